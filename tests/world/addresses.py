@@ -1,0 +1,21 @@
+"""Every address of the test network. The public ones are in documentation ranges."""
+
+HOST, HOST6 = "192.168.50.2", "2001:db8:50::2"
+ROUTER, ROUTER6 = "192.168.50.1", "2001:db8:50::1"
+RESOLVER, RESOLVER6 = "192.168.50.53", "2001:db8:50::53"
+NEIGHBOUR, NEIGHBOUR6 = "192.168.50.20", "2001:db8:50::20"
+PRIVATE, PRIVATE6 = "10.20.0.5", "fd00:20::5"
+PUBLIC, PUBLIC6 = "203.0.113.10", "2001:db8:113::10"
+OTHER_PUBLIC, OTHER_PUBLIC6 = "198.51.100.10", "2001:db8:100::10"
+MODEL = "203.0.113.80"
+
+ON_LINK = (ROUTER, ROUTER6, RESOLVER, RESOLVER6, NEIGHBOUR, NEIGHBOUR6)
+BEHIND_ROUTER = (PRIVATE, PRIVATE6, PUBLIC, PUBLIC6, OTHER_PUBLIC, OTHER_PUBLIC6, MODEL)
+
+NAMES = {
+    "public.example": [PUBLIC, PUBLIC6],
+    "other.example": [OTHER_PUBLIC, OTHER_PUBLIC6],
+    "private.example": [PRIVATE, PRIVATE6],
+    "neighbour.lan": [NEIGHBOUR, NEIGHBOUR6],
+    "model.example": [MODEL],
+}
