@@ -1,0 +1,70 @@
+cmake_minimum_required(VERSION 3.18)
+project(claude-sandbox VERSION 0.1.0 LANGUAGES C)
+
+option(BUILD_TESTING "Build the tests" ON)
+option(WERROR "Treat warnings as errors" OFF)
+option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FUZZ "Build the libFuzzer targets (needs clang; implies SANITIZE)" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include(CheckCCompilerFlag)
+include(CheckPIESupported)
+check_pie_supported()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.5)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libcap libmnl libnftnl libcjson libmd)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE CLAUDE_SANDBOX_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -fstack-protector-strong -fstack-clash-protection $<$<BOOL:${WERROR}>:-Werror>)
+add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
+foreach(flag -fcf-protection -mbranch-protection=standard -ftrivial-auto-var-init=zero)
+  string(MAKE_C_IDENTIFIER "HAVE${flag}" known)
+  check_c_compiler_flag("-Werror ${flag}" ${known})
+  if(${known})
+    add_compile_options(${flag})
+  endif()
+endforeach()
+
+# What every target but the static shim is built with.
+add_library(common INTERFACE)
+target_link_libraries(common INTERFACE PkgConfig::LIBRARIES PkgConfig::SECCOMP resolv m)
+if(SANITIZE OR FUZZ)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_compile_options(common INTERFACE ${sanitizers} $<$<BOOL:${FUZZ}>:-fsanitize=fuzzer-no-link>)
+  target_link_options(common INTERFACE ${sanitizers})
+else()
+  target_compile_options(common INTERFACE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS policy/*.c sandbox/*.c probes/*.c verify/*.c)
+add_library(core STATIC ${sources})
+target_link_libraries(core PUBLIC common)
+
+# Everything of the launcher but main(), so that tests can link it too.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS launcher/*.c)
+list(FILTER sources EXCLUDE REGEX "/launcher/(main|shim)\\.c$")
+add_library(launcher OBJECT ${sources})
+target_link_libraries(launcher PUBLIC core)
+
+add_executable(claude-sandbox launcher/main.c)
+target_link_libraries(claude-sandbox PRIVATE launcher)
+
+add_executable(shim launcher/shim.c)
+target_link_options(shim PRIVATE -static-pie)
+
+include(packaging/install.cmake)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

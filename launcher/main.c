@@ -1,0 +1,133 @@
+/* Finds out what was asked for: an agent, by the name that the shim was called with, or a command.
+ */
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "launcher/command.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/places.h"
+
+#define PENDING __attribute__((weak))
+PENDING extern const struct command command_run, command_shell, command_install, command_upgrade,
+    command_uninstall, command_verify, command_doctor, command_policy, command_why, command_log,
+    command_review, command_companion, command_isolate, command_gh_auth, command_glab_auth,
+    command_git_credential, command_probe;
+PENDING int start_agent(const char *name, struct call *call);
+
+/* One without a summary is for our own use, and is not listed. */
+static const struct command *const commands[] = {
+    &command_run,       &command_shell,   &command_install,   &command_upgrade,
+    &command_uninstall, &command_verify,  &command_doctor,    &command_policy,
+    &command_why,       &command_log,     &command_review,    &command_companion,
+    &command_isolate,   &command_gh_auth, &command_glab_auth, &command_git_credential,
+    &command_probe,
+};
+
+static void list_commands(FILE *out)
+{
+    fputs("Usage: claude | codex | pi [ARGUMENT...]    the agent, in the sandbox\n"
+          "       claude-sandbox COMMAND [--help]\n"
+          "       claude-sandbox --version\n\nCommands:\n",
+          out);
+    array_each (command, commands)
+        if (*command && (*command)->summary)
+            fprintf(out, "  %-11s%s\n", (*command)->name, (*command)->summary);
+}
+
+static const struct command *find_command(const char *name)
+{
+    const char *nearest = "run";
+    array_each (command, commands) {
+        if (!*command)
+            continue;
+        if (str_eq((*command)->name, name))
+            return *command;
+        if ((*command)->summary &&
+            str_distance(name, (*command)->name) < str_distance(name, nearest))
+            nearest = (*command)->name;
+    }
+    failure_set("there is no command '%s'; the nearest is '%s' (see claude-sandbox --help)", name,
+                nearest);
+    return NULL;
+}
+
+static bool asks_for_help(const char *word)
+{
+    return str_eq(word, "--help") || str_eq(word, "-h");
+}
+
+static int dispatch(char **argv, struct call *call)
+{
+    const char *name = argv[1];
+    if (!name) {
+        list_commands(stderr);
+        return EXIT_COULD_NOT_RUN;
+    }
+    if (str_eq(name, "--version") || str_eq(name, "version")) {
+        puts("claude-sandbox " CLAUDE_SANDBOX_VERSION);
+        return EXIT_GOOD;
+    }
+    bool help = asks_for_help(name) || str_eq(name, "help");
+    if (help && !argv[2]) {
+        list_commands(stdout);
+        return EXIT_GOOD;
+    }
+    call->command = find_command(help ? argv[2] : name);
+    if (!call->command)
+        return complain(EXIT_COULD_NOT_RUN);
+    call->args = strings_from((const char *const *)argv + 2);
+
+    /* Later on, --help may belong to the command that is to be run. */
+    bool runs_operand = call->command == &command_run || call->command == &command_isolate ||
+                        call->command == &command_shell;
+    for (char **word = argv + 2; *word && !str_eq(*word, "--"); word++) {
+        if (runs_operand && **word != '-')
+            break;
+        help = help || asks_for_help(*word);
+    }
+    if (!help)
+        return call->command->run(call);
+    fputs(call->command->help ? call->command->help : "", stdout);
+    return EXIT_GOOD;
+}
+
+static struct strings caller_environment(void)
+{
+    struct strings env = {0};
+    for (char **entry = environ; entry && *entry; entry++) {
+        const char *plain = str_after(*entry, CALLER_PREFIX);
+        vec_push(&env, plain ? plain : *entry);
+    }
+    clearenv();
+    return env;
+}
+
+/* Else the first file that we open would take the place of a closed stdin, stdout or stderr. */
+static int fill_standard_descriptors(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return fail_errno("cannot open /dev/null");
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 1 || fill_standard_descriptors() < 0)
+        return complain(EXIT_SANDBOX_FAILED);
+    struct call call = {.env = caller_environment()};
+    const char *name = path_name(argv[0]);
+    if (agent_find(name)) {
+        call.args = strings_from((const char *const *)argv + 1);
+        return start_agent(name, &call);
+    }
+    int status = dispatch(argv, &call);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        failure_set_errno("cannot write the output");
+        return complain(EXIT_COULD_NOT_RUN);
+    }
+    return status;
+}

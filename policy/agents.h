@@ -1,0 +1,39 @@
+/* What each agent needs. Adding an agent is adding a row. Lists end with a null. */
+#pragma once
+
+#include "policy/base/text.h"
+
+struct plan;
+
+struct agent_state {
+    const char *path; /* below the home */
+    const char *seed; /* what a missing file starts with; null for a folder */
+};
+
+struct agent {
+    const char *name;
+    const char *package;        /* on npm */
+    const char *const *command; /* the start of argv, as paths below agent_folder() */
+    const struct agent_state *state;
+    const char *const *variables;   /* credentials and settings; a final * matches any ending */
+    const char *const *endpoints;   /* the variables that hold a base URL */
+    const char *const *hosts;       /* API and login */
+    const char *const *login_ports; /* where a browser's redirect arrives */
+    /* Rewrites the arguments and adds the settings that exist only inside. */
+    int (*adjust)(struct plan *plan);
+};
+
+/* Ends with a row whose name is null. */
+extern const struct agent agents[];
+
+/* Null, with a failure that lists the names. */
+const struct agent *agent_find(const char *name);
+const char *agent_folder(const struct agent *agent);
+bool agent_installed(const struct agent *agent);
+
+/* The installed command followed by the arguments; fails with the command that installs it. */
+int agent_command(const struct agent *agent, const struct strings *arguments,
+                  struct strings *command);
+
+/* The names that the shim answers to: every agent's, and claude-sandbox. */
+struct strings entry_names(void);

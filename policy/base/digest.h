@@ -1,0 +1,10 @@
+/* SHA-256 as 64 hexadecimal digits, in the arena. */
+#pragma once
+
+#include <stddef.h>
+
+char *digest_bytes(const void *bytes, size_t size);
+
+/* Of the whole file, whatever the descriptor's offset. Null, with a failure, if it is unreadable.
+ */
+char *digest_fd(int fd, const char *name);

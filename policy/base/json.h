@@ -1,0 +1,32 @@
+/* JSON on top of cJSON. Output is valid UTF-8 and inert on a terminal, whatever bytes went in. */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "policy/base/text.h"
+
+static inline void json_free(cJSON **json)
+{
+    cJSON_Delete(*json);
+}
+#define AUTO_JSON CLEANUP(json_free)
+
+/* Null, with a failure that gives the name and line, unless all of the text is one JSON value. */
+cJSON *json_parse(const char *text, size_t size, const char *name);
+
+/* Without a final newline, in the arena. A byte that is not UTF-8 becomes U+FFFD. */
+char *json_text(const cJSON *json, bool indented);
+
+/* Prints it indented on stdout. */
+void json_print(const cJSON *json);
+
+/* A member's string, or null. */
+const char *json_string(const cJSON *object, const char *key);
+/* The strings in a member's array, copied to the arena. */
+struct strings json_strings(const cJSON *object, const char *key);
+
+/* A null value becomes JSON's null. */
+void json_add_string(cJSON *object, const char *key, const char *value);
+void json_add_strings(cJSON *object, const char *key, const struct strings *values);
+/* Appends an empty object to an array and returns it. */
+cJSON *json_append_object(cJSON *array);

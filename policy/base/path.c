@@ -1,0 +1,63 @@
+#include "policy/base/path.h"
+
+#include "policy/base/text.h"
+
+char *path_join(const char *folder, const char *name)
+{
+    if (name[0] == '/')
+        return str_slice(name, strlen(name));
+    return strf("%s%s%s", folder, !*name || str_ends(folder, "/") ? "" : "/", name);
+}
+
+char *path_clean(const char *path)
+{
+    char *clean = arena_alloc(strlen(path) + 2);
+    size_t used = 0;
+    while (*(path += strspn(path, "/"))) {
+        size_t length = strcspn(path, "/");
+        if (length == 2 && path[0] == '.' && path[1] == '.') {
+            while (used && clean[--used] != '/')
+                continue;
+        } else if (length != 1 || path[0] != '.') {
+            clean[used++] = '/';
+            memcpy(clean + used, path, length);
+            used += length;
+        }
+        path += length;
+    }
+    if (!used)
+        clean[used++] = '/';
+    clean[used] = '\0';
+    return clean;
+}
+
+char *path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return str_slice(".", 1);
+    return str_slice(path, slash == path ? 1 : (size_t)(slash - path));
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *path_within(const char *path, const char *folder)
+{
+    const char *rest = str_after(path, folder);
+    if (!rest || !*rest || str_eq(folder, "/"))
+        return rest;
+    return *rest == '/' ? rest + 1 : NULL;
+}
+
+int path_compare(const char *a, const char *b)
+{
+    for (; *a && *a == *b; a++, b++)
+        continue;
+    int left = *a == '/' ? 1 : *a ? (unsigned char)*a + 1 : 0;
+    int right = *b == '/' ? 1 : *b ? (unsigned char)*b + 1 : 0;
+    return left - right;
+}

@@ -1,0 +1,78 @@
+/* The configuration: its layers, scopes and locks. Every value held here is valid and in its clean
+ * form (a switch is "1" or "0", a path is absolute, a size is in bytes), and knows where it came
+ * from. */
+#pragma once
+
+#include "policy/host.h"
+
+enum key {
+    KEY_WORKSPACE_ROOT,
+    KEY_ALLOW_WRITE,
+    KEY_ALLOW_READ,
+    KEY_HIDE,    /* may be relative to the workspace */
+    KEY_PROTECT, /* may be relative to the workspace */
+    KEY_ALLOW_SOCKET,
+    KEY_ALLOW_DEVICE,
+    KEY_GPU,
+    KEY_PASS_ENV,
+    KEY_SSH_AGENT,
+    KEY_FORGE, /* "own" (the default) or "host" */
+    KEY_NO_FORGE,
+    KEY_IDE,
+    KEY_EGRESS_JAIL,
+    KEY_EGRESS, /* "public", "allowlist" or "none"; unset by default */
+    KEY_ALLOW_IP,
+    KEY_ALLOW_DOMAIN,
+    KEY_DENY_DOMAIN,
+    KEY_LOCAL_PORT,
+    KEY_LOCAL_MODEL_PORT, /* "0" drops it */
+    KEY_CALLBACK_PORT,
+    KEY_NESTED_NAMESPACES,
+    KEY_LIMIT_PROCESSES,
+    KEY_LIMIT_MEMORY,
+    KEY_LIMIT_TMP,
+    KEY_LOCK,
+    KEY_COUNT
+};
+
+struct setting {
+    const char *value;
+    const char *origin; /* "FILE:LINE", "$VARIABLE", or the option that gave it */
+};
+struct settings VEC(struct setting);
+
+struct config {
+    struct settings of[KEY_COUNT];
+    const char *locked_at[KEY_COUNT];
+    struct strings files;   /* those that were read */
+    struct strings notices; /* lines that were understood but have no effect */
+};
+
+/* Which [agent] and [workspace] sections apply; a null matches none. */
+struct config_scope {
+    const char *home;
+    const char *agent;
+    const char *cwd;
+};
+
+/* Every layer in order. config_load_system reads only the administrator's, under /etc. */
+int config_load(struct config *config, const struct host *host, const char *agent);
+int config_load_system(struct config *config, const struct config_scope *scope);
+
+/* One more layer. Only an administrator's may lock. Lines out of scope are checked all the same. */
+int config_read_file(struct config *config, const struct config_scope *scope, const char *path,
+                     bool administrator);
+int config_read_text(struct config *config, const struct config_scope *scope, const char *name,
+                     const char *text, size_t size, bool administrator);
+
+/* One more value, checked like a line of the user's file: a locked key is an error. */
+int config_add(struct config *config, enum key key, const char *value, const char *origin);
+
+const char *config_key_name(enum key key);
+/* A scalar's winning setting or value, or null if it was never set. */
+const struct setting *config_last(const struct config *config, enum key key);
+const char *config_value(const struct config *config, enum key key);
+/* A switch, with its default. */
+bool config_on(const struct config *config, enum key key);
+/* A count or size; 0 if unset. */
+uint64_t config_number(const struct config *config, enum key key);

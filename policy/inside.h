@@ -1,0 +1,19 @@
+/* What a process inside a sandbox can learn about it. */
+#pragma once
+
+#include "policy/base/json.h"
+
+enum { CONTROL_MESSAGE_MAX = 65536 };
+
+/* Asks the kernel, not the environment: our filter answers, and the plan is on a read-only root. */
+bool inside_sandbox(void);
+
+/* The plan, as plan_json gives it. Null with a failure. */
+cJSON *inside_plan(void);
+
+/* Sends {"request": NAME, ...} to the supervisor and returns the SOCK_SEQPACKET connection. */
+int control_open(const cJSON *request);
+
+/* The same, for a request with one JSON reply. A reply {"error": TEXT} is null with that failure.
+ */
+cJSON *control_ask(const cJSON *request);

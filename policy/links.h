@@ -1,0 +1,43 @@
+/* Which symlinks the launcher may follow. A link that an earlier run planted must not widen this
+ * one, so a link in a place that a sandbox could ever write is followed only if it stays in that
+ * place, or if it lies in an agent's state and was made while no sandbox ran. */
+#pragma once
+
+#include <time.h>
+
+#include "policy/host.h"
+
+#define LINKS_LEDGER "links.json" /* in the state folder, as is the next */
+#define LINKS_ACTIVITY "activity" /* read-locked by each run; empty after the last one ended */
+
+struct link {
+    const char *path, *target;
+};
+struct link_list VEC(struct link);
+
+struct links {
+    struct strings workspaces;   /* every other host folder that was ever writable */
+    struct strings state;        /* the agents' state folders that were */
+    struct link_list trusted;    /* links in those that the user made */
+    struct timespec quiet_since; /* no sandbox has run since */
+    bool changed;                /* the ledger needs saving */
+};
+
+int links_load(struct links *links, const struct host *host);
+char *links_text(const struct links *links);
+
+/* Notes a folder that this run can write. */
+void links_add_writable(struct links *links, const char *path, bool agent_state);
+
+/* The sandbox-writable place, of this run or an earlier one, that holds a real path; or null. */
+const char *links_writable_root(const struct links *links, const char *path);
+
+struct resolved {
+    const char *path; /* without symlinks; what is missing is appended as it was given */
+    bool exists;
+    mode_t mode;
+    struct link_list links; /* those that were followed */
+    const char *suspect;    /* the first of them that a sandbox may have planted, or null */
+};
+
+struct resolved links_resolve(struct links *links, const char *path);

@@ -1,0 +1,17 @@
+/* The supervisor's event loop: one for the process, and no wake-up without an event. */
+#pragma once
+
+#include <poll.h>
+
+typedef void loop_handler(int fd, short events, void *context);
+
+/* Watching a descriptor again replaces its watch. Handlers may call all of these. */
+void loop_watch(int fd, short events, loop_handler *handler, void *context);
+void loop_forget(int fd);
+
+/* Calls the handler once, with fd -1. A timer is known by its handler and context. */
+void loop_after(int milliseconds, loop_handler *handler, void *context);
+void loop_cancel(loop_handler *handler, void *context);
+
+/* Waits for the next events and handles them. */
+int loop_turn(void);
