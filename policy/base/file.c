@@ -226,8 +226,10 @@ int remove_tree(int dir, const char *path)
     struct strings names;
     if (folder < 0)
         return fail_errno("cannot open %s", path);
-    /* Some tools leave read-only folders; if this fails, the removal says why. */
-    (void)fchmodat(folder, ".", 0700, 0);
+    /* Some tools leave read-only folders. Another user's may be removable as it is. */
+    if (faccessat(folder, ".", R_OK | W_OK | X_OK, AT_EACCESS) < 0 &&
+        fchmodat(dir, path, 0700, AT_SYMLINK_NOFOLLOW) < 0 && errno != EPERM)
+        return fail_errno("cannot make %s writable", path);
     if (list_folder(folder, ".", &names) < 0)
         return -1;
     vec_each (name, &names)
