@@ -1,0 +1,147 @@
+#include "policy/git/risk.h"
+
+#include <ctype.h>
+
+#include "policy/git/config.h"
+
+#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+
+static bool made_of(const char *text, const char *allowed)
+{
+    return !text[strspn(text, allowed)];
+}
+
+/* No control character: a newline has been used to smuggle lines into helpers' protocols. */
+static bool is_text(const char *value)
+{
+    if (!value)
+        return false;
+    for (const char *c = value; *c; c++)
+        if (iscntrl((unsigned char)*c))
+            return false;
+    return strlen(value) <= 4096;
+}
+
+/* Never passed to a program, so it may span lines. */
+static bool is_prose(const char *value)
+{
+    return value != NULL;
+}
+
+/* A boolean, a number or one of a few keywords. */
+static bool is_word(const char *value)
+{
+    return !value || (made_of(value, WORD) && (*value != '-' || isdigit((unsigned char)value[1])));
+}
+
+/* A ref, a refspec or a remote's name: it cannot be taken for an option. */
+static bool is_name(const char *value)
+{
+    return is_text(value) && *value && *value != '-' && !strchr(value, ' ');
+}
+
+static bool is_local(const char *url)
+{
+    if (!is_text(url) || !*url || *url == '-')
+        return false;
+    return str_after(url, "file://") || url[strcspn(url, ":/")] != ':';
+}
+
+/* Shell characters in a user or host would reach an ssh ProxyCommand. */
+static bool is_authority(const char *text)
+{
+    const char *user_end = strrchr(text, '@');
+    return *text && *text != '-' && made_of(text, WORD "@:[]+~") &&
+           (!user_end || (user_end[1] && user_end[1] != '-')) && !strstr(text, "[-");
+}
+
+bool git_url_is_network(const char *url)
+{
+    if (!is_name(url) || strcasestr(url, "%0a") || strcasestr(url, "%0d"))
+        return false;
+    static const char *const schemes[] = {"https://", "http://", "ssh://", "git://", "git+ssh://"};
+    array_each (scheme, schemes) {
+        const char *rest = str_after(url, *scheme);
+        if (rest)
+            return is_authority(str_slice(rest, strcspn(rest, "/")));
+    }
+    /* host:path. Two colons, or another scheme, name a helper program. */
+    size_t host = strcspn(url, ":/");
+    return url[host] == ':' && url[host + 1] != ':' && url[host + 1] != '-' &&
+           !str_after(url + host, "://") && is_authority(str_slice(url, host));
+}
+
+static bool is_remote(const char *value)
+{
+    return git_url_is_network(value) || (is_name(value) && !strchr(value, ':'));
+}
+
+static bool is_off(const char *value)
+{
+    return str_eq(value, "false");
+}
+
+/* The first row with the key and a fitting value decides. */
+static const struct {
+    enum git_risk risk;
+    bool (*fits)(const char *value);
+    const char *const *keys;
+} rules[] = {
+    {GIT_HARMLESS, git_url_is_network, LIST("remote.*.url", "remote.*.pushurl", "submodule.*.url")},
+    {GIT_HARMLESS, is_remote,
+     LIST("branch.*.remote", "branch.*.pushremote", "remote.pushdefault",
+          "checkout.defaultremote")},
+    {GIT_HARMLESS, is_name,
+     LIST("remote.*.fetch", "remote.*.gh-resolved", "remote.*.glab-resolved*", "branch.*.merge",
+          "branch.*.gh-merge-base", "branch.*.vscode-merge-base", "submodule.*.branch",
+          "submodule.active", "init.defaultbranch")},
+    {GIT_HARMLESS, is_text,
+     LIST("user.name", "user.email", "author.name", "author.email", "committer.name",
+          "committer.email")},
+    {GIT_HARMLESS, is_prose, LIST("branch.*.description")},
+    {GIT_HARMLESS, is_word,
+     LIST("branch.*.rebase", "branch.autosetupmerge", "branch.autosetuprebase", "remote.*.prune",
+          "remote.*.skipfetchall", "submodule.*.active", "submodule.*.ignore",
+          "submodule.*.shallow", "core.autocrlf", "core.eol", "core.safecrlf", "core.filemode",
+          "core.quotepath", "core.abbrev", "core.logallrefupdates", "core.untrackedcache",
+          "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse", "pull.rebase",
+          "pull.ff", "push.autosetupremote", "push.followtags", "fetch.prune", "merge.ff",
+          "merge.conflictstyle", "rebase.autostash", "rebase.autosquash", "rebase.updaterefs",
+          "rerere.enabled", "rerere.autoupdate", "diff.algorithm", "diff.renames", "color.ui",
+          "advice.*", "gc.auto", "lfs.repositoryformatversion", "lfs.*.access",
+          "lfs.*.locksverify")},
+    {GIT_LAYOUT, is_local, LIST("remote.*.url", "remote.*.pushurl", "submodule.*.url")},
+    {GIT_LAYOUT, is_text, LIST("core.worktree", "remote.*.partialclonefilter")},
+    {GIT_LAYOUT, is_name, LIST("remote.*.push")},
+    {GIT_LAYOUT, is_off, LIST("core.fsmonitor")},
+    {GIT_LAYOUT, is_word,
+     LIST("core.repositoryformatversion", "core.bare", "core.symlinks", "core.ignorecase",
+          "core.precomposeunicode", "core.sharedrepository", "extensions.objectformat",
+          "extensions.refstorage", "extensions.worktreeconfig", "extensions.relativeworktrees",
+          "remote.*.promisor", "remote.*.mirror", "submodule.*.update", "push.default",
+          "commit.gpgsign", "tag.gpgsign", "receive.denynonfastforwards", "maintenance.auto")},
+};
+
+static bool is_tag_option(const char *key, const char *value)
+{
+    return git_key_matches(key, "remote.*.tagopt") &&
+           (str_eq(value, "--no-tags") || str_eq(value, "--tags"));
+}
+
+enum git_risk git_setting_risk(const char *key, const char *value)
+{
+    struct git_key parts = git_key_split(key);
+    if (!isalpha((unsigned char)*parts.name) || !made_of(parts.name, WORD) ||
+        strchr(parts.name, '_') || (parts.subsection && !is_name(parts.subsection)))
+        return GIT_UNSAFE;
+    /* A submodule's name becomes a path below .git/modules. */
+    if (git_key_matches(key, "submodule.*.*") && strstr(strf("/%s/", parts.subsection), "/../"))
+        return GIT_UNSAFE;
+    if (is_tag_option(key, value))
+        return GIT_HARMLESS;
+    array_each (rule, rules)
+        for (const char *const *pattern = rule->keys; *pattern; pattern++)
+            if (git_key_matches(key, *pattern) && rule->fits(value))
+                return rule->risk;
+    return GIT_UNSAFE;
+}

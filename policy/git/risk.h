@@ -1,0 +1,19 @@
+/* What a setting in a repository's config can make git do. An allow-list: a key that it does not
+ * know, or a value of the wrong shape, counts as unsafe. */
+#pragma once
+
+#include <stdbool.h>
+
+enum git_risk {
+    GIT_HARMLESS, /* may be carried from the sandbox to the host */
+    /* An ordinary clone or submodule has it, and it runs nothing by itself, but it changes where
+     * git looks: core.worktree, core.bare, extensions.*, a remote that is a local path. */
+    GIT_LAYOUT,
+    GIT_UNSAFE, /* may make git execute something */
+};
+
+/* The value is null for a bare key. */
+enum git_risk git_setting_risk(const char *key, const char *value);
+
+/* Whether git reaches it by http, https, git or ssh: not by a helper or on this file system. */
+bool git_url_is_network(const char *url);
