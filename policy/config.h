@@ -53,6 +53,7 @@ struct config_scope {
     const char *home;
     const char *agent;
     const char *cwd;
+    const struct host *host; /* if given, a section is not reached through a planted symlink */
 };
 
 /* Every layer in order. config_load_system reads only the administrator's, under /etc. */

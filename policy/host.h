@@ -24,5 +24,5 @@ int host_gather(struct host *host, const struct strings *env);
 /* The caller's PATH, or the system's default. */
 const char *host_path(const struct host *host);
 
-/* Where the launcher keeps what belongs to one workspace; only its "cache" is seen inside. */
+/* Where the launcher keeps what belongs to one workspace; "cache" and "share" are seen inside. */
 const char *host_workspace_dir(const struct host *host, const char *workspace);

@@ -3,8 +3,6 @@
  * place, or if it lies in an agent's state and was made while no sandbox ran. */
 #pragma once
 
-#include <time.h>
-
 #include "policy/host.h"
 
 #define LINKS_LEDGER "links.json" /* in the state folder, as is the next */
@@ -16,11 +14,11 @@ struct link {
 struct link_list VEC(struct link);
 
 struct links {
-    struct strings workspaces;   /* every other host folder that was ever writable */
-    struct strings state;        /* the agents' state folders that were */
-    struct link_list trusted;    /* links in those that the user made */
-    struct timespec quiet_since; /* no sandbox has run since */
-    bool changed;                /* the ledger needs saving */
+    struct strings workspaces; /* every other host folder that was ever writable */
+    struct strings state;      /* the agents' state folders that were */
+    struct link_list trusted;  /* links in those that the user made */
+    const char *activity;
+    bool changed; /* the ledger needs saving */
 };
 
 int links_load(struct links *links, const struct host *host);
@@ -28,6 +26,8 @@ char *links_text(const struct links *links);
 
 /* Notes a folder that this run can write. */
 void links_add_writable(struct links *links, const char *path, bool agent_state);
+
+void links_trust(struct links *links, struct link trusted);
 
 /* The sandbox-writable place, of this run or an earlier one, that holds a real path; or null. */
 const char *links_writable_root(const struct links *links, const char *path);

@@ -81,6 +81,10 @@ struct plan {
 int plan_build(struct plan *plan, const struct host *host, const struct config *config,
                const struct request *request);
 
+/* A copy for a run that must make nothing lasting on the host: scratch space stands in for what is
+ * missing. */
+struct plan plan_for_trial(const struct plan *plan);
+
 /* The row that decides what is at a clean path inside; never null. Also while building. */
 const struct mount *plan_mount_at(const struct plan *plan, const char *path);
 /* The host's path that a path inside shows, or null if it shows none. */
@@ -89,6 +93,10 @@ const char *plan_host_path(const struct plan *plan, const char *path);
 bool plan_writes(const struct plan *plan, const char *host_path);
 
 const char *mount_kind_name(enum mount_kind kind);
+bool mount_is_guard(const struct mount *row);
+bool mount_shows_host(const struct mount *row);
+/* The row that a row is placed in or on: the deepest that comes before it, guards aside. */
+const struct mount *plan_mount_under(const struct plan *plan, const struct mount *row);
 
 /* What `policy show --json` prints and INSIDE_PLAN holds. It has no variable's value and no file's
  * content: {"version", "agent", "command", "user", "uid", "home", "workspace", "cwd",
@@ -108,6 +116,9 @@ void plan_notice(struct plan *plan, const char *format, ...) PRINTF_LIKE(2);
  * that lead to it. Returns the real name. Null if it is missing, or if a symlink on the way may
  * have been planted from a sandbox (which adds a notice). */
 const char *plan_expose(struct plan *plan, enum mount_kind kind, const char *path, const char *why);
+
+/* The content of a host file, unless it is missing, too large, or behind a planted symlink. */
+const char *plan_read(struct plan *plan, const char *path);
 
 /* Adds a guard on what a host path leads to, and pins the symlinks on the way. A missing path is
  * skipped. */

@@ -1,0 +1,277 @@
+#include "policy/config.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <strings.h>
+
+#include "policy/agents.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/environment.h"
+#include "policy/keys.h"
+#include "policy/links.h"
+#include "policy/places.h"
+#include "policy/typed.h"
+
+enum { FILE_MAX = 4 << 20 };
+
+struct layer {
+    struct config *config;
+    const struct config_scope *scope;
+    bool administrator;
+    bool applies; /* the current section does */
+    const char *locks[KEY_COUNT];
+};
+
+/* A lock would mean nothing if the key that overrides it stayed free. */
+static const struct {
+    enum key locked, also;
+} implied_locks[] = {
+    {KEY_ALLOW_DOMAIN, KEY_EGRESS},    {KEY_EGRESS, KEY_EGRESS_JAIL},
+    {KEY_ALLOW_IP, KEY_EGRESS_JAIL},   {KEY_DENY_DOMAIN, KEY_EGRESS_JAIL},
+    {KEY_LOCAL_PORT, KEY_EGRESS_JAIL},
+};
+
+static const char *effective(const struct config *config, enum key key)
+{
+    const char *value = config_value(config, key);
+    if (value)
+        return value;
+    return key_specs[key].fallback ? key_specs[key].fallback : key_specs[key].bare ? "0" : NULL;
+}
+
+static int store(struct layer *layer, enum key key, const char *text, const char *origin)
+{
+    const struct key_spec *spec = &key_specs[key];
+    struct config *config = layer->config;
+    const char *value =
+        spec->clean(spec->expands_home ? expand_home(text, layer->scope->home) : text);
+    if (!value)
+        return fail("%s: %s: %s", origin, spec->name, failure());
+    if (key == KEY_LOCK && !layer->administrator)
+        return fail("%s: lock works only in a file under /etc", origin);
+    if (!layer->applies)
+        return 0;
+
+    if (config->locked_at[key]) {
+        if (spec->shape != SHAPE_SCALAR || !str_eq(value, effective(config, key)))
+            vec_push(&config->notices, strf("%s: %s = %s is ignored: the key is locked at %s",
+                                            origin, spec->name, value, config->locked_at[key]));
+    } else if (key == KEY_PASS_ENV && env_reserved(value)) {
+        vec_push(&config->notices,
+                 strf("%s: pass-env = %s is ignored: that variable is reserved", origin, value));
+    } else {
+        vec_push(&config->of[key], (struct setting){value, origin});
+        int locked = key == KEY_LOCK ? key_find(value) : -1;
+        if (locked >= 0)
+            layer->locks[locked] = origin;
+    }
+    return 0;
+}
+
+/* A null text is a bare key. */
+static int assign(struct layer *layer, enum key key, const char *text, const char *origin)
+{
+    const struct key_spec *spec = &key_specs[key];
+    if (!text && !(text = spec->bare))
+        return fail("%s: %s needs a value, as in '%s = VALUE'", origin, spec->name, spec->name);
+    text = typed_unquote(text);
+    if (spec->shape == SHAPE_WORDS) {
+        struct strings words = str_split(text, ", \t");
+        vec_each (word, &words)
+            if (store(layer, key, typed_unquote(*word), origin) < 0)
+                return -1;
+        return 0;
+    }
+    /* An empty path adds nothing, as in DiamondLightSource/claude-sandbox. */
+    return !*text && spec->expands_home ? 0 : store(layer, key, text, origin);
+}
+
+static int enter_workspace(struct layer *layer, const char *name, const char *origin)
+{
+    const struct config_scope *scope = layer->scope;
+    const char *path = key_specs[KEY_WORKSPACE_ROOT].clean(expand_home(name, scope->home));
+    if (!path)
+        return fail("%s: [workspace]: %s", origin, failure());
+    layer->applies = scope->cwd && path_within(scope->cwd, path);
+    char real[PATH_MAX];
+    if (layer->applies || !scope->cwd || !realpath(path, real) || !path_within(scope->cwd, real))
+        return 0;
+
+    struct links links = {0};
+    if (scope->host && links_load(&links, scope->host) < 0)
+        return -1;
+    const char *suspect = links_resolve(&links, path).suspect;
+    if (suspect)
+        return fail("%s: a sandbox may have made the symlink %s; name the workspace's real path",
+                    origin, suspect);
+    layer->applies = true;
+    return 0;
+}
+
+static int enter_section(struct layer *layer, const struct typed_line *line)
+{
+    const char *inner = str_ends(line->text, "]")
+                            ? str_trim(str_slice(line->text + 1, strlen(line->text) - 2))
+                            : "";
+    size_t length = strcspn(inner, " \t");
+    const char *kind = str_slice(inner, length), *name = typed_unquote(str_trim(inner + length));
+    if (strcasecmp(kind, "workspace") == 0)
+        return enter_workspace(layer, name, line->origin);
+    if (strcasecmp(kind, "agent") != 0)
+        return fail("%s: a section is [agent NAME] or [workspace PATH]", line->origin);
+
+    const struct agent *agent = agents;
+    while (agent->name && strcasecmp(agent->name, name) != 0)
+        agent++;
+    if (!agent->name && !agent_find(name))
+        return fail("%s: %s", line->origin, failure());
+    layer->applies = str_eq(agent->name, layer->scope->agent);
+    return 0;
+}
+
+static int read_line(struct layer *layer, const struct typed_line *line)
+{
+    if (line->text[0] == '[')
+        return enter_section(layer, line);
+    size_t length = strcspn(line->text, "=: \t");
+    int key = key_find(str_slice(line->text, length));
+    if (key < 0)
+        return fail("%s: %s", line->origin, failure());
+    const char *rest = str_trim(line->text + length);
+    if (*rest && *rest != '=')
+        return fail("%s: expected '=' after %s", line->origin, key_specs[key].name);
+    return assign(layer, (enum key)key, *rest ? str_trim(rest + 1) : NULL, line->origin);
+}
+
+int config_read_text(struct config *config, const struct config_scope *scope, const char *name,
+                     const char *text, size_t size, bool administrator)
+{
+    struct layer layer = {config, scope, administrator, .applies = true};
+    struct typed_lines lines;
+    if (typed_lines(name, text, size, &lines) < 0)
+        return -1;
+    vec_each (line, &lines)
+        if (read_line(&layer, line) < 0)
+            return -1;
+
+    /* A lock starts with the next layer, so its place in the file does not matter. */
+    array_each (implied, implied_locks)
+        if (!layer.locks[implied->also])
+            layer.locks[implied->also] = layer.locks[implied->locked];
+    for (int key = 0; key < KEY_COUNT; key++)
+        if (!config->locked_at[key])
+            config->locked_at[key] = layer.locks[key];
+    return 0;
+}
+
+int config_read_file(struct config *config, const struct config_scope *scope, const char *path,
+                     bool administrator)
+{
+    size_t size;
+    const char *text = read_file(AT_FDCWD, path, FILE_MAX, &size);
+    if (!text)
+        return -1;
+    vec_push(&config->files, path);
+    return config_read_text(config, scope, path, text, size, administrator);
+}
+
+/* A dangling link is not a missing file: its restrictions would lapse in silence. */
+static int read_if_present(struct config *config, const struct config_scope *scope,
+                           const char *path, bool administrator)
+{
+    if (!file_exists(AT_FDCWD, path) && (errno == ENOENT || errno == ENOTDIR))
+        return 0;
+    return config_read_file(config, scope, path, administrator);
+}
+
+int config_load_system(struct config *config, const struct config_scope *scope)
+{
+    *config = (struct config){0};
+    struct strings names;
+    if (read_if_present(config, scope, SYSTEM_CONFIG, true) < 0 ||
+        (list_folder(AT_FDCWD, SYSTEM_CONFIG_DIR, &names) < 0 && errno != ENOENT))
+        return -1;
+    vec_each (name, &names)
+        if (str_ends(*name, ".conf") && **name != '.' &&
+            config_read_file(config, scope, path_join(SYSTEM_CONFIG_DIR, *name), true) < 0)
+            return -1;
+    return 0;
+}
+
+static int read_variable(struct layer *layer, const char *entry)
+{
+    /* DiamondLightSource/claude-sandbox exports these, and they are no settings. */
+    static const char *const foreign[] = {"AGENT", "CONTEXT", "GITCONFIG_PATH", "VERSION"};
+    const char *rest = str_after(entry, "CLAUDE_SANDBOX_");
+    const char *equals = rest ? strchr(rest, '=') : NULL;
+    if (!equals)
+        return 0;
+    const char *name = str_slice(rest, (size_t)(equals - rest));
+    array_each (known, foreign)
+        if (str_eq(name, *known))
+            return 0;
+
+    const char *origin = strf("$CLAUDE_SANDBOX_%s", name);
+    int key = key_find(name);
+    if (key < 0)
+        return fail("%s: %s", origin, failure());
+    struct strings lines = str_split(equals + 1, "\r\n");
+    vec_each (line, &lines)
+        if (assign(layer, (enum key)key, str_trim(*line), origin) < 0)
+            return -1;
+    return 0;
+}
+
+int config_load(struct config *config, const struct host *host, const char *agent)
+{
+    struct config_scope scope = {host->home, agent, host->cwd, host};
+    if (config_load_system(config, &scope) < 0 ||
+        read_if_present(config, &scope, path_join(host->config_dir, "config"), false) < 0)
+        return -1;
+    struct layer layer = {config, &scope, .applies = true};
+    vec_each (entry, &host->env)
+        if (read_variable(&layer, *entry) < 0)
+            return -1;
+    return 0;
+}
+
+int config_add(struct config *config, enum key key, const char *value, const char *origin)
+{
+    struct layer layer = {config, &(struct config_scope){0}, .applies = true};
+    size_t notices = config->notices.count;
+    if (assign(&layer, key, value, origin) < 0)
+        return -1;
+    if (config->locked_at[key] && config->notices.count > notices)
+        return fail("%s: %s is locked at %s", origin, key_specs[key].name, config->locked_at[key]);
+    return 0;
+}
+
+const char *config_key_name(enum key key)
+{
+    return key_specs[key].name;
+}
+
+const struct setting *config_last(const struct config *config, enum key key)
+{
+    const struct settings *all = &config->of[key];
+    return all->count ? &all->at[all->count - 1] : NULL;
+}
+
+const char *config_value(const struct config *config, enum key key)
+{
+    const struct setting *last = config_last(config, key);
+    return last ? last->value : NULL;
+}
+
+bool config_on(const struct config *config, enum key key)
+{
+    return str_eq(effective(config, key), "1");
+}
+
+uint64_t config_number(const struct config *config, enum key key)
+{
+    const char *value = config_value(config, key);
+    uint64_t number;
+    return value && str_number(value, UINT64_MAX, &number) ? number : 0;
+}

@@ -1,0 +1,107 @@
+#include "policy/entry.h"
+
+#include <limits.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/links.h"
+#include "policy/places.h"
+
+struct strings entry_folders_ahead(const struct host *host)
+{
+    struct strings folders = {0};
+    for (const char *rest = host_path(host);; rest++) {
+        /* An empty entry means the working folder. */
+        size_t length = strcspn(rest, ":");
+        const char *folder = path_join(host->cwd, str_slice(rest, length));
+        if (str_eq(path_clean(folder), WRAPPER_DIR))
+            break;
+        strings_add_once(&folders, folder);
+        if (!*(rest += length))
+            break;
+    }
+    return folders;
+}
+
+static bool is_ours(const char *path)
+{
+    char real[PATH_MAX];
+    return realpath(path, real) &&
+           (path_within(real, LIBEXEC_DIR) || str_eq(path_parent(real), WRAPPER_DIR) ||
+            str_eq(real, "/usr/bin/claude-sandbox"));
+}
+
+struct strings entry_shadows(const struct host *host)
+{
+    struct strings folders = entry_folders_ahead(host), names = entry_names(), found = {0};
+    vec_each (folder, &folders) {
+        vec_each (name, &names) {
+            const char *path = path_join(*folder, *name);
+            if (is_program(path) && !is_ours(path))
+                vec_push(&found, path);
+        }
+    }
+    return found;
+}
+
+/* Keeps the name as it is: what exists stays, and a placeholder takes what does not. */
+static void hold(struct plan *plan, const char *path, enum mount_kind placeholder)
+{
+    struct mount row = {.kind = MOUNT_PIN, .path = path, .why = ENTRY_GUARD_WHY};
+    struct stat status;
+    if (lstat(path, &status) < 0 || (status.st_mode & ~S_ISGID) == (S_IFDIR | PLACEHOLDER_MODE)) {
+        row.kind = placeholder;
+        row.create = CREATE_PLACEHOLDER;
+    } else if (!S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode)) {
+        row.kind = MOUNT_PROTECT;
+    }
+    plan_add(plan, row);
+}
+
+/* Holds every writable step of the way to a path. False if a file blocks the way for good. */
+static bool hold_way(struct plan *plan, const char *path, enum mount_kind last)
+{
+    if (str_eq(path, "/"))
+        return true;
+    const char *parent = path_parent(path);
+    if (!hold_way(plan, parent, MOUNT_PIN))
+        return false;
+    if (!plan_writes(plan, parent))
+        return true;
+    hold(plan, path, last);
+    return is_folder(path) || !file_exists(AT_FDCWD, path);
+}
+
+static void guard_name(struct plan *plan, const char *path)
+{
+    struct resolved target = links_resolve(plan->links, path);
+    vec_each (link, &target.links)
+        if (plan_writes(plan, path_parent(link->path)))
+            hold(plan, link->path, MOUNT_PIN);
+    if (plan_writes(plan, target.path))
+        hold_way(plan, target.path, MOUNT_PROTECT);
+}
+
+int plan_entry_guard(struct plan *plan)
+{
+    struct strings folders = entry_folders_ahead(plan->host), names = entry_names();
+    vec_push(&folders, WRAPPER_DIR);
+    vec_each (folder, &folders) {
+        struct resolved real = links_resolve(plan->links, *folder);
+        bool reachable = real.links.count || plan_writes(plan, real.path);
+        vec_each (name, &names) {
+            const char *path = path_join(*folder, *name);
+            if (reachable ||
+                (*folder != folders.at[folders.count - 1] && file_exists(AT_FDCWD, path)))
+                guard_name(plan, path);
+        }
+    }
+
+    struct strings shadows = entry_shadows(plan->host);
+    vec_each (path, &shadows)
+        plan_notice(plan,
+                    "%s comes before the wrapper on PATH and runs without the sandbox; remove it, "
+                    "run sudo claude-sandbox install to adopt it, or put " WRAPPER_DIR " first",
+                    *path);
+    return 0;
+}

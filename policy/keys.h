@@ -1,0 +1,29 @@
+/* The configuration's keys, and the clean form of their values. */
+#pragma once
+
+#include "policy/config.h"
+
+enum key_shape {
+    SHAPE_SCALAR,
+    SHAPE_PATHS, /* one on each line: a path may hold spaces and commas */
+    SHAPE_WORDS, /* separated by commas or spaces */
+};
+
+struct key_spec {
+    const char *name;
+    enum key_shape shape;
+    /* Null, with a failure that says what is wrong with the value. */
+    const char *(*clean)(const char *value);
+    const char *bare;     /* what the key means without a value */
+    const char *fallback; /* a switch's default */
+    const char *plural;   /* a second name */
+    bool expands_home;
+};
+
+extern const struct key_spec key_specs[KEY_COUNT];
+
+/* In any letter case, and with _ for -. Else -1, with a failure that names the nearest key. */
+int key_find(const char *spelling);
+
+/* "~" and "~/x" below the home; anything else as it is. */
+const char *expand_home(const char *value, const char *home);

@@ -1,0 +1,59 @@
+#include "policy/entry.h"
+#include "policy/environment.h"
+#include "policy/git/plan.h"
+#include "policy/net/policy.h"
+#include "policy/plan/parts.h"
+
+static int plan_command(struct plan *plan)
+{
+    const struct request *request = &plan->request;
+    plan->argv = request->argv;
+    return request->start_agent ? agent_command(request->agent, &request->argv, &plan->argv) : 0;
+}
+
+static int adjust_for_agent(struct plan *plan)
+{
+    const struct agent *agent = plan->request.agent;
+    return agent && agent->adjust ? agent->adjust(plan) : 0;
+}
+
+static int amend(struct plan *plan)
+{
+    return plan->request.amend ? plan->request.amend(plan, plan->request.context) : 0;
+}
+
+/* What is writable comes first: it decides which symlinks the later parts may follow. */
+static const struct {
+    int (*add)(struct plan *plan);
+    bool personal; /* left out of a throwaway run */
+} parts[] = {
+    {plan_command, false},    {plan_system, false},
+    {plan_workspace, false},  {plan_configured_paths, false},
+    {plan_agent_state, true}, {plan_environment, false},
+    {plan_toolchains, false}, {plan_devices, false},
+    {plan_ssh, false},        {adjust_for_agent, false},
+    {git_plan, true},         {net_plan, false},
+    {amend, false},           {plan_caches, true},
+    {plan_own_guards, false}, {plan_entry_guard, false},
+    {plan_finish, false},
+};
+
+int plan_build(struct plan *plan, const struct host *host, const struct config *config,
+               const struct request *request)
+{
+    *plan = (struct plan){
+        .host = host,
+        .config = config,
+        .request = *request,
+        .nested_namespaces = config_on(config, KEY_NESTED_NAMESPACES),
+        .links = arena_alloc(sizeof *plan->links),
+    };
+    vec_each (notice, &config->notices)
+        vec_push(&plan->notices, *notice);
+    if (links_load(plan->links, host) < 0)
+        return -1;
+    array_each (part, parts)
+        if (!(part->personal && request->throwaway) && part->add(plan) < 0)
+            return -1;
+    return 0;
+}

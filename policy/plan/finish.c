@@ -1,0 +1,134 @@
+/* Turns the rows that the parts added into the table that is applied. */
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/plan/parts.h"
+
+struct numbered {
+    struct mount row;
+    size_t number;
+};
+
+/* For one path: the rows in the order given, then the guards from the weakest. */
+static int strength(const struct mount *row)
+{
+    return row->kind == MOUNT_HIDE ? 3 : row->kind == MOUNT_PROTECT ? 2 : row->kind == MOUNT_PIN;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct numbered *a = left, *b = right;
+    int order = path_compare(a->row.path, b->row.path);
+    if (!order)
+        order = strength(&a->row) - strength(&b->row);
+    return order ? order : (a->number > b->number) - (a->number < b->number);
+}
+
+/* Leaves at most one row and one guard for a path. */
+static void sort_rows(struct mounts *mounts)
+{
+    struct numbered *sorted = arena_alloc(mounts->count * sizeof *sorted);
+    for (size_t i = 0; i < mounts->count; i++)
+        sorted[i] = (struct numbered){mounts->at[i], i};
+    qsort(sorted, mounts->count, sizeof *sorted, compare_rows);
+
+    struct mounts kept = {0};
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct mount *row = &sorted[i].row,
+                     *next = i + 1 < mounts->count ? &sorted[i + 1].row : NULL;
+        if (!next || !str_eq(row->path, next->path) || mount_is_guard(row) != mount_is_guard(next))
+            vec_push(&kept, *row);
+        else if (mount_is_guard(row) && !next->create)
+            next->create = row->create;
+    }
+    *mounts = kept;
+}
+
+/* The plan holds the rows that come before this one. */
+static bool has_effect(const struct plan *plan, const struct mount *row)
+{
+    const struct mount *around = plan_mount_at(plan, row->path);
+    if (row->kind == MOUNT_LINK) {
+        bool same_view = str_eq(plan_host_path(plan, row->path), row->path);
+        return !same_view || !str_eq(read_link(AT_FDCWD, row->path), row->source);
+    }
+    if (!mount_is_guard(row))
+        return true;
+    const char *shown = plan_host_path(plan, row->path);
+    if (!shown || (!row->create && !file_exists(AT_FDCWD, shown)))
+        return false;
+    if (row->kind == MOUNT_HIDE)
+        return true;
+    /* A mount point cannot be renamed as it is. */
+    return around->kind == MOUNT_WRITE &&
+           (row->kind == MOUNT_PROTECT || !str_eq(around->path, row->path));
+}
+
+/* Renaming a parent would move a guarded path away, and a mount point cannot be renamed. */
+static void pin_ancestors(struct plan *plan, struct mounts *pins, const struct mount *row)
+{
+    for (const char *path = path_parent(row->path); !str_eq(path, "/"); path = path_parent(path)) {
+        const struct mount *around = plan_mount_at(plan, path);
+        if (around->kind == MOUNT_WRITE && str_eq(around->source, around->path) &&
+            !str_eq(around->path, path))
+            vec_push(pins, (struct mount){.kind = MOUNT_PIN, .path = path, .why = row->why});
+    }
+}
+
+int plan_finish(struct plan *plan)
+{
+    if (plan->workspace_read_only)
+        vec_each (row, &plan->mounts)
+            if (row->kind == MOUNT_WRITE && path_within(row->path, plan->workspace))
+                row->kind = MOUNT_READ;
+
+    sort_rows(&plan->mounts);
+    struct mounts all = plan->mounts, pins = {0};
+    plan->mounts = (struct mounts){0};
+    vec_each (row, &all) {
+        if (!has_effect(plan, row))
+            continue;
+        const struct mount *around = plan_mount_at(plan, row->path);
+        if (around->kind == MOUNT_LINK && !mount_is_guard(row))
+            return fail("cannot show %s (%s): inside, %s is a symlink (%s)", row->path, row->why,
+                        around->path, around->why);
+        if (row->kind != MOUNT_WRITE)
+            pin_ancestors(plan, &pins, row);
+        vec_push(&plan->mounts, *row);
+    }
+    /* In front, so that a pin with a reason of its own keeps that. */
+    vec_each (row, &plan->mounts)
+        vec_push(&pins, *row);
+    plan->mounts = pins;
+    sort_rows(&plan->mounts);
+
+    vec_each (row, &plan->mounts)
+        if (row->kind == MOUNT_WRITE && str_eq(row->source, row->path) &&
+            !strings_has(&plan->links->state, row->path) &&
+            !links_writable_root(plan->links, row->path))
+            links_add_writable(plan->links, row->path, false);
+    return 0;
+}
+
+struct plan plan_for_trial(const struct plan *plan)
+{
+    struct plan trial = *plan;
+    trial.mounts = (struct mounts){0};
+    vec_each (original, &plan->mounts) {
+        struct mount row = *original;
+        bool lasting = row.create == CREATE_FOLDER || row.create == CREATE_FILE;
+        if (mount_is_guard(&row) && !plan_host_path(&trial, row.path))
+            continue;
+        if (lasting && mount_is_guard(&row) && !file_exists(AT_FDCWD, row.path)) {
+            row.create = CREATE_PLACEHOLDER;
+        } else if (lasting && !mount_is_guard(&row) &&
+                   (!str_eq(row.source, row.path) || !file_exists(AT_FDCWD, row.source))) {
+            if (plan_host_path(&trial, row.path) && !file_exists(AT_FDCWD, row.path))
+                continue;
+            row.kind = row.create == CREATE_FILE ? MOUNT_COPY : MOUNT_SCRATCH;
+            row.source = NULL;
+            row.create = CREATE_NOTHING;
+        }
+        vec_push(&trial.mounts, row);
+    }
+    return trial;
+}

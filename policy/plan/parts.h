@@ -1,0 +1,30 @@
+/* The parts of plan_build, in the order in which it calls them. */
+#pragma once
+
+#include "policy/links.h"
+#include "policy/plan.h"
+
+int plan_system(struct plan *plan);
+int plan_workspace(struct plan *plan);
+int plan_agent_state(struct plan *plan);
+int plan_toolchains(struct plan *plan);
+int plan_configured_paths(struct plan *plan);
+int plan_devices(struct plan *plan);
+int plan_ssh(struct plan *plan);
+int plan_caches(struct plan *plan);
+int plan_own_guards(struct plan *plan);
+/* Sorts, drops what has no effect, and pins ancestors. */
+int plan_finish(struct plan *plan);
+
+/* Why a folder is too wide or too sensitive to be a workspace or a toolchain; else null. */
+const char *folder_objection(const struct plan *plan, const char *path);
+
+/* plan_expose for what the user did not ask for by name: read-only, silent, and never a folder with
+ * an objection, a hidden path or an agent's state. */
+const char *plan_expose_tool(struct plan *plan, const char *path, const char *why);
+
+/* Makes the symlinks that lead to a path exist inside. */
+void plan_add_links(struct plan *plan, const struct resolved *resolved, const char *why);
+
+/* What a hide or protect setting names on the host, with wildcards expanded. */
+struct strings guard_matches(const struct plan *plan, const struct setting *setting);

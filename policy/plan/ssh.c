@@ -1,0 +1,84 @@
+/* What the ssh client needs inside. Private keys never enter. */
+#include <glob.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/plan/parts.h"
+
+#define AGENT_SOCKET "/run/ssh-agent.sock"
+
+enum { INCLUDE_DEPTH_MAX = 4, SSH_CONFIG_MAX = 1 << 20 };
+
+/* Root's files belong to nobody inside an ordinary user's sandbox, and ssh refuses to include
+ * those. A copy belongs to the user. */
+static void copy_includes(struct plan *plan, const char *text, int depth)
+{
+    struct strings lines = str_split(text ? text : "", "\n");
+    vec_each (line, &lines) {
+        if (strncasecmp(*line + strspn(*line, " \t"), "include", 7) != 0 ||
+            depth == INCLUDE_DEPTH_MAX)
+            continue;
+        struct strings words = str_split(*line, " \t=\"");
+        CLEANUP(globfree) glob_t found = {0};
+        for (size_t i = 1; i < words.count; i++)
+            glob(path_join("/etc/ssh", words.at[i]), i > 1 ? GLOB_APPEND : 0, NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            const char *folder = links_resolve(plan->links, path_parent(found.gl_pathv[i])).path;
+            const char *path = path_join(folder, path_name(found.gl_pathv[i]));
+            const char *content = plan_host_path(plan, path) ? plan_read(plan, path) : NULL;
+            if (content)
+                plan_add_file(plan, path, content, "ssh's configuration");
+            copy_includes(plan, content, depth + 1);
+        }
+    }
+}
+
+/* The host's shared connections are out of reach, and ssh stops if it cannot make the socket. */
+static const char *without_multiplexing(const char *config)
+{
+    return strf("ControlMaster no\nControlPath none\n%s", config);
+}
+
+static void copy_public_files(struct plan *plan, const char *why)
+{
+    const char *folder = path_join(plan->home, ".ssh");
+    struct strings names;
+    if (plan->request.throwaway || plan_mount_at(plan, folder)->kind != MOUNT_SCRATCH ||
+        list_folder(AT_FDCWD, folder, &names) < 0)
+        return;
+    vec_each (name, &names) {
+        bool is_config = str_eq(*name, "config");
+        if (!is_config && !str_eq(*name, "known_hosts") && !str_ends(*name, ".pub"))
+            continue;
+        const char *path = path_join(folder, *name), *content = plan_read(plan, path);
+        if (content && !strstr(content, "PRIVATE KEY"))
+            plan_add(plan, (struct mount){MOUNT_COPY, path, .why = why,
+                                          .content =
+                                              is_config ? without_multiplexing(content) : content});
+    }
+}
+
+int plan_ssh(struct plan *plan)
+{
+    if (plan->host->uid != 0)
+        copy_includes(plan, read_file(AT_FDCWD, "/etc/ssh/ssh_config", SSH_CONFIG_MAX, NULL), 0);
+    if (!config_on(plan->config, KEY_SSH_AGENT))
+        return 0;
+
+    const char *why = setting_why(KEY_SSH_AGENT, config_last(plan->config, KEY_SSH_AGENT));
+    const char *socket = env_get(&plan->host->env, "SSH_AUTH_SOCK");
+    struct resolved real =
+        links_resolve(plan->links, path_join(plan->host->cwd, socket ? socket : ""));
+    if (!S_ISSOCK(real.mode) || real.suspect) {
+        plan_notice(plan,
+                    "%s: SSH_AUTH_SOCK names no running agent; start one with: eval $(ssh-agent)",
+                    why);
+        return 0;
+    }
+    plan_add(plan, (struct mount){MOUNT_READ, AGENT_SOCKET, real.path, .why = why});
+    env_set(&plan->env, "SSH_AUTH_SOCK", AGENT_SOCKET);
+    copy_public_files(plan, why);
+    return 0;
+}

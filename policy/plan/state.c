@@ -1,0 +1,169 @@
+/* What outlives a run in the home: the agent's own state, and the workspace's caches. */
+#include <dirent.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/plan/parts.h"
+
+enum { LINK_DEPTH_MAX = 2 };
+
+/* Where people link in their dotfiles. The other folders hold transcripts, thousands of them. */
+static const char *const linked_folders[] = {"agent",  "agents",       "commands", "extensions",
+                                             "hooks",  "prompts",      "rules",    "skills",
+                                             "themes", "output-styles"};
+
+static void find_links(const char *path, int depth, struct strings *found)
+{
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (entry->d_type == DT_REG)
+            continue;
+        const char *child = path_join(path, entry->d_name);
+        if (entry->d_type == DT_LNK || (entry->d_type == DT_UNKNOWN && read_link(AT_FDCWD, child)))
+            vec_push(found, child);
+        else if (depth < LINK_DEPTH_MAX)
+            array_each (name, linked_folders)
+                if (str_eq(entry->d_name, *name))
+                    find_links(child, depth + 1, found);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+/* A link that stands for a part of the state is as writable as the rest. One to a skill or a
+ * command is only read. */
+static void show_link(struct plan *plan, const char *state, const char *link, const char *why)
+{
+    struct resolved real = links_resolve(plan->links, link);
+    const char *parent = path_parent(link);
+    bool part = state && (str_eq(parent, state) || str_eq(path_name(parent), "agent"));
+    if (!real.exists || plan_host_path(plan, real.path)) {
+        if (real.exists && !real.suspect)
+            plan_add_links(plan, &real, why);
+    } else if (real.suspect || !folder_objection(plan, real.path)) {
+        if (plan_expose(plan, part ? MOUNT_WRITE : MOUNT_READ, link, why) && part)
+            links_add_writable(plan->links, real.path, true);
+    }
+}
+
+static int show_state(struct plan *plan, const struct agent_state *state, const char *why)
+{
+    const char *path = path_join(plan->home, state->path);
+    struct resolved real = links_resolve(plan->links, path);
+    const char *objection = folder_objection(plan, real.path);
+    if (real.suspect)
+        return fail("a sandbox may have made the symlink %s, on the way to %s; make %s lead "
+                    "straight to the state",
+                    real.suspect, why, path);
+    if (objection)
+        return fail("%s leads to %s, which %s", path, real.path, objection);
+    plan_add_links(plan, &real, why);
+    plan_add(plan, (struct mount){MOUNT_WRITE, real.path, .content = state->seed, .why = why,
+                                  .create = state->seed ? CREATE_FILE : CREATE_FOLDER});
+    links_add_writable(plan->links, real.path, true);
+
+    struct strings links = {0};
+    find_links(real.path, 0, &links);
+    vec_each (link, &links)
+        show_link(plan, real.path, *link, why);
+    return 0;
+}
+
+static void hide_state(struct plan *plan, const struct agent_state *state, const char *why)
+{
+    const char *path = path_join(plan->home, state->path);
+    struct resolved real = links_resolve(plan->links, path);
+    if (!real.exists)
+        return;
+    /* Starting in it, or naming it in the configuration, is asking for it. */
+    if (!str_eq(plan_mount_at(plan, real.path)->path, real.path))
+        plan_guard(plan, MOUNT_HIDE, path, why);
+
+    /* The user's new links are noted now: after this run, their age would prove nothing. */
+    struct strings links = {0};
+    if (S_ISDIR(real.mode))
+        find_links(real.path, 0, &links);
+    if (links.count)
+        links_add_writable(plan->links, real.path, true);
+    vec_each (link, &links)
+        links_resolve(plan->links, *link);
+}
+
+int plan_agent_state(struct plan *plan)
+{
+    for (const struct agent *agent = agents; agent->name; agent++) {
+        const char *why = strf("%s's state", agent->name);
+        for (const struct agent_state *state = agent->state; state->path; state++) {
+            if (agent != plan->request.agent)
+                hide_state(plan, state, why);
+            else if (show_state(plan, state, why) < 0)
+                return -1;
+        }
+    }
+
+    const char *skills = path_join(plan->home, ".agents/skills");
+    skills = plan_expose(plan, MOUNT_READ, skills, "shared skills");
+    struct strings links = {0};
+    if (skills)
+        find_links(skills, LINK_DEPTH_MAX, &links);
+    vec_each (link, &links)
+        show_link(plan, NULL, *link, "shared skills");
+    return 0;
+}
+
+static const struct {
+    const char *path, *store;
+} persistent[] = {{".cache", "cache"}, {".local/share", "share"}};
+
+/* Caches that tools keep outside ~/.cache. Each becomes a link to a folder in it. */
+static const struct {
+    const char *path, *name;
+} strays[] = {
+    {".npm", "npm"},
+    {".cargo/registry", "cargo-registry"},
+    {".cargo/git", "cargo-git"},
+    {"go/pkg", "go-pkg"},
+    {".m2/repository", "maven"},
+    {".gradle", "gradle"},
+    {".bun/install/cache", "bun"},
+    {".yarn/berry", "yarn-berry"},
+    {".nuget/packages", "nuget"},
+};
+
+static bool is_free(const struct plan *plan, const char *path)
+{
+    vec_each (row, &plan->mounts)
+        if (!mount_is_guard(row) && path_within(row->path, path))
+            return false;
+    return plan_mount_at(plan, path)->kind == MOUNT_SCRATCH;
+}
+
+int plan_caches(struct plan *plan)
+{
+    const char *why = "the workspace's cache";
+    const char *store =
+        links_resolve(plan->links, host_workspace_dir(plan->host, plan->workspace)).path;
+    array_each (folder, persistent) {
+        const char *path = path_join(plan->home, folder->path);
+        if (plan_mount_at(plan, path)->kind == MOUNT_LINK)
+            path = links_resolve(plan->links, path).path;
+        if (!plan_host_path(plan, path))
+            plan_add(plan, (struct mount){MOUNT_WRITE, path, path_join(store, folder->store),
+                                          .create = CREATE_FOLDER, .why = why});
+    }
+
+    const char *cache = path_join(plan->home, ".cache");
+    if (!str_eq(plan_host_path(plan, cache), path_join(store, "cache")))
+        return 0;
+    array_each (stray, strays) {
+        const char *path = path_join(plan->home, stray->path);
+        const char *target = path_join(cache, stray->name);
+        if (is_free(plan, path)) {
+            plan_add(plan, (struct mount){MOUNT_FOLDER, target, .why = why});
+            plan_add(plan, (struct mount){MOUNT_LINK, path, target, .why = why});
+        }
+    }
+    return 0;
+}

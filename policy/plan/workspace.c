@@ -1,0 +1,133 @@
+/* The home and the workspace. */
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "policy/base/path.h"
+#include "policy/plan/parts.h"
+
+#define SCRATCH_WORKSPACE ".local/share/claude-sandbox/scratch"
+
+/* With everything below them. */
+static const char *const system_trees[] = {
+    "/bin",           "/sbin",           "/lib",           "/lib32",
+    "/lib64",         "/libx32",         "/boot",          "/dev",
+    "/etc",           "/proc",           "/sys",           "/nix",
+    "/gnu",           "/usr/bin",        "/usr/sbin",      "/usr/lib",
+    "/usr/lib64",     "/usr/libexec",    "/usr/share",     "/usr/include",
+    "/usr/local/bin", "/usr/local/sbin", "/usr/local/lib", "/usr/local/etc",
+    "/var/spool",     "/var/log",        "/var/lib/dpkg",
+};
+/* Only themselves: projects do live below these. */
+static const char *const system_folders[] = {
+    "/usr", "/usr/local", "/usr/src", "/var",  "/var/lib", "/var/cache", "/var/tmp", "/tmp",
+    "/opt", "/mnt",       "/media",   "/home", "/root",    "/run",       "/run/*",   "/run/user/*",
+};
+static const char *const private_trees[] = {".ssh", ".gnupg", ".aws", ".kube", ".docker"};
+static const char *const private_folders[] = {".config", ".cache", ".local", ".local/share",
+                                              ".local/state"};
+
+const char *folder_objection(const struct plan *plan, const char *path)
+{
+    const struct host *host = plan->host;
+    if (path_within(host->home, path))
+        return str_eq(path, host->home) ? "is the home folder" : "holds the home folder";
+    if (path_within(path, host->config_dir) || path_within(path, host->state_dir))
+        return "belongs to claude-sandbox";
+
+    const char *personal = path_within(path, host->home);
+    if (personal) {
+        array_each (tree, private_trees)
+            if (path_within(personal, *tree))
+                return "holds credentials";
+        array_each (folder, private_folders)
+            if (str_eq(personal, *folder))
+                return "holds the data of every program";
+        return NULL;
+    }
+    array_each (tree, system_trees)
+        if (path_within(path, *tree))
+            return "is a system folder";
+    array_each (folder, system_folders)
+        if (fnmatch(*folder, path, FNM_PATHNAME) == 0)
+            return "is a system folder";
+    return NULL;
+}
+
+/* A file written beside the workspace would vanish with the scratch folder around it. Dot folders
+ * stay writable, since tools keep their settings there. */
+static void seal_parents(struct plan *plan)
+{
+    const struct mount *around = plan_mount_at(plan, plan->workspace);
+    const char *top = NULL;
+    for (const char *path = path_parent(plan->workspace);
+         around->kind == MOUNT_SCRATCH && path_within(path, around->path) &&
+         !str_eq(path, around->path) && path_name(path)[0] != '.';
+         path = path_parent(path))
+        if (!folder_objection(plan, path))
+            top = path;
+    if (top)
+        plan_add(plan, (struct mount){MOUNT_SEALED, top, .why = "parent of the workspace"});
+}
+
+static int use_configured_root(struct plan *plan, const struct setting *root)
+{
+    struct resolved real = links_resolve(plan->links, root->value);
+    const char *objection = real.suspect ? "lies behind a symlink that a sandbox may have made"
+                            : !S_ISDIR(real.mode) ? "is not a folder"
+                                                  : folder_objection(plan, real.path);
+    if (objection)
+        return fail("%s: workspace-root: %s %s", root->origin, root->value, objection);
+    plan_add_links(plan, &real, "workspace");
+    plan->workspace = real.path;
+    if (!path_within(plan->cwd, real.path)) {
+        plan->cwd = real.path;
+        plan_notice(plan, "starting in %s: the working folder is outside %s", real.path,
+                    setting_why(KEY_WORKSPACE_ROOT, root));
+    }
+    return 0;
+}
+
+static void use_throwaway(struct plan *plan)
+{
+    plan->home = path_join(plan->request.throwaway, "home");
+    plan->cwd = plan->workspace = path_join(plan->request.throwaway, "work");
+    plan_add(plan, (struct mount){MOUNT_SCRATCH, plan->home, .why = "throwaway home"});
+    plan_add(plan, (struct mount){MOUNT_SCRATCH, plan->workspace, .why = "throwaway workspace"});
+}
+
+int plan_workspace(struct plan *plan)
+{
+    const struct host *host = plan->host;
+    if (plan->request.throwaway) {
+        use_throwaway(plan);
+        return 0;
+    }
+    plan->home = host->home;
+    plan->cwd = plan->workspace = host->cwd;
+    if (!str_eq(host->home, host->home_given)) {
+        struct resolved home = links_resolve(plan->links, host->home_given);
+        plan_add_links(plan, &home, "home");
+    }
+    plan_add(plan, (struct mount){MOUNT_SCRATCH, plan->home, .why = "fresh home"});
+
+    struct mount row = {.kind = MOUNT_WRITE, .why = "workspace"};
+    const struct setting *root = config_last(plan->config, KEY_WORKSPACE_ROOT);
+    const char *objection = folder_objection(plan, host->cwd);
+    if (root && use_configured_root(plan, root) < 0)
+        return -1;
+    if (!root && objection) {
+        struct resolved scratch =
+            links_resolve(plan->links, path_join(host->home, SCRATCH_WORKSPACE));
+        if (scratch.suspect)
+            return fail("%s %s, and a sandbox may have made the symlink %s; start in a project",
+                        host->cwd, objection, scratch.suspect);
+        plan->cwd = plan->workspace = scratch.path;
+        row.create = CREATE_FOLDER;
+        plan_notice(plan, "%s %s, so the workspace is %s", host->cwd, objection, plan->workspace);
+    }
+    seal_parents(plan);
+    row.path = plan->workspace;
+    plan_add(plan, row);
+    links_add_writable(plan->links, plan->workspace, false);
+    return 0;
+}
