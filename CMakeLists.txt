@@ -46,8 +46,24 @@ else()
   target_compile_options(common INTERFACE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
+# The seccomp filter is compiled now, by a program that runs on the build machine.
+set(filter_sources ${PROJECT_SOURCE_DIR}/sandbox/seccomp/compile.c ${PROJECT_SOURCE_DIR}/policy/syscalls.c)
+if(CMAKE_CROSSCOMPILING)
+  set(CC_FOR_BUILD cc CACHE STRING "The compiler for programs that run during a cross build")
+  set(compile_filter ${PROJECT_BINARY_DIR}/compile-filter)
+  add_custom_command(OUTPUT ${compile_filter} DEPENDS ${filter_sources} policy/syscalls.h
+    COMMAND ${CC_FOR_BUILD} -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR} ${filter_sources} -lseccomp -o ${compile_filter})
+else()
+  set(compile_filter compile-filter)
+  add_executable(compile-filter ${filter_sources})
+  target_link_libraries(compile-filter PRIVATE PkgConfig::SECCOMP)
+endif()
+add_custom_command(OUTPUT filter_programs.c DEPENDS ${compile_filter}
+                   COMMAND ${compile_filter} ${CMAKE_SYSTEM_PROCESSOR} filter_programs.c)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS policy/*.c sandbox/*.c probes/*.c verify/*.c)
-add_library(core STATIC ${sources})
+list(FILTER sources EXCLUDE REGEX "/seccomp/compile\\.c$")
+add_library(core STATIC ${sources} filter_programs.c)
 target_link_libraries(core PUBLIC common)
 
 # Everything of the launcher but main(), so that tests can link it too.

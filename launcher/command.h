@@ -41,3 +41,6 @@ struct session {
 };
 int session_open(struct session *session, const struct call *call, const char *agent);
 int session_plan(struct session *session);
+
+/* What typing claude, codex or pi does. */
+int start_agent(const char *name, struct call *call);

@@ -15,7 +15,6 @@ PENDING extern const struct command command_run, command_shell, command_install,
     command_uninstall, command_verify, command_doctor, command_policy, command_why, command_log,
     command_review, command_companion, command_isolate, command_gh_auth, command_glab_auth,
     command_git_credential, command_probe;
-PENDING int start_agent(const char *name, struct call *call);
 
 /* One without a summary is for our own use, and is not listed. */
 static const struct command *const commands[] = {

@@ -1,0 +1,100 @@
+/* claude, codex, pi, `run` and `shell`: one launch, with three ways to name the command. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "launcher/command.h"
+#include "launcher/launch.h"
+#include "policy/base/file.h"
+#include "policy/inside.h"
+
+/* Inside a sandbox the command just takes our place. */
+static int run_in_place(const struct call *call, const struct strings *argv)
+{
+    environ = (char **)call->env.at;
+    execvp(argv->at[0], (char *const *)argv->at);
+    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+    failure_set_errno("%s", argv->at[0]);
+    return complain(status);
+}
+
+static int run_sandboxed(const struct call *call, const char *agent, bool start_agent)
+{
+    struct session session;
+    if (session_open(&session, call, agent) < 0)
+        return complain(EXIT_SANDBOX_FAILED);
+    session.request.argv = call->args;
+    session.request.start_agent = start_agent;
+    if (session_plan(&session) < 0)
+        return complain(EXIT_SANDBOX_FAILED);
+    return launch(&session.plan, &(struct launch_options){0});
+}
+
+int start_agent(const char *name, struct call *call)
+{
+    struct strings argv;
+    if (agent_command(agent_find(name), &call->args, &argv) < 0)
+        return complain(EXIT_NOT_FOUND);
+    return inside_sandbox() ? run_in_place(call, &argv) : run_sandboxed(call, name, true);
+}
+
+static int run_command(struct call *call, const char *program)
+{
+    const char *agent = NULL;
+    const struct option options[] = {{"--agent", .value = &agent}, {0}};
+    if (call_options(call, options, OPERANDS_COMMAND) < 0)
+        return complain(EXIT_SANDBOX_FAILED);
+    if (program) {
+        struct strings argv = strings_from(LIST(program));
+        vec_each (argument, &call->args)
+            vec_push(&argv, *argument);
+        call->args = argv;
+    }
+    if (!call->args.count) {
+        say("no command given; usage: claude-sandbox run [--agent NAME] -- COMMAND...");
+        return EXIT_SANDBOX_FAILED;
+    }
+    return inside_sandbox() ? run_in_place(call, &call->args) : run_sandboxed(call, agent, false);
+}
+
+static int run(struct call *call)
+{
+    return run_command(call, NULL);
+}
+
+static int shell(struct call *call)
+{
+    const char *chosen = env_get(&call->env, "SHELL");
+    const char *bash = find_program("bash", env_get(&call->env, "PATH"));
+    return run_command(call, chosen && is_program(chosen) ? chosen : bash ? bash : "sh");
+}
+
+const struct command command_run = {
+    "run",
+    "Run any command in the sandbox",
+    "Usage: claude-sandbox run [--agent NAME] -- COMMAND [ARGUMENT...]\n"
+    "\n"
+    "Runs a command in the sandbox that the agents get. Exits with its status (128+N for a\n"
+    "signal), 125 if the sandbox failed, 126 if it cannot be run and 127 if it is not found.\n"
+    "\n"
+    "  --agent NAME  with the state, variables and settings of claude, codex or pi\n"
+    "\n"
+    "Examples:\n"
+    "  claude-sandbox run -- npm test\n"
+    "  claude-sandbox run --agent claude -- ls -A ~/.claude\n",
+    run,
+};
+
+const struct command command_shell = {
+    "shell",
+    "Open a shell in the sandbox",
+    "Usage: claude-sandbox shell [--agent NAME] [-- ARGUMENT...]\n"
+    "\n"
+    "Starts $SHELL in the sandbox, to see what an agent sees.\n"
+    "\n"
+    "  --agent NAME  with the state, variables and settings of claude, codex or pi\n"
+    "\n"
+    "Examples:\n"
+    "  claude-sandbox shell\n"
+    "  claude-sandbox shell --agent codex\n",
+    shell,
+};

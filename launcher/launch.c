@@ -1,0 +1,242 @@
+#include "launcher/launch.h"
+
+#include <errno.h>
+#include <sys/signalfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "launcher/stages/stages.h"
+#include "policy/base/file.h"
+#include "policy/inside.h"
+#include "sandbox/recover.h"
+#include "sandbox/streams.h"
+#include "sandbox/terminal.h"
+
+__attribute__((weak)) extern const struct stage stage_network, stage_review, stage_git,
+    stage_companion;
+
+static const struct stage *const stages[] = {
+    &stage_records, &stage_network, &stage_create,    &stage_review,  &stage_git,
+    &stage_limits,  &stage_kept,    &stage_companion, &stage_control,
+};
+
+struct supervisor {
+    struct run run; /* first: the functions that take a run find the rest by it */
+    const struct launch_options *options;
+    struct sandbox sandbox;
+    struct VEC(const struct stage *) begun;
+    const char *trouble; /* why the sandbox failed; said once the terminal is restored */
+    bool ended;
+    bool stop_asked;
+};
+
+static struct supervisor *supervisor_of(const struct run *run)
+{
+    return (struct supervisor *)run;
+}
+
+bool run_keeps_records(const struct run *run)
+{
+    return !supervisor_of(run)->options->trial && !run->plan->request.throwaway;
+}
+
+const struct sandbox *run_sandbox(const struct run *run)
+{
+    return &supervisor_of(run)->sandbox;
+}
+
+void run_abort(struct run *run)
+{
+    /* Not in the arena: the caller may be inside a scope. */
+    static char trouble[2048];
+    struct supervisor *self = supervisor_of(run);
+    if (!self->trouble)
+        self->trouble = strncpy(trouble, failure(), sizeof trouble - 1);
+    self->ended = true;
+}
+
+int run_open_scratch(const struct run *run, const char *path)
+{
+    const struct mounts *rows = &run->plan->mounts;
+    vec_each (row, rows)
+        if (row->kind == MOUNT_SCRATCH && str_eq(row->path, path))
+            return open_exact(run_sandbox(run)->handles[HANDLE_SCRATCH],
+                              strf("%td", row - rows->at), O_PATH | O_DIRECTORY, 0);
+    errno = ENOENT;
+    return fail("%s is not a scratch folder", path);
+}
+
+/* Stops as the command did, so that the caller's shell gets its prompt back. */
+static void follow_stop(struct supervisor *self)
+{
+    if (!terminal_held() && !self->stop_asked)
+        return;
+    /* A Ctrl-Z that travelled as a byte has not reached the rest of the caller's job. */
+    pid_t whom = self->stop_asked ? getpid() : 0;
+    self->stop_asked = false;
+    terminal_release();
+
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    kill(whom, SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+
+    terminal_resume();
+    sandbox_signal(&self->sandbox, SIGCONT, true);
+}
+
+static void on_sandbox(int fd, short events, void *context)
+{
+    (void)fd, (void)events;
+    struct supervisor *self = context;
+    enum sandbox_event event = sandbox_event(&self->sandbox, &self->run.status);
+    if (event == SANDBOX_STOPPED)
+        follow_stop(self);
+    else if (event == SANDBOX_FAILED)
+        run_abort(&self->run);
+    else
+        self->ended = true;
+}
+
+static void on_signal(int fd, short events, void *context)
+{
+    (void)events;
+    struct supervisor *self = context;
+    struct signalfd_siginfo info;
+    if (read(fd, &info, sizeof info) != sizeof info)
+        return;
+    int signal = (int)info.ssi_signo;
+    if (signal == SIGCHLD || signal == SIGPIPE || signal == SIGXFSZ || signal == SIGTTIN ||
+        signal == SIGTTOU)
+        return;
+    if (signal == SIGWINCH) {
+        terminal_resize();
+        return;
+    }
+    if (signal == SIGCONT)
+        terminal_resume();
+    self->stop_asked = self->stop_asked || signal == SIGTSTP;
+    /* What a terminal sends, it sends to a whole job. */
+    bool whole_job =
+        info.ssi_code == SI_KERNEL || signal == SIGTSTP || signal == SIGCONT || signal == SIGHUP;
+    sandbox_signal(&self->sandbox, signal, whole_job);
+}
+
+static int watch_signals(struct supervisor *self, sigset_t *callers_mask)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    sigset_t all;
+    sigfillset(&all);
+    array_each (fault, faults)
+        sigdelset(&all, *fault);
+    /* If the caller ignores it, no child could be waited for. */
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &all, callers_mask);
+    int fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (fd < 0)
+        return fail_errno("cannot watch for signals");
+    loop_watch(fd, POLLIN, on_signal, self);
+    return 0;
+}
+
+static const char *new_run_id(void)
+{
+    struct timespec now;
+    struct tm parts;
+    clock_gettime(CLOCK_REALTIME, &now);
+    gmtime_r(&now.tv_sec, &parts);
+    return strf("%04d%02d%02dT%02d%02d%02d.%06ldZ-%d", parts.tm_year + 1900, parts.tm_mon + 1,
+                parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, now.tv_nsec / 1000,
+                getpid());
+}
+
+static int begin_stage(struct supervisor *self, const struct stage *stage)
+{
+    if (stage && stage->before && stage->before(&self->run) < 0)
+        return -1;
+    if (stage)
+        vec_push(&self->begun, stage);
+    return 0;
+}
+
+static void abort_from_watch(void *run)
+{
+    run_abort(run);
+}
+
+static int start(struct supervisor *self, struct sandbox_setup *setup)
+{
+    struct run *run = &self->run;
+    if (inside_sandbox())
+        return fail("this is a sandbox already, and cannot start another; run it outside");
+    if (watch_signals(self, &setup->signal_mask) < 0)
+        return -1;
+    array_each (stage, stages)
+        if (begin_stage(self, *stage) < 0)
+            return -1;
+    if (begin_stage(self, self->options->stage) < 0 || terminal_prepare(setup) < 0 ||
+        streams_prepare(setup->stdio) < 0)
+        return -1;
+
+    setup->jail_channel = run->jail_channel;
+    int result = sandbox_start(&self->sandbox, setup);
+    close_fd(&run->jail_channel);
+    if (result < 0)
+        return -1;
+    vec_each (stage, &self->begun)
+        if ((*stage)->ready && (*stage)->ready(run) < 0)
+            return -1;
+
+    if (terminal_start(&self->sandbox) < 0 || sandbox_go(&self->sandbox) < 0)
+        return -1;
+    run->started = true;
+    streams_start();
+    recover_watch(&self->sandbox, abort_from_watch, run);
+    loop_watch(self->sandbox.channel, POLLIN, on_sandbox, self);
+    return 0;
+}
+
+static void finish(struct supervisor *self)
+{
+    sandbox_end(&self->sandbox);
+    close_fd(&self->run.jail_channel);
+    terminal_finish();
+    if (self->run.started && streams_finish() < 0)
+        run_abort(&self->run);
+    if (self->trouble) {
+        say("%s", self->trouble);
+        self->run.status = EXIT_SANDBOX_FAILED;
+    }
+    while (self->begun.count) {
+        const struct stage *stage = self->begun.at[--self->begun.count];
+        if (stage->after)
+            stage->after(&self->run);
+    }
+}
+
+int launch(const struct plan *plan, const struct launch_options *options)
+{
+    struct plan applied = options->trial ? plan_for_trial(plan) : *plan;
+    struct supervisor self = {
+        .run = {&applied, new_run_id(), .state = -1, .jail_channel = -1,
+                .context = options->context},
+        .options = options,
+        .sandbox = sandbox_none(),
+    };
+    struct sandbox_setup setup = {.plan = &applied, .stdio = {0, 1, 2}};
+    if (options->stdio)
+        memcpy(setup.stdio, options->stdio, sizeof setup.stdio);
+    if (!options->quiet)
+        vec_each (notice, &plan->notices)
+            say("%s", *notice);
+
+    if (start(&self, &setup) < 0)
+        run_abort(&self.run);
+    while (!self.ended)
+        if (loop_turn() < 0)
+            run_abort(&self.run);
+    finish(&self);
+    return self.run.status;
+}

@@ -1,0 +1,16 @@
+#include "launcher/command.h"
+
+int session_open(struct session *session, const struct call *call, const char *agent)
+{
+    *session = (struct session){0};
+    if (agent && !(session->request.agent = agent_find(agent)))
+        return -1;
+    if (host_gather(&session->host, &call->env) < 0)
+        return -1;
+    return config_load(&session->config, &session->host, agent);
+}
+
+int session_plan(struct session *session)
+{
+    return plan_build(&session->plan, &session->host, &session->config, &session->request);
+}

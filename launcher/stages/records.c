@@ -1,0 +1,77 @@
+/* The user's state folder, and the two records in it that tell a later launch which symlinks a
+ * sandbox may have made (policy/links.h). */
+#include <errno.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "launcher/stages/stages.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/links.h"
+
+static int activity = -1;
+
+/* Parallel launches each add to the ledger, so it is read again under a lock. */
+static int save_ledger(const struct run *run)
+{
+    const struct links *ours = run->plan->links;
+    AUTO_CLOSE int lock = open_exact(run->state, "links.lock", O_RDWR | O_CREAT, 0600);
+    struct links all;
+    if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
+        return fail_errno("cannot lock " LINKS_LEDGER);
+    if (links_load(&all, run->plan->host) < 0)
+        return -1;
+    vec_each (path, &ours->workspaces)
+        links_add_writable(&all, *path, false);
+    vec_each (path, &ours->state)
+        links_add_writable(&all, *path, true);
+    vec_each (link, &ours->trusted)
+        links_trust(&all, *link);
+    const char *text = links_text(&all);
+    return replace_file(run->state, LINKS_LEDGER, text, strlen(text), 0600);
+}
+
+static int lock_activity(int command, short type)
+{
+    return TEMP_FAILURE_RETRY(fcntl(activity, command, &(struct flock){.l_type = type}));
+}
+
+static int open_records(struct run *run, const char *state)
+{
+    if ((run->state = make_folders(AT_FDCWD, state, 0700)) < 0)
+        return -1;
+    AUTO_CLOSE int workspace = make_folders(AT_FDCWD, run->workspace_dir, 0700);
+    if (workspace < 0 || (run->plan->links->changed && save_ledger(run) < 0) ||
+        (activity = open_exact(run->state, LINKS_ACTIVITY, O_RDWR | O_CREAT, 0600)) < 0)
+        return -1;
+    if (lock_activity(F_OFD_SETLKW, F_RDLCK) < 0 || ftruncate(activity, 1) < 0)
+        return fail_errno("cannot write " LINKS_ACTIVITY);
+    return 0;
+}
+
+static int before(struct run *run)
+{
+    const struct plan *plan = run->plan;
+    if (plan->request.throwaway)
+        return 0;
+    struct resolved state = links_resolve(plan->links, plan->host->state_dir);
+    if (state.suspect)
+        return fail("a sandbox may have made the symlink %s; remove it", state.suspect);
+    run->workspace_dir =
+        path_join(state.path, path_within(host_workspace_dir(plan->host, plan->workspace),
+                                          plan->host->state_dir));
+    if (run_keeps_records(run) && open_records(run, state.path) < 0)
+        return fail("%s; a launch needs room to write in %s", failure(), state.path);
+    return 0;
+}
+
+static void after(struct run *run)
+{
+    (void)run;
+    /* Only the last run gets this lock. If emptying fails, links are just trusted less. */
+    if (activity >= 0 && lock_activity(F_OFD_SETLK, F_WRLCK) == 0 && ftruncate(activity, 0) < 0)
+        say("cannot write " LINKS_ACTIVITY " in the state folder");
+    close_fd(&activity);
+}
+
+const struct stage stage_records = {.before = before, .after = after};

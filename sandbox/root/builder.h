@@ -1,0 +1,31 @@
+/* What the files of this folder share while the root is built. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "policy/places.h"
+#include "sandbox/root/root.h"
+#include "sandbox/root/tree.h"
+
+/* What is mounted over other things lives here, on the root, so that it can be mounted again. */
+#define PARTS_DIR INSIDE_DIR "/parts"
+#define EMPTY_FILE "empty-file"
+#define EMPTY_FOLDER "empty-folder"
+
+struct builder {
+    const struct plan *plan;
+    int root, parts, scratch, proc;
+    dev_t root_device, scratch_device; /* the only places where a mount point may be made */
+    bool outer_proc;                   /* a fresh /proc was refused */
+};
+
+int row_apply(const struct builder *builder, const struct mount *row);
+/* Makes a sealed or hidden folder read-only, once the rows below it are in. */
+int row_seal(const struct builder *builder, const struct mount *row);
+
+int write_new_file(int dir, const char *name, const char *content, size_t size, mode_t mode);
+
+/* Each is given the folder that it fills or covers. */
+int etc_merge(const struct builder *builder, int top);
+int proc_prepare(struct builder *builder);
+int proc_attach(const struct builder *builder, int folder);

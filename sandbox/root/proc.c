@@ -1,0 +1,54 @@
+/* /proc inside. */
+#include <ctype.h>
+#include <errno.h>
+
+#include "policy/base/file.h"
+#include "sandbox/root/builder.h"
+
+int proc_prepare(struct builder *builder)
+{
+    builder->proc = tree_new("proc", LIST("source=proc"), TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
+    /* A container covers parts of its /proc, and the kernel then refuses a fresh one, which would
+     * uncover them. The outer one lists processes that cannot be signalled, traced or read. */
+    builder->outer_proc = builder->proc < 0 && errno == EPERM;
+    if (builder->outer_proc)
+        builder->proc = tree_clone(AT_FDCWD, "/proc", MOUNT_ATTR_RDONLY);
+    return builder->proc < 0 ? fail_errno("cannot mount /proc") : 0;
+}
+
+/* Root needs no capability to write /proc/sys and /proc/sysrq-trigger, to read the kernel's private
+ * tables, or to change the mode of any entry for the whole machine. */
+static int cover_from_root(const struct builder *builder)
+{
+    struct strings names;
+    if (list_folder(builder->proc, ".", &names) < 0)
+        return -1;
+    vec_each (name, &names) {
+        struct stat status;
+        if (isdigit((unsigned char)**name))
+            continue;
+        if (fstatat(builder->proc, *name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            return -1;
+        int result = 0;
+        if (S_ISREG(status.st_mode) && !(status.st_mode & S_IROTH))
+            result = tree_bind(builder->parts, EMPTY_FILE, builder->proc, *name, TREE_READ_ONLY);
+        else if (!S_ISLNK(status.st_mode) && !builder->outer_proc)
+            result = tree_bind(builder->proc, *name, builder->proc, *name, MOUNT_ATTR_RDONLY);
+        if (result < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int proc_attach(const struct builder *builder, int folder)
+{
+    const struct plan *plan = builder->plan;
+    if (tree_attach(builder->proc, folder, "") < 0 ||
+        (plan->host->uid == 0 && cover_from_root(builder) < 0))
+        return -1;
+    /* It names the user's keys. A nested namespace could not mount a /proc if a part were covered.
+     */
+    if (!plan->nested_namespaces && file_exists(builder->proc, "keys"))
+        return tree_bind(builder->parts, EMPTY_FILE, builder->proc, "keys", TREE_READ_ONLY);
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* Builds the file system that a plan describes, on an empty root. */
+#pragma once
+
+#include "policy/plan.h"
+
+/* What the supervisor keeps of it. */
+struct root_handles {
+    int scratch; /* holds the folder of each MOUNT_SCRATCH row, named by the row's index */
+    int control; /* the listening INSIDE_CONTROL */
+};
+
+/* In a new mount namespace, with every capability. On success the host's files are out of reach. */
+int root_build(const struct plan *plan, const char *plan_text, struct root_handles *handles);
+
+/* Whether the row lies on one of the host's files, so that it falls off if the host replaces it. */
+bool root_row_covers(const struct plan *plan, const struct mount *row);
+bool root_is_mount_point(int fd);
+
+/* Puts such a row back. Called in the sandbox's namespaces, with every capability. */
+int root_cover_again(const struct plan *plan, const struct mount *row);

@@ -1,0 +1,281 @@
+#include "sandbox/terminal.h"
+
+#include <errno.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "policy/base/file.h"
+#include "sandbox/escapes.h"
+#include "sandbox/loop.h"
+#include "sandbox/pump.h"
+
+/* Input that lies unread for this long has no other reader in the pipeline. */
+enum { UNCLAIMED_MS = 50 };
+
+static struct {
+    struct sandbox *sandbox;
+    int outer;              /* the caller's terminal */
+    int master, master_out; /* one pty, twice: the loop watches each direction apart */
+    bool reads_input;       /* stdin is the terminal */
+    bool shared;            /* in a pipeline, where another program may want the keys */
+    bool held, gone;
+    struct termios modes;
+    struct escapes *filter;
+    struct pump keys;
+    terminal_answer *answered;
+    void *context;
+    char answer[8];
+    size_t answer_size;
+} tty = {.outer = -1, .master = -1};
+
+static bool device_of(int fd, unsigned *device)
+{
+    return fd >= 0 && isatty(fd) && ioctl(fd, TIOCGDEV, device) == 0;
+}
+
+/* A description of our own can be non-blocking without upsetting the shell. */
+static int open_own(int fd)
+{
+    const char *path = tcgetsid(fd) == getsid(0) ? "/dev/tty" : strf("/proc/self/fd/%d", fd);
+    int own = open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return own >= 0 ? own : fcntl(fd, F_DUPFD_CLOEXEC, 3);
+}
+
+int terminal_prepare(struct sandbox_setup *setup)
+{
+    unsigned first = 0, device;
+    for (int i = 0; i < 3; i++) {
+        int fd = setup->stdio[i];
+        if (!device_of(fd, &device) || (tty.outer >= 0 && device != first)) {
+            tty.shared = tty.shared || i == 0 || (i == 1 && lseek(fd, 0, SEEK_CUR) < 0);
+            continue;
+        }
+        if (tty.outer < 0 && ((tty.outer = open_own(fd)) < 0 || tcgetattr(fd, &setup->modes) < 0 ||
+                              ioctl(fd, TIOCGWINSZ, &setup->size) < 0))
+            return fail_errno("cannot open the terminal");
+        first = device;
+        setup->stdio[i] = STDIO_TERMINAL;
+    }
+    tty.reads_input = setup->stdio[0] == STDIO_TERMINAL;
+    return 0;
+}
+
+static bool in_foreground(void)
+{
+    pid_t job = tcgetpgrp(tty.outer);
+    return job < 0 ? errno == ENOTTY : job == getpgrp();
+}
+
+static void on_hangup(void)
+{
+    if (!tty.gone)
+        sandbox_signal(tty.sandbox, SIGHUP, true);
+    tty.gone = true;
+    /* So that reads and writes inside fail, as they would on the terminal itself. */
+    pump_pause(&tty.keys);
+    loop_forget(tty.master);
+    close_fd(&tty.master_out);
+    close_fd(&tty.master);
+}
+
+static bool take(void)
+{
+    if (tty.held || tty.gone || !in_foreground() || tcgetattr(tty.outer, &tty.modes) < 0)
+        return tty.held;
+    struct termios raw = tty.modes;
+    cfmakeraw(&raw);
+    raw.c_cflag = tty.modes.c_cflag;
+    /* The other programs of a pipeline still write plain newlines. */
+    if (tty.shared)
+        raw.c_oflag = tty.modes.c_oflag;
+    tty.held = tcsetattr(tty.outer, TCSANOW, &raw) == 0;
+    if (tty.held)
+        pump_start(&tty.keys, tty.outer, tty.master_out, on_hangup);
+    return tty.held;
+}
+
+/* Without the terminal, watch it: a shell gives no signal when it brings a running job forward. */
+static void on_unclaimed_input(int fd, short events, void *context)
+{
+    (void)context;
+    if (tty.held || tty.gone)
+        return;
+    if (events & (POLLHUP | POLLERR)) {
+        loop_forget(fd);
+        on_hangup();
+    } else if (fd >= 0) {
+        loop_forget(fd);
+        loop_after(UNCLAIMED_MS, on_unclaimed_input, NULL);
+    } else {
+        int waiting = poll(&(struct pollfd){.fd = tty.outer, .events = POLLIN}, 1, 0);
+        if ((tty.shared && waiting <= 0) || !take())
+            loop_watch(tty.outer, POLLIN, on_unclaimed_input, NULL);
+    }
+}
+
+/* A program that turns off echo or line editing is about to read keys, whatever its stdin is. */
+static bool wants_keys(void)
+{
+    struct termios inner;
+    return !tty.shared || (tcgetattr(tty.master, &inner) == 0 &&
+                           (inner.c_lflag & (ICANON | ECHO)) != (ICANON | ECHO));
+}
+
+static void show(const char *bytes, size_t size, void *context)
+{
+    (void)context;
+    if (!tty.gone && write_all(tty.outer, bytes, size) < 0 && errno == EIO)
+        on_hangup();
+}
+
+static bool copy_output(void)
+{
+    char bytes[PUMP_SIZE];
+    ssize_t size = read(tty.master, bytes, sizeof bytes);
+    if (size > 0)
+        escapes_feed(tty.filter, bytes, (size_t)size);
+    else if (size == 0 || errno != EAGAIN)
+        loop_forget(tty.master);
+    return size > 0;
+}
+
+static void on_output(int fd, short events, void *context)
+{
+    (void)fd, (void)events, (void)context;
+    if (!tty.held && wants_keys())
+        take();
+    copy_output();
+}
+
+void terminal_resize(void)
+{
+    struct winsize size;
+    if (tty.master >= 0 && ioctl(tty.outer, TIOCGWINSZ, &size) == 0)
+        ioctl(tty.master, TIOCSWINSZ, &size);
+}
+
+void terminal_resume(void)
+{
+    if (tty.master < 0)
+        return;
+    terminal_resize();
+    if (!(wants_keys() && take()) && !tty.held)
+        loop_watch(tty.outer, tty.reads_input ? POLLIN : 0, on_unclaimed_input, NULL);
+}
+
+static void note_keys(const char *bytes, size_t size)
+{
+    escapes_input(tty.filter, bytes, size);
+}
+
+int terminal_start(struct sandbox *sandbox)
+{
+    tty.sandbox = sandbox;
+    tty.master = take_fd(&sandbox->handles[HANDLE_TERMINAL]);
+    if (tty.master < 0)
+        return 0;
+    tty.filter = escapes_new(show, NULL);
+    tty.master_out = fcntl(tty.master, F_DUPFD_CLOEXEC, 3);
+    if (tty.master_out < 0)
+        return fail_errno("cannot relay the terminal");
+    tty.keys.from = tty.keys.to = -1;
+    tty.keys.on_read = note_keys;
+    loop_watch(tty.master, POLLIN, on_output, NULL);
+    terminal_resume();
+    return 0;
+}
+
+bool terminal_held(void)
+{
+    return tty.held;
+}
+
+static void finish_question(bool yes)
+{
+    terminal_answer *answered = tty.answered;
+    terminal_withdraw();
+    if (answered)
+        answered(yes, tty.context);
+}
+
+void terminal_release(void)
+{
+    finish_question(false);
+    if (tty.master >= 0)
+        copy_output();
+    if (!tty.held)
+        return;
+    pump_pause(&tty.keys);
+    if (tty.filter && !tty.gone)
+        escapes_settle(tty.filter, tty.outer);
+    tcsetattr(tty.outer, TCSANOW, &tty.modes);
+    tty.held = false;
+}
+
+void terminal_finish(void)
+{
+    if (!tty.filter)
+        return;
+    terminal_withdraw();
+    while (tty.master >= 0 && copy_output())
+        continue;
+    escapes_finish(tty.filter, tty.held && !tty.gone ? tty.outer : -1);
+    tty.filter = NULL;
+    close_fd(&tty.master_out);
+    close_fd(&tty.master);
+    terminal_release();
+}
+
+/* A reply that the terminal owes the sandbox holds an escape, which spoils the answer. */
+static void on_answer(int fd, short events, void *context)
+{
+    (void)events, (void)context;
+    char key;
+    ssize_t size = read(fd, &key, 1);
+    if (size < 0 && errno == EAGAIN)
+        return;
+    if (size <= 0 || (unsigned char)key < ' ' || tty.answer_size + 1 == sizeof tty.answer) {
+        tty.answer[tty.answer_size] = '\0';
+        finish_question(size > 0 && (key == '\r' || key == '\n') &&
+                        (strcasecmp(tty.answer, "y") == 0 || strcasecmp(tty.answer, "yes") == 0));
+    } else if (key != 0x7f) {
+        tty.answer[tty.answer_size++] = key;
+        show(&key, 1, NULL);
+    } else if (tty.answer_size) {
+        tty.answer_size--;
+        show("\b \b", 3, NULL);
+    }
+}
+
+bool terminal_ask(const char *question, terminal_answer *answered, void *context)
+{
+    if (tty.master < 0 || tty.answered || !take())
+        return false;
+    tty.answered = answered;
+    tty.context = context;
+    tty.answer_size = 0;
+    pump_pause(&tty.keys);
+    loop_forget(tty.master);
+    tcflush(tty.outer, TCIFLUSH);
+
+    /* Cancel a half-written sequence, and undo what could make the question unreadable. */
+    ARENA_SCOPE;
+    const char *text = strf("\x18\x0f\x1b(B\x1b[0m\x1b[?2026l\r\n\x1b[Jclaude-sandbox: %s [y/N] ",
+                            text_inert(question));
+    show(text, strlen(text), NULL);
+    loop_watch(tty.outer, POLLIN, on_answer, NULL);
+    return true;
+}
+
+void terminal_withdraw(void)
+{
+    if (!tty.answered)
+        return;
+    tty.answered = NULL;
+    loop_forget(tty.outer);
+    show("\r\n", 2, NULL);
+    if (tty.master >= 0) {
+        loop_watch(tty.master, POLLIN, on_output, NULL);
+        pump_start(&tty.keys, tty.outer, tty.master_out, on_hangup);
+    }
+}
