@@ -1,5 +1,19 @@
 # The locations are fixed (policy/places.h), so the install prefix does not apply; DESTDIR does.
-install(TARGETS claude-sandbox shim RUNTIME DESTINATION /usr/libexec/claude-sandbox)
-foreach(name claude codex pi claude-sandbox)
-  install(PROGRAMS $<TARGET_FILE:shim> DESTINATION /usr/local/bin RENAME ${name})
-endforeach()
+option(PACKAGED "Install for a system package, which may own nothing in /usr/local" OFF)
+set(LIBEXEC /usr/libexec/claude-sandbox)
+if(PACKAGED)
+  set(SHARE /usr/share)
+  set(zsh_functions vendor-completions)
+else()
+  set(SHARE /usr/local/share)
+  set(zsh_functions site-functions)
+endif()
+
+install(TARGETS claude-sandbox shim RUNTIME DESTINATION ${LIBEXEC})
+install(PROGRAMS packaging/fetch-node DESTINATION ${LIBEXEC})
+install(FILES packaging/apparmor-profile DESTINATION ${LIBEXEC})
+include(packaging/verify.cmake OPTIONAL)
+
+if(NOT PACKAGED)
+  install(SCRIPT packaging/place-wrappers.cmake)
+endif()

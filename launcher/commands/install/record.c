@@ -1,0 +1,151 @@
+#include "launcher/commands/install/record.h"
+
+#include <errno.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "policy/base/file.h"
+#include "policy/base/json.h"
+#include "policy/base/path.h"
+#include "policy/inside.h"
+#include "policy/places.h"
+
+enum { RECORD_VERSION = 1, RECORD_SIZE_MAX = 16 << 20 };
+
+void remove_leftovers(const char *path)
+{
+    struct strings names;
+    const char *folder = path_parent(path), *prefix = strf("%s.new-", path_name(path));
+    list_folder(AT_FDCWD, folder, &names);
+    vec_each (name, &names) {
+        const char *unique = str_after(*name, prefix);
+        if (unique && strlen(unique) > 10 && !unique[strspn(unique, "0123456789abcdef")])
+            unlink(path_join(folder, *name));
+    }
+}
+
+int replace_tidily(const char *path, const void *bytes, size_t size, unsigned mode)
+{
+    remove_leftovers(path);
+    return replace_file(AT_FDCWD, path, bytes, size, mode);
+}
+
+/* The folder is root's alone, so that no user can hold the lock. */
+static int lock(void)
+{
+    if (mkdir(RECORD_DIR, 0700) < 0 && errno != EEXIST)
+        return fail_errno("cannot create " RECORD_DIR);
+    AUTO_CLOSE int folder = open(RECORD_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        say("waiting for another install to end");
+    struct stat held, named;
+    if (folder < 0 || flock(folder, LOCK_EX) < 0 || fstat(folder, &held) < 0)
+        return fail_errno("cannot lock " RECORD_DIR);
+    if (stat(RECORD_DIR, &named) < 0 || named.st_ino != held.st_ino)
+        return lock(); /* the other one was an uninstall */
+    take_fd(&folder);
+    return 0;
+}
+
+static const char *member(const cJSON *object, const char *key)
+{
+    const char *value = json_string(object, key);
+    return value ? strf("%s", value) : NULL;
+}
+
+static int parse(struct record *record, const cJSON *json)
+{
+    const cJSON *version = cJSON_GetObjectItem(json, "version"), *row;
+    if (!cJSON_IsNumber(version) || version->valueint < 1)
+        return fail(RECORD_PATH " has no version");
+    record->moved = json_strings(json, "moved");
+    vec_each (path, &record->moved)
+        if (**path != '/')
+            return fail(RECORD_PATH " names the relative path '%s'", *path);
+    cJSON_ArrayForEach(row, cJSON_GetObjectItem(json, "files"))
+    {
+        struct recorded_file file = {member(row, "path"), member(row, "before"),
+                                     cJSON_IsTrue(cJSON_GetObjectItem(row, "made_folder"))};
+        vec_push(&record->files, file);
+    }
+    cJSON_ArrayForEach(row, cJSON_GetObjectItem(json, "agents"))
+    {
+        struct recorded_agent agent = {member(row, "folder"), member(row, "release"),
+                                       member(row, "source")};
+        if (!agent.folder || !agent.release || !agent.source)
+            return fail(RECORD_PATH " has an incomplete agent");
+        vec_push(&record->agents, agent);
+    }
+    return 0;
+}
+
+int record_open(struct record *record, const char *command)
+{
+    *record = (struct record){0};
+    if (inside_sandbox())
+        return fail("%s cannot run inside the sandbox; run it in a terminal outside", command);
+    if (getuid() != 0)
+        return fail("%s changes system folders; run it with sudo", command);
+    umask(022);
+    if (lock() < 0)
+        return -1;
+    size_t size = 0;
+    const char *text = read_file(AT_FDCWD, RECORD_PATH, RECORD_SIZE_MAX, &size);
+    if (!text)
+        return errno == ENOENT ? 0 : -1;
+    AUTO_JSON cJSON *json = json_parse(text, size, RECORD_PATH);
+    double version = cJSON_GetNumberValue(cJSON_GetObjectItem(json, "version"));
+    if (version > RECORD_VERSION)
+        return fail(RECORD_PATH " has version %g, from a newer claude-sandbox; use that one",
+                    version);
+    if (!json || parse(record, json) < 0)
+        return fail("%s; mend it, or remove it to forget what there is to put back", failure());
+    return 0;
+}
+
+int record_save(const struct record *record)
+{
+    AUTO_JSON cJSON *json = cJSON_CreateObject();
+    cJSON_AddNumberToObject(json, "version", RECORD_VERSION);
+    json_add_strings(json, "moved", &record->moved);
+    cJSON *files = cJSON_AddArrayToObject(json, "files");
+    vec_each (file, &record->files) {
+        cJSON *row = json_append_object(files);
+        json_add_string(row, "path", file->path);
+        json_add_string(row, "before", file->before);
+        cJSON_AddBoolToObject(row, "made_folder", file->made_folder);
+    }
+    cJSON *stored = cJSON_AddArrayToObject(json, "agents");
+    vec_each (agent, &record->agents) {
+        if (!file_exists(AT_FDCWD, path_join(AGENTS_DIR, agent->folder)))
+            continue;
+        cJSON *row = json_append_object(stored);
+        json_add_string(row, "folder", agent->folder);
+        json_add_string(row, "release", agent->release);
+        json_add_string(row, "source", agent->source);
+    }
+    const char *text = strf("%s\n", json_text(json, true));
+    return replace_tidily(RECORD_PATH, text, strlen(text), 0600);
+}
+
+int record_remove(void)
+{
+    return remove_tree(AT_FDCWD, RECORD_DIR);
+}
+
+struct recorded_file *record_file(const struct record *record, const char *path)
+{
+    vec_each (file, &record->files)
+        if (str_eq(file->path, path))
+            return file;
+    return NULL;
+}
+
+const struct recorded_agent *record_agent(const struct record *record, const char *folder)
+{
+    vec_each (agent, &record->agents)
+        if (str_eq(agent->folder, folder))
+            return agent;
+    return NULL;
+}

@@ -1,0 +1,88 @@
+/* `uninstall`. The user's own commands come back before ours go, and the record and the program go
+ * last, so that an uninstall that failed or was killed can be run again. */
+#include <unistd.h>
+
+#include "launcher/command.h"
+#include "launcher/commands/install/entries.h"
+#include "launcher/commands/install/helper.h"
+#include "launcher/commands/install/managed.h"
+#include "launcher/commands/install/store.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+
+/* What `cmake --install` placed. A package has no such list: its files are dpkg's to remove. */
+#define FILE_LIST LIBEXEC_DIR "/installed-files"
+
+enum { FILE_LIST_SIZE_MAX = 1 << 20 };
+
+static int put_everything_back(const struct record *record, const struct strings *env)
+{
+    int result = 0;
+    vec_each (path, &record->moved)
+        if (entry_put_back(*path) < 0)
+            result = complain(-1);
+    for (const struct agent *agent = agents; agent->name; agent++)
+        if (wrapper_remove(agent->name) < 0)
+            result = complain(-1);
+    if (managed_uninstall(record, env) < 0 || result < 0)
+        return fail("not everything is back; mend the above and run uninstall again");
+    return 0;
+}
+
+static int remove_program(void)
+{
+    const char *list = read_file(AT_FDCWD, FILE_LIST, FILE_LIST_SIZE_MAX, NULL);
+    struct strings files = str_split(list ? list : "", "\n");
+    vec_each (file, &files) {
+        if (path_within(*file, LIBEXEC_DIR))
+            continue;
+        unlink(*file);
+        if (str_eq(path_name(path_parent(*file)), "claude-sandbox"))
+            rmdir(path_parent(*file));
+    }
+    if (wrapper_remove("claude-sandbox") < 0)
+        return -1;
+    if (!list)
+        return 0;
+    vec_each (file, &files)
+        if (path_within(*file, LIBEXEC_DIR))
+            unlink(*file);
+    unlink(FILE_LIST);
+    rmdir(LIBEXEC_DIR);
+    return 0;
+}
+
+static int run_uninstall(struct call *call)
+{
+    struct record record;
+    if (call_options(call, NULL, OPERANDS_NONE) < 0 || record_open(&record, "uninstall") < 0)
+        return complain(EXIT_COULD_NOT_RUN);
+    interruptions_defer();
+    interruptions_ignore();
+    struct strings env = helper_environment(&call->env), fetched = {0};
+    for (const struct agent *agent = agents; agent->name; agent++)
+        if (str_eq(store_current(&record, agent).source, "npm"))
+            vec_push(&fetched, agent->package);
+
+    if (put_everything_back(&record, &env) < 0 || store_remove() < 0 || record_remove() < 0 ||
+        remove_program() < 0)
+        return complain(EXIT_COULD_NOT_RUN);
+    if (fetched.count)
+        say("the agents that were fetched are gone; to have them without the sandbox: npm install "
+            "--global %s",
+            strings_join(&fetched, " "));
+    say("uninstalled; logins and configuration are kept");
+    return EXIT_GOOD;
+}
+
+const struct command command_uninstall = {
+    "uninstall", "put back all that install changed",
+    "Usage: claude-sandbox uninstall\n"
+    "\n"
+    "Puts back the entries that were moved aside and the managed settings, and removes the\n"
+    "wrappers and the copies of the agents. Installed from source, claude-sandbox removes itself\n"
+    "too. Logins and configuration stay. Needs root.\n"
+    "\n"
+    "Examples:\n"
+    "  sudo claude-sandbox uninstall\n",
+    run_uninstall};
