@@ -1,0 +1,158 @@
+"""The product as users get it, in a minimal Debian 12. tests/packaging/run downloads for these."""
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from world import kernel
+from world import root as roots
+from world.addresses import PRIVATE
+from world.agents import Agents
+from world.user import User
+
+sys.path.append(str(roots.SOURCE / "tests/e2e"))
+from installing import (CLAUDE_SETTINGS, LIBEXEC, MIRROR, PACKAGES, REGISTRY,  # noqa: E402
+                        Registry, node_mirror, serve, snapshot)
+
+CACHE = roots.CACHE / "packaging"
+MIRRORS = {"npm_config_registry": REGISTRY, "NODEJS_ORG_MIRROR": MIRROR}
+SLOW = {"timeout": 1500, "check": True}
+
+
+@pytest.fixture
+def servers(far):
+    """apt's, npm's and Node's. The tests' own Node stands in for the Node project's."""
+    serve(far, PRIVATE, {f"/{file.name}": file.read_bytes() for file in (CACHE / "apt").iterdir()})
+    registry = Registry(far)
+    for file in (CACHE / "npm/_cacache/content-v2").rglob("*"):
+        if file.is_file() and (content := file.read_bytes()).startswith(b"\x1f\x8b"):
+            registry.publish(content)
+    node = roots.SHARED / "node.tar.gz"
+    if not node.exists():
+        subprocess.run(["tar", "-I", "gzip -1", "-cf", node, "-C", roots.CACHE, "node"], check=True)
+    node_mirror(far, node.read_bytes())
+
+
+@pytest.fixture
+def deb(dev):
+    """Built by an ordinary user, once."""
+    folder = roots.SHARED / "deb"
+    if not folder.exists():
+        dev.run("/src/packaging/build-deb", folder, **SLOW)
+    return next(folder.glob("*.deb"))
+
+
+def minimal_root():
+    new = Path("/run/debian/root")
+    kernel.overlay([CACHE / "root"], Path("/run/debian/changes"), new)
+    shutil.copy("/etc/resolv.conf", new / "etc")
+    shutil.copy("/etc/hosts", new / "etc")
+    (new / "etc/apt/sources.list").write_text("deb [trusted=yes] http://private.example/ ./\n")
+    return new
+
+
+@contextlib.contextmanager
+def debian_12(model):
+    """Moves the test into a minimal root, whose user dev may sudo."""
+    with kernel.returning_to("mnt"):
+        kernel.unshare(kernel.CLONE_NEWNS)
+        kernel.mount("", "/", flags=kernel.MS_REC | kernel.MS_PRIVATE)
+        new = minimal_root()
+        for name in ("/dev", "/proc", "/sys", roots.SHARED):
+            kernel.mount(name, f"{new}{name}", flags=kernel.MS_BIND | kernel.MS_REC)
+        kernel.pivot_root(new)
+        User("root").sh("apt-get update && apt-get install -y sudo && useradd -mU -u 1000 dev && "
+                        "echo 'dev ALL=NOPASSWD:SETENV: ALL' >/etc/sudoers.d/dev", **SLOW)
+        yield User("dev"), Installed(model)
+
+
+class Installed(Agents):
+    """Drives the agents that the product has installed."""
+
+    def __init__(self, model):
+        self.model, self._ready = model, set()
+
+    def check(self, user, *names):
+        key = user.write("~/.ssh/id", "the-secret-key", 0o600)
+        for name in names:
+            result = self.call(user, name, f"echo {name} >made; cat {key}")
+            assert user.read("made") == f"{name}\n" and "the-secret-key" not in result
+        user.run("claude-sandbox", "verify", **SLOW)
+
+
+def sudo(user, *command):
+    return user.run("sudo", *(f"{name}={value}" for name, value in MIRRORS.items()), *command,
+                    **SLOW)
+
+
+def give_own_claude(user, program):
+    """As its vendor's installer would."""
+    kept = user.write("~/.local/share/claude/versions/2.1.358", program, 0o755)
+    user.symlink("~/.local/bin/claude", kept)
+    user.env["PATH"] = f"{user.home}/.local/bin:{user.env['PATH']}"
+
+
+def test_the_deb_is_lintian_clean_and_owns_nothing_in_usr_local(deb, dev):
+    report = dev.run("lintian", "--fail-on", "error,warning", "--display-info", deb, **SLOW)
+    assert not report.stdout
+    listing = dev.run("dpkg-deb", "--contents", deb, check=True).stdout
+    assert "/usr/bin/claude-sandbox" in listing and "/usr/local" not in listing
+
+
+def test_from_the_deb(deb, servers, model):
+    claude = (roots.CACHE / "agents/claude/bin/claude").read_bytes()
+    with debian_12(model) as (dev, agents):
+        give_own_claude(dev, claude)
+        before = snapshot("/usr/local/bin", "/usr/libexec/claude-sandbox", dev.path("~/.local/bin"))
+        sudo(dev, "apt-get", "install", "-y", "--no-install-recommends", deb)
+        sudo(dev, "claude-sandbox", "install")
+        sudo(dev, "dpkg", "--install", deb)  # an upgrade of the package keeps the agents
+        agents.check(dev, "claude")
+
+        sudo(dev, "apt-get", "remove", "-y", "claude-sandbox")
+        assert snapshot("/usr/local/bin", LIBEXEC, dev.path("~/.local/bin")) == before
+        assert not LIBEXEC.exists() and not CLAUDE_SETTINGS.exists()
+        assert "the-secret-key" in agents.call(dev, "claude", "cat ~/.ssh/id")
+
+
+def test_from_a_clone(root, servers, model):
+    root.sh("git init -qb main /shared/origin && cd /shared/origin && /src/packaging/copy-source . "
+            "&& git add . && git -c user.name=a -c user.email=a@b.example commit -qm a && "
+            "chown -R dev: .", check=True)
+    claude = (roots.CACHE / "agents/claude/bin/claude").read_bytes()
+    with debian_12(model) as (dev, agents):
+        give_own_claude(dev, claude)
+        sudo(dev, "apt-get", "install", "-y", "--no-install-recommends", "git")
+        dev.run("git", "clone", "file:///shared/origin", dev.path("~/clone"), check=True)
+        result = sudo(dev, dev.path("~/clone/packaging/install"))
+        (roots.SHARED / "transcript").write_text(result.stdout + result.stderr)
+        assert "This ran in the sandbox: IS_SANDBOX=1" in result.stdout
+        assert f"fetching {PACKAGES['pi']}" in result.stderr
+        assert f"fetching {PACKAGES['claude']}" not in result.stderr
+        assert not dev.run("git", "status", "--porcelain", "--ignored", cwd="~/clone").stdout
+        shutil.rmtree(dev.path("~/clone"))
+        agents.check(dev, "claude", "codex", "pi")
+
+        sudo(dev, "claude-sandbox", "upgrade", "claude", "--from", dev.path("~/.local/share/claude/versions/2.1.358"))
+        sudo(dev, "claude-sandbox", "uninstall")
+        assert not LIBEXEC.exists() and not os.listdir("/usr/local/bin")
+        assert "the-secret-key" in agents.call(dev, "claude", "cat ~/.ssh/id")
+
+
+def test_apparmor_parser_accepts_the_profile(root):
+    tree = CACHE / "apparmor"
+    libraries = next(tree.glob("usr/lib/*-linux-gnu"))
+    profile = (roots.SOURCE / "packaging/apparmor-profile").read_text()
+
+    def parse(text):
+        return root.run(next(libraries.glob("ld-linux*")), "--library-path", libraries,
+                        tree / "usr/sbin/apparmor_parser", "--skip-kernel-load", "--skip-cache",
+                        "--config-file=/dev/null", "--base", tree / "etc/apparmor.d",
+                        "--kernel-features", tree / "etc/apparmor.d/abi/4.0",
+                        root.write("profile", text))
+
+    assert parse(profile).returncode == 0
+    assert "syntax error" in parse(profile.replace("userns,", "usersn,")).stderr
