@@ -136,8 +136,8 @@ class Installer:
             for file, content in files.items():
                 user.write(f"{prefix}/{folder}/{file}", content, 0o755)
         script = next(iter(self.packages(name, release)[PACKAGES[name]]))
-        user.path(f"{prefix}/bin/{name}").unlink(missing_ok=True)
-        return user.symlink(f"{prefix}/bin/{name}", f"../lib/node_modules/{PACKAGES[name]}/{script}")
+        target = f"../lib/node_modules/{PACKAGES[name]}/{script}"
+        return user.symlink(f"{prefix}/bin/{name}", target)
 
     def vendor_install(self, user: User, release: str) -> Path:
         """As claude's own installer would. Returns the entry."""

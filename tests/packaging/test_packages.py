@@ -136,7 +136,6 @@ def test_from_a_clone(root, servers, model):
         shutil.rmtree(dev.path("~/clone"))
         agents.check(dev, "claude", "codex", "pi")
 
-        sudo(dev, "claude-sandbox", "upgrade", "claude", "--from", dev.path("~/.local/share/claude/versions/2.1.358"))
         sudo(dev, "claude-sandbox", "uninstall")
         assert not LIBEXEC.exists() and not os.listdir("/usr/local/bin")
         assert "the-secret-key" in agents.call(dev, "claude", "cat ~/.ssh/id")

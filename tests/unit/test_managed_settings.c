@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#undef fail
 
 #include "launcher/commands/install/settings.h"
 #include "policy/base/text.h"

@@ -50,8 +50,9 @@ int npm_fetch(struct source *source, const struct agent *agent, const char *rele
               const struct strings *env)
 {
     const char *request = strf("%s@%s", agent->package, release);
+    const char *prefix = "--prefix=" NPM_PREFIX;
     say("fetching %s", request);
-    if (!run_npm(LIST("install", request, "--include=optional", "--prefix", NPM_PREFIX), env))
+    if (!run_npm(LIST("install", request, "--include=optional", prefix), env))
         return fail("cannot fetch %s: %s", request, failure());
     const char *package = strf(NPM_PREFIX "/lib/node_modules/%s", agent->package);
     if (source_inspect(source, agent, package, false) != SOURCE_USABLE)
