@@ -10,6 +10,8 @@ struct git_dropped {
 };
 struct git_dropped_list VEC(struct git_dropped);
 
-/* Complete once stage_git's after has run, which has also said them on stderr. It includes what a
- * killed run left. */
+/* Complete once stage_git's after has run, which has also said them on stderr. */
 const struct git_dropped_list *git_dropped(void);
+
+/* Notes one, once. The texts are copied out of the arena. */
+void git_drop(const char *path, const char *change, const char *reason);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "policy/base/file.h"
 
@@ -172,10 +173,24 @@ int git_config_parse(struct git_config *config, const char *name, const char *te
     return 0;
 }
 
+char *git_read_file(const char *path, size_t *size)
+{
+    struct stat status;
+    if (stat(path, &status) < 0) {
+        failure_set_errno("cannot open %s", path);
+        return NULL;
+    }
+    if (S_ISREG(status.st_mode))
+        return read_file(AT_FDCWD, path, GIT_CONFIG_MAX, size);
+    errno = EINVAL;
+    failure_set("%s is not a regular file", path);
+    return NULL;
+}
+
 int git_config_read(struct git_config *config, const char *path)
 {
     size_t size = 0;
-    const char *text = read_file(AT_FDCWD, path, GIT_CONFIG_MAX, &size);
+    const char *text = git_read_file(path, &size);
     if (!text)
         return errno == ENOENT || errno == ENOTDIR ? 0 : -1;
     return git_config_parse(config, path, text, size);
@@ -190,11 +205,16 @@ const char *git_config_get(const struct git_config *config, const char *key)
     return value;
 }
 
+bool git_value_true(const char *value)
+{
+    return !strcasecmp(value, "true") || !strcasecmp(value, "yes") || !strcasecmp(value, "on") ||
+           strtol(value, NULL, 0) != 0;
+}
+
 bool git_config_true(const struct git_config *config, const char *key)
 {
     const char *value = git_config_get(config, key);
-    return value && (!strcasecmp(value, "true") || !strcasecmp(value, "yes") ||
-                     !strcasecmp(value, "on") || strtol(value, NULL, 0) != 0);
+    return value && git_value_true(value);
 }
 
 struct git_key git_key_split(const char *key)
@@ -217,6 +237,14 @@ bool git_key_matches(const char *key, const char *pattern)
     if ((name == key + section) != (wanted == dot))
         return false;
     return !strncasecmp(name, wanted, str_ends(wanted, "*") ? strlen(wanted) - 1 : SIZE_MAX);
+}
+
+bool git_key_in(const char *key, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (git_key_matches(key, *patterns))
+            return true;
+    return false;
 }
 
 static void add_escaped(struct buffer *line, const char *text)

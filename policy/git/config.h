@@ -25,12 +25,17 @@ struct git_config {
  * them before it gives up. */
 int git_config_parse(struct git_config *config, const char *name, const char *text, size_t size);
 
-/* The same for a regular file, following symlinks. A missing one is empty. */
+/* Like read_file with our limit, but it never opens a device: the path may be a sandbox's choice.
+ */
+char *git_read_file(const char *path, size_t *size);
+
+/* The same as git_config_parse for a regular file, following symlinks. A missing one is empty. */
 int git_config_read(struct git_config *config, const char *path);
 
 /* The last value of a key ("true" for a bare one), or null. */
 const char *git_config_get(const struct git_config *config, const char *key);
 bool git_config_true(const struct git_config *config, const char *key);
+bool git_value_true(const char *value);
 
 struct git_key {
     const char *section, *subsection /* may be null */, *name;
@@ -39,6 +44,7 @@ struct git_key git_key_split(const char *key);
 
 /* Patterns are "section.name" or "section.*.name", in any letter case; a name may end in *. */
 bool git_key_matches(const char *key, const char *pattern);
+bool git_key_in(const char *key, const char *const *patterns);
 
 /* Lines that git reads back as the key's section header, and as the entry below it. */
 const char *git_header_line(const char *key);

@@ -1,13 +1,19 @@
 #include "policy/git/plan.h"
 
-#include "policy/places.h"
-#include "policy/plan.h"
+#include "policy/git/curated.h"
+#include "policy/git/forges.h"
+#include "policy/git/guards.h"
+#include "policy/git/repos.h"
 
 int git_plan(struct plan *plan)
 {
+    struct git_sources user = {0};
+    struct git_config effective = {0};
+    struct strings https_hosts = {0};
     plan->git = arena_alloc(sizeof *plan->git);
-    plan_add_file(plan, INSIDE_GITCONFIG, "", "curated gitconfig");
-    env_set(&plan->env, "GIT_CONFIG_GLOBAL", INSIDE_GITCONFIG);
-    env_set(&plan->env, "GIT_CONFIG_SYSTEM", "/dev/null");
+    if (git_find_repos(plan) < 0 || git_sources_of_user(plan, &user) < 0 ||
+        git_guard_repos(plan, &user, &effective) < 0 || git_plan_forges(plan, &https_hosts) < 0)
+        return -1;
+    git_plan_curated(plan, &user, &effective, &https_hosts);
     return 0;
 }

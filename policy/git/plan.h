@@ -6,7 +6,7 @@
 
 struct plan;
 
-/* Inside: the writable folder of the private copies. */
+/* Inside: the scratch folder of the private copies. */
 #define INSIDE_GIT_COPIES INSIDE_DIR "/git"
 
 enum git_role {
@@ -29,13 +29,15 @@ struct git_repos VEC(struct git_repo);
 struct git_shadow {
     const char *path;
     const char *name; /* of the copy, in INSIDE_GIT_COPIES */
+    const char *text; /* what the copy starts with */
+    size_t size;
 };
 
 struct git_plan {
     struct git_repos repos;  /* the one that holds the workspace, if any, comes first */
     struct strings includes; /* sandbox-writable paths that their configs include; may be missing */
     struct VEC(struct git_shadow) shadows;
-    const char *copies; /* the host folder behind INSIDE_GIT_COPIES */
+    struct strings absent_hooks; /* writable paths that a dangling symlink would make a hook */
 };
 
 /* Runs once the workspace, the configured paths and the environment are in the plan. Sets

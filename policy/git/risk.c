@@ -140,8 +140,7 @@ enum git_risk git_setting_risk(const char *key, const char *value)
     if (is_tag_option(key, value))
         return GIT_HARMLESS;
     array_each (rule, rules)
-        for (const char *const *pattern = rule->keys; *pattern; pattern++)
-            if (git_key_matches(key, *pattern) && rule->fits(value))
-                return rule->risk;
+        if (git_key_in(key, rule->keys) && rule->fits(value))
+            return rule->risk;
     return GIT_UNSAFE;
 }

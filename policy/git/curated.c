@@ -1,0 +1,220 @@
+#include "policy/git/curated.h"
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/git/plan.h"
+
+#define CURATED_PARTS INSIDE_DIR "/gitconfig"
+#define WHY "curated gitconfig"
+
+/* Left out on purpose: credential.*, http's headers, cookies, proxies and client keys, sendemail.*,
+ * and the programs that belong to the host's desktop (editors, pagers, diff tools, askpass). */
+static const char *const *const carried = LIST(
+    "user.name", "user.email", "user.useconfigonly", "author.*", "committer.*", "alias.*",
+    "advice.*", "am.*", "apply.*", "blame.*", "branch.*", "checkout.*", "clean.*", "clone.*",
+    "color.*", "color.*.*", "column.*", "commit.cleanup", "commit.status", "commit.verbose",
+    "core.abbrev", "core.autocrlf", "core.commentchar", "core.commitgraph", "core.compression",
+    "core.eol", "core.filemode", "core.ignorecase", "core.preloadindex", "core.quotepath",
+    "core.safecrlf", "core.symlinks", "core.untrackedcache", "core.whitespace", "diff.algorithm",
+    "diff.color*", "diff.context", "diff.indentheuristic", "diff.ignoresubmodules",
+    "diff.mnemonicprefix", "diff.noprefix", "diff.rename*", "diff.submodule",
+    "diff.wserrorhighlight", "diff.*.xfuncname", "diff.*.wordregex", "feature.*", "fetch.*",
+    "filter.lfs.*", "format.pretty", "format.signoff", "gc.*", "gpg.format", "grep.*",
+    "help.autocorrect", "http.postbuffer", "http.version", "http.lowspeed*", "i18n.*", "index.*",
+    "init.defaultbranch", "lfs.concurrenttransfers", "lfs.fetch*", "lfs.locksverify",
+    "lfs.*.locksverify", "log.date", "log.decorate", "log.follow", "log.abbrevcommit",
+    "merge.autostash", "merge.conflictstyle", "merge.ff", "merge.log", "merge.rename*", "pack.*",
+    "pretty.*", "protocol.version", "protocol.*.allow", "pull.*", "push.autosetupremote",
+    "push.default", "push.followtags", "push.recursesubmodules", "push.useforceifincludes",
+    "rebase.*", "remote.pushdefault", "rerere.*", "safe.*", "stash.*", "status.*", "submodule.*",
+    "tag.sort", "transfer.*", "versionsort.*", "worktree.*");
+
+static const char *const *const signing =
+    LIST("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign");
+
+/* Settings that name a file, whose content is copied in. A config that a sandbox could have written
+ * might name a secret, so from there the file's name must hold the hint. */
+static const struct file_setting {
+    const char *const *keys;
+    const char *fallback, *hint;
+} file_settings[] = {
+    {LIST("core.excludesfile"), "ignore", "ignore"},
+    {LIST("core.attributesfile"), "attributes", "attributes"},
+    {LIST("commit.template"), NULL, "gitmessage"},
+    {LIST("blame.ignorerevsfile"), NULL, "ignore-revs"},
+    {LIST("gpg.*.allowedsignersfile"), NULL, "signers"},
+    {LIST("http.sslcainfo", "http.*.sslcainfo"), NULL, ".crt"},
+};
+
+struct curator {
+    struct plan *plan;
+    const struct strings *https_hosts;
+    bool can_sign;
+    size_t parts;
+};
+
+struct output {
+    struct buffer text;
+    const char *header;
+};
+
+static void put(struct output *out, const char *key, const char *value)
+{
+    const char *header = git_header_line(key);
+    buffer_addf(&out->text, "%s%s", str_eq(header, out->header) ? "" : header,
+                git_entry_line(key, value));
+    out->header = header;
+}
+
+static const char *add_part(struct curator *curator, const char *content)
+{
+    const char *path = strf(CURATED_PARTS "/%zu", ++curator->parts);
+    plan_add_file(curator->plan, path, content, WHY);
+    return path;
+}
+
+/* An http(s) address with a user or a token in it, anywhere in the text. */
+static bool holds_credential(const char *text)
+{
+    for (const char *at = text; at && (at = strcasestr(at, "http")); at += 4) {
+        const char *rest = str_after(at + 4 + (at[4] == 's'), "://");
+        if (rest && rest[strcspn(rest, "@/ ")] == '@')
+            return true;
+    }
+    return false;
+}
+
+static void put_file(struct curator *curator, struct output *out, const char *key, const char *path,
+                     const char *required_in_name)
+{
+    if (!file_exists(AT_FDCWD, path) ||
+        (required_in_name && !strstr(path_name(path), required_in_name)))
+        return;
+    const char *content = plan_read(curator->plan, path);
+    if (content && !strstr(content, "PRIVATE KEY"))
+        put(out, key, add_part(curator, content));
+}
+
+static bool is_public_key(const char *text)
+{
+    return text && (str_after(text, "ssh-") || str_after(text, "ecdsa-") ||
+                    str_after(text, "sk-ssh-") || str_after(text, "sk-ecdsa-"));
+}
+
+/* The public key spelled out, so that the agent signs and no file is needed; or null. */
+static const char *signing_key(const struct plan *plan, const char *value)
+{
+    if (!value || str_after(value, "key::") || is_public_key(value))
+        return value;
+    const char *path = git_setting_path(plan, value, plan->host->cwd);
+    const char *text = git_read_file(str_ends(path, ".pub") ? path : strf("%s.pub", path), NULL);
+    return is_public_key(text) ? strf("key::%.*s", (int)strcspn(text, "\r\n"), text) : NULL;
+}
+
+static struct strings ssh_spellings(const char *host)
+{
+    const char *name = str_slice(host, strcspn(host, ":"));
+    return strings_from(LIST(strf("git@%s:", name), strf("ssh://git@%s/", name),
+                             strf("ssh://git@%s:22/", name), strf("git+ssh://git@%s/", name)));
+}
+
+/* Git rewrites an address only once, so a rule of the user's that leads to ssh is redirected. */
+static const char *over_https(const struct curator *curator, const char *url)
+{
+    vec_each (host, curator->https_hosts) {
+        struct strings spellings = ssh_spellings(*host);
+        vec_each (spelling, &spellings)
+            if (str_after(url, *spelling))
+                return strf("https://%s/%s", *host, str_after(url, *spelling));
+    }
+    return url;
+}
+
+static void put_entry(struct curator *curator, struct output *out, const struct git_source *source,
+                      const struct git_entry *entry)
+{
+    const char *key = entry->key, *value = entry->value;
+    if (holds_credential(key) || holds_credential(value))
+        return;
+    array_each (setting, file_settings) {
+        if (!value || !git_key_in(key, setting->keys))
+            continue;
+        if (*value == '/' || *value == '~')
+            put_file(curator, out, key, git_setting_path(curator->plan, value, "/"),
+                     source->writable_root ? setting->hint : NULL);
+        else
+            put(out, key, value);
+        return;
+    }
+    if (git_key_in(key, LIST("url.*.insteadof", "url.*.pushinsteadof"))) {
+        struct git_key parts = git_key_split(key);
+        put(out, strf("url.%s.%s", over_https(curator, parts.subsection), parts.name), value);
+    } else if (git_key_matches(key, "user.signingkey")) {
+        if (curator->can_sign && (value = signing_key(curator->plan, value)))
+            put(out, key, value);
+    } else if (git_key_in(key, carried) || (curator->can_sign && git_key_in(key, signing))) {
+        put(out, key, value);
+    }
+}
+
+/* A conditional include stays one, for git to judge in each repository. */
+static void put_source(struct curator *curator, struct output *out, const struct git_source *source)
+{
+    if (source->problem)
+        plan_notice(curator->plan, "%s; the sandbox's git goes without the rest", source->problem);
+    for (size_t i = 0; i < source->config.entries.count; i++) {
+        const struct git_entry *entry = &source->config.entries.at[i];
+        if (!source->included[i]) {
+            put_entry(curator, out, source, entry);
+            continue;
+        }
+        const char *condition = git_source_condition(source, entry->key);
+        struct output part = {0};
+        put_source(curator, condition ? &part : out, source->included[i]);
+        if (part.text.count && !holds_credential(condition))
+            put(out, strf("includeif.%s.path", condition), add_part(curator, part.text.at));
+    }
+}
+
+/* Null if commits can be signed. */
+static const char *signing_obstacle(const struct plan *plan, const struct git_config *effective)
+{
+    if (!str_eq(git_config_get(effective, "gpg.format"), "ssh"))
+        return "gpg's keys stay outside; sign with an ssh key (gpg.format = ssh) and set "
+               "ssh-agent = on";
+    if (!env_get(&plan->env, "SSH_AUTH_SOCK"))
+        return "the key stays outside; load it with ssh-add and set ssh-agent = on";
+    if (!signing_key(plan, git_config_get(effective, "user.signingkey")))
+        return "user.signingKey names no public key; point it at the .pub file";
+    return NULL;
+}
+
+void git_plan_curated(struct plan *plan, const struct git_sources *user,
+                      const struct git_config *effective, const struct strings *https_hosts)
+{
+    const char *obstacle = signing_obstacle(plan, effective);
+    if (obstacle && plan->git->repos.count && git_config_true(effective, "commit.gpgsign"))
+        plan_notice(plan, "commits made in the sandbox cannot be signed: %s", obstacle);
+
+    struct curator curator = {.plan = plan, .https_hosts = https_hosts, .can_sign = !obstacle};
+    struct output out = {0};
+    array_each (setting, file_settings)
+        if (setting->fallback && !git_config_get(effective, setting->keys[0]))
+            put_file(&curator, &out, setting->keys[0], git_user_file(plan, setting->fallback),
+                     NULL);
+    vec_each (source, user)
+        put_source(&curator, &out, *source);
+    vec_each (host, https_hosts) {
+        struct strings spellings = ssh_spellings(*host);
+        vec_each (spelling, &spellings)
+            put(&out, strf("url.https://%s/.insteadof", *host), *spelling);
+    }
+    put(&out, "credential.helper", SUPERVISOR_PATH " git-credential");
+
+    plan_add_file(plan, INSIDE_GITCONFIG, out.text.at, WHY);
+    env_set(&plan->env, "GIT_CONFIG_GLOBAL", INSIDE_GITCONFIG);
+    env_set(&plan->env, "GIT_CONFIG_SYSTEM", "/dev/null");
+    /* A password prompt would land in the middle of the agent's interface and hang its tool. */
+    if (plan->request.start_agent)
+        env_set(&plan->env, "GIT_TERMINAL_PROMPT", "0");
+}

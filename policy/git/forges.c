@@ -1,0 +1,143 @@
+#include "policy/git/forges.h"
+
+#include "policy/base/path.h"
+
+/* How each forge's command-line client keeps its logins. */
+static const struct client {
+    const struct forge *forge;
+    const char *program, *folder, *folder_variable, *file;
+    const char *hosts_key; /* the mapping that holds the hosts; null for the whole file */
+    const char *token_key;
+    const char *preamble;
+} clients[] = {
+    {&forge_github, "gh", "gh", "GH_CONFIG_DIR", "hosts.yml", NULL, "oauth_token", ""},
+    {&forge_gitlab, "glab", "glab-cli", "GLAB_CONFIG_DIR", "config.yml", "hosts", "token",
+     "git_protocol: https\ncheck_update: false\nhosts:\n"},
+};
+
+static const char *yaml_scalar(const char *text)
+{
+    char *value = str_trim(str_after(text, " !!null") ? text + strlen(" !!null") : text);
+    if (*value == '"' || *value == '\'')
+        return str_slice(value + 1, strcspn(value + 1, "\"'"));
+    return str_slice(value, strcspn(value, " #"));
+}
+
+/* Both clients write plain block mappings, so indentation is all the YAML that is needed. */
+struct tokens forge_logins(const struct forge *forge, const char *yaml)
+{
+    const struct client *client = &clients[forge == &forge_gitlab];
+    struct tokens logins = {0};
+    struct strings lines = str_split(yaml, "\r\n");
+    struct VEC(size_t) indents = {0};
+    size_t host_depth = client->hosts_key ? 1 : 0;
+    bool in_hosts = !client->hosts_key, in_host = false;
+    vec_each (line, &lines) {
+        size_t indent = strspn(*line, " ");
+        const char *text = strf("%s ", *line + indent), *colon = strstr(text, ": ");
+        if (*text == '#' || !colon)
+            continue;
+        const char *key = yaml_scalar(str_slice(text, (size_t)(colon - text)));
+        while (indents.count && indents.at[indents.count - 1] >= indent)
+            indents.count--;
+        size_t depth = indents.count;
+        vec_push(&indents, indent);
+        if (depth < host_depth) {
+            in_hosts = str_eq(key, client->hosts_key);
+        } else if (depth == host_depth) {
+            const char *host = token_host(key);
+            in_host = in_hosts && host;
+            if (in_host)
+                vec_push(&logins, {forge, host, NULL});
+        } else if (in_host && depth == host_depth + 1 && str_eq(key, client->token_key) &&
+                   token_is_valid(yaml_scalar(colon + 1))) {
+            logins.at[logins.count - 1].secret = yaml_scalar(colon + 1);
+        }
+    }
+    return logins;
+}
+
+static const char *host_file(const struct plan *plan, const struct client *client)
+{
+    const char *folder = env_get(&plan->host->env, client->folder_variable);
+    const char *base = env_get(&plan->host->env, "XDG_CONFIG_HOME");
+    if (folder && *folder == '/')
+        return path_join(folder, client->file);
+    if (!base || *base != '/')
+        base = path_join(plan->host->home, ".config");
+    return strf("%s/%s/%s", base, client->folder, client->file);
+}
+
+static void add_host_logins(struct plan *plan, const struct client *client, struct tokens *tokens)
+{
+    const char *yaml = plan_read(plan, host_file(plan, client));
+    struct tokens logins = forge_logins(client->forge, yaml ? yaml : "");
+    vec_each (login, &logins) {
+        if (tokens_find(tokens, login->host))
+            continue;
+        if (login->secret)
+            vec_push(tokens, *login);
+        else if (client->forge == &forge_github || !str_eq(login->host, client->forge->host))
+            /* glab lists gitlab.com whether or not there is a login. */
+            plan_notice(plan,
+                        "forge = host: %s keeps its token for %s in a keyring, which stays "
+                        "outside; give the sandbox one with: claude-sandbox %s %s",
+                        client->program, login->host, client->forge->command, login->host);
+    }
+}
+
+/* Copies, since both clients write to their files as they run. */
+static void add_client_file(struct plan *plan, const struct client *client, const char *name,
+                            const char *content)
+{
+    const char *path = strf("%s/.config/%s/%s", plan->home, client->folder, name);
+    if (plan_mount_at(plan, path)->kind == MOUNT_SCRATCH)
+        plan_add(plan,
+                 (struct mount){
+                     .kind = MOUNT_COPY, .path = path, .content = content, .why = "forge token"});
+}
+
+static void add_client(struct plan *plan, const struct client *client, const struct tokens *tokens)
+{
+    struct buffer hosts = {0};
+    const char *indent = client->hosts_key ? "  " : "";
+    vec_each (token, tokens)
+        if (token->forge == client->forge)
+            buffer_addf(&hosts, "%s\"%s\":\n%s  %s: \"%s\"\n%s  git_protocol: https\n", indent,
+                        token->host, indent, client->token_key, token->secret, indent);
+    if (!hosts.count)
+        return;
+    add_client_file(plan, client, client->file, strf("%s%s", client->preamble, hosts.at));
+    if (client->forge == &forge_github) /* or gh 2.40 and later go online to migrate it */
+        add_client_file(plan, client, "config.yml", "version: \"1\"\n");
+}
+
+static bool has_ssh(const struct plan *plan)
+{
+    return env_get(&plan->env, "SSH_AUTH_SOCK") || env_get(&plan->env, "GIT_SSH_COMMAND") ||
+           plan_host_path(plan, path_join(plan->home, ".ssh"));
+}
+
+int git_plan_forges(struct plan *plan, struct strings *https_hosts)
+{
+    struct tokens tokens = {0};
+    if (!config_on(plan->config, KEY_NO_FORGE)) {
+        if (tokens_read(&tokens, path_join(plan->host->state_dir, TOKENS_FILE)) < 0)
+            return -1;
+        array_each (client, clients) {
+            if (str_eq(config_value(plan->config, KEY_FORGE), "host"))
+                add_host_logins(plan, client, &tokens);
+            add_client(plan, client, &tokens);
+        }
+    }
+    if (tokens.count)
+        plan_add_file(plan, INSIDE_TOKENS, tokens_text(&tokens), "forge token");
+    if (has_ssh(plan))
+        return 0;
+    vec_each (token, &tokens)
+        strings_add_once(https_hosts, token->host);
+    /* Even with no token: a public clone then works, and a push says what is missing. */
+    array_each (client, clients)
+        strings_add_once(https_hosts, client->forge->host);
+    return 0;
+}

@@ -1,0 +1,175 @@
+#include "policy/git/guards.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/git/layout.h"
+#include "policy/links.h"
+
+static void pin_links(struct plan *plan, const struct resolved *real)
+{
+    vec_each (link, &real->links)
+        plan_add(plan, (struct mount){.kind = MOUNT_PIN, .path = link->path, .why = "git"});
+}
+
+static void protect(struct plan *plan, const char *path, enum mount_create create, const char *why)
+{
+    plan_add(plan,
+             (struct mount){.kind = MOUNT_PROTECT, .path = path, .create = create, .why = why});
+}
+
+/* A hook is often a symlink to a script in the work tree. */
+static int guard_linked_hooks(struct plan *plan, const char *folder)
+{
+    struct strings names;
+    if (list_folder(AT_FDCWD, folder, &names) < 0)
+        return errno == ENOTDIR ? 0 : -1;
+    vec_each (name, &names) {
+        const char *hook = path_join(folder, *name);
+        if (strchr(*name, '.') || !read_link(AT_FDCWD, hook)) /* no hook's name has a dot */
+            continue;
+        struct resolved real = links_resolve(plan->links, hook);
+        pin_links(plan, &real);
+        if (real.exists)
+            protect(plan, real.path, CREATE_NOTHING, "a git hook");
+        else if (plan_writes(plan, real.path))
+            strings_add_once(&plan->git->absent_hooks, real.path);
+    }
+    return 0;
+}
+
+static int guard_hooks(struct plan *plan, const char *path)
+{
+    struct resolved real = links_resolve(plan->links, path);
+    pin_links(plan, &real);
+    if (real.exists && guard_linked_hooks(plan, real.path) < 0)
+        return -1;
+    enum mount_create create = real.links.count ? CREATE_PLACEHOLDER : CREATE_FOLDER;
+    if (plan_writes(plan, real.path))
+        protect(plan, real.path, real.exists ? CREATE_NOTHING : create, "git hooks");
+    return 0;
+}
+
+/* Git follows a symlink when it locks and replaces a file, so the copy takes all its edits. */
+static void guard_config(struct plan *plan, const struct git_source *source)
+{
+    struct resolved real = links_resolve(plan->links, source->path);
+    pin_links(plan, &real);
+    vec_each (shadow, &plan->git->shadows)
+        if (str_eq(shadow->path, real.path))
+            return;
+    if (!plan_writes(plan, real.path) ||
+        (plan->workspace_read_only && path_within(real.path, plan->workspace)))
+        return;
+    if (!real.exists) {
+        strings_add_once(&plan->git->includes, real.path);
+        return;
+    }
+    if (source->problem || !source->text) {
+        protect(plan, real.path, CREATE_NOTHING, "git configuration");
+        return;
+    }
+    const char *why = "private copy of a git configuration";
+    const char *name = strf("config-%zu", plan->git->shadows.count);
+    const char *copy = path_join(INSIDE_GIT_COPIES, name);
+    if (!plan->git->shadows.count)
+        plan_add(plan,
+                 (struct mount){.kind = MOUNT_SCRATCH, .path = INSIDE_GIT_COPIES, .why = why});
+    plan_add(plan, (struct mount){.kind = MOUNT_COPY,
+                                  .path = copy,
+                                  .content = source->text,
+                                  .size = source->size,
+                                  .why = why});
+    plan_add(plan,
+             (struct mount){.kind = MOUNT_LINK, .path = real.path, .source = copy, .why = why});
+    vec_push(&plan->git->shadows, {real.path, name, source->text, source->size});
+}
+
+static int load_config(struct plan *plan, const struct git_repo *repo, const char *path,
+                       bool guarded, struct git_config *effective)
+{
+    const struct git_source *source = git_source_load(plan, path);
+    if (!source)
+        return -1;
+    if (guarded)
+        guard_config(plan, source);
+    git_source_flatten(plan, source, repo->git_dir, effective);
+    return 0;
+}
+
+/* The rest of its folder stays writable: git gc locks every worktree's HEAD. */
+static void guard_linked_worktree(struct plan *plan, const struct git_repo *repo)
+{
+    plan_guard(plan, MOUNT_PROTECT, path_join(repo->git_dir, "commondir"), "git worktree");
+    plan_guard(plan, MOUNT_PROTECT, path_join(repo->git_dir, "gitdir"), "git worktree");
+
+    /* Git prunes a worktree whose .git file it cannot see. */
+    const char *named = git_named_work_tree(repo->git_dir);
+    const char *file = named ? path_join(named, ".git") : NULL;
+    struct stat status;
+    if (!file || !plan_writes(plan, repo->git_dir) || lstat(file, &status) < 0)
+        return;
+    if (!repo->work_tree || !S_ISREG(status.st_mode)) {
+        protect(plan, repo->git_dir, CREATE_NOTHING, "another git worktree");
+        return;
+    }
+    if (!plan_host_path(plan, path_join(repo->work_tree, ".git")))
+        plan_expose(plan, MOUNT_READ, file, "another git worktree");
+}
+
+/* A folder in the work tree is the project's own code, which the exit review reports. */
+static int guard_hooks_path(struct plan *plan, struct git_repo *repo, const char *value)
+{
+    if (!value || !*value || str_eq(value, "/dev/null"))
+        return 0;
+    const char *path =
+        git_setting_path(plan, value, repo->work_tree ? repo->work_tree : repo->git_dir);
+    repo->hooks_path = links_resolve(plan->links, path).path;
+    bool in_work_tree = repo->work_tree && path_within(repo->hooks_path, repo->work_tree) &&
+                        !path_within(repo->hooks_path, repo->common_dir);
+    return in_work_tree || !plan_writes(plan, repo->hooks_path) ? 0 : guard_hooks(plan, path);
+}
+
+static int guard_repo(struct plan *plan, struct git_repo *repo, struct git_config *effective)
+{
+    bool linked = !str_eq(repo->git_dir, repo->common_dir);
+    const char *own_config = path_join(repo->git_dir, "config.worktree");
+    if (linked)
+        guard_linked_worktree(plan, repo);
+    else if (guard_hooks(plan, path_join(repo->git_dir, "hooks")) < 0)
+        return -1;
+    if (repo->work_tree && !str_eq(path_parent(repo->git_dir), repo->work_tree) &&
+        !is_folder(path_join(repo->work_tree, ".git")))
+        plan_guard(plan, MOUNT_PROTECT, path_join(repo->work_tree, ".git"), "git's .git file");
+    if (load_config(plan, repo, path_join(repo->common_dir, "config"), !linked, effective) < 0)
+        return -1;
+    if (file_exists(AT_FDCWD, own_config) &&
+        load_config(plan, repo, own_config, true, effective) < 0)
+        return -1;
+    return guard_hooks_path(plan, repo, git_config_get(effective, "core.hookspath"));
+}
+
+static struct git_config user_settings(const struct plan *plan, const struct git_sources *user,
+                                       const char *git_dir)
+{
+    struct git_config settings = {0};
+    vec_each (source, user)
+        git_source_flatten(plan, *source, git_dir, &settings);
+    return settings;
+}
+
+int git_guard_repos(struct plan *plan, const struct git_sources *user, struct git_config *effective)
+{
+    if (!plan->git->repos.count)
+        *effective = user_settings(plan, user, NULL);
+    vec_each (repo, &plan->git->repos) {
+        struct git_config settings = user_settings(plan, user, repo->git_dir);
+        if (guard_repo(plan, repo, &settings) < 0)
+            return -1;
+        if (repo == plan->git->repos.at)
+            *effective = settings;
+    }
+    return 0;
+}

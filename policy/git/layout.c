@@ -1,0 +1,76 @@
+#include "policy/git/layout.h"
+
+#include <limits.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/git/config.h"
+
+static const char *real_path(const char *path)
+{
+    char real[PATH_MAX];
+    return realpath(path, real) ? strf("%s", real) : NULL;
+}
+
+/* Follows a one-line file that holds a path, which may be relative to the file's folder. */
+static const char *follow(const char *folder, const char *name, const char *prefix)
+{
+    char *text = git_read_file(path_join(folder, name), NULL);
+    if (!text)
+        return NULL;
+    for (size_t end = strlen(text); end && strchr("\r\n", text[end - 1]);)
+        text[--end] = '\0';
+    const char *target = str_after(text, prefix);
+    return target && *target ? path_join(folder, target) : NULL;
+}
+
+bool git_is_git_dir(const char *path)
+{
+    if (file_exists(AT_FDCWD, path_join(path, "config")))
+        return is_folder(path_join(path, "hooks")) ||
+               file_exists(AT_FDCWD, path_join(path, "HEAD"));
+    return file_exists(AT_FDCWD, path_join(path, "commondir")) ||
+           (file_exists(AT_FDCWD, path_join(path, "HEAD")) &&
+            is_folder(path_join(path, "objects")));
+}
+
+const char *git_dir_of(const char *folder)
+{
+    const char *path = path_join(folder, ".git");
+    if (!is_folder(path))
+        path = follow(folder, ".git", "gitdir: ");
+    path = path ? real_path(path) : NULL;
+    return path && git_is_git_dir(path) ? path : NULL;
+}
+
+const char *git_common_dir_of(const char *git_dir)
+{
+    const char *list = path_parent(git_dir), *owner = path_parent(list);
+    if (!str_eq(path_name(list), "worktrees"))
+        return git_dir;
+    const char *named = follow(git_dir, "commondir", "");
+    return named && str_eq(real_path(named), owner) && git_is_git_dir(owner) ? owner : git_dir;
+}
+
+const char *git_named_work_tree(const char *git_dir)
+{
+    if (!str_eq(git_common_dir_of(git_dir), git_dir)) {
+        const char *file = follow(git_dir, "gitdir", "");
+        return file ? path_parent(file) : NULL;
+    }
+    if (str_eq(path_name(git_dir), ".git"))
+        return path_parent(git_dir);
+    struct git_config config = {0};
+    if (git_config_read(&config, path_join(git_dir, "config")) < 0 ||
+        git_config_read(&config, path_join(git_dir, "config.worktree")) < 0)
+        return NULL;
+    const char *named = git_config_get(&config, "core.worktree");
+    return named ? path_join(git_dir, named) : NULL;
+}
+
+const char *git_work_tree_of(const char *git_dir)
+{
+    const char *named = git_named_work_tree(git_dir);
+    const char *tree = named ? real_path(named) : NULL;
+    return tree && str_eq(git_dir_of(tree), git_dir) ? tree : NULL;
+}

@@ -1,0 +1,21 @@
+/* Where a repository's folders are. The files that say so may have been forged from a sandbox, so
+ * a pointer counts only if the other end points back. Paths are without symlinks. */
+#pragma once
+
+#include "policy/git/plan.h"
+
+/* Whether the folder has, or had, a repository's own files. A sandbox that damages one must not
+ * thereby take its guards off for the next run. */
+bool git_is_git_dir(const char *path);
+
+/* Where FOLDER/.git leads, be it a folder, a symlink or a gitdir file; or null. */
+const char *git_dir_of(const char *folder);
+
+/* The repository whose worktrees folder holds git_dir, if its commondir agrees; else git_dir. */
+const char *git_common_dir_of(const char *git_dir);
+
+/* The work tree that git_dir names, unchecked and as it is spelled; or null. */
+const char *git_named_work_tree(const char *git_dir);
+
+/* The same, if that one's .git leads back to git_dir. */
+const char *git_work_tree_of(const char *git_dir);

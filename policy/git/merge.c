@@ -1,0 +1,145 @@
+#include "policy/git/merge.h"
+
+#include "policy/git/config.h"
+#include "policy/git/edit.h"
+#include "policy/git/risk.h"
+
+enum { CHANGES_MAX = 1000, VALUES_MAX = 1000, SHOWN_MAX = 200 };
+
+static const char *const *const url_keys =
+    LIST("remote.*.url", "remote.*.pushurl", "submodule.*.url");
+static const char *const *const remote_keys =
+    LIST("branch.*.remote", "branch.*.pushremote", "remote.pushdefault");
+
+bool git_text_eq(struct git_text a, struct git_text b)
+{
+    return a.size == b.size && (!a.size || !memcmp(a.at, b.at, a.size));
+}
+
+const char *git_change_text(const struct git_change *change)
+{
+    if (!change->after.count)
+        return strf("unset %.*s", SHOWN_MAX, change->key);
+    const char *value = change->after.at[change->after.count - 1];
+    vec_each (other, &change->after)
+        if (!strings_has(&change->before, *other))
+            value = *other;
+    const char *authority = value ? strstr(value, "://") : NULL;
+    size_t user = authority ? strcspn(authority + 3, "@/") : 0;
+    if (authority && authority[3 + user] == '@' && str_after(value, "http"))
+        value = strf("%.*s://***%s", (int)(authority - value), value, authority + 3 + user);
+    return strf("%.*s = %.*s", SHOWN_MAX, change->key, SHOWN_MAX, value ? value : "true");
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return strcmp(((const struct git_change *)a)->key, ((const struct git_change *)b)->key);
+}
+
+static int find_changes(struct git_merge *merge, const struct git_table *host)
+{
+    struct git_table base = {0}, copy = {0};
+    if (git_table_parse(&base, "the host's config", merge->base) < 0 ||
+        git_table_parse(&copy, "the sandbox's copy", merge->copy) < 0)
+        return -1;
+    struct strings keys = {0};
+    vec_each (setting, &copy)
+        vec_push(&keys, setting->key);
+    vec_each (setting, &base)
+        if (!git_table_values(&copy, setting->key).count)
+            vec_push(&keys, setting->key);
+    vec_each (key, &keys) {
+        struct git_change change = {*key, git_table_values(&base, *key),
+                                    .after = git_table_values(&copy, *key)};
+        struct strings now = git_table_values(host, *key);
+        if (git_values_eq(change.before, change.after) || git_values_eq(now, change.after))
+            continue;
+        if (merge->changes.count == CHANGES_MAX || change.after.count > VALUES_MAX)
+            return fail("more than %d settings changed at once", CHANGES_MAX);
+        change.overruled = !git_values_eq(now, change.before);
+        vec_push(&merge->changes, change);
+    }
+    if (merge->changes.count)
+        qsort(merge->changes.at, merge->changes.count, sizeof *merge->changes.at, by_key);
+    return 0;
+}
+
+static const char *judge_value(const struct git_merge *merge, const char *key, const char *value)
+{
+    enum git_risk risk = git_setting_risk(key, value);
+    if (risk == GIT_HARMLESS)
+        return NULL;
+    if (risk == GIT_UNSAFE || !git_key_in(key, url_keys))
+        return "it is not known to be harmless";
+    /* A push runs the hooks of the repository that it goes to. */
+    const char *path = str_after(value, "file://") ? value + strlen("file://") : value;
+    return merge->trusts_path(path, merge->context) ? NULL : "a sandbox could write that path";
+}
+
+static const char *judge(const struct git_merge *merge, const struct git_change *change)
+{
+    if (change->overruled)
+        return "the host changed it too";
+    /* Removing a remote, a branch or a submodule takes its whole section. */
+    if (!change->after.count &&
+        git_key_in(change->key, LIST("remote.*.*", "branch.*.*", "submodule.*.*")))
+        return NULL;
+    vec_each (value, &change->before)
+        if (!git_key_in(change->key, url_keys) &&
+            git_setting_risk(change->key, *value) != GIT_HARMLESS)
+            return "it is not known to be harmless";
+    vec_each (value, &change->after) {
+        const char *refusal = judge_value(merge, change->key, *value);
+        if (refusal && !strings_has(&change->before, *value))
+            return refusal;
+    }
+    return NULL;
+}
+
+/* Git takes the name of a remote that has no address for a path in the work tree. */
+static bool has_address(const struct git_merge *merge, const struct git_table *host,
+                        const char *name)
+{
+    struct git_change wanted = {.key = strf("remote.%s.url", name)};
+    const struct git_change *change =
+        bsearch(&wanted, merge->changes.at, merge->changes.count, sizeof wanted, by_key);
+    if (change && !change->refusal)
+        return change->after.count > 0;
+    return git_table_values(host, wanted.key).count > 0;
+}
+
+static bool lacks_remote(const struct git_merge *merge, const struct git_table *host,
+                         const struct git_change *change)
+{
+    if (change->after.count && git_key_matches(change->key, "remote.*.*"))
+        return !has_address(merge, host, git_key_split(change->key).subsection);
+    if (git_key_in(change->key, remote_keys))
+        vec_each (name, &change->after)
+            if (!str_eq(*name, ".") && !git_url_is_network(*name) &&
+                !has_address(merge, host, *name))
+                return true;
+    return false;
+}
+
+int git_merge(struct git_merge *merge)
+{
+    struct git_table host = {0}, carried = {0}, kept = {0};
+    merge->changes = (struct git_changes){0};
+    if (git_table_parse(&host, "the host's config", merge->host) < 0 ||
+        find_changes(merge, &host) < 0)
+        return -1;
+    vec_each (change, &merge->changes)
+        change->refusal = judge(merge, change);
+    vec_each (change, &merge->changes) {
+        if (!change->refusal && lacks_remote(merge, &host, change))
+            change->refusal = "the host has no such remote";
+        if (!change->overruled)
+            vec_push(change->refusal ? &kept : &carried, {change->key, change->after});
+    }
+    if (git_edit(merge->host, &carried, &merge->new_host) < 0)
+        return -1;
+    if (git_edit(merge->new_host, &kept, &merge->new_copy) < 0)
+        vec_each (change, &merge->changes)
+            change->overruled = change->refusal != NULL;
+    return 0;
+}

@@ -1,0 +1,9 @@
+/* What of a repository lies outside the workspace and must be brought in for git to work there: the
+ * rest of its work tree, read-only, and its git folder. */
+#pragma once
+
+#include "policy/plan.h"
+
+/* Adds the rows, and returns the work tree that holds the folder; or null if there is none that the
+ * sandbox may see. */
+const char *git_reach(struct plan *plan, const char *folder);

@@ -1,0 +1,193 @@
+#include "policy/git/repos.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/git/config.h"
+#include "policy/git/layout.h"
+#include "policy/git/reach.h"
+
+enum { REPOS_MAX = 2000, MODULE_DEPTH_MAX = 32, CHILDREN_MAX = 1000 };
+
+static int add_repo(struct plan *plan, enum git_role role, const char *git_dir, const char *tree);
+
+static struct git_repo *find_repo(const struct plan *plan, const char *git_dir)
+{
+    vec_each (repo, &plan->git->repos)
+        if (str_eq(repo->git_dir, git_dir))
+            return repo;
+    return NULL;
+}
+
+/* A sandbox could chmod a folder so that the next launch misses what is in it. */
+static int fail_unless_missing(const char *path)
+{
+    if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
+        return 0;
+    return fail_errno("to guard its git files, this must be readable (chmod u+rX): %s", path);
+}
+
+static int list_subfolders(const char *path, struct strings *folders)
+{
+    struct strings names;
+    if (list_folder(AT_FDCWD, path, &names) < 0)
+        return fail_unless_missing(path);
+    vec_each (name, &names) {
+        const char *child = path_join(path, *name);
+        struct stat status;
+        if (lstat(child, &status) < 0 && fail_unless_missing(child) < 0)
+            return -1;
+        AUTO_CLOSE int fd = open_exact(AT_FDCWD, child, O_PATH | O_DIRECTORY, 0);
+        if (fd >= 0)
+            vec_push(folders, child);
+    }
+    return 0;
+}
+
+/* Of the user's own folders only: another's cannot have been closed from a sandbox. */
+static int require_searchable(const struct plan *plan, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != plan->host->uid ||
+        (status.st_mode & (S_IRUSR | S_IXUSR)) == (S_IRUSR | S_IXUSR))
+        return 0;
+    errno = EACCES;
+    return fail_unless_missing(path);
+}
+
+/* The repository of a work tree, if the sandbox can see its git folder. */
+static int add_tree(struct plan *plan, enum git_role role, const char *tree)
+{
+    const char *entry = path_join(tree, ".git");
+    struct stat status;
+    if (lstat(entry, &status) < 0)
+        return role == GIT_SUBMODULE ? require_searchable(plan, tree) : 0;
+    if (!S_ISDIR(status.st_mode))
+        plan_guard(plan, is_folder(entry) ? MOUNT_PIN : MOUNT_PROTECT, entry, "git's .git file");
+    if (require_searchable(plan, entry) < 0)
+        return -1;
+    const char *git_dir = git_dir_of(tree);
+    return git_dir && plan_host_path(plan, git_dir) ? add_repo(plan, role, git_dir, tree) : 0;
+}
+
+/* A submodule's name may hold slashes, so its git folder lies at any depth. */
+static int add_modules(struct plan *plan, const char *folder, bool in_git_dir, int depth)
+{
+    struct strings children = {0};
+    struct strings git_own = strings_from(LIST("objects", "refs", "logs", "hooks", "info", "lfs",
+                                               "branches", "modules", "worktrees", "rr-cache"));
+    if (depth > MODULE_DEPTH_MAX)
+        return fail("%s lies too deep among the submodules; remove it", folder);
+    if (list_subfolders(folder, &children) < 0)
+        return -1;
+    vec_each (child, &children) {
+        if (in_git_dir && strings_has(&git_own, path_name(*child)))
+            continue;
+        bool found = git_is_git_dir(*child);
+        if (found && add_repo(plan, GIT_SUBMODULE, *child, git_work_tree_of(*child)) < 0)
+            return -1;
+        if (add_modules(plan, *child, found, depth + 1) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Those with a .git folder of their own are known only from .gitmodules. */
+static int add_listed_submodules(struct plan *plan, const char *tree)
+{
+    struct git_config listed = {0};
+    (void)git_config_read(&listed, path_join(tree, ".gitmodules")); /* as far as it goes */
+    vec_each (entry, &listed.entries) {
+        if (!entry->value || !git_key_matches(entry->key, "submodule.*.path"))
+            continue;
+        const char *path = path_clean(path_join(tree, entry->value));
+        const char *below = path_within(path, tree);
+        AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+        if (below && *below && fd >= 0 && add_tree(plan, GIT_SUBMODULE, path) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_worktrees(struct plan *plan, const char *common)
+{
+    struct strings folders = {0};
+    if (list_subfolders(path_join(common, "worktrees"), &folders) < 0)
+        return -1;
+    vec_each (folder, &folders)
+        if (require_searchable(plan, *folder) < 0 ||
+            (git_is_git_dir(*folder) &&
+             add_repo(plan, GIT_WORKTREE, *folder, git_work_tree_of(*folder)) < 0))
+            return -1;
+    return 0;
+}
+
+static int add_repo(struct plan *plan, enum git_role role, const char *git_dir, const char *tree)
+{
+    struct git_repo *known = find_repo(plan, git_dir);
+    if (known) {
+        known->work_tree = known->work_tree ? known->work_tree : tree;
+        return 0;
+    }
+    if (plan->git->repos.count == REPOS_MAX)
+        return fail("more than %d git folders would need guarding, %s among them; start in a "
+                    "smaller workspace",
+                    REPOS_MAX, git_dir);
+    const char *common = git_common_dir_of(git_dir);
+    vec_push(&plan->git->repos,
+             {.role = role, .work_tree = tree, .git_dir = git_dir, .common_dir = common});
+    if (!plan_writes(plan, git_dir))
+        return 0;
+    if (str_eq(common, git_dir)
+            ? add_worktrees(plan, common) < 0
+            : add_repo(plan, GIT_WORKTREE, common, git_work_tree_of(common)) < 0)
+        return -1;
+    if (add_modules(plan, path_join(git_dir, "modules"), false, 0) < 0)
+        return -1;
+    return tree && plan_host_path(plan, tree) ? add_listed_submodules(plan, tree) : 0;
+}
+
+/* A folder of projects, such as a devcontainer's /workspaces. */
+static int add_children(struct plan *plan, const char *folder)
+{
+    DIR *listing = opendir(folder);
+    int result = 0;
+    size_t seen = 0;
+    for (const struct dirent *entry;
+         listing && result == 0 && seen++ < CHILDREN_MAX && (entry = readdir(listing));)
+        if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
+            result = add_tree(plan, GIT_TOP, path_join(folder, entry->d_name));
+    if (listing)
+        closedir(listing);
+    return result;
+}
+
+int git_find_repos(struct plan *plan)
+{
+    struct strings places = {0};
+    vec_each (row, &plan->mounts)
+        if (row->kind == MOUNT_WRITE)
+            vec_push(&places, row->source);
+
+    const char *own = git_reach(plan, plan->workspace);
+    if (own && add_tree(plan, GIT_TOP, own) < 0)
+        return -1;
+    if (!str_eq(plan->cwd, plan->workspace) && path_within(plan->cwd, plan->workspace)) {
+        const char *current = git_reach(plan, plan->cwd);
+        if (current && add_tree(plan, GIT_TOP, current) < 0)
+            return -1;
+    }
+    if (!own && add_children(plan, plan->workspace) < 0)
+        return -1;
+    vec_each (place, &places) {
+        if (!str_eq(*place, own) && add_tree(plan, GIT_TOP, *place) < 0)
+            return -1;
+        bool bare = is_folder(path_join(*place, "objects")) && git_is_git_dir(*place);
+        if (bare && add_repo(plan, GIT_TOP, *place, git_work_tree_of(*place)) < 0)
+            return -1;
+    }
+    return 0;
+}

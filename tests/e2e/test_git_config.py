@@ -1,0 +1,116 @@
+"""The sandbox edits a private copy of a repository's config; harmless changes reach the host."""
+import pytest
+
+from git_support import Session, git, make_repo
+from world.user import wait_for
+
+URL = "https://example.com/a.git"
+
+
+@pytest.fixture
+def config(user):
+    make_repo(user)
+    user.sh("echo '# my comment' >>.git/config", check=True)
+    return user.path(".git/config")
+
+
+def value(user, key):
+    return user.run("git", "config", "--local", key).stdout.strip()
+
+
+def test_remotes_are_added_renamed_and_removed(user, config):
+    before = config.read_text()
+    result = user.sandbox_sh(f"git remote add a {URL} && git remote rename a b")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert config.read_text() == \
+        before + f'[remote "b"]\n\tfetch = +refs/heads/*:refs/remotes/b/*\n\turl = {URL}\n'
+    result = user.sandbox("git", "remote", "set-url", "b", "https://other.example/x")
+    assert "where a remote leads: remote.b.url = https://other.example/x" in result.stderr
+    user.sandbox("git", "remote", "remove", "b", check=True)
+    assert config.read_text() == before
+    assert not config.is_symlink() and config.stat().st_uid == user.uid
+
+
+def test_the_rest_works_inside_and_is_reported_inert(user, config):
+    before = config.read_text()
+    result = user.sandbox_sh("git config alias.x \"$(printf '!echo ran #\\033[2J')\"; git x")
+    assert result.stdout == "ran\n" and config.read_text() == before
+    assert ".git/config: not carried back" in result.stderr
+    assert "alias.x = !echo ran #\\x1b[2J" in result.stderr
+    assert user.sandbox("git", "x").returncode == 1
+
+
+def test_a_local_remote_is_carried_only_if_no_sandbox_can_write_it(user, config):
+    user.sandbox_sh("git init -q --bare planted; git remote add a $PWD/planted; "
+                    "git remote add b planted; git remote add c /proc/self/cwd/planted; "
+                    "git config branch.main.remote planted; git remote add d /srv/backup.git",
+                    check=True)
+    assert git(user, "remote") == "d" and value(user, "branch.main.remote") == ""
+
+
+def test_host_edits_during_a_run_are_kept_and_seen(user, config):
+    session = Session(user)
+    assert session.run("git config core.pager mine; git config user.name Inside")
+    wait_for(lambda: value(user, "user.name") == "Inside")
+    wait_for(lambda: user.run("git", "config", "alias.host", "status").returncode == 0)
+    wait_for(lambda: session.run("test -L .git/config && git host"))
+    assert session.run("test $(git config core.pager) = mine")
+    assert session.run(f"git remote add a {URL}; git config core.fsmonitor x")
+    said = session.end()
+    assert (value(user, "alias.host"), value(user, "remote.a.url")) == ("status", URL)
+    assert value(user, "core.fsmonitor") == value(user, "core.pager") == ""
+    assert "core.fsmonitor = x" in said and "alias.host" not in said
+
+
+def test_the_host_wins_a_conflict(user, config):
+    lock = user.write(".git/config.lock", config.read_text() + "[user]\nname = Host\n")
+    session = Session(user)
+    assert session.run("git config user.name Inside")
+    lock.rename(config)
+    assert "the host changed it too: user.name = Inside" in session.end()
+    assert value(user, "user.name") == "Host"
+
+
+def test_a_held_lock_is_respected_and_named(dev):
+    make_repo(dev)
+    lock = dev.write(".git/config.lock", "held")
+    result = dev.sandbox("git", "remote", "add", "a", URL)
+    assert f"config.lock is in the way: remote.a.url = {URL}" in result.stderr
+    assert lock.read_text() == "held" and git(dev, "remote") == ""
+
+
+def test_parallel_runs_lose_nothing_and_keep_their_covers(user, config):
+    inode = config.stat().st_ino
+    runs = [user.popen("claude-sandbox", "run", "--", "git", "remote", "add", f"r{i}", URL)
+            for i in range(10)]
+    assert [run.communicate(timeout=60)[1] for run in runs] == [""] * 10
+    assert len(git(user, "remote").split()) == 10
+    assert config.stat().st_ino == inode
+
+
+def test_a_killed_launcher_leaves_the_harmless_and_nothing_else(user, config):
+    session = Session(user)
+    assert session.run(f"git config core.fsmonitor x; git remote add a {URL}")
+    wait_for(lambda: value(user, "remote.a.fetch") and not user.path(".git/config.lock").exists())
+    session.process.kill()
+    session.process.wait()
+    assert value(user, "core.fsmonitor") == "" and value(user, "remote.a.url") == URL
+    assert user.sandbox("git", "config", "core.fsmonitor").returncode == 1
+
+
+@pytest.mark.parametrize("damage", ["echo [ >>$copy", "rm $copy; mkfifo $copy",
+                                    "ln -sf ~/.gitconfig $copy", "truncate -s 1G $copy"])
+def test_a_damaged_copy_changes_nothing(dev, damage):
+    make_repo(dev)
+    before = dev.read(".git/config")
+    result = dev.sandbox_sh(f"copy=$(readlink .git/config); {damage}", check=True)
+    assert "not carried back" in result.stderr and dev.read(".git/config") == before
+
+
+def test_a_repositorys_config_runs_nothing_in_the_launcher(user, config):
+    for key in ("core.fsmonitor", "core.pager", "core.sshCommand", "credential.helper"):
+        git(user, "config", key, "touch /tmp/ran; false")
+    user.sandbox("git", "remote", "add", "a", URL, check=True)
+    assert not user.path("/tmp/ran").exists()
+    git(user, "status")
+    assert user.path("/tmp/ran").exists()

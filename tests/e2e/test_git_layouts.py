@@ -1,0 +1,100 @@
+"""Git works wherever in a repository the launch happens, and sees no other repository."""
+import time
+
+import pytest
+
+from git_support import add_submodule, git, make_repo
+
+STATUS = "git status --porcelain --branch --ignored"
+
+
+def test_fresh_repository_has_no_phantom_files(user):
+    user.sh("git init -q; echo x >new", check=True)
+    listing = "find . | sort; git status --porcelain --ignored"
+    outside = user.sh(listing).stdout
+    inside = user.sandbox_sh(listing)
+    assert (inside.stdout, inside.stderr) == (outside, "")
+    assert user.sh(listing).stdout == outside
+    user.sandbox("git", "add", ".", check=True)
+    assert git(user, "ls-files") == "new"
+
+
+@pytest.mark.parametrize("start", ["~/trees/fix", "~/trees/fix/src", "libs/sub", "src", "."])
+def test_status_commit_and_prune(user, start):
+    user.write("src/main.c")
+    make_repo(user)
+    add_submodule(user, "libs/sub")
+    for tree in ("~/trees/fix", "~/trees/other", "/tmp/third"):
+        git(user, "worktree", "add", "-q", user.path(tree))
+    user.write("file", "changed")
+    user.write("~/trees/other/secret")
+    user.write(user.path(start) / "new")
+    worktrees = git(user, "worktree", "list", "--porcelain").count("worktree ")
+
+    assert user.sandbox_sh(STATUS, cwd=start).stdout == user.sh(STATUS, cwd=start).stdout
+    result = user.sandbox_sh("git add new && git commit -qm inside && git worktree prune -v && "
+                             "git gc -q && test ! -e ~/trees/other/secret", cwd=start)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+    assert git(user, "log", "-1", "--format=%s", cwd=start) == "inside"
+    assert git(user, "worktree", "list", "--porcelain").count("worktree ") == worktrees == 4
+
+
+def test_the_rest_of_the_repository_is_read_only(user):
+    make_repo(user)
+    result = user.sandbox_sh("cat ../file; echo x >../file; touch ../.git/hooks/x",
+                             cwd=user.mkdir("src"))
+    assert result.stdout == "text\n" and result.stderr.count("Read-only") == 2
+
+
+@pytest.mark.parametrize("top", ["~/", "~/.config"])
+def test_a_repository_of_dotfiles_stays_hidden(user, top):
+    make_repo(user, top)
+    folder = user.mkdir(user.path(top) / "editor")
+    assert user.run("cat", "../file", cwd=folder).stdout == "text\n"
+    assert user.sandbox_sh("test ! -e ../file -a ! -e ../.git", cwd=folder).returncode == 0
+
+
+@pytest.mark.parametrize("forgery", [
+    "echo gitdir: ~/victim/.git >.git",
+    "ln -s ~/victim/.git .git",
+    "echo gitdir: ~/victim/.git/worktrees/tree >.git",
+    "git init -q; echo ~/victim/.git >.git/commondir",
+    "mkdir -p worktrees/x; echo gitdir: worktrees/x >.git; echo $PWD/.git >worktrees/x/gitdir; "
+    "echo ref: refs/heads/main >worktrees/x/HEAD; echo ~/victim/.git >worktrees/x/commondir",
+])
+def test_forged_pointer_shows_nothing(user, forgery):
+    victim = make_repo(user, "~/victim")
+    git(user, "worktree", "add", "-q", "../tree", cwd=victim)
+    user.sandbox("true", check=True)
+    user.sh(forgery, check=True)
+    assert git(user, "show", "main:file") == "text"
+    assert user.sandbox("test", "-e", victim).returncode == 1
+
+
+def test_pointers_forged_at_both_ends_show_nothing(user):
+    victim = make_repo(user, "~/victim")
+    user.sandbox_sh("mkdir -p .git/worktrees/x; cd .git/worktrees/x; echo ../.. >commondir; "
+                    f"cp ../../HEAD .; echo {user.workspace}/.git >gitdir", cwd=victim, check=True)
+    user.sandbox_sh(f"sleep 0.02; echo gitdir: {victim}/.git/worktrees/x >.git", check=True)
+    assert git(user, "show", "main:file") == "text"
+    result = user.sandbox("test", "-e", victim)
+    assert result.returncode == 1 and "stays hidden" in result.stderr
+
+
+def test_a_worktree_made_again_at_the_same_path_works(user):
+    make_repo(user)
+    user.sandbox("true", check=True)
+    for _ in range(2):
+        git(user, "worktree", "add", "-q", "--detach", "../fix")
+        user.sandbox("git", "commit", "--allow-empty", "-m", "x", cwd="~/fix", check=True)
+        git(user, "worktree", "remove", "../fix")
+        time.sleep(0.02)  # past the clock tick that stamps files
+
+
+def test_separate_git_dir_needs_the_line_that_is_named(user):
+    git(user, "init", "-q", "--separate-git-dir", user.path("~/store.git"))
+    refused = user.sandbox("git", "status")
+    line = f"allow-write = {user.home}/store.git"
+    assert refused.returncode == 128 and line in refused.stderr
+    user.config(line)
+    assert user.sandbox_sh("git status && ! touch ~/store.git/hooks/x").returncode == 0

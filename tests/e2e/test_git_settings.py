@@ -1,0 +1,89 @@
+"""The user's own git settings inside."""
+from git_support import IDENTITY, git, make_repo, start_ssh_agent
+
+
+def test_identity_aliases_and_ignores_carry_over_but_no_credential(user):
+    user.write("~/.gitconfig", IDENTITY + """
+        [include]
+        path = dotfiles/more
+        [credential]
+        helper = !echo password=SECRET
+        [http]
+        extraHeader = Authorization: SECRET
+        [url "https://me:SECRET@example.com/"]
+        insteadOf = https://example.com/
+        [sendemail]
+        smtpPass = SECRET
+        """)
+    user.write("~/dotfiles/more", '[alias]\nhi = "!echo \\"a;b\\""\n[core]\nexcludesFile = ~/ign\n')
+    user.write("~/ign", "*.log\n")
+    make_repo(user)
+    user.write("debug.log")
+    result = user.sandbox_sh("git hi; git status --porcelain; git commit -q --allow-empty -m x")
+    assert (result.stdout, result.stderr) == ("a;b\n", "")
+    assert git(user, "log", "-1", "--format=%an %ae") == "Dev dev@example.com"
+    assert "SECRET" in git(user, "config", "--list")
+    assert "SECRET" not in user.sandbox("git", "config", "--list", check=True).stdout
+    assert user.sandbox_sh("echo >>/etc/claude-gitconfig").returncode != 0
+
+
+def test_default_ignore_and_attributes_files(user):
+    make_repo(user)
+    user.write("~/.config/git/ignore", "*.tmp\n")
+    user.write("~/.config/git/attributes", "*.bin binary\n")
+    script = "git check-ignore a.tmp && git check-attr binary a.bin"
+    assert user.sandbox_sh(script).stdout == "a.tmp\na.bin: binary: set\n"
+
+
+def test_conditional_includes_hold_per_repository(user):
+    user.write("~/.gitconfig", IDENTITY + '[includeIf "gitdir:~/work/"]\npath = work.inc\n'
+               '[includeIf "gitdir:./club/"]\npath = club.inc\n')
+    for name in ("work", "club"):
+        user.write(f"~/{name}.inc", f"[user]\nemail = me@{name}.example\n")
+    for folder, address in {"~/work/app": "me@work.example", "~/club/site": "me@club.example",
+                            "~/project": "dev@example.com"}.items():
+        make_repo(user, folder)
+        assert git(user, "config", "user.email", cwd=folder) == address
+        assert user.sandbox("git", "config", "user.email", cwd=folder).stdout == address + "\n"
+
+
+def test_a_config_that_a_sandbox_wrote_cannot_fetch_a_secret(user):
+    user.write("~/.gitconfig", "[include]\npath = project/shared\n")
+    user.write("~/.netrc", "SECRET")
+    user.write("shared", "[core]\nexcludesFile = ~/.netrc\n[user]\nname = Shared\n")
+    result = user.sandbox_sh("git config user.name; grep -rs SE[C]RET /.claude-sandbox")
+    assert result.stdout == "Shared\n"
+
+
+def test_a_broken_file_is_named(user):
+    user.write("~/.gitconfig", IDENTITY + "[oops\n")
+    result = user.sandbox("git", "config", "user.name")
+    assert result.stdout == "Dev\n" and ".gitconfig:6: git cannot read this line" in result.stderr
+
+
+def test_lfs(user):
+    make_repo(user)
+    git(user, "lfs", "install")
+    user.sandbox_sh("git lfs track '*.bin' && echo large >a.bin && git add . && git commit -m lfs "
+                    "&& rm a.bin && git checkout a.bin", check=True)
+    assert git(user, "show", "HEAD:a.bin").startswith("version https://git-lfs")
+    assert user.read("a.bin") == "large\n"
+
+
+def test_signing_works_with_the_agent_or_a_line_says_why_not(user):
+    make_repo(user)
+    key = start_ssh_agent(user)
+    user.write("~/.ssh/signers", f"dev@example.com {key.read_text()}")
+    commit = "git commit -q --allow-empty -m x && git log -1 --format=%G?"
+    git(user, "config", "--global", "commit.gpgSign", "true")
+    result = user.sandbox_sh(commit)
+    assert result.stdout == "N\n" and "gpg's keys stay outside" in result.stderr
+
+    user.sh("git config --global gpg.format ssh; git config --global user.signingKey ~/.ssh/id_ed25519;"
+            "git config --global gpg.ssh.allowedSignersFile ~/.ssh/signers", check=True)
+    result = user.sandbox_sh(commit)
+    assert result.stdout == "N\n" and "ssh-agent = on" in result.stderr
+
+    user.config("ssh-agent = on")
+    result = user.sandbox_sh(commit + " && test ! -e ~/.ssh/id_ed25519", check=True)
+    assert (result.stdout, result.stderr) == ("G\n", "")
