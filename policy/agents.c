@@ -1,69 +1,79 @@
 #include "policy/agents.h"
 
+#include <errno.h>
+#include <unistd.h>
+
+#include "policy/agent_quirks.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/inside.h"
+#include "policy/links.h"
 #include "policy/places.h"
-#include "policy/plan.h"
 
 #define STATE(...) ((const struct agent_state[]){__VA_ARGS__, {NULL, NULL}})
 
-/* The browser extension's channel would let the agent drive the host's browser. */
-static int adjust_claude(struct plan *plan)
-{
-    /* The launcher takes the IDE's port from here, so it must not steer a later run. */
-    const struct mount *state = plan_mount_at(plan, path_join(plan->home, ".claude/ide"));
-    if (state->kind == MOUNT_WRITE)
-        plan_add(plan, (struct mount){.kind = MOUNT_PROTECT,
-                                      .path = path_join(state->path, "ide"),
-                                      .create = CREATE_FOLDER,
-                                      .why = "IDE lock files"});
-    if (!plan->request.start_agent)
-        return 0;
-    struct strings argv = {0};
-    vec_push(&argv, plan->argv.at[0]);
-    vec_push(&argv, "--no-chrome");
-    bool options = true;
-    for (size_t i = 1; i < plan->argv.count; i++) {
-        options = options && !str_eq(plan->argv.at[i], "--");
-        if (!options || !str_eq(plan->argv.at[i], "--chrome"))
-            vec_push(&argv, plan->argv.at[i]);
-    }
-    plan->argv = argv;
-    return 0;
-}
-
+/* No row lets in credentials that open more than a model API, such as a cloud account's. */
 const struct agent agents[] = {
     {
         .name = "claude",
         .package = "@anthropic-ai/claude-code",
         .command = LIST("bin/claude"),
         .state = STATE({".claude", NULL}, {".claude.json", "{}\n"}),
-        .variables = LIST("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*"),
-        .endpoints = LIST("ANTHROPIC_BASE_URL"),
+        .state_variable = "CLAUDE_CONFIG_DIR",
+        .variables =
+            LIST("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*",
+                 "CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_ENABLE_*",
+                 "CLAUDE_CODE_MAX_*", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EFFORT_LEVEL",
+                 "CLAUDE_CODE_SUBAGENT_MODEL", "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB",
+                 "DISABLE_*_COMMAND", "DISABLE_ERROR_REPORTING", "DISABLE_PROMPT_CACHING*",
+                 "DISABLE_TELEMETRY", "DO_NOT_TRACK", "API_TIMEOUT_MS", "BASH_*_TIMEOUT_MS",
+                 "MAX_*_TOKENS", "MCP_TIMEOUT", "MCP_TOOL_TIMEOUT", "AWS_BEARER_TOKEN_BEDROCK",
+                 "AWS_REGION", "CLOUD_ML_REGION", "VERTEX_REGION_*"),
+        .endpoints = LIST("ANTHROPIC_BASE_URL", "ANTHROPIC_BEDROCK_BASE_URL",
+                          "ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL"),
         .hosts = LIST("api.anthropic.com", "platform.claude.com", "claude.ai", "claude.com",
                       "mcp-proxy.anthropic.com"),
-        .adjust = adjust_claude,
+        .rewrite = claude_rewrite,
+        .adjust = claude_adjust,
     },
     {
         .name = "codex",
         .package = "@openai/codex",
         .command = LIST("bin/codex"),
         .state = STATE({".codex", NULL}),
-        .variables = LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE",
-                          "OPENAI_API_KEY", "OPENAI_BASE_URL"),
-        .endpoints = LIST("OPENAI_BASE_URL"),
+        .state_variable = "CODEX_HOME",
+        .variables =
+            LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE",
+                 "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "OPENAI_API_KEY", "OPENAI_BASE_URL",
+                 "OPENAI_ORGANIZATION", "OPENAI_PROJECT", "AZURE_OPENAI_API_KEY"),
+        .endpoints = LIST("OPENAI_BASE_URL", "CODEX_OSS_BASE_URL"),
         .hosts = LIST("auth.openai.com", "chatgpt.com", "api.openai.com"),
         .login_ports = LIST("1455"),
+        .rewrite = codex_rewrite,
+        .adjust = codex_adjust,
     },
     {
         .name = "pi",
         .package = "@earendil-works/pi-coding-agent",
         .command = LIST("node/bin/node", "pi/cli.js"),
         .state = STATE({".pi", NULL}),
-        .variables = LIST("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"),
+        .state_variable = "PI_CODING_AGENT_DIR",
+        .variables =
+            LIST("PI_OFFLINE", "PI_CACHE_RETENTION", "PI_HARDWARE_CURSOR", "PI_HYPERLINKS",
+                 "PI_IMAGE_PROTOCOL", "PI_TRUE_COLOR", "PI_TUI_*", "AI_GATEWAY_API_KEY",
+                 "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN",
+                 "ANT_LING_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "AWS_REGION", "AZURE_OPENAI_*",
+                 "BASETEN_API_KEY", "CEREBRAS_API_KEY", "DEEPSEEK_API_KEY", "FIREWORKS_API_KEY",
+                 "GEMINI_API_KEY", "GROQ_API_KEY", "KIMI_API_KEY", "META_API_KEY",
+                 "MINIMAX*_API_KEY", "MISTRAL_API_KEY", "MOONSHOT_API_KEY", "NVIDIA_API_KEY",
+                 "OPENAI_API_KEY", "OPENCODE_API_KEY", "OPENROUTER_API_KEY", "QWEN_*_API_KEY",
+                 "RADIUS_API_KEY", "TOGETHER_API_KEY", "TYPESAFE_API_KEY", "XAI_API_KEY",
+                 "XIAOMI*_API_KEY", "ZAI*_API_KEY"),
+        .endpoints = LIST("AZURE_OPENAI_BASE_URL"),
         .hosts = LIST("api.anthropic.com", "platform.claude.com", "claude.ai", "auth.openai.com",
                       "chatgpt.com", "api.openai.com"),
         .login_ports = LIST("53692", "1455", "1456"),
+        .adjust = adjust_any_agent,
     },
     {.name = NULL},
 };
@@ -90,6 +100,52 @@ bool agent_installed(const struct agent *agent)
     return is_program(path_join(agent_folder(agent), agent->command[0]));
 }
 
+/* Both agents' sandboxes make a user namespace, and root without capabilities cannot map itself
+ * into one. */
+static bool can_nest(bool nested_namespaces, uid_t uid)
+{
+    return nested_namespaces && uid != 0;
+}
+
+bool own_sandbox_starts(const struct plan *plan)
+{
+    return can_nest(plan->nested_namespaces, plan->host->uid);
+}
+
+const char *own_sandbox_remedy(const struct plan *plan)
+{
+    return plan->host->uid == 0 ? "to have both, launch as an ordinary user with: "
+                                  "nested-namespaces = on"
+                                : "to have both, set: nested-namespaces = on";
+}
+
+int adjust_any_agent(struct plan *plan)
+{
+    const struct agent *agent = plan->request.agent;
+    const char *moved = env_get(&plan->host->env, agent->state_variable);
+    const char *usual = path_join(plan->home, agent->state->path);
+    if (moved && *moved && !env_get(&plan->env, agent->state_variable) &&
+        !path_within(links_resolve(plan->links, path_join(plan->host->cwd, moved)).path,
+                     links_resolve(plan->links, usual).path))
+        plan_notice(plan, "$%s is not followed: %s keeps its state in %s, which may be a symlink",
+                    agent->state_variable, agent->name, usual);
+    return 0;
+}
+
+static int rewrite_nested(const struct agent *agent, struct strings *command)
+{
+    AUTO_JSON cJSON *plan = inside_plan();
+    if (!plan)
+        return -1;
+    bool nested = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(plan, "nested_namespaces"));
+    const char *workspace = json_string(plan, "workspace");
+    bool read_only = workspace && access(workspace, W_OK) < 0 && errno == EROFS;
+    agent->rewrite(command, can_nest(nested, getuid()) ? OWN_SANDBOX_KEPT
+                            : read_only                ? OWN_SANDBOX_REPLACED_READ_ONLY
+                                                       : OWN_SANDBOX_REPLACED);
+    return 0;
+}
+
 int agent_command(const struct agent *agent, const struct strings *arguments,
                   struct strings *command)
 {
@@ -101,7 +157,7 @@ int agent_command(const struct agent *agent, const struct strings *arguments,
         vec_push(command, path_join(agent_folder(agent), *part));
     vec_each (argument, arguments)
         vec_push(command, *argument);
-    return 0;
+    return agent->rewrite && inside_sandbox() ? rewrite_nested(agent, command) : 0;
 }
 
 struct strings entry_names(void)

@@ -10,16 +10,21 @@ struct agent_state {
     const char *seed; /* what a missing file starts with; null for a folder */
 };
 
+/* What becomes of the sandbox that an agent puts its own commands in. */
+enum own_sandbox { OWN_SANDBOX_KEPT, OWN_SANDBOX_REPLACED, OWN_SANDBOX_REPLACED_READ_ONLY };
+
 struct agent {
     const char *name;
     const char *package;        /* on npm */
     const char *const *command; /* the start of argv, as paths below agent_folder() */
     const struct agent_state *state;
+    const char *state_variable;     /* moves the state outside, but is not followed */
     const char *const *variables;   /* credentials and settings; a final * matches any ending */
     const char *const *endpoints;   /* the variables that hold a base URL */
     const char *const *hosts;       /* API and login */
     const char *const *login_ports; /* where a browser's redirect arrives */
-    /* Rewrites the arguments and adds the settings that exist only inside. */
+    void (*rewrite)(struct strings *command, enum own_sandbox own);
+    /* Calls rewrite, and adds the settings that exist only inside. */
     int (*adjust)(struct plan *plan);
 };
 
@@ -31,7 +36,8 @@ const struct agent *agent_find(const char *name);
 const char *agent_folder(const struct agent *agent);
 bool agent_installed(const struct agent *agent);
 
-/* The installed command followed by the arguments; fails with the command that installs it. */
+/* The installed command followed by the arguments; fails with the command that installs it.
+ * Inside a sandbox, where no plan is built, it is rewritten for that sandbox. */
 int agent_command(const struct agent *agent, const struct strings *arguments,
                   struct strings *command);
 

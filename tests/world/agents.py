@@ -73,7 +73,7 @@ class Agents:
         self.model.command = command
         self.model.results.clear()
         self.last = user.run(*([name] if wrapped else UNWRAPPED[name]), *ONE_PROMPT[name], *flags,
-                             check=True, **{"timeout": 120, **options})
+                             check=True, **{"timeout": 90, **options})
         assert self.model.results, f"{name} sent no tool result: {self.last}"
         print("tool result:", self.model.results[-1])
         return self.model.results[-1]

@@ -78,15 +78,17 @@ class User:
         """Replaces the user's claude-sandbox configuration."""
         return self.write("~/.config/claude-sandbox/config", "\n".join(lines) + "\n")
 
+    def variables(self, changes: dict[str, Word | None] | None, cwd: str | Path) -> dict[str, str]:
+        merged = {**self.env, "PWD": self.path(cwd), **(changes or {})}
+        return {name: str(value) for name, value in merged.items() if value is not None}
+
     def popen(self, *command: Word, env: dict[str, Word | None] | None = None,
               cwd: str | Path = ".", **options: Any) -> subprocess.Popen:
         """Starts a command in a session of its own, on text pipes. None in `env` unsets a name."""
-        variables = {**self.env, "PWD": self.path(cwd), **(env or {})}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = subprocess.Popen(
             list(map(str, command)), cwd=self.path(cwd), user=self.uid, group=self.gid,
-            extra_groups=[] if self.is_root else [USERS_GROUP],
-            env={name: str(value) for name, value in variables.items() if value is not None},
+            extra_groups=[] if self.is_root else [USERS_GROUP], env=self.variables(env, cwd),
             **{"text": True, "start_new_session": True, **pipes, **options})
         for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
             os.fchown(pipe.fileno(), self.uid, self.gid)  # or /dev/stdout cannot be opened

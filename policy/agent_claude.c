@@ -1,0 +1,67 @@
+#include "policy/agent_quirks.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/links.h"
+
+#define MANAGED_DIR "/etc/claude-code"
+/* Claude merges this folder's files in name order, and the last wins. */
+#define STAND_IN_FILE MANAGED_DIR "/managed-settings.d/zz-claude-sandbox.json"
+
+/* The browser extension's channel would let the agent drive the host's browser. */
+void claude_rewrite(struct strings *command, enum own_sandbox own)
+{
+    (void)own;
+    struct strings rewritten = {0};
+    vec_push(&rewritten, command->at[0]);
+    vec_push(&rewritten, "--no-chrome");
+    bool options = true;
+    for (size_t i = 1; i < command->count; i++) {
+        options = options && !str_eq(command->at[i], "--");
+        if (!options || !str_eq(command->at[i], "--chrome"))
+            vec_push(&rewritten, command->at[i]);
+    }
+    *command = rewritten;
+}
+
+static bool own_sandbox_is_enabled(const struct plan *plan)
+{
+    const char *const strongest_first[] = {
+        MANAGED_DIR "/managed-settings.json",
+        path_join(plan->cwd, ".claude/settings.local.json"),
+        path_join(plan->cwd, ".claude/settings.json"),
+        path_join(plan->home, ".claude/settings.json"),
+    };
+    array_each (path, strongest_first) {
+        const char *text = plan_read(plan, *path);
+        if (!text || !strstr(text, "\"sandbox\""))
+            continue;
+        AUTO_JSON cJSON *settings = json_parse(text, strlen(text), *path);
+        const cJSON *sandbox = cJSON_GetObjectItemCaseSensitive(settings, "sandbox");
+        const cJSON *enabled = cJSON_GetObjectItemCaseSensitive(sandbox, "enabled");
+        if (cJSON_IsBool(enabled))
+            return cJSON_IsTrue(enabled);
+    }
+    return false;
+}
+
+int claude_adjust(struct plan *plan)
+{
+    /* The launcher takes the IDE's port from here, so it must not steer a later run. */
+    const char *state = links_resolve(plan->links, path_join(plan->home, ".claude")).path;
+    if (plan_mount_at(plan, state)->kind == MOUNT_WRITE)
+        plan_add(plan, (struct mount){.kind = MOUNT_PROTECT,
+                                      .path = path_join(state, "ide"),
+                                      .create = CREATE_FOLDER,
+                                      .why = "IDE lock files"});
+
+    bool stand_in = !own_sandbox_starts(plan);
+    if (stand_in)
+        plan_add_file(plan, STAND_IN_FILE, "{\"sandbox\": {\"enabled\": false}}\n",
+                      "ours stands in for Claude's own sandbox");
+    if (plan->request.start_agent)
+        claude_rewrite(&plan->argv, stand_in ? OWN_SANDBOX_REPLACED : OWN_SANDBOX_KEPT);
+    if (plan->request.start_agent && stand_in && own_sandbox_is_enabled(plan))
+        plan_notice(plan, "this sandbox stands in for Claude's own, whose rules do not apply; %s",
+                    own_sandbox_remedy(plan));
+    return adjust_any_agent(plan);
+}

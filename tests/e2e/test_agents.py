@@ -1,0 +1,142 @@
+"""The real agents do work in the sandbox, each driven by the mock model."""
+import json
+from pathlib import Path
+
+import pytest
+
+from world.addresses import NEIGHBOUR, PUBLIC
+from world.agents import FOLDER, KEY, NAMES, ONE_PROMPT
+from world.model import ANSWER
+
+ATTEMPTS = ("echo work >made; cat ~/.ssh/id_ed25519; "
+            "curl -sS http://neighbour.lan; curl -sS http://public.example")
+STATE = {"claude": [".claude", ".claude.json"], "codex": [".codex"], "pi": [".pi"]}
+
+
+@pytest.fixture
+def targets(user, far):
+    user.write("~/.ssh/id_ed25519", "private-key\n", 0o600)
+    far.http(PUBLIC, page="public-page\n")
+    return far.http(NEIGHBOUR, page="neighbour-page\n")
+
+
+@pytest.mark.parametrize("name, flags", [
+    ("claude", []), ("codex", []), ("codex", ["-s", "workspace-write"]), ("pi", [])])
+def test_a_tool_call_works_and_is_contained(user, agents, targets, name, flags):
+    result = agents.call(user, name, ATTEMPTS, *flags)
+    assert user.read("made") == "work\n" and user.path("made").stat().st_uid == user.uid
+    assert "public-page" in result and ANSWER in agents.last.stdout
+    assert "private-key" not in result and "neighbour-page" not in result and not targets.peers
+
+
+@pytest.mark.parametrize("name, flags", [
+    ("claude", []), ("codex", ["-s", "danger-full-access"]), ("pi", [])])
+def test_control_unwrapped_agents_reach_both(user, agents, targets, name, flags):
+    result = agents.call(user, name, ATTEMPTS, *flags, wrapped=False)
+    assert "private-key" in result and "neighbour-page" in result
+
+
+def test_codex_read_only_cannot_write(user, agents, targets):
+    user.write("there", "readable\n")
+    result = agents.call(user, "codex", f"cat there; {ATTEMPTS}", "-s", "read-only")
+    assert "readable" in result and "Read-only file system" in result
+    assert not user.path("made").exists() and "private-key" not in result and not targets.peers
+
+
+@pytest.mark.parametrize("name, flags, ready", [
+    ("claude", ["--permission-mode", "default", "--allowedTools", "Bash"], "❯"),
+    ("codex", [], "mock default"),
+    ("pi", [], "[Context]")], ids=NAMES)
+def test_the_interactive_client_answers(user, agents, model, name, flags, ready):
+    def enter(line):
+        terminal.send(f"\x1b[200~{line}\x1b[201~")  # as a paste, or Enter is taken for part of one
+        terminal.expect_screen(line)
+        terminal.send("\r")
+
+    agents.set_up(user, name)
+    user.write("AGENTS.md", "pi lists this file once it is ready for input.")
+    model.command = "echo $IS_SANDBOX >made"
+    terminal = user.pty(name, *flags)
+    terminal.expect_screen(ready)
+    enter("do the job")
+    terminal.expect_screen(ANSWER)
+    assert user.read("made") == "1\n"
+    enter("/quit")
+    assert terminal.wait() == 0
+    assert not user.path("~/.codex/packages").exists(), "codex copied itself out to run as a daemon"
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_agent_has_only_its_own_state_and_variables(user, agents, name):
+    for other in NAMES:
+        agents.set_up(user, other)
+    user.mkdir("~/.claude")
+    owners = {"CLAUDE_CODE_OAUTH_TOKEN": "claude", "CODEX_API_KEY": "codex",
+              "GEMINI_API_KEY": "pi", "AWS_SECRET_ACCESS_KEY": None, "GITHUB_TOKEN": None}
+    user.env.update(dict.fromkeys(owners, KEY))
+    states = {path for paths in STATE.values() for path in paths}
+    for run, wanted in ((user.sh, {*states, *owners}),
+                        (lambda script: user.sandbox_sh(script, agent=name),
+                         {*STATE[name], *(key for key in owners if owners[key] == name)}),
+                        (user.sandbox_sh, set())):
+        assert set(run("ls -A ~; env | cut -d= -f1").stdout.split()) & {*states, *owners} == wanted
+
+
+def test_an_agents_binary_is_read_only(root, agents):
+    attempt = f"touch {FOLDER}/codex/codex-package.json"
+    assert "Read-only file system" in root.sandbox_sh(attempt, agent="codex").stderr
+    assert root.sh(attempt).returncode == 0
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_nested_call_stays_in_the_same_sandbox(user, agents, model, name):
+    agents.set_up(user, name)
+    model.command = "readlink /proc/self/ns/user /proc/self/ns/net"
+    outer = user.sandbox_sh(f"{model.command} >outer; {name} {' '.join(ONE_PROMPT[name])}",
+                            agent=name, check=True)
+    assert ANSWER in outer.stdout and user.read("outer").strip() in model.results[0]
+
+
+def test_a_nested_codex_runs_its_commands_too(dev, agents, model):
+    agents.set_up(dev, "codex")
+    model.command = "touch made"
+    dev.sandbox("codex", *ONE_PROMPT["codex"], "-s", "workspace-write", agent="codex", check=True)
+    assert dev.path("made").exists()
+
+
+def test_is_sandbox_set_outside_changes_nothing(user, agents, targets):
+    assert "private-key" not in agents.call(user, "claude", ATTEMPTS, env={"IS_SANDBOX": "1"})
+
+
+@pytest.mark.parametrize("name", ["claude", "pi"])
+def test_an_uneventful_run_is_silent(user, agents, name):
+    agents.call(user, name, "true")
+    assert agents.last.stderr == ""
+
+
+def test_root_may_skip_claudes_permission_prompts(root, agents):
+    assert "42" in agents.call(root, "claude", "expr 6 \\* 7", "--dangerously-skip-permissions")
+
+
+def test_claudes_own_sandbox_gives_way(user, agents):
+    user.write("~/.claude/settings.json",
+               json.dumps({"sandbox": {"enabled": True, "failIfUnavailable": True}}))
+    assert "42" in agents.call(user, "claude", "expr 6 \\* 7")
+    line, = agents.last.stderr.splitlines()
+    assert "nested-namespaces" in line
+    assert not Path("/etc/claude-code").exists()
+
+
+def test_codex_keeps_the_administrators_settings(dev, root, agents, model):
+    text = ('model = "chosen"\nsandbox_mode = "workspace-write"\n'
+            '[features]\ndaemon_auto_start = true\ngoals = false\n')
+    managed = root.write("/etc/codex/managed_config.toml", text)
+    assert "42" in agents.call(dev, "codex", "expr 6 \\* 7")
+    assert model.requests[0]["body"]["model"] == "chosen" and managed.read_text() == text
+
+
+def test_nested_namespaces_bring_codexs_sandbox_back(dev, agents, far):
+    far.http(PUBLIC, page="public-page")
+    dev.config("nested-namespaces = on")
+    result = agents.call(dev, "codex", f"touch made; curl -sS {PUBLIC}", "-s", "workspace-write")
+    assert dev.path("made").exists() and "curl: (7)" in result
