@@ -23,7 +23,7 @@ void claude_rewrite(struct strings *command, enum own_sandbox own)
     *command = rewritten;
 }
 
-static bool own_sandbox_is_enabled(const struct plan *plan)
+static bool own_sandbox_is_enabled(struct plan *plan)
 {
     const char *const strongest_first[] = {
         MANAGED_DIR "/managed-settings.json",

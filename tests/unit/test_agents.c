@@ -3,9 +3,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <cmocka.h>
-
 #include "policy/agent_quirks.h"
+
+#undef fail /* cmocka has its own */
+#include <cmocka.h>
 
 #define KEPT OWN_SANDBOX_KEPT
 #define REPLACED OWN_SANDBOX_REPLACED

@@ -68,6 +68,5 @@ def build_layer(host: Path, layer: Path, build: Path) -> None:
     for file, lines in _etc(host).items():
         (layer / "etc" / file).write_text("\n".join(lines) + "\n")
     (layer / "etc/shadow").chmod(0o600)
-    if (build / "cmake_install.cmake").exists():
-        subprocess.run(["cmake", "--install", build], env={**os.environ, "DESTDIR": str(layer)},
-                       stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(["cmake", "--install", build], env={**os.environ, "DESTDIR": str(layer)},
+                   stdout=subprocess.DEVNULL, check=True)
