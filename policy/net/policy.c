@@ -1,25 +1,111 @@
 #include "policy/net/policy.h"
 
+#include "policy/net/ports.h"
+#include "policy/net/values.h"
 #include "policy/plan.h"
 
-const char *net_clean_address(const char *value)
+const struct address jail_address4 = IPV4(192, 0, 0, 2), jail_resolver = IPV4(192, 0, 0, 53);
+const struct address jail_address6 = {{0xfd, 0xc5, 0x5a, 0x4d, 0xb0, 0x0c, [15] = 2}};
+
+static const char *const egress_names[] = {
+    [EGRESS_PUBLIC] = "public", [EGRESS_ALLOWLIST] = "allowlist", [EGRESS_NONE] = "none"};
+
+static const char *line_why(enum key key, const struct setting *setting)
 {
-    return value;
+    return strf("%s = %s (%s)", config_key_name(key), setting->value, setting->origin);
 }
 
-const char *net_clean_domain(const char *value)
+static void choose_egress(struct net_policy *net, const struct config *config)
 {
-    return value;
+    const struct setting *mode = config_last(config, KEY_EGRESS);
+    const struct settings *domains = &config->of[KEY_ALLOW_DOMAIN];
+    net->egress_why = mode ? line_why(KEY_EGRESS, mode) : "egress = public (the default)";
+    for (size_t i = 0; mode && i < LENGTH(egress_names); i++)
+        if (str_eq(mode->value, egress_names[i]))
+            net->egress = i;
+    if (net->egress == EGRESS_PUBLIC && domains->count) {
+        net->egress = EGRESS_ALLOWLIST;
+        net->egress_why =
+            strf("egress = allowlist, implied by %s", setting_why(KEY_ALLOW_DOMAIN, domains->at));
+    }
+}
+
+static int plan_without_jail(struct net_policy *net, struct plan *plan)
+{
+    const char *why = line_why(KEY_EGRESS_JAIL, config_last(plan->config, KEY_EGRESS_JAIL));
+    const struct setting *denial = config_last(plan->config, KEY_DENY_DOMAIN);
+    if (net->egress != EGRESS_PUBLIC || denial)
+        return fail("%s cannot be enforced with %s; remove one of them",
+                    denial ? line_why(KEY_DENY_DOMAIN, denial) : net->egress_why, why);
+    net->egress_why = why;
+    plan_notice(plan, "%s: the sandbox shares the host's network, with its loopback and LAN", why);
+    /* The host's file may be a link to a place that does not exist inside. */
+    plan_add_file(plan, RESOLV_CONF, net->resolv.text, "the host's resolvers");
+    return 0;
+}
+
+static bool add_rules(struct rules *rules, const struct config *config, enum key key)
+{
+    bool names = false;
+    vec_each (setting, &config->of[key])
+        names |= rules_add_value(rules, setting->value, line_why(key, setting));
+    return names;
 }
 
 int net_plan(struct plan *plan)
 {
-    plan->net = NULL;
-    return 0;
+    const struct config *config = plan->config;
+    const struct agent *agent = plan->request.agent;
+    struct net_policy *net = plan->net = arena_alloc(sizeof *net);
+    net->jail = config_on(config, KEY_EGRESS_JAIL);
+    net->resolv = resolv_conf_read();
+    choose_egress(net, config);
+    if (proxies_plan(&net->proxies, plan, net->jail) < 0)
+        return -1;
+    if (!net->jail)
+        return plan_without_jail(net, plan);
+
+    bool names = add_rules(&net->internal, config, KEY_ALLOW_IP);
+    names |= add_rules(&net->allowed, config, KEY_ALLOW_DOMAIN);
+    names |= add_rules(&net->denied, config, KEY_DENY_DOMAIN);
+    if (net->egress == EGRESS_ALLOWLIST)
+        for (const char *const *host = agent ? agent->hosts : NULL; host && *host; host++)
+            names |= rules_add_value(&net->allowed, *host, strf("%s's own host", agent->name));
+    if (names)
+        net->hosts = known_hosts_read();
+    plan_add_file(plan, RESOLV_CONF,
+                  strf("nameserver %s\n%s", address_text(&jail_resolver), net->resolv.settings),
+                  "names go to the broker");
+    return ports_plan(net, plan);
 }
 
 cJSON *net_json(const struct net_policy *net)
 {
-    (void)net;
-    return cJSON_CreateObject();
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddBoolToObject(json, "jail", net->jail);
+    json_add_string(json, "egress", egress_names[net->egress]);
+    json_add_string(json, "egress_rule", net->egress_why);
+    json_add_string(json, "address", net->jail ? address_text(&jail_address4) : NULL);
+    json_add_string(json, "resolver", net->jail ? address_text(&jail_resolver) : NULL);
+
+    cJSON *rows = cJSON_AddArrayToObject(json, "local_ports");
+    vec_each (local, &net->local_ports) {
+        cJSON *row = json_append_object(rows);
+        json_add_string(row, "address", address_text(&local->address));
+        cJSON_AddNumberToObject(row, "port", local->port);
+        json_add_string(row, "why", local->why);
+    }
+    rows = cJSON_AddArrayToObject(json, "callback_ports");
+    vec_each (callback, &net->callback_ports) {
+        cJSON *row = json_append_object(rows);
+        cJSON_AddNumberToObject(row, "port", callback->port);
+        cJSON_AddBoolToObject(row, "login", callback->login);
+        json_add_string(row, "why", callback->why);
+    }
+
+    const struct host_port *proxy = &net->proxies.of[PROXY_HTTPS].at;
+    json_add_string(json, "proxy", proxy->host ? host_port_text(proxy->host, proxy->port) : NULL);
+    cJSON_AddBoolToObject(json, "proxy_resolves_unchecked",
+                          proxy->host && net->egress == EGRESS_PUBLIC);
+    return json;
 }

@@ -1,13 +1,67 @@
 #include "sandbox/net/jail.h"
 
+#include <errno.h>
+#include <linux/netlink.h>
+#include <seccomp.h>
+
+#include "policy/base/file.h"
+#include "sandbox/net/broker.h"
+#include "sandbox/net/sockets.h"
+
+static int send_sockets(int channel, struct message_fds *fds)
+{
+    int result = message_send(channel, "", 1, fds);
+    while (fds->count)
+        close_fd(&fds->at[--fds->count]);
+    return result < 0 ? fail_errno("cannot reach the network broker") : 0;
+}
+
 int jail_build(const struct plan *plan, int channel)
 {
-    (void)plan, (void)channel;
+    (void)plan;
+    struct message_fds fds = {0};
+    if (sockets_open(&fds) < 0 || send_sockets(channel, &fds) < 0)
+        return -1;
+    /* A comfort, not a defence; some containers keep /proc/sys read-only. */
+    (void)write_setting(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     return 0;
+}
+
+/* A descriptor that is readable whenever something inside calls listen(). There can be only one
+ * such descriptor for a process, and a container around us may have it: then -1. */
+static int report_listens(void)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    bool loaded = filter && seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW) == 0 &&
+                  seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(listen), 0) == 0 &&
+                  seccomp_load(filter) == 0;
+    int fd = loaded ? seccomp_notify_fd(filter) : -1;
+    seccomp_release(filter);
+    return fd;
+}
+
+/* The supervisor needs a socket in this namespace, and for login ports news of listeners. */
+static int send_callback_means(const struct net_policy *net, int channel)
+{
+    struct message_fds fds = {.count = 1};
+    fds.at[0] = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
+    if (fds.at[0] < 0)
+        return fail_errno("cannot open a sock_diag socket for the callback ports");
+    vec_each (callback, &net->callback_ports)
+        if (callback->login) {
+            fds.at[1] = report_listens();
+            fds.count += fds.at[1] >= 0;
+            break;
+        }
+    return send_sockets(channel, &fds);
 }
 
 int jail_confirm(const struct plan *plan, int channel)
 {
-    (void)plan, (void)channel;
-    return 0;
+    char problem[BROKER_TEXT_MAX] = "";
+    if (message_receive(channel, problem, sizeof problem - 1, NULL) <= 0)
+        return fail("the network broker ended before it was ready");
+    if (*problem)
+        return fail("%s", problem);
+    return plan->net->callback_ports.count ? send_callback_means(plan->net, channel) : 0;
 }

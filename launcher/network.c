@@ -1,0 +1,208 @@
+#include "launcher/network.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <netdb.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/network_callback.h"
+#include "launcher/network_log.h"
+#include "policy/base/file.h"
+#include "sandbox/net/broker.h"
+
+/* The broker's own limit on winding up is shorter. */
+enum { WIND_UP_MS = 35000, PRUNE_ONE_IN = 16 };
+
+static pid_t broker;
+static int control = -1, log_fd = -1;
+static bool serving_callbacks;
+
+/* If there is none, the broker says so once something needs the proxy. */
+static struct servers resolve_proxy(const struct host_port *proxy)
+{
+    struct servers servers = {0};
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found;
+    if (!proxy->host || getaddrinfo(proxy->host, strf("%u", proxy->port), &hints, &found) != 0)
+        return servers;
+    for (struct addrinfo *one = found; one && servers.count < SERVERS_MAX; one = one->ai_next)
+        memcpy(&servers.at[servers.count++], one->ai_addr, one->ai_addrlen);
+    freeaddrinfo(found);
+    return servers;
+}
+
+static int open_log(const struct run *run)
+{
+    if (run->plan->request.throwaway) {
+        log_fd = memfd_create("network log", MFD_CLOEXEC);
+        return log_fd < 0 ? fail_errno("cannot create the network log") : 0;
+    }
+    if (run_keeps_records(run) && (log_fd = network_log_create(run)) < 0)
+        say("this run has no network log: %s", failure());
+    return 0;
+}
+
+static int open_pair(int *ours, int *theirs)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return fail_errno("cannot open a channel to the network broker");
+    *ours = pair[0];
+    *theirs = pair[1];
+    return 0;
+}
+
+static int start_broker(struct run *run)
+{
+    const struct net_policy *net = run->plan->net;
+    if (!net->jail)
+        return 0;
+    AUTO_CLOSE int its_control = -1, its_channel = -1;
+    if (open_pair(&control, &its_control) < 0 || open_pair(&run->jail_channel, &its_channel) < 0 ||
+        open_log(run) < 0)
+        return -1;
+    struct broker_setup setup = {run->plan, getpid(), its_control, its_channel, .log = log_fd};
+    const struct proxy *proxies = net->proxies.of;
+    setup.proxies[PROXY_HTTP] = resolve_proxy(&proxies[PROXY_HTTP].at);
+    setup.proxies[PROXY_HTTPS] = resolve_proxy(&proxies[PROXY_HTTPS].at);
+    if ((broker = fork()) < 0)
+        return fail_errno("cannot start the network broker");
+    if (broker == 0)
+        broker_main(&setup);
+    return 0;
+}
+
+static int send_to_broker(const struct broker_message *message, const struct message_fds *fds)
+{
+    return message_send(control, message, sizeof *message, fds);
+}
+
+static void broker_spoke(int fd, short events, void *context)
+{
+    (void)events;
+    struct broker_message message;
+    struct message_fds fds = {0};
+    ssize_t size = message_receive(fd, &message, sizeof message, &fds);
+    if (size < 0 && errno == EAGAIN)
+        return;
+    if (size != sizeof message) {
+        loop_forget(fd);
+        failure_set("the network broker (process %d) has died, so the run was ended; start it again",
+                    broker);
+        run_abort(context);
+    } else if (message.kind == BROKER_WANTS_RESOLVERS) {
+        ARENA_SCOPE;
+        message = (struct broker_message){BROKER_RESOLVERS, .resolvers = resolv_conf_read().servers};
+        (void)send_to_broker(&message, NULL);
+    } else if (message.kind == BROKER_INSIDE && fds.count && !serving_callbacks) {
+        serving_callbacks = true;
+        callbacks_serve(&fds);
+        return;
+    }
+    while (fds.count)
+        close_fd(&fds.at[--fds.count]);
+}
+
+static int watch_broker(struct run *run)
+{
+    if (!run->plan->net->jail)
+        return 0;
+    /* The sandbox decides how much is sent, and must not be able to stall the supervisor. */
+    if (fcntl(control, F_SETFL, O_NONBLOCK) < 0)
+        return fail_errno("cannot watch the network broker");
+    loop_watch(control, POLLIN, broker_spoke, run);
+    callbacks_open(run->plan->net, control);
+    return 0;
+}
+
+static bool await_summary(struct broker_summary *summary)
+{
+    struct broker_message message;
+    struct pollfd readable = {control, POLLIN, 0};
+    shutdown(control, SHUT_WR);
+    while (TEMP_FAILURE_RETRY(poll(&readable, 1, WIND_UP_MS)) > 0 &&
+           message_receive(control, &message, sizeof message, NULL) == sizeof message)
+        if (message.kind == BROKER_SUMMARY) {
+            *summary = message.summary;
+            return true;
+        }
+    return false;
+}
+
+static void say_denials(const struct broker_summary *summary)
+{
+    struct strings named = {0};
+    for (size_t i = 0; i < summary->denied && i < DENIALS_NAMED; i++)
+        vec_push(&named, strf("%.*s", (int)sizeof *summary->targets, summary->targets[i]));
+    uint64_t more = summary->denied - named.count;
+    say("denied network access to %s%s%s; `claude-sandbox log --denied` says why",
+        strings_join(&named, ", "), more ? strf(" and %" PRIu64 " more", more) : "",
+        summary->omitted ? strf(" (the log had no room for %" PRIu64 " denials)", summary->omitted)
+                         : "");
+}
+
+static void stop_broker(struct run *run)
+{
+    if (!run->plan->net->jail)
+        return;
+    loop_forget(control);
+    callbacks_close();
+    struct broker_summary summary = {0};
+    if (!run->started || !await_summary(&summary))
+        kill(broker, SIGKILL);
+    if (*summary.problem)
+        say("%.*s", (int)sizeof summary.problem, summary.problem);
+    if (run_keeps_records(run)) {
+        if (summary.denied)
+            say_denials(&summary);
+        /* Most launches that used no network are spared the folder's listing. */
+        if (log_fd >= 0 && (lseek(log_fd, 0, SEEK_END) > 0 || hash_bytes(run->id, strlen(run->id)) % PRUNE_ONE_IN == 0))
+            network_log_prune(run);
+        close_fd(&log_fd);
+    }
+    waitpid(broker, NULL, 0);
+    close_fd(&control);
+}
+
+const struct stage stage_network = {start_broker, watch_broker, stop_broker};
+
+static bool is_ascii(const char *text)
+{
+    while (*text > 0 && *text < 0x7f)
+        text++;
+    return !*text;
+}
+
+void serve_verdict(struct run *run, const cJSON *request, int connection)
+{
+    ARENA_SCOPE;
+    const char *target = json_string(request, "target");
+    struct broker_message message = {.kind = BROKER_VERDICT};
+    if (!target || strlen(target) >= sizeof message.text || !is_ascii(target)) {
+        failure_set("the target has to be HOST:PORT in ASCII (a name in its xn-- form)");
+    } else if (!run->plan->net->jail) {
+        AUTO_JSON cJSON *reply = net_answer_json(&(struct net_answer){true, run->plan->net->egress_why, NULL});
+        control_reply(connection, reply);
+        return;
+    } else {
+        memcpy(message.text, target, strlen(target));
+        if (send_to_broker(&message, &(struct message_fds){{connection}, 1}) == 0) {
+            close_fd(&connection);
+            return;
+        }
+        failure_set_errno("the network broker does not answer");
+    }
+    control_reply(connection, NULL);
+}
+
+int network_attempts(struct log_records *records)
+{
+    if (log_fd < 0)
+        return 0;
+    if (lseek(log_fd, 0, SEEK_SET) < 0)
+        return fail_errno("cannot read the network log");
+    return log_read(log_fd, "the network log", records);
+}

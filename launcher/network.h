@@ -1,0 +1,12 @@
+/* The supervisor's side of the network: it starts the broker, and does for it what needs files. */
+#pragma once
+
+#include "launcher/launch.h"
+#include "policy/net/log.h"
+
+extern const struct stage stage_network;
+control_handler serve_verdict;
+
+/* Once launch() has returned from a throwaway run: every look-up and connection that it tried,
+ * allowed or not. No file on the host held them. Without the jail there are none. */
+int network_attempts(struct log_records *records);

@@ -1,0 +1,150 @@
+#include "policy/net/log.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/net/name.h"
+
+enum { LOG_VERSION = 1, LOG_FILE_MAX = 1 << 26, RECENT_LOGS = 20 };
+
+/* cJSON would print it as a double and parse that back, for every connection. */
+static void add_count(cJSON *json, const char *key, uint64_t count)
+{
+    cJSON_AddRawToObject(json, key, strf("%" PRIu64, count));
+}
+
+const char *log_line(const struct log_record *record)
+{
+    AUTO_JSON cJSON *json = cJSON_CreateObject();
+    add_count(json, "version", LOG_VERSION);
+    json_add_string(json, "time", record->time);
+    json_add_string(json, "verdict", record->allowed ? "allowed" : "denied");
+    if (record->id)
+        add_count(json, "id", record->id);
+    if (!record->protocol) {
+        add_count(json, "omitted", record->omitted);
+        return json_text(json, false);
+    }
+    json_add_string(json, "protocol", record->protocol);
+    json_add_string(json, "name", record->name);
+    json_add_string(json, "address", record->address);
+    add_count(json, "port", record->port);
+    json_add_string(json, "rule", record->rule);
+    add_count(json, "sent", record->sent);
+    add_count(json, "received", record->received);
+    if (record->allow)
+        json_add_string(json, "allow", record->allow);
+    if (record->error)
+        json_add_string(json, "error", record->error);
+    if (record->open)
+        cJSON_AddTrueToObject(json, "open");
+    if (record->routine)
+        cJSON_AddTrueToObject(json, "routine");
+    return json_text(json, false);
+}
+
+static const char *text_of(const cJSON *json, const char *key)
+{
+    const char *text = json_string(json, key);
+    return text ? strf("%s", text) : NULL;
+}
+
+static uint64_t count_of(const cJSON *json, const char *key)
+{
+    double number = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(json, key));
+    return number >= 0 && number < 0x1p63 ? (uint64_t)number : 0;
+}
+
+int log_parse(const char *text, const char *name, struct log_records *records)
+{
+    for (const char *end; (end = strchr(text, '\n')); text = end + 1) {
+        AUTO_JSON cJSON *json = cJSON_ParseWithLength(text, end - text);
+        if (count_of(json, "version") > LOG_VERSION)
+            return fail("%s was written by a newer claude-sandbox; upgrade to read it", name);
+        struct log_record record = {
+            .time = text_of(json, "time"),
+            .protocol = text_of(json, "protocol"),
+            .name = text_of(json, "name"),
+            .address = text_of(json, "address"),
+            .port = count_of(json, "port"),
+            .allowed = str_eq(json_string(json, "verdict"), "allowed"),
+            .rule = text_of(json, "rule"),
+            .allow = text_of(json, "allow"),
+            .error = text_of(json, "error"),
+            .sent = count_of(json, "sent"),
+            .received = count_of(json, "received"),
+            .id = count_of(json, "id"),
+            .open = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(json, "open")),
+            .routine = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(json, "routine")),
+            .omitted = count_of(json, "omitted"),
+        };
+        /* A full disk can leave half a line. */
+        if (record.time && (!record.protocol || (record.rule && (record.name || record.address))))
+            vec_push(records, record);
+    }
+    return 0;
+}
+
+int log_read(int fd, const char *name, struct log_records *records)
+{
+    struct log_records all = {0};
+    const char *text = read_fd(fd, name, LOG_FILE_MAX, NULL);
+    if (!text || log_parse(text, name, &all) < 0)
+        return -1;
+    /* Ids count up from 1, each with a line of its own, so this has room for all of them. */
+    size_t *place = arena_alloc((all.count + 1) * sizeof *place);
+    vec_each (record, &all) {
+        size_t id = record->id <= all.count ? record->id : 0;
+        if (id && place[id]) {
+            records->at[place[id] - 1] = *record;
+        } else {
+            vec_push(records, *record);
+            place[id] = records->count;
+        }
+    }
+    return 0;
+}
+
+const char *log_target(const struct log_record *record)
+{
+    return host_port_text(record->name ? record->name : record->address, record->port);
+}
+
+struct strings log_files(const struct host *host)
+{
+    const char *folder = path_join(host->state_dir, LOG_FOLDER);
+    struct strings names = {0}, files = {0};
+    if (list_folder(AT_FDCWD, folder, &names) == 0)
+        vec_each (name, &names)
+            if (str_ends(*name, LOG_SUFFIX))
+                vec_push(&files, path_join(folder, *name));
+    return files;
+}
+
+int log_recent_denials(const struct host *host, size_t most, struct log_records *denials)
+{
+    struct strings files = log_files(host), seen = {0};
+    for (size_t used = 0; files.count && used < RECENT_LOGS && seen.count < most;) {
+        const char *path = files.at[--files.count];
+        struct log_records records = {0};
+        AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        if (fd < 0 && errno == ENOENT)
+            continue;
+        if (fd < 0)
+            return fail_errno("cannot open %s", path);
+        if (log_read(fd, path, &records) < 0)
+            return -1;
+        used += records.count > 0;
+        while (records.count && seen.count < most) {
+            const struct log_record *record = &records.at[--records.count];
+            if (!record->protocol || record->allowed || record->routine ||
+                strings_has(&seen, log_target(record)))
+                continue;
+            vec_push(&seen, log_target(record));
+            vec_push(denials, *record);
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,44 @@
+/* The connection log: one JSON Lines file for each run, in the user's state folder. */
+#pragma once
+
+#include "policy/base/json.h"
+#include "policy/host.h"
+
+#define LOG_FOLDER "logs"
+#define LOG_SUFFIX ".jsonl"
+
+/* A line is a connection, a look-up, or (with a null protocol) a note that lines were left out. */
+struct log_record {
+    const char *time;     /* UTC, as in 2026-01-31T12:00:00.000Z */
+    const char *protocol; /* "tcp", "udp", "dns" or "callback" */
+    const char *name;     /* the sandbox chose it; may be null, as may the address */
+    const char *address;
+    uint16_t port;
+    bool allowed;
+    const char *rule;
+    const char *allow; /* the configuration line that would allow it, or null */
+    const char *error; /* why an allowed connection failed, or null */
+    uint64_t sent, received;
+    uint64_t id;  /* a later line with the same one, other than 0, replaces this line */
+    bool open;    /* the connection had not ended yet */
+    bool routine; /* a denial that clients work around, such as QUIC */
+    uint64_t omitted; /* in a note: how many lines of this verdict, so far */
+};
+struct log_records VEC(struct log_record);
+
+/* Without a final newline. */
+const char *log_line(const struct log_record *record);
+
+/* Appends the records of the text's whole lines. Fails on a line of a newer version. */
+int log_parse(const char *text, const char *name, struct log_records *records);
+/* The same for a whole file, without the lines that later ones replace. */
+int log_read(int fd, const char *name, struct log_records *records);
+
+/* "NAME:PORT" or "ADDRESS:PORT"; a look-up has no port. */
+const char *log_target(const struct log_record *record);
+
+/* The paths of the user's logs, oldest first. */
+struct strings log_files(const struct host *host);
+
+/* At most so many denials that were not routine, newest first, one for each target. */
+int log_recent_denials(const struct host *host, size_t most, struct log_records *denials);

@@ -1,0 +1,160 @@
+#include "policy/net/ports.h"
+
+#include <sys/stat.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/net/verdict.h"
+#include "policy/plan.h"
+
+enum { PORTS_MAX = 128, LOCK_FILE_MAX = 1 << 16 };
+
+static uint16_t port_number(const char *text)
+{
+    uint64_t port;
+    return text && str_number(text, UINT16_MAX, &port) ? port : 0;
+}
+
+static const struct local_port *find_local(const struct net_policy *net, uint16_t port)
+{
+    vec_each (local, &net->local_ports)
+        if (local->port == port)
+            return local;
+    return NULL;
+}
+
+static void add_local(struct net_policy *net, const struct address *address, uint16_t port,
+                      const char *why)
+{
+    vec_each (local, &net->local_ports)
+        if (local->port == port && address_eq(&local->address, address))
+            return;
+    if (port)
+        vec_push(&net->local_ports, (struct local_port){*address, port, why});
+}
+
+static void add_localhost(struct net_policy *net, uint16_t port, const char *why)
+{
+    add_local(net, &loopback4, port, why);
+    add_local(net, &loopback6, port, why);
+}
+
+static void add_callback(struct net_policy *net, struct callback_port row)
+{
+    vec_each (callback, &net->callback_ports)
+        if (callback->port == row.port)
+            return;
+    if (row.port)
+        vec_push(&net->callback_ports, row);
+}
+
+/* The variable is the caller's, so it has the standing of a line in the configuration. */
+static void add_endpoint(struct net_policy *net, const char *variable, const char *url)
+{
+    if (!net->hosts.count)
+        net->hosts = known_hosts_read();
+    struct target target;
+    if (target_parse(net, url, &target) < 0)
+        return; /* the agent will say what is wrong with it */
+    const char *why = strf("the agent's endpoint ($%s)", variable);
+    static const struct address any4 = IPV4(0, 0, 0, 0);
+    if (target.has_address && address_eq(&target.address, &any4)) {
+        add_localhost(net, target.port, why);
+    } else if (target.has_address && target.kind == ADDRESS_LOOPBACK) {
+        if (target.name)
+            add_localhost(net, target.port, why);
+        add_local(net, &target.address, target.port, why);
+    } else if (target.name) {
+        rules_add_name(&net->internal, target.name, target.port, why);
+    } else {
+        rules_add_prefix(&net->internal, &target.address, ADDRESS_BITS, target.port, why);
+    }
+}
+
+static bool ide_has_workspace(const struct plan *plan, const char *lock)
+{
+    size_t size;
+    const char *text = read_file(AT_FDCWD, lock, LOCK_FILE_MAX, &size);
+    AUTO_JSON cJSON *json = text ? json_parse(text, size, lock) : NULL;
+    struct strings folders = json_strings(json, "workspaceFolders");
+    vec_each (folder, &folders) {
+        AUTO_FREE char *real = realpath(*folder, NULL);
+        if (real && path_within(plan->host->cwd, real))
+            return true;
+    }
+    return false;
+}
+
+/* An IDE that crashed leaves its lock file behind, so the latest one wins. */
+static uint16_t newest_ide(const struct plan *plan, const char *folder)
+{
+    struct strings names = {0};
+    uint16_t port = 0;
+    time_t newest = 0;
+    if (list_folder(AT_FDCWD, folder, &names) < 0)
+        return 0;
+    vec_each (name, &names) {
+        const char *lock = path_join(folder, *name);
+        struct stat status;
+        if (str_ends(lock, ".lock") && stat(lock, &status) == 0 && status.st_mtime >= newest &&
+            ide_has_workspace(plan, lock)) {
+            newest = status.st_mtime;
+            port = port_number(str_slice(*name, strlen(*name) - strlen(".lock")));
+        }
+    }
+    return port;
+}
+
+/* An IDE leaves PORT.lock in a folder that no sandbox can write. Its terminals also get the port
+ * in a variable, which tells two windows on one project apart. */
+static void add_ide(struct net_policy *net, struct plan *plan)
+{
+    const char *folder = path_join(plan->host->home, ".claude/ide");
+    const char *why = setting_why(KEY_IDE, config_last(plan->config, KEY_IDE));
+    uint16_t port = port_number(env_get(&plan->host->env, "CLAUDE_CODE_SSE_PORT"));
+    if (port && !file_exists(AT_FDCWD, strf("%s/%u.lock", folder, port)))
+        port = 0;
+    if (!port)
+        port = newest_ide(plan, folder);
+    if (!port)
+        return;
+    add_localhost(net, port, why);
+    env_set(&plan->env, "CLAUDE_CODE_SSE_PORT", strf("%u", port));
+    /* The IDE's process is in another PID namespace, so the agent would take the lock for stale. */
+    env_set(&plan->env, "CLAUDE_CODE_IDE_SKIP_VALID_CHECK", "true");
+}
+
+int ports_plan(struct net_policy *net, struct plan *plan)
+{
+    const struct config *config = plan->config;
+    const struct agent *agent = plan->request.agent;
+    if (config->of[KEY_LOCAL_PORT].count + config->of[KEY_CALLBACK_PORT].count > PORTS_MAX)
+        return fail("local-port and callback-port name more than %d ports; remove some", PORTS_MAX);
+    vec_each (setting, &config->of[KEY_LOCAL_PORT])
+        add_localhost(net, port_number(setting->value), setting_why(KEY_LOCAL_PORT, setting));
+    const struct setting *model = config_last(config, KEY_LOCAL_MODEL_PORT);
+    if (model)
+        add_localhost(net, port_number(model->value), setting_why(KEY_LOCAL_MODEL_PORT, model));
+
+    for (const char *const *name = agent ? agent->endpoints : NULL; name && *name; name++) {
+        const char *url = env_get(&plan->host->env, *name);
+        if (url && *url)
+            add_endpoint(net, *name, url);
+    }
+    if (agent && str_eq(agent->name, "claude") && config_on(config, KEY_IDE))
+        add_ide(net, plan);
+
+    vec_each (setting, &config->of[KEY_CALLBACK_PORT]) {
+        struct callback_port row = {.port = port_number(setting->value),
+                                    .why = setting_why(KEY_CALLBACK_PORT, setting)};
+        const struct local_port *local = find_local(net, row.port);
+        if (local)
+            return fail("port %u would lead both ways, by %s and by %s; remove one of them",
+                        row.port, local->why, row.why);
+        add_callback(net, row);
+    }
+    for (const char *const *port = agent ? agent->login_ports : NULL; port && *port; port++)
+        if (!find_local(net, port_number(*port)))
+            add_callback(net, (struct callback_port){port_number(*port), true, "the agent's login"});
+    return 0;
+}

@@ -1,0 +1,140 @@
+#include "policy/net/proxy.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "policy/plan.h"
+
+/* In the order in which curl looks. */
+static const char *const *const variables[PROXY_USES] = {
+    [PROXY_HTTP] = LIST("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"),
+    [PROXY_HTTPS] = LIST("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"),
+};
+static const char *const *const bypass_variables = LIST("no_proxy", "NO_PROXY");
+
+static const char *first_set(const struct plan *plan, const char *const *names, const char **value)
+{
+    for (; *names; names++)
+        if ((*value = env_get(&plan->host->env, *names)) && **value)
+            return *names;
+    return NULL;
+}
+
+static const char *basic_credentials(const char *userinfo)
+{
+    struct buffer plain = {0}, coded = {0};
+    for (const char *at = userinfo; *at; at++) {
+        char byte = *at;
+        if (byte == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            byte = (char)strtol(str_slice(at + 1, 2), NULL, 16);
+            at += 2;
+        }
+        buffer_add(&plain, &byte, 1);
+    }
+    if (!strchr(userinfo, ':'))
+        buffer_add(&plain, ":", 1);
+
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t i = 0; i < plain.count; i += 3) {
+        uint32_t group = 0;
+        for (size_t j = i; j < i + 3; j++)
+            group = group << 8 | (j < plain.count ? (uint8_t)plain.at[j] : 0);
+        for (size_t j = 0; j < 4; j++)
+            buffer_add(&coded, i + j <= plain.count ? &digits[group >> (18 - 6 * j) & 63] : "=", 1);
+    }
+    return buffer_text(&coded);
+}
+
+static int read_proxy(struct proxy *proxy, struct plan *plan, const char *const *names)
+{
+    const char *value, *name = first_set(plan, names, &value);
+    if (!name)
+        return 0;
+    struct url url;
+    /* An @ further on means that the "host" is a piece of the credentials. */
+    if (url_split(str_trim(value), &url) < 0 || (!url.userinfo && strchr(value, '@')))
+        return fail("$%s is not of the form http://[USER:PASSWORD@]HOST:PORT; correct it (a / in "
+                    "the password is %%2F) or unset it",
+                    name);
+    if (url.scheme && strcasecmp(url.scheme, "http") != 0) {
+        const char *notice = strf("$%s is not used: only http:// proxies are supported", name);
+        strings_add_once(&plan->notices, notice);
+        return 0;
+    }
+    proxy->at = (struct host_port){url.at.host, url.at.port ? url.at.port : PORT_HTTP};
+    proxy->credentials = url.userinfo ? basic_credentials(url.userinfo) : NULL;
+    return 0;
+}
+
+/* Programs skip an entry that they cannot read, and so do we. */
+static void add_bypass(struct rules *bypass, const char *entry)
+{
+    struct host_port parts;
+    struct address address;
+    unsigned bits;
+    if (host_port_split(entry, &parts) < 0)
+        return;
+    if (prefix_parse(parts.host, &address, &bits)) {
+        rules_add_prefix(bypass, &address, bits, parts.port, "NO_PROXY");
+        return;
+    }
+    const char *name = name_clean(parts.host + strspn(parts.host, "*."));
+    if (name) {
+        rules_add_name(bypass, name, parts.port, "NO_PROXY");
+        rules_add_name(bypass, strf("*.%s", name), parts.port, "NO_PROXY");
+    }
+}
+
+/* Without the jail, programs must find the proxy themselves. */
+static void place_variables(struct plan *plan, const char *const *names, bool jail)
+{
+    for (; *names; names++) {
+        const char *value = env_get(&plan->host->env, *names);
+        if (!value || (!jail && env_get(&plan->env, *names)))
+            continue;
+        if (jail)
+            env_unset(&plan->env, *names);
+        else if (!strchr(value, '@'))
+            env_set(&plan->env, *names, value);
+        else
+            strings_add_once(&plan->notices,
+                             strf("$%s holds a password and stays outside; to hand it over, add: "
+                                  "pass-env = %s",
+                                  *names, *names));
+    }
+}
+
+int proxies_plan(struct proxies *proxies, struct plan *plan, bool jail)
+{
+    array_each (names, variables)
+        place_variables(plan, *names, jail);
+    place_variables(plan, bypass_variables, jail);
+
+    const char *bypass;
+    struct strings entries =
+        str_split(first_set(plan, bypass_variables, &bypass) ? bypass : "", ", \t");
+    if (!jail || strings_has(&entries, "*"))
+        return 0;
+    for (int use = 0; use < PROXY_USES; use++)
+        if (read_proxy(&proxies->of[use], plan, variables[use]) < 0)
+            return -1;
+    for (int use = 0; use < PROXY_USES; use++)
+        if (!proxies->of[use].at.host)
+            proxies->of[use] = proxies->of[!use];
+    vec_each (entry, &entries)
+        add_bypass(&proxies->bypass, *entry);
+    return 0;
+}
+
+bool proxies_cover(const struct proxies *proxies, const char *name, const struct address *address,
+                   uint16_t port)
+{
+    if (!proxies->of[PROXY_HTTPS].at.host || (name && rules_find_name(&proxies->bypass, name, port)))
+        return false;
+    if (!address)
+        return true;
+    enum address_kind kind = address_kind(address);
+    bool web = port == PORT_HTTP || port == PORT_HTTPS;
+    return (kind == ADDRESS_PUBLIC || (kind == ADDRESS_PRIVATE && web)) &&
+           !rules_find_address(&proxies->bypass, address, port);
+}

@@ -1,0 +1,74 @@
+#include "policy/net/resolv.h"
+
+#include <net/if.h>
+
+#include "policy/base/file.h"
+
+enum { RESOLV_CONF_MAX = 1 << 16, HOSTS_MAX = 1 << 24 };
+
+static struct strings words_of(const char *line)
+{
+    return str_split(str_slice(line, strcspn(line, "#;")), " \t\r");
+}
+
+static void add_server(struct servers *servers, const char *text)
+{
+    const char *zone = strchrnul(text, '%');
+    struct address address;
+    if (servers->count == SERVERS_MAX || !address_parse(str_slice(text, zone - text), &address))
+        return;
+    union socket_address *server = &servers->at[servers->count++];
+    address_to_socket(&address, PORT_DNS, server);
+    uint64_t index;
+    if (*zone && server->any.sa_family == AF_INET6)
+        server->v6.sin6_scope_id =
+            str_number(zone + 1, UINT32_MAX, &index) ? index : if_nametoindex(zone + 1);
+}
+
+struct resolv_conf resolv_conf_read(void)
+{
+    const char *text = read_file(AT_FDCWD, RESOLV_CONF, RESOLV_CONF_MAX, NULL);
+    struct resolv_conf conf = {.text = text ? text : ""};
+    struct buffer settings = {0};
+    struct strings lines = str_split(conf.text, "\n");
+    vec_each (line, &lines) {
+        struct strings words = words_of(*line);
+        if (words.count < 2)
+            continue;
+        if (str_eq(words.at[0], "nameserver")) {
+            add_server(&conf.servers, words.at[1]);
+            continue;
+        }
+        buffer_addf(&settings, "%s\n", strings_join(&words, " "));
+        if (!str_eq(words.at[0], "search") && !str_eq(words.at[0], "domain"))
+            continue;
+        for (size_t i = 1; i < words.count; i++) {
+            const char *name = name_clean(words.at[i]);
+            if (name)
+                vec_push(&conf.search, name);
+        }
+    }
+    if (!conf.servers.count)
+        add_server(&conf.servers, "127.0.0.1");
+    conf.settings = buffer_text(&settings);
+    return conf;
+}
+
+struct known_hosts known_hosts_read(void)
+{
+    struct known_hosts hosts = {0};
+    const char *text = read_file(AT_FDCWD, "/etc/hosts", HOSTS_MAX, NULL);
+    struct strings lines = str_split(text ? text : "", "\n");
+    vec_each (line, &lines) {
+        struct strings words = words_of(*line);
+        struct known_host host;
+        /* Block lists map thousands of names to 0.0.0.0. */
+        if (!words.count || !address_parse(words.at[0], &host.address) ||
+            address_kind(&host.address) == ADDRESS_RESERVED)
+            continue;
+        for (size_t i = 1; i < words.count; i++)
+            if ((host.name = name_clean(words.at[i])))
+                vec_push(&hosts, host);
+    }
+    return hosts;
+}

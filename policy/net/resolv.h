@@ -1,0 +1,31 @@
+/* How the host resolves names: /etc/resolv.conf and /etc/hosts. */
+#pragma once
+
+#include "policy/net/name.h"
+
+#define RESOLV_CONF "/etc/resolv.conf"
+
+enum { SERVERS_MAX = 3 }; /* as in glibc */
+
+struct servers {
+    union socket_address at[SERVERS_MAX];
+    size_t count;
+};
+
+struct resolv_conf {
+    const char *text;
+    struct servers servers; /* never empty: loopback is the default */
+    struct strings search;
+    const char *settings; /* the lines that name no server */
+};
+
+/* A missing file reads as an empty one. */
+struct resolv_conf resolv_conf_read(void);
+
+struct known_host {
+    const char *name;
+    struct address address;
+};
+struct known_hosts VEC(struct known_host);
+
+struct known_hosts known_hosts_read(void);

@@ -1,0 +1,118 @@
+#include "policy/net/route.h"
+
+#include <errno.h>
+#include <libmnl/libmnl.h>
+#include <linux/rtnetlink.h>
+#include <stdalign.h>
+
+/* A wider route without a gateway is a tunnel's way to the internet, not a link's own subnet. */
+enum { WIDEST_LINK4 = 8, WIDEST_LINK6 = 16, REQUEST_ROOM = 128, REPLY_ROOM = 8192 };
+
+struct route {
+    unsigned type, bits;
+    bool has_gateway;
+    struct address gateway;
+};
+
+int routes_open(void)
+{
+    int routes = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE);
+    return routes < 0 ? fail_errno("cannot read the host's routes") : routes;
+}
+
+/* The kernel answers within send() and recv(), so nothing here waits. */
+static int ask(int routes, struct nlmsghdr *request, mnl_cb_t read_reply, void *result)
+{
+    static alignas(struct nlmsghdr) char reply[REPLY_ROOM];
+    request->nlmsg_flags |= NLM_F_REQUEST;
+    if (send(routes, request, request->nlmsg_len, 0) < 0)
+        return errno;
+    int state = MNL_CB_OK;
+    while (state == MNL_CB_OK) {
+        ssize_t size = recv(routes, reply, sizeof reply, 0);
+        state = size < 0 ? MNL_CB_ERROR : mnl_cb_run(reply, size, 0, 0, read_reply, result);
+    }
+    return state == MNL_CB_ERROR ? errno : 0;
+}
+
+static int read_route_attribute(const struct nlattr *attribute, void *result)
+{
+    struct route *route = result;
+    unsigned type = mnl_attr_get_type(attribute), size = mnl_attr_get_payload_len(attribute);
+    route->has_gateway |= type == RTA_GATEWAY || type == RTA_VIA;
+    if (type == RTA_GATEWAY && (size == 4 || size == 16))
+        route->gateway =
+            address_from(size == 4 ? AF_INET : AF_INET6, mnl_attr_get_payload(attribute));
+    return MNL_CB_OK;
+}
+
+static int read_route(const struct nlmsghdr *message, void *result)
+{
+    const struct rtmsg *header = mnl_nlmsg_get_payload(message);
+    *(struct route *)result = (struct route){.type = header->rtm_type, .bits = header->rtm_dst_len};
+    mnl_attr_parse(message, sizeof *header, read_route_attribute, result);
+    return MNL_CB_STOP;
+}
+
+static int get_route(int routes, const struct address *address, unsigned flags, struct route *route)
+{
+    alignas(struct nlmsghdr) char bytes[REQUEST_ROOM] = {0};
+    struct nlmsghdr *request = mnl_nlmsg_put_header(bytes);
+    request->nlmsg_type = RTM_GETROUTE;
+    *(struct rtmsg *)mnl_nlmsg_put_extra_header(request, sizeof(struct rtmsg)) =
+        (struct rtmsg){.rtm_family = address_family(address),
+                       .rtm_dst_len = address_size(address) * 8,
+                       .rtm_flags = flags};
+    mnl_attr_put(request, RTA_DST, address_size(address), address_bytes(address));
+    return ask(routes, request, read_route, route);
+}
+
+int routes_classify(int routes, const struct address *address, enum address_kind *kind)
+{
+    *kind = address_kind(address);
+    if (*kind != ADDRESS_PUBLIC && *kind != ADDRESS_PRIVATE)
+        return 0;
+    struct address inner;
+    if (*kind == ADDRESS_PUBLIC && address_embedded(address, &inner))
+        (void)routes_classify(routes, &inner, kind); /* an IPv6-only host has no such route */
+
+    struct route route = {0}, entry = {0};
+    int error = get_route(routes, address, 0, &route);
+    if (error || *kind != ADDRESS_PUBLIC)
+        return error;
+    if (route.type != RTN_UNICAST) {
+        *kind = route.type == RTN_BROADCAST ? ADDRESS_MULTICAST : ADDRESS_OWN;
+    } else if (route.has_gateway) {
+        if (address_eq(&route.gateway, address))
+            *kind = ADDRESS_NEIGHBOUR;
+    } else {
+        error = get_route(routes, address, RTM_F_FIB_MATCH, &entry);
+        if (entry.bits >= (address_family(address) == AF_INET ? WIDEST_LINK4 : WIDEST_LINK6))
+            *kind = ADDRESS_NEIGHBOUR;
+    }
+    return error;
+}
+
+static int read_address(const struct nlmsghdr *message, void *found)
+{
+    const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
+    *(bool *)found |= header->ifa_family == AF_INET6 && header->ifa_scope < RT_SCOPE_LINK;
+    return MNL_CB_OK;
+}
+
+bool routes_have_ipv6(int routes)
+{
+    struct {
+        struct nlmsghdr header;
+        struct ifaddrmsg body;
+    } request = {
+        {.nlmsg_len = sizeof request, .nlmsg_type = RTM_GETADDR, .nlmsg_flags = NLM_F_DUMP},
+        {.ifa_family = AF_INET6},
+    };
+    bool found = false;
+    char rest;
+    if (ask(routes, &request.header, read_address, &found) != 0)
+        while (recv(routes, &rest, 1, 0) > 0) /* an interrupted dump must not answer the next */
+            ;
+    return found;
+}

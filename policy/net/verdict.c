@@ -1,0 +1,165 @@
+#include "policy/net/verdict.h"
+
+enum { PORT_DNS_OVER_TLS = 853 };
+
+static const struct {
+    const char *rule;
+    enum remedy remedy; /* REMEDY_HOST: an allow-ip that names the host is enough */
+} kinds[] = {
+    [ADDRESS_PRIVATE] = {"a private address", REMEDY_HOST},
+    [ADDRESS_OWN] = {"the host's own address", REMEDY_HOST},
+    [ADDRESS_NEIGHBOUR] = {"a neighbour on the host's network", REMEDY_HOST},
+    [ADDRESS_LOOPBACK] = {"the host's loopback", REMEDY_LOCAL_PORT},
+    [ADDRESS_LINK_LOCAL] = {"a link-local address", REMEDY_ADDRESS},
+    [ADDRESS_METADATA] = {"a cloud metadata address", REMEDY_ADDRESS},
+    [ADDRESS_MULTICAST] = {"a multicast or broadcast address", REMEDY_NONE},
+    [ADDRESS_RESERVED] = {"a reserved address", REMEDY_ADDRESS},
+};
+
+const struct verdict verdict_quic = {.rule = "QUIC hides the server name; clients use TCP instead"};
+
+static struct verdict allow(const char *rule, enum name_check check)
+{
+    return (struct verdict){.allowed = true, .rule = rule, .check = check};
+}
+
+static struct verdict deny(const char *rule, enum remedy remedy)
+{
+    return (struct verdict){.rule = rule, .remedy = remedy};
+}
+
+static const struct rule *allowing(const struct net_policy *net, const char *name, int port)
+{
+    const struct rule *rule = rules_find_name(&net->internal, name, port);
+    return rule ? rule : rules_find_name(&net->allowed, name, port);
+}
+
+struct verdict judge_alias(const struct net_policy *net, const char *name)
+{
+    return judge_server_name(net, CHECK_NOT_DENIED, name, 0);
+}
+
+struct verdict judge_lookup(const struct net_policy *net, const char *name)
+{
+    if (net->egress == EGRESS_NONE)
+        return deny(net->egress_why, REMEDY_NONE);
+    struct verdict verdict = judge_alias(net, name);
+    if (!verdict.allowed || net->egress == EGRESS_PUBLIC)
+        return verdict;
+    const struct rule *rule = allowing(net, name, SOME_PORT);
+    return rule ? allow(rule->why, CHECK_NOTHING) : deny(net->egress_why, REMEDY_DOMAIN);
+}
+
+static struct verdict judge_loopback(const struct net_policy *net, const struct target *target)
+{
+    vec_each (local, &net->local_ports)
+        if (!target->udp && local->port == target->port &&
+            address_eq(&local->address, &target->address))
+            return allow(local->why, CHECK_NOTHING);
+    return deny(kinds[ADDRESS_LOOPBACK].rule, kinds[ADDRESS_LOOPBACK].remedy);
+}
+
+struct verdict judge_connection(const struct net_policy *net, const struct target *target)
+{
+    const char *name = target->name;
+    uint16_t port = target->port;
+    if (!net->jail)
+        return allow(net->egress_why, CHECK_NOTHING);
+    if (target->has_address && target->kind == ADDRESS_LOOPBACK)
+        return judge_loopback(net, target);
+    if (net->egress == EGRESS_NONE)
+        return deny(net->egress_why, REMEDY_NONE);
+
+    const struct rule *rule = name ? rules_find_name(&net->denied, name, port) : NULL;
+    if (rule)
+        return deny(rule->why, REMEDY_NONE);
+    enum name_check check = net->denied.count ? CHECK_NOT_DENIED : CHECK_NOTHING;
+    if (target->has_address && (rule = rules_find_address(&net->internal, &target->address, port)))
+        return allow(rule->why, check);
+
+    if (target->has_address && target->kind != ADDRESS_PUBLIC &&
+        !(name && kinds[target->kind].remedy == REMEDY_HOST &&
+          rules_find_name(&net->internal, name, port)))
+        return deny(kinds[target->kind].rule, kinds[target->kind].remedy);
+
+    rule = name ? allowing(net, name, port) : NULL;
+    if (net->egress == EGRESS_ALLOWLIST) {
+        if (!rule)
+            return deny(net->egress_why, name ? REMEDY_DOMAIN : REMEDY_ADDRESS);
+        if (!rule->port && (port == PORT_DNS || port == PORT_DNS_OVER_TLS))
+            return deny("another resolver could be asked for any name", REMEDY_DOMAIN);
+        check = CHECK_ALLOWED;
+    }
+    if (check && target->udp && port == PORT_HTTPS)
+        return verdict_quic;
+    return allow(rule ? rule->why : net->egress_why, check);
+}
+
+struct verdict judge_server_name(const struct net_policy *net, enum name_check check,
+                                 const char *name, uint16_t port)
+{
+    const struct rule *rule = rules_find_name(&net->denied, name, port);
+    if (rule)
+        return deny(rule->why, REMEDY_NONE);
+    if (check != CHECK_ALLOWED)
+        return allow(net->egress_why, check);
+    if (!name_valid(name))
+        return deny("the client named no server that could be checked", REMEDY_ADDRESS);
+    rule = allowing(net, name, port);
+    return rule ? allow(rule->why, check) : deny(net->egress_why, REMEDY_DOMAIN);
+}
+
+void target_set_address(struct target *target, const struct address *address)
+{
+    target->has_address = true;
+    target->address = *address;
+    target->kind = address_kind(address);
+}
+
+int target_parse(const struct net_policy *net, const char *text, struct target *target)
+{
+    struct url url;
+    struct address address;
+    if (url_split(text, &url) < 0)
+        return fail("'%s' is not of the form HOST:PORT", text);
+    *target = (struct target){.port = url_port(&url)};
+    if (address_parse(url.at.host, &address)) {
+        target_set_address(target, &address);
+        return 0;
+    }
+    if (!(target->name = name_clean(url.at.host)))
+        return -1;
+    if (name_is_localhost(target->name))
+        target_set_address(target, &loopback4);
+    vec_each (host, &net->hosts)
+        if (!target->has_address && str_eq(host->name, target->name))
+            target_set_address(target, &host->address);
+    return 0;
+}
+
+const char *target_text(const struct target *target)
+{
+    return host_port_text(target->name ? target->name : address_text(&target->address),
+                          target->port);
+}
+
+static const char *remedy_line(const struct target *target, enum remedy remedy)
+{
+    bool named = target->name && name_valid(target->name);
+    bool web = target->port == PORT_HTTP || target->port == PORT_HTTPS;
+    if (remedy == REMEDY_LOCAL_PORT)
+        return strf("local-port = %u", target->port);
+    if (remedy == REMEDY_DOMAIN && named)
+        return strf("allow-domain = %s", web ? target->name : target_text(target));
+    if (remedy == REMEDY_HOST && named)
+        return strf("allow-ip = %s", target_text(target));
+    if (remedy == REMEDY_NONE || !target->has_address)
+        return NULL;
+    return strf("allow-ip = %s", host_port_text(address_text(&target->address), target->port));
+}
+
+struct net_answer verdict_answer(const struct target *target, const struct verdict *verdict)
+{
+    return (struct net_answer){verdict->allowed, verdict->rule,
+                               remedy_line(target, verdict->remedy)};
+}

@@ -1,0 +1,30 @@
+/* The IP packets that the broker reads from the sandbox and makes for it. Pure. */
+#pragma once
+
+#include "policy/net/address.h"
+
+/* As the sandbox sent it. */
+struct tuple {
+    struct address source, destination;
+    uint16_t source_port, port;
+};
+
+enum { TCP_HEADER_MAX = 60, DATAGRAM_MAX = 65535, PACKET_ROOM = 48 + DATAGRAM_MAX };
+
+struct syn {
+    struct tuple tuple;
+    uint8_t header[TCP_HEADER_MAX]; /* with its options; any data will be sent again */
+    uint8_t size;
+};
+
+bool packet_read_syn(const uint8_t *bytes, size_t size, struct syn *syn);
+
+enum refusal { REFUSE_PORT, REFUSE_HOST, REFUSE_NETWORK, REFUSE_PROHIBITED };
+
+/* Each fills PACKET_ROOM bytes at most, and returns the size. */
+size_t packet_syn(uint8_t *packet, const struct syn *syn);
+/* A RST for REFUSE_PORT, else an ICMP error. */
+size_t packet_refuse_syn(uint8_t *packet, const struct syn *syn, enum refusal refusal);
+size_t packet_refuse_datagram(uint8_t *packet, const struct tuple *tuple, enum refusal refusal);
+/* From the destination back to the source. 0 if it is too large for an IP packet. */
+size_t packet_reply(uint8_t *packet, const struct tuple *tuple, const void *data, size_t size);

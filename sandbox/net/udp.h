@@ -1,0 +1,7 @@
+/* UDP: one connected socket on the host for each flow. */
+#pragma once
+
+/* Sets errno only. */
+int udp_start(void);
+/* Ends every flow, so that the log has its bytes. */
+void udp_stop(void);
