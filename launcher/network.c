@@ -90,12 +90,14 @@ static void broker_spoke(int fd, short events, void *context)
         return;
     if (size != sizeof message) {
         loop_forget(fd);
-        failure_set("the network broker (process %d) has died, so the run was ended; start it again",
-                    broker);
+        failure_set(
+            "the network broker (process %d) has died, so the run was ended; start it again",
+            broker);
         run_abort(context);
     } else if (message.kind == BROKER_WANTS_RESOLVERS) {
         ARENA_SCOPE;
-        message = (struct broker_message){BROKER_RESOLVERS, .resolvers = resolv_conf_read().servers};
+        message =
+            (struct broker_message){BROKER_RESOLVERS, .resolvers = resolv_conf_read().servers};
         (void)send_to_broker(&message, NULL);
     } else if (message.kind == BROKER_INSIDE && fds.count && !serving_callbacks) {
         serving_callbacks = true;
@@ -159,7 +161,8 @@ static void stop_broker(struct run *run)
         if (summary.denied)
             say_denials(&summary);
         /* Most launches that used no network are spared the folder's listing. */
-        if (log_fd >= 0 && (lseek(log_fd, 0, SEEK_END) > 0 || hash_bytes(run->id, strlen(run->id)) % PRUNE_ONE_IN == 0))
+        if (log_fd >= 0 && (lseek(log_fd, 0, SEEK_END) > 0 ||
+                            hash_bytes(run->id, strlen(run->id)) % PRUNE_ONE_IN == 0))
             network_log_prune(run);
         close_fd(&log_fd);
     }
@@ -184,7 +187,8 @@ void serve_verdict(struct run *run, const cJSON *request, int connection)
     if (!target || strlen(target) >= sizeof message.text || !is_ascii(target)) {
         failure_set("the target has to be HOST:PORT in ASCII (a name in its xn-- form)");
     } else if (!run->plan->net->jail) {
-        AUTO_JSON cJSON *reply = net_answer_json(&(struct net_answer){true, run->plan->net->egress_why, NULL});
+        AUTO_JSON cJSON *reply =
+            net_answer_json(&(struct net_answer){true, run->plan->net->egress_why, NULL});
         control_reply(connection, reply);
         return;
     } else {

@@ -19,9 +19,9 @@ struct log_record {
     const char *allow; /* the configuration line that would allow it, or null */
     const char *error; /* why an allowed connection failed, or null */
     uint64_t sent, received;
-    uint64_t id;  /* a later line with the same one, other than 0, replaces this line */
-    bool open;    /* the connection had not ended yet */
-    bool routine; /* a denial that clients work around, such as QUIC */
+    uint64_t id;      /* a later line with the same one, other than 0, replaces this line */
+    bool open;        /* the connection had not ended yet */
+    bool routine;     /* a denial that clients work around, such as QUIC */
     uint64_t omitted; /* in a note: how many lines of this verdict, so far */
 };
 struct log_records VEC(struct log_record);

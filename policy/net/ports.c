@@ -155,6 +155,7 @@ int ports_plan(struct net_policy *net, struct plan *plan)
     }
     for (const char *const *port = agent ? agent->login_ports : NULL; port && *port; port++)
         if (!find_local(net, port_number(*port)))
-            add_callback(net, (struct callback_port){port_number(*port), true, "the agent's login"});
+            add_callback(net,
+                         (struct callback_port){port_number(*port), true, "the agent's login"});
     return 0;
 }

@@ -129,7 +129,8 @@ int proxies_plan(struct proxies *proxies, struct plan *plan, bool jail)
 bool proxies_cover(const struct proxies *proxies, const char *name, const struct address *address,
                    uint16_t port)
 {
-    if (!proxies->of[PROXY_HTTPS].at.host || (name && rules_find_name(&proxies->bypass, name, port)))
+    if (!proxies->of[PROXY_HTTPS].at.host ||
+        (name && rules_find_name(&proxies->bypass, name, port)))
         return false;
     if (!address)
         return true;

@@ -10,8 +10,8 @@ static const struct preset {
 } presets[] = {
     {"@github", LIST("github.com", "*.github.com", "*.githubusercontent.com", "ghcr.io")},
     {"@gitlab", LIST("gitlab.com", "*.gitlab.com", "*.gitlab-static.net")},
-    {"@npm", LIST("registry.npmjs.org", "registry.npmjs.com", "registry.yarnpkg.com",
-                  "repo.yarnpkg.com")},
+    {"@npm",
+     LIST("registry.npmjs.org", "registry.npmjs.com", "registry.yarnpkg.com", "repo.yarnpkg.com")},
     {"@pypi", LIST("pypi.org", "files.pythonhosted.org", "pypi.python.org")},
     {"@crates", LIST("crates.io", "index.crates.io", "static.crates.io", "static.rust-lang.org")},
     {"@go", LIST("proxy.golang.org", "sum.golang.org", "go.dev", "golang.org")},

@@ -119,7 +119,8 @@ static void wind_up(void)
     }
     tcp_stop();
     udp_stop();
-    broker_tell(&(struct broker_message){.kind = BROKER_SUMMARY, .summary = *journal_close()}, NULL);
+    broker_tell(&(struct broker_message){.kind = BROKER_SUMMARY, .summary = *journal_close()},
+                NULL);
 }
 
 void broker_main(const struct broker_setup *setup)

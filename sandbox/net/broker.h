@@ -36,9 +36,9 @@ struct broker_message {
 struct broker_setup {
     const struct plan *plan;
     pid_t supervisor;
-    int control; /* to the supervisor */
-    int channel; /* to init */
-    int log;     /* may be -1 */
+    int control;                        /* to the supervisor */
+    int channel;                        /* to init */
+    int log;                            /* may be -1 */
     struct servers proxies[PROXY_USES]; /* their addresses */
 };
 

@@ -9,7 +9,7 @@
 struct connection {
     struct table_entry entry; /* in the table until it has been accepted */
     LIST_ENTRY(connection) link;
-    enum { DIALLING, OFFERED, REFUSED, RELAYING } state;
+    enum { DIALLING, OFFERED, REFUSING, RELAYING } state;
     struct syn syn;
     enum refusal refusal;
     struct timer timer;

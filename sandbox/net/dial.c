@@ -1,4 +1,5 @@
-/* The side of a connection that the broker opens: direct, through the proxy, or into the sandbox. */
+/* The side of a connection that the broker opens: direct, through the proxy, or into the sandbox.
+ */
 #include "sandbox/net/connection.h"
 
 #include <errno.h>
@@ -141,7 +142,7 @@ void dial_out(struct connection *connection)
     /* Only a clean name may go into a request. */
     if (!proxies_cover(proxies, target->name, target->has_address ? &target->address : NULL,
                        target->port) ||
-        (target->name && !name_valid(target->name))) {
+        (target->name && !name_valid(target->name)) || target->kind == ADDRESS_OWN) {
         dial_direct(connection);
         return;
     }

@@ -8,7 +8,8 @@
 #include "sandbox/net/shared.h"
 #include "sandbox/net/tls.h"
 
-static void tell_client(struct connection *connection, size_t unread, const void *bytes, size_t size)
+static void tell_client(struct connection *connection, size_t unread, const void *bytes,
+                        size_t size)
 {
     struct end *client = &connection->relay.inside;
     /* Closing with unread bytes would reset the connection. */
@@ -67,11 +68,13 @@ static enum inspection pass_request(struct connection *connection,
     struct end *client = &connection->relay.inside;
     const struct target *target = &connection->visit.target;
     if (!admits(connection, request->host))
-        return refuse_http(connection, size, 403,
-                           strf("%s is denied: %s", target_text(target),
-                                connection->visit.verdict.rule));
+        return refuse_http(
+            connection, size, 403,
+            strf("%s is denied: %s", target_text(target), connection->visit.verdict.rule));
     client->allowance = request->body_size;
-    connection->gate = request->chunked ? GATE_CHUNKS : request->upgrade ? GATE_UPGRADED : GATE_HEAD;
+    connection->gate = request->chunked   ? GATE_CHUNKS
+                       : request->upgrade ? GATE_UPGRADED
+                                          : GATE_HEAD;
     if (!is_forwarded(connection)) {
         client->allowance += request->head_size;
         return INSPECTED;
@@ -79,8 +82,8 @@ static enum inspection pass_request(struct connection *connection,
     if (request->echoes || (request->upgrade && !request->path.left))
         return refuse_http(connection, size, 403, "this request is not passed on to the proxy");
     const char *host = target_text(target);
-    struct buffer head =
-        http_for_proxy(request, str_slice(host, strrchr(host, ':') - host), connection->proxy->credentials);
+    struct buffer head = http_for_proxy(request, str_slice(host, strrchr(host, ':') - host),
+                                        connection->proxy->credentials);
     relay_replace(client, request->head_size, head.at, head.count);
     if (!request->chunked)
         connection->gate = GATE_SHUT;
@@ -100,7 +103,8 @@ static enum inspection pass_nameless(struct connection *connection, size_t size)
     return refuse_http(connection, size, 400, connection->visit.error);
 }
 
-static enum inspection inspect_head(struct connection *connection, const uint8_t *bytes, size_t size)
+static enum inspection inspect_head(struct connection *connection, const uint8_t *bytes,
+                                    size_t size)
 {
     struct http_request request;
     enum reading reading = http_read_request(bytes, size, &request);
@@ -121,8 +125,8 @@ static bool may_be_http(const struct connection *connection, const uint8_t *byte
         return size < 4 || memcmp(bytes, "SSH-", 4) != 0;
     struct http_request request;
     enum reading reading = http_read_request(bytes, size, &request);
-    return reading != READ_OTHER && (request.version.left || reading == READ_BAD ||
-                                     http_usual_start(bytes, size));
+    return reading != READ_OTHER &&
+           (request.version.left || reading == READ_BAD || http_usual_start(bytes, size));
 }
 
 static enum inspection inspect_start(struct connection *connection, const uint8_t *bytes,

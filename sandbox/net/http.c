@@ -146,7 +146,8 @@ enum reading http_read_request(const uint8_t *bytes, size_t size, struct http_re
         return READ_OTHER;
     request->path = take_until(&line, " \t");
     request->echoes = is(request->method, "TRACE");
-    if (reading != READ_DONE || !skip(&line, " ") || !(is(line, "HTTP/1.1") || is(line, "HTTP/1.0")))
+    if (reading != READ_DONE || !skip(&line, " ") ||
+        !(is(line, "HTTP/1.1") || is(line, "HTTP/1.0")))
         return READ_BAD;
     request->version = line;
     request->headers = text;
@@ -196,7 +197,8 @@ enum reading http_read_response(const uint8_t *bytes, size_t size, struct http_r
     if (!(skip(&line, "HTTP/1.1 ") || skip(&line, "HTTP/1.0 ")) ||
         !take_count(&line, 10, &status) || status > 999)
         return READ_BAD;
-    *response = (struct http_response){.status = status, .proxy_error = status == STATUS_PROXY_LOGIN};
+    *response =
+        (struct http_response){.status = status, .proxy_error = status == STATUS_PROXY_LOGIN};
     while ((reading = take_line(&text, &line)) == READ_DONE && line.left)
         response->proxy_error |= skip(&line, "x-squid-error:");
     response->head_size = size - text.left;

@@ -32,7 +32,8 @@ int jail_build(const struct plan *plan, int channel)
 static int report_listens(void)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    bool loaded = filter && seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW) == 0 &&
+    bool loaded = filter &&
+                  seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW) == 0 &&
                   seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(listen), 0) == 0 &&
                   seccomp_load(filter) == 0;
     int fd = loaded ? seccomp_notify_fd(filter) : -1;

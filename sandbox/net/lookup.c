@@ -99,6 +99,13 @@ void lookup_start(struct lookup *lookup)
     visit_begin(&lookup->visit, "dns");
     visit_set_name(&lookup->visit, name);
     lookup->visit.verdict = judge_lookup(net, name);
+    /* RFC 6761 fixes these answers. */
+    if (name_is_localhost(name) || name_below(name, "invalid")) {
+        bool local = name_is_localhost(name);
+        reply_with(lookup, local ? ns_r_noerror : ns_r_nxdomain,
+                   local && type == ns_t_a ? &loopback4 : NULL);
+        return;
+    }
     if (!lookup->visit.verdict.allowed) {
         refuse(lookup);
         return;
@@ -106,8 +113,8 @@ void lookup_start(struct lookup *lookup)
     record(lookup);
 
     /* A proxy would take a bare or odd name for something on its own network. */
-    bool proxied = proxies_cover(&net->proxies, name, NULL, 0) && name_valid(name) &&
-                   strchr(name, '.') && !name_is_localhost(name);
+    bool proxied =
+        proxies_cover(&net->proxies, name, NULL, 0) && name_valid(name) && strchr(name, '.');
     /* HTTPS records offer QUIC, encrypted server names and addresses of their own. */
     bool checked = net->egress == EGRESS_ALLOWLIST || net->denied.count;
     if ((proxied && type == ns_t_aaaa) || ((proxied || checked) && type == DNS_TYPE_HTTPS)) {

@@ -62,7 +62,8 @@ static struct pin *pin_name(const char *name, const struct address *address, int
 {
     struct pin *pin, *oldest = NULL;
     size_t sharing = 0;
-    LIST_FOREACH (pin, bucket_of(address), neighbours) {
+    LIST_FOREACH(pin, bucket_of(address), neighbours)
+    {
         if (!address_eq(&pin->address, address))
             continue;
         if (str_eq(pin->name, name)) {
@@ -102,9 +103,9 @@ void names_learn(const char *name, const struct address *address, uint32_t ttl)
 static bool stands_for_another(const struct address *address, const char *name)
 {
     struct pin *pin;
-    LIST_FOREACH (pin, bucket_of(address), neighbours)
-        if (address_eq(&pin->address, address) && !str_eq(pin->name, name))
-            return true;
+    LIST_FOREACH(pin, bucket_of(address), neighbours)
+    if (address_eq(&pin->address, address) && !str_eq(pin->name, name))
+        return true;
     return false;
 }
 
@@ -142,7 +143,8 @@ int names_judge(struct visit *visit, const struct address *address, uint16_t por
     visit->verdict = judge_connection(broker.net, &plain);
 
     struct pin *pin, *chosen = NULL;
-    LIST_FOREACH (pin, bucket_of(address), neighbours) {
+    LIST_FOREACH(pin, bucket_of(address), neighbours)
+    {
         if (!address_eq(&pin->address, address) ||
             (pin->life && events_now() - pin->used > pin->life))
             continue;

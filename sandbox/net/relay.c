@@ -93,11 +93,11 @@ static void flush(struct end *from)
 {
     struct end *to = other(from);
     while (from->waiting && to->writable) {
-        size_t size = written(
-            from, from->pipe ? splice(from->pipe->fds[0], NULL, to->watch.fd, NULL, from->waiting,
-                                      SPLICE_F_NONBLOCK | SPLICE_F_MOVE)
-                             : send(to->watch.fd, from->held + from->held_at, from->waiting,
-                                    MSG_NOSIGNAL));
+        size_t size =
+            written(from, from->pipe ? splice(from->pipe->fds[0], NULL, to->watch.fd, NULL,
+                                              from->waiting, SPLICE_F_NONBLOCK | SPLICE_F_MOVE)
+                                     : send(to->watch.fd, from->held + from->held_at, from->waiting,
+                                            MSG_NOSIGNAL));
         from->waiting -= size;
         from->held_at += size;
     }

@@ -44,7 +44,8 @@ void query_cancel(struct query *query)
     query->running = false;
 }
 
-static void finish(struct query *query, const struct dns_answer *answer, uint8_t *reply, size_t size)
+static void finish(struct query *query, const struct dns_answer *answer, uint8_t *reply,
+                   size_t size)
 {
     query_cancel(query);
     query->done(query, answer, reply, size);
@@ -143,7 +144,9 @@ void query_start(struct query *query)
     query->running = true;
     query->started = 0;
     query->first = preferred % servers.count;
-    int patience = !query->brief ? DEADLINE_MS : events_now() < silent_until ? HURRIED_MS : BRIEF_MS;
+    int patience = !query->brief                 ? DEADLINE_MS
+                   : events_now() < silent_until ? HURRIED_MS
+                                                 : BRIEF_MS;
     timer_start(&query->deadline, patience, give_up);
     try_next(&query->next);
 }

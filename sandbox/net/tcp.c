@@ -53,7 +53,7 @@ static void end_connection(struct connection *connection)
 {
     relay_close(&connection->relay);
     close_fd(&connection->second_socket);
-    if (connection->state == REFUSED)
+    if (connection->state == REFUSING)
         refusals--;
     else
         record(connection, false);
@@ -79,7 +79,7 @@ static void repeat_refusal(struct timer *timer)
 
 static void refuse(struct connection *connection, enum refusal refusal)
 {
-    connection->state = REFUSED;
+    connection->state = REFUSING;
     connection->refusal = refusal;
     refusals++;
     send_refusal(connection);
@@ -156,8 +156,8 @@ static bool accept_one(const struct watch *listener)
         return true;
     if (is_lookup(connection))
         lookup_serve_stream(take_fd(&fd));
-    if (fd >= 0 &&
-        watch_open(&connection->relay.inside.watch, take_fd(&fd), STREAM_EVENTS, ignore_events) == 0)
+    if (fd >= 0 && watch_open(&connection->relay.inside.watch, take_fd(&fd), STREAM_EVENTS,
+                              ignore_events) == 0)
         start_relay(connection);
     else
         end_connection(connection);
@@ -217,7 +217,7 @@ static void take_syn(const struct syn *syn)
 {
     struct table_entry *entry = table_find(&pending, &syn->tuple);
     struct connection *connection = entry ? OWNER(entry, struct connection, entry) : NULL;
-    if (connection && connection->state != REFUSED) {
+    if (connection && connection->state != REFUSING) {
         connection->syn = *syn;
         if (connection->state == OFFERED)
             send_syn(connection);
@@ -297,7 +297,8 @@ bool tcp_uploading(uint64_t *sent)
     bool uploading = false;
     struct connection *connection;
     *sent = 0;
-    LIST_FOREACH (connection, &connections, link) {
+    LIST_FOREACH(connection, &connections, link)
+    {
         uploading |= connection->state == RELAYING && !connection->relay.inside.ended;
         *sent += connection->relay.inside.bytes;
     }

@@ -51,7 +51,8 @@ static int batch_send(const struct batch *batch, int fd, const char *what)
     errno = -reply.body.error;
     size_t index = reply.header.nlmsg_seq;
     const char *needs = index < batch->needs.count ? batch->needs.at[index] : NULL;
-    if (needs && (errno == ENOENT || errno == EOPNOTSUPP || errno == EINVAL || errno == EAFNOSUPPORT))
+    if (needs &&
+        (errno == ENOENT || errno == EOPNOTSUPP || errno == EINVAL || errno == EAFNOSUPPORT))
         return fail_missing_module(needs);
     return fail_errno("cannot set up the egress jail's %s", what);
 }

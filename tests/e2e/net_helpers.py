@@ -1,0 +1,68 @@
+"""What the network's tests share: small clients that run with and without the sandbox."""
+import json
+import re
+import subprocess
+import textwrap
+from typing import Any
+
+from world.machine import Machine
+from world.user import User
+
+PRELUDE = '''
+import errno, os, socket, ssl, struct, sys, time
+socket.setdefaulttimeout(20)
+
+def dial(host, port):
+    return socket.create_connection((host, port))
+
+def attempt(host, port):
+    """Gives "ok", or the name of the error."""
+    try:
+        dial(host, port).close()
+        return "ok"
+    except socket.gaierror:
+        return "unresolved"
+    except OSError as error:
+        return errno.errorcode.get(error.errno, repr(error))
+
+def rest(peer):
+    return b"".join(iter(lambda: peer.recv(1 << 20), b""))
+
+def datagram(host, port, data=b"ping"):
+    """Gives the reply, or the name of the error."""
+    family, kind, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)[0]
+    with socket.socket(family, kind) as peer:
+        peer.connect(address)
+        peer.send(data)
+        try:
+            return peer.recv(65536).decode()
+        except OSError as error:
+            return errno.errorcode.get(error.errno, repr(error))
+'''
+DENIED = {"EHOSTUNREACH", "EACCES"}  # "administratively prohibited" in IPv4 and in IPv6
+
+
+def command(script: str, sandboxed: bool = True, agent: str | None = None) -> list[str]:
+    wrapper = ["claude-sandbox", "run", *(["--agent", agent] if agent else []), "--"]
+    return wrapper * sandboxed + ["python3", "-Suc", PRELUDE + textwrap.dedent(script)]
+
+
+def python(user: User, script: str, sandboxed: bool = True, agent: str | None = None,
+           **options: Any) -> subprocess.CompletedProcess:
+    return user.run(*command(script, sandboxed, agent), check=True, **options)
+
+
+def attempts(user: User, *targets: tuple[str, int], **options: Any) -> list[str]:
+    script = f"for target in {targets!r}: print(attempt(*target))"
+    return python(user, script, **options).stdout.split()
+
+
+def log(user: User, *flags: str) -> list[dict[str, Any]]:
+    lines = user.run("claude-sandbox", "log", "--json", *flags, check=True).stdout.splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def broker_pid(machine: Machine) -> int:
+    found = machine.root.run("pgrep", "-x", "sandbox-broker", check=True).stdout
+    assert re.fullmatch(r"\d+\n", found)
+    return int(found)
