@@ -3,6 +3,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/plan.h"
+#include "policy/links.h"
 
 #define CURATED_PARTS INSIDE_DIR "/gitconfig"
 #define WHY "curated gitconfig"
@@ -189,12 +190,25 @@ static const char *signing_obstacle(const struct plan *plan, const struct git_co
     return NULL;
 }
 
+/* The repository's config is not ours to rewrite, so a key file that it names is put in place. */
+static void show_key_file(struct plan *plan, const char *value)
+{
+    if (!str_ends(value, ".pub") || (*value != '/' && *value != '~'))
+        return;
+    const char *path = links_resolve(plan->links, git_setting_path(plan, value, "/")).path;
+    enum mount_kind around = plan_mount_at(plan, path)->kind;
+    if (around == MOUNT_SCRATCH || around == MOUNT_SEALED)
+        plan_add_file(plan, path, str_after(signing_key(plan, value), "key::"), "git signing key");
+}
+
 void git_plan_curated(struct plan *plan, const struct git_sources *user,
                       const struct git_config *effective, const struct strings *https_hosts)
 {
     const char *obstacle = signing_obstacle(plan, effective);
     if (obstacle && plan->git->repos.count && git_config_true(effective, "commit.gpgsign"))
         plan_notice(plan, "commits made in the sandbox cannot be signed: %s", obstacle);
+    if (!obstacle)
+        show_key_file(plan, git_config_get(effective, "user.signingkey"));
 
     struct curator curator = {.plan = plan, .https_hosts = https_hosts, .can_sign = !obstacle};
     struct output out = {0};

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
@@ -88,13 +89,12 @@ static void guard_config(struct plan *plan, const struct git_source *source)
 }
 
 static int load_config(struct plan *plan, const struct git_repo *repo, const char *path,
-                       bool guarded, struct git_config *effective)
+                       struct git_config *effective)
 {
     const struct git_source *source = git_source_load(plan, path);
     if (!source)
         return -1;
-    if (guarded)
-        guard_config(plan, source);
+    guard_config(plan, source);
     git_source_flatten(plan, source, repo->git_dir, effective);
     return 0;
 }
@@ -132,10 +132,22 @@ static int guard_hooks_path(struct plan *plan, struct git_repo *repo, const char
     return in_work_tree || !plan_writes(plan, repo->hooks_path) ? 0 : guard_hooks(plan, path);
 }
 
+/* A chmod in one run must not hide a work tree's .git file from the next. */
+static int require_work_tree_open(struct plan *plan, const struct git_repo *repo)
+{
+    const char *named = repo->work_tree ? NULL : git_named_work_tree(repo->git_dir);
+    if (!named || access(path_join(named, ".git"), R_OK) == 0 || errno != EACCES)
+        return 0;
+    const char *path = links_resolve(plan->links, named).path;
+    return plan_writes(plan, path) ? git_fail_closed(path) : 0;
+}
+
 static int guard_repo(struct plan *plan, struct git_repo *repo, struct git_config *effective)
 {
     bool linked = !str_eq(repo->git_dir, repo->common_dir);
     const char *own_config = path_join(repo->git_dir, "config.worktree");
+    if (require_work_tree_open(plan, repo) < 0)
+        return -1;
     if (linked)
         guard_linked_worktree(plan, repo);
     else if (guard_hooks(plan, path_join(repo->git_dir, "hooks")) < 0)
@@ -143,10 +155,9 @@ static int guard_repo(struct plan *plan, struct git_repo *repo, struct git_confi
     if (repo->work_tree && !str_eq(path_parent(repo->git_dir), repo->work_tree) &&
         !is_folder(path_join(repo->work_tree, ".git")))
         plan_guard(plan, MOUNT_PROTECT, path_join(repo->work_tree, ".git"), "git's .git file");
-    if (load_config(plan, repo, path_join(repo->common_dir, "config"), !linked, effective) < 0)
+    if (load_config(plan, repo, path_join(repo->common_dir, "config"), effective) < 0)
         return -1;
-    if (file_exists(AT_FDCWD, own_config) &&
-        load_config(plan, repo, own_config, true, effective) < 0)
+    if (file_exists(AT_FDCWD, own_config) && load_config(plan, repo, own_config, effective) < 0)
         return -1;
     return guard_hooks_path(plan, repo, git_config_get(effective, "core.hookspath"));
 }

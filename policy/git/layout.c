@@ -34,6 +34,13 @@ bool git_is_git_dir(const char *path)
             is_folder(path_join(path, "objects")));
 }
 
+int git_fail_closed(const char *path)
+{
+    return fail(
+        "cannot read %s to guard git's files; run chmod u+rX on it and on the folders above it",
+        path);
+}
+
 const char *git_dir_of(const char *folder)
 {
     const char *path = path_join(folder, ".git");

@@ -8,6 +8,10 @@
  * thereby take its guards off for the next run. */
 bool git_is_git_dir(const char *path);
 
+/* The failure for a path that its mode closes. A sandbox could do that so that the next launch
+ * misses what is there, so the launch stops. */
+int git_fail_closed(const char *path);
+
 /* Where FOLDER/.git leads, be it a folder, a symlink or a gitdir file; or null. */
 const char *git_dir_of(const char *folder);
 

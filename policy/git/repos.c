@@ -22,12 +22,11 @@ static struct git_repo *find_repo(const struct plan *plan, const char *git_dir)
     return NULL;
 }
 
-/* A sandbox could chmod a folder so that the next launch misses what is in it. */
 static int fail_unless_missing(const char *path)
 {
     if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
         return 0;
-    return fail_errno("to guard its git files, this must be readable (chmod u+rX): %s", path);
+    return errno == EACCES ? git_fail_closed(path) : fail_errno("cannot read %s", path);
 }
 
 static int list_subfolders(const char *path, struct strings *folders)
@@ -54,8 +53,7 @@ static int require_searchable(const struct plan *plan, const char *path)
     if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != plan->host->uid ||
         (status.st_mode & (S_IRUSR | S_IXUSR)) == (S_IRUSR | S_IXUSR))
         return 0;
-    errno = EACCES;
-    return fail_unless_missing(path);
+    return git_fail_closed(path);
 }
 
 /* The repository of a work tree, if the sandbox can see its git folder. */
@@ -64,7 +62,7 @@ static int add_tree(struct plan *plan, enum git_role role, const char *tree)
     const char *entry = path_join(tree, ".git");
     struct stat status;
     if (lstat(entry, &status) < 0)
-        return role == GIT_SUBMODULE ? require_searchable(plan, tree) : 0;
+        return errno == EACCES ? require_searchable(plan, tree) : 0;
     if (!S_ISDIR(status.st_mode))
         plan_guard(plan, is_folder(entry) ? MOUNT_PIN : MOUNT_PROTECT, entry, "git's .git file");
     if (require_searchable(plan, entry) < 0)

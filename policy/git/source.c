@@ -6,7 +6,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/git/plan.h"
+#include "policy/git/layout.h"
 #include "policy/links.h"
 
 enum { INCLUDE_DEPTH_MAX = 10 /* git's own */, INCLUDES_MAX = 256 };
@@ -58,9 +58,8 @@ static struct git_source *load(struct plan *plan, const char *path, const char *
     if (!source->text || git_config_parse(&source->config, path, source->text, source->size) < 0) {
         if (errno == EFBIG)
             return NULL;
-        /* Else a chmod in one run would hide its includes from the next. */
         if (errno == EACCES && plan_writes(plan, links_resolve(plan->links, path).path)) {
-            failure_set("%s must be readable to be guarded; run chmod u+r on it", path);
+            git_fail_closed(path);
             return NULL;
         }
         source->problem = strf("%s", failure());

@@ -3,6 +3,7 @@ import json
 import shutil
 import signal
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -84,7 +85,9 @@ def test_no_forge_gives_none(user, forge):
 @pytest.mark.parametrize("source", ["own", "host"])
 def test_the_clients_use_the_token(user, forge, client, source):
     if not shutil.which(client):
-        pytest.skip(f"{client} is not installed (Debian 12 does not package it)")
+        if not Path("/cache/glab").exists():
+            pytest.skip("no glab: Debian 12 lacks it, and micromamba could not fetch it")
+        shutil.copy("/cache/glab", "/usr/bin")
     if source == "host":
         log_in_on_the_host(user)
         user.config("forge = host")

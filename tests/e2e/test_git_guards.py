@@ -132,15 +132,16 @@ def test_other_writable_repositories_are_guarded(user, place):
 
 
 @pytest.mark.parametrize("damage", ["mv .git/HEAD .git/head", "chmod 0 .git", "chmod 0 .git/modules",
+                                    "chmod 0 libs",
                                     "chmod 0 .git/modules/libs/sub; rm .gitmodules",
                                     "touch .git/modules/libs/config .git/modules/libs/HEAD; "
                                     "rm .gitmodules"])
 def test_damage_in_one_run_does_not_unguard_the_next(dev, damage):
     lay_out(dev, "submodule inside")
     dev.sandbox_sh(damage, check=True)
-    repair = "chmod 755 .git .git/modules .git/modules/libs/sub; "
+    repair = "chmod 755 libs .git .git/modules .git/modules/libs/sub; "
     hooks = [".git/hooks/pre-commit", ".git/modules/libs/sub/hooks/pre-commit"]
-    result = dev.sandbox_sh(repair + "touch " + " ".join(hooks))
-    assert result.stderr.count("Read-only") == 2 or "chmod u+rX" in result.stderr
+    result = dev.sandbox_sh(repair + "touch libs/sub/.git " + " ".join(hooks))
+    assert result.stderr.count("Read-only") == 3 or "chmod u+rX" in result.stderr
     dev.sh(repair, check=True)
     assert not any(dev.path(hook).exists() for hook in hooks)

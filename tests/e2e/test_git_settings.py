@@ -87,3 +87,6 @@ def test_signing_works_with_the_agent_or_a_line_says_why_not(user):
     user.config("ssh-agent = on")
     result = user.sandbox_sh(commit + " && test ! -e ~/.ssh/id_ed25519", check=True)
     assert (result.stdout, result.stderr) == ("G\n", "")
+
+    git(user, "config", "user.signingKey", key)
+    assert user.sandbox_sh(commit).stdout == "G\n"
