@@ -76,7 +76,9 @@ add_executable(claude-sandbox launcher/main.c)
 target_link_libraries(claude-sandbox PRIVATE launcher)
 
 add_executable(shim launcher/shim.c)
-target_link_options(shim PRIVATE -static-pie)
+# Not -static-pie: the -pie that CMake adds would quietly make that a dynamic program.
+set_target_properties(shim PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+target_link_options(shim PRIVATE -static)
 
 include(packaging/install.cmake)
 

@@ -1,6 +1,8 @@
 #include "policy/entry.h"
 
+#include <errno.h>
 #include <limits.h>
+#include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
@@ -58,7 +60,16 @@ static void hold(struct plan *plan, const char *path, enum mount_kind placeholde
     plan_add(plan, row);
 }
 
-/* Holds every writable step of the way to a path. False if a file blocks the way for good. */
+/* Whether nothing can be made in it, even after a chmod. */
+static bool is_closed(const struct plan *plan, const char *folder)
+{
+    struct stat status;
+    if (stat(folder, &status) < 0 || access(folder, W_OK) == 0)
+        return false;
+    return errno == EROFS || status.st_uid != plan->host->uid;
+}
+
+/* Holds every writable step of the way to a path. False if the way is blocked for good. */
 static bool hold_way(struct plan *plan, const char *path, enum mount_kind last)
 {
     if (str_eq(path, "/"))
@@ -68,6 +79,8 @@ static bool hold_way(struct plan *plan, const char *path, enum mount_kind last)
         return false;
     if (!plan_writes(plan, parent))
         return true;
+    if (!file_exists(AT_FDCWD, path) && is_closed(plan, parent))
+        return false;
     hold(plan, path, last);
     return is_folder(path) || !file_exists(AT_FDCWD, path);
 }

@@ -118,7 +118,7 @@ void plan_notice(struct plan *plan, const char *format, ...) PRINTF_LIKE(2);
 const char *plan_expose(struct plan *plan, enum mount_kind kind, const char *path, const char *why);
 
 /* The content of a host file, unless it is missing, too large, or behind a planted symlink. */
-const char *plan_read(struct plan *plan, const char *path);
+const char *plan_read(const struct plan *plan, const char *path);
 
 /* Adds a guard on what a host path leads to, and pins the symlinks on the way. A missing path is
  * skipped. */

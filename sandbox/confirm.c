@@ -60,7 +60,9 @@ static int confirm_row(const struct plan *plan, const struct mount *row)
     /* What init cannot reach now, the command cannot either. */
     if (fd < 0 && errno == EACCES)
         return 0;
-    if (fd < 0 || (mounted && !root_is_mount_point(fd)))
+    if (fd < 0)
+        return fail_errno("cannot open %s (%s)", row->path, row->why);
+    if (mounted && !root_is_mount_point(fd))
         return fail("%s (%s) is not in place", row->path, row->why);
     if (read_only && (fstatfs(fd, &system) < 0 || !(system.f_flags & ST_RDONLY)))
         return fail("%s (%s) is not read-only", row->path, row->why);

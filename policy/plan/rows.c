@@ -143,7 +143,7 @@ const char *plan_expose(struct plan *plan, enum mount_kind kind, const char *pat
     return real.path;
 }
 
-const char *plan_read(struct plan *plan, const char *path)
+const char *plan_read(const struct plan *plan, const char *path)
 {
     struct resolved real = links_resolve(plan->links, path);
     return real.exists && !real.suspect

@@ -87,6 +87,17 @@ static int use_configured_root(struct plan *plan, const struct setting *root)
     return 0;
 }
 
+static void warn_of_owner(struct plan *plan)
+{
+    struct stat status;
+    if (plan->host->uid == 0 && stat(plan->workspace, &status) == 0 && status.st_uid != 0 &&
+        !(status.st_mode & (status.st_gid == plan->host->gid ? S_IWGRP : S_IWOTH)))
+        plan_notice(plan,
+                    "%s belongs to user %u, and root has no power over others' files inside; "
+                    "launch as that user",
+                    plan->workspace, status.st_uid);
+}
+
 static void use_throwaway(struct plan *plan)
 {
     plan->home = path_join(plan->request.throwaway, "home");
@@ -125,6 +136,7 @@ int plan_workspace(struct plan *plan)
         row.create = CREATE_FOLDER;
         plan_notice(plan, "%s %s, so the workspace is %s", host->cwd, objection, plan->workspace);
     }
+    warn_of_owner(plan);
     seal_parents(plan);
     row.path = plan->workspace;
     plan_add(plan, row);

@@ -1,0 +1,12 @@
+/* What `why` shares with `policy check` and the supervisor. */
+#pragma once
+
+#include "launcher/launch.h"
+
+/* explain(), for a target as the user typed it on the host. */
+cJSON *why_on_host(const struct plan *plan, const char *text, bool offline);
+
+/* One inert line: "TARGET: allowed (RULE)". */
+const char *why_sentence(const cJSON *answer);
+
+control_handler serve_why;

@@ -1,0 +1,306 @@
+"""Everyday tools work inside with no configuration."""
+import io
+import json
+import os
+import shutil
+import tarfile
+import zipfile
+from hashlib import sha256
+from pathlib import Path
+
+import pytest
+
+from world.addresses import PUBLIC
+from world.network import HttpHandler
+from world.user import wait_for
+
+TOOL = '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/data"\n'
+
+
+def tool(user, prefix):
+    """A program that needs a file beside its bin folder."""
+    user.write(f"{prefix}/lib/data", "works")
+    return user.write(f"{prefix}/bin/tool", TOOL, 0o755)
+
+
+def on_path(user, *folders):
+    user.env["PATH"] = ":".join([*(str(user.path(folder)) for folder in folders), user.env["PATH"]])
+
+
+def shim(user, name, target):
+    user.write(name, f'#!/bin/sh\nexec {target} "$@"\n', 0o755)
+
+
+def nvm(user):
+    tool(user, "~/.nvm/versions/node/v22.1.0")
+    user.write("~/.nvm/versions/node/v22.1.0/etc/npmrc", "secret")
+    return "~/.nvm/versions/node/v22.1.0/bin"
+
+
+def pyenv(user):
+    tool(user, "~/.pyenv/versions/3.12.1")
+    user.write("~/.pyenv/version", "3.12.1")
+    shim(user, "~/.pyenv/shims/tool", '"$HOME/.pyenv/versions/$(cat ~/.pyenv/version)/bin/tool"')
+    return "~/.pyenv/shims"
+
+
+def asdf(user):
+    tool(user, "~/.asdf/installs/tool/1.0")
+    user.write("~/.tool-versions", "tool 1.0")
+    shim(user, "~/.asdf/shims/tool",
+         '"$HOME/.asdf/installs/tool/$(cut -d" " -f2 ~/.tool-versions)/bin/tool"')
+    return "~/.asdf/shims"
+
+
+def rustup(user):
+    tool(user, "~/.rustup/toolchains/stable")
+    shim(user, "~/.cargo/bin/rustup", '"$HOME/.rustup/toolchains/stable/bin/${0##*/}"')
+    user.symlink("~/.cargo/bin/tool", "rustup")
+    return "~/.cargo/bin"
+
+
+def conda(user):
+    tool(user, "~/miniforge3")
+    user.write("~/miniforge3/conda-meta/history")
+    user.write("~/miniforge3/.condarc", "secret")
+    return "~/miniforge3/bin"
+
+
+def go(user):
+    user.write("~/go/bin/tool", "#!/bin/sh\nprintf works\n", 0o755)
+    user.write("~/go/src/other/code", "secret")
+    return "~/go/bin"
+
+
+def pipx(user):
+    user.write("~/.local/pipx/venvs/tool/pyvenv.cfg")
+    user.symlink("~/.local/bin/tool", tool(user, "~/.local/pipx/venvs/tool"))
+    user.write("~/.local/share/keyrings/login", "secret")
+    return "~/.local/bin"
+
+
+def project_elsewhere(user):
+    tool(user, "~/src/utility")
+    user.write("~/src/utility/.env", "secret")
+    return "~/src/utility/bin"
+
+
+@pytest.mark.parametrize("layout", [nvm, pyenv, asdf, rustup, conda, go, pipx, project_elsewhere])
+def test_toolchain_layouts(user, layout):
+    for token in ("~/.cargo/credentials.toml", "~/.npmrc", "~/.pypirc"):
+        user.write(token, "secret")
+    folder = layout(user)
+    on_path(user, folder)
+    result = user.sandbox("tool")
+    assert (result.stdout, result.stderr) == ("works", "")
+    assert "Read-only" in user.sandbox("touch", user.path(folder) / "x").stderr
+    search = "grep -rlx secret ~"
+    assert user.sh(search).stdout and user.sandbox_sh(search).stdout == ""
+
+
+def test_a_wide_folder_on_path_is_not_shown(user):
+    user.write("~/notes", "secret")
+    user.write("~/.ssh/id", "secret")
+    user.env["PATH"] += f":{user.home}:{user.home}/.ssh:/"
+    assert user.sandbox_sh("cat ~/notes ~/.ssh/id").stdout == ""
+
+
+def install_real(user, name):
+    program = Path("/cache/toolchains/bin", name)
+    if not program.exists():
+        pytest.skip(f"{name} comes from conda-forge, and micromamba is not installed")
+    user.write(f"~/.local/bin/{name}", program.read_bytes(), 0o755)
+
+
+def test_a_real_virtualenv_and_uv_tool(user):
+    user.run("python3", "-m", "venv", "--without-pip", user.path("~/envs/one"), check=True)
+    user.write("~/envs/one/lib/python3.11/site-packages/mine.py", "print('from the venv')")
+    install_real(user, "uv")
+    user.write("demo-1.0-py3-none-any.whl", wheel())
+    on_path(user, "~/envs/one/bin", "~/.local/bin")
+    user.sh("uv tool install --offline --python /usr/bin/python3 ./demo*.whl", check=True)
+    result = user.sandbox_sh("python -c 'import mine' && demo && uv venv -q --offline", check=True)
+    assert result.stdout == "from the venv\ndemo\n"
+
+
+def test_real_mise(user):
+    install_real(user, "mise")
+    user.write("~/.local/share/mise/installs/node/22.1.0/bin/node", "#!/bin/sh\necho 22\n", 0o755)
+    user.write("~/.config/mise/config.toml", '[env]\nTOKEN = "secret"\n[tools]\nnode = "22.1.0"\n')
+    on_path(user, "~/.local/share/mise/shims", "~/.local/bin")
+    user.config("pass-env = MISE_OFFLINE", "egress = none")
+    user.env["MISE_OFFLINE"] = "1"
+    user.run("mise", "reshim", check=True)
+    assert user.sandbox("node").stdout == "22\n"
+    assert "secret" in user.run("mise", "env").stdout
+    assert "secret" not in user.sandbox_sh("mise env; cat ~/.config/mise/*").stdout
+
+
+def test_a_real_conda_prefix(user):
+    shutil.copytree("/cache/node", user.path("~/miniforge3/envs/js"), symlinks=True,
+                    ignore=shutil.ignore_patterns("include", "share", "node_modules"))
+    on_path(user, "~/miniforge3/envs/js/bin")
+    assert user.sandbox("node", "-p", "process.execPath").stdout.startswith(str(user.home))
+
+
+def archive(files):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
+        for name, text in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mtime = len(text), 1700000000
+            tar.addfile(entry, io.BytesIO(text.encode()))
+    return packed.getvalue()
+
+
+def wheel():
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as files:
+        files.writestr("demo.py", "def main(): print('demo')")
+        for name, text in {
+                "METADATA": "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n", "RECORD": "",
+                "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+                "entry_points.txt": "[console_scripts]\ndemo = demo:main\n"}.items():
+            files.writestr(f"demo-1.0.dist-info/{name}", text)
+    return packed.getvalue()
+
+
+def serve(far, ca, files):
+    """A registry at https://public.example; returns the paths that were fetched."""
+    fetched = []
+
+    class Registry(HttpHandler):
+        def do_GET(self):
+            fetched.append(self.path)
+            body = files.get(self.path, b"")
+            self.send_response(200 if body else 404)
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Cache-Control", "max-age=3600")
+            self.send_header("Date", self.date_time_string())
+            self.end_headers()
+            self.wfile.write(body)
+    far.http(PUBLIC, 443, Registry, tls=ca.server("public.example"))
+    return fetched
+
+
+def company_ca(user, ca, *names):
+    certificate = user.write("~/certs/company.pem", Path(ca.file).read_bytes())
+    user.env.update(dict.fromkeys(names, str(certificate)))
+
+
+def npm(user):
+    package = {"name": "demo", "version": "1.0.0"}
+    files = {"/demo.tgz": archive({"package/package.json": json.dumps(package)})}
+    user.write("package.json", "{}")
+    user.write(".npmrc", "registry=https://public.example\nupdate-notifier=false\naudit=false\n")
+    on_path(user, "/cache/node/bin")
+    return files, "npm install https://public.example/demo.tgz && rm -r node_modules/demo"
+
+
+def pip(user):
+    url = "https://public.example/demo-1.0-py3-none-any.whl"
+    return ({"/demo-1.0-py3-none-any.whl": wheel()},
+            f"pip install --disable-pip-version-check --target lib {url} && rm -r lib")
+
+
+def cargo(user):
+    crate = archive({"demo-1.0.0/Cargo.toml": '[package]\nname = "demo"\nversion = "1.0.0"\n',
+                     "demo-1.0.0/src/lib.rs": "pub fn f() {}"})
+    user.write("index/config.json", '{"dl": "https://public.example/{crate}.crate"}')
+    user.write("index/de/mo/demo", json.dumps({"name": "demo", "vers": "1.0.0", "deps": [],
+                                               "features": {}, "cksum": sha256(crate).hexdigest()}))
+    user.sh("cd index; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a")
+    user.write(".cargo/config.toml", f'[registries.own]\nindex = "file://{user.path("index")}"\n')
+    user.write("Cargo.toml", '[package]\nname = "app"\nversion = "1.0.0"\n'
+               '[dependencies]\ndemo = { version = "1", registry = "own" }\n')
+    user.write("src/lib.rs", "pub use demo::f;")
+    return {"/demo.crate": crate}, "cargo build && rm -r target"
+
+
+@pytest.mark.parametrize("manager", [npm, pip, cargo])
+def test_the_second_install_finds_its_cache(user, far, ca, manager):
+    files, install = manager(user)
+    fetched = serve(far, ca, files)
+    company_ca(user, ca, "NODE_EXTRA_CA_CERTS", "PIP_CERT", "CARGO_HTTP_CAINFO")
+    for _ in range(2):
+        user.sandbox_sh(install, check=True)
+    assert fetched == list(files)
+    assert not any(user.path(f"~/{name}").exists() for name in (".npm", ".cache", ".cargo"))
+    # Another workspace has a cache of its own.
+    assert user.sandbox_sh("find ~/.cache -type f", cwd=user.mkdir("~/other")).stdout == ""
+
+
+def test_a_company_certificate_under_the_home(user, far, ca):
+    far.http(PUBLIC, 443, "hello", tls=ca.server("public.example"))
+    user.write("~/certs/client.key", "secret")
+    fetch = ("python3", "-c", "import urllib.request as r; r.urlopen('https://public.example')")
+    assert "CERTIFICATE_VERIFY_FAILED" in user.sandbox(*fetch).stderr
+    company_ca(user, ca, "SSL_CERT_FILE")
+    user.sandbox(*fetch, check=True)
+    assert user.sandbox_sh("ls ~/certs").stdout == "company.pem\n"
+
+
+def test_ssh_reads_the_systems_included_files(user, machine):
+    machine.root.write("/etc/ssh/ssh_config.d/a.conf", "Include /etc/policies/ssh\n")
+    machine.root.symlink("/etc/policies/ssh", machine.root.write("/usr/share/ssh-policy", "Port 2222\n"))
+    assert "port 2222\n" in user.sandbox("ssh", "-G", "somewhere", check=True).stdout
+
+
+def test_ssh_agent(user):
+    socket = user.path("~/agent.sock")
+    user.sh("mkdir -m700 ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519", check=True)
+    user.write("~/.ssh/known_hosts", "known")
+    user.write("~/.ssh/config", "Host work\n  Port 2222\n  ControlPath ~/.ssh/sockets/%h\n")
+    user.popen("ssh-agent", "-D", "-a", socket)
+    user.env["SSH_AUTH_SOCK"] = str(socket)
+    wait_for(socket.exists)
+    user.run("ssh-add", check=True)
+    assert user.sandbox("ssh-add", "-l").returncode == 2
+    user.config("ssh-agent = on")
+    assert "ED25519" in user.sandbox("ssh-add", "-l").stdout
+    assert user.sandbox_sh("ls ~/.ssh").stdout.split() == ["config", "id_ed25519.pub", "known_hosts"]
+    settings = user.sandbox("ssh", "-G", "work").stdout
+    assert "port 2222\n" in settings and "sockets" not in settings
+    assert "no running agent" in user.sandbox("true", env={"SSH_AUTH_SOCK": None}).stderr
+
+
+def test_debuggers_and_multiprocessing(user):
+    user.write("a.c", "int answer = 1; int main(void) { return answer; }")
+    result = user.sandbox_sh("cc -g a.c && gdb -q -batch -ex 'b main' -ex r -ex 'set var answer = 5' "
+                             "-ex c ./a.out", check=True)
+    assert "exited with code 05" in result.stdout and "Error disabling" not in result.stderr
+    assert "exit_group(1)" in user.sandbox("strace", "-f", "./a.out").stderr
+    pool = "import multiprocessing as m; print(m.Pool(2).map(abs, [-1, -2]), m.Manager().list([3]))"
+    assert user.sandbox("python3", "-c", pool).stdout == "[1, 2] [3]\n"
+
+
+def test_headless_chromium_under_playwright(user):
+    user.config("allow-read = /cache/playwright", "egress = none")
+    on_path(user, "/cache/node/bin")
+    user.write("page.js", """
+        const { chromium } = require('/cache/playwright/node_modules/playwright-core');
+        const server = require('http').createServer((_, reply) => reply.end(
+            '<!doctype html><button onclick="this.textContent = 6 * 7">go</button>'));
+        server.listen(8000, '127.0.0.1', async () => {
+            const browser = await chromium.launch({ executablePath: '/usr/bin/chromium' });
+            const page = await browser.newPage();
+            await page.goto('http://localhost:8000');
+            await page.click('button');
+            console.log(await page.textContent('button'));
+            await page.screenshot({ path: 'page.png' });
+            await browser.close();
+            server.close();
+        });""")
+    assert user.sandbox("node", "page.js", timeout=120).stdout == "42\n"
+    assert user.path("page.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_nixos_layout(user, machine):
+    store = machine.root.mkdir("/nix/store/abc-system/sw/bin")
+    shutil.copy("/usr/bin/ls", store)
+    machine.root.symlink("/run/current-system", "/nix/store/abc-system")
+    machine.root.write("/nix/var/nix/daemon-socket/socket")
+    for name in ("true", "sh", "ls"):
+        os.unlink(f"/usr/bin/{name}")
+    user.env["PATH"] = "/usr/local/bin:/run/current-system/sw/bin"
+    assert user.sandbox("ls", "/nix").stdout == "store\n"
