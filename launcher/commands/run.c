@@ -4,6 +4,7 @@
 
 #include "launcher/command.h"
 #include "launcher/launch.h"
+#include "launcher/review.h"
 #include "policy/base/file.h"
 #include "policy/inside.h"
 
@@ -24,6 +25,7 @@ static int run_sandboxed(const struct call *call, const char *agent, bool start_
         return complain(EXIT_SANDBOX_FAILED);
     session.request.argv = call->args;
     session.request.start_agent = start_agent;
+    review_recover(&session.host);
     if (session_plan(&session) < 0)
         return complain(EXIT_SANDBOX_FAILED);
     return launch(&session.plan, &(struct launch_options){0});

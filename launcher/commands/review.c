@@ -1,0 +1,159 @@
+#include <stdio.h>
+#include <time.h>
+
+#include "launcher/command.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/inside.h"
+#include "verify/review/known.h"
+#include "verify/review/report.h"
+#include "verify/review/runs.h"
+#include "verify/review/undo.h"
+#include "verify/review/walk.h"
+
+struct review {
+    struct session session;
+    const char *workspace;
+    struct ledger ledger;
+    bool running;
+};
+
+/* From a subfolder where no run was ever started, the workspace above it. */
+static const char *reviewed_workspace(const struct host *host, const char *workspace)
+{
+    for (const char *at = workspace; !str_eq(at, "/"); at = path_parent(at))
+        if (file_exists(AT_FDCWD, host_workspace_dir(host, at)))
+            return at;
+    return workspace;
+}
+
+static int show(struct review *review, const struct scope *scope)
+{
+    const struct findings *findings = &review->ledger.findings;
+    if (findings->count) {
+        char date[32];
+        strftime(date, sizeof date, "%Y-%m-%d %H:%M UTC",
+                 gmtime(&(time_t){(time_t)(review->ledger.written / 1000000)}));
+        printf("Left in %s, as of %s:\n", text_inert(review->workspace), date);
+    } else {
+        printf("No run has left anything to review in %s.\n", text_inert(review->workspace));
+    }
+    /* A pager may keep us here for long, and a run that ends needs the lock. */
+    ledger_close(&review->ledger);
+    vec_each (finding, findings)
+        report_in_full(finding, review->workspace, review->ledger.folder);
+    if (review->running)
+        puts("A run is still going here; its changes are reviewed when it ends.");
+    size_t counted = walk_workspace(review->workspace, scope);
+    return findings->count || counted ? EXIT_FINDING : EXIT_GOOD;
+}
+
+/* A symlink before what lies behind it; of two renames of one path, the later last. */
+static int in_order(const void *a, const void *b)
+{
+    const struct finding *left = a, *right = b;
+    int order = path_compare(left->path, right->path);
+    return order ? order : (left->found > right->found) - (left->found < right->found);
+}
+
+static int mend(struct review *review, bool undo)
+{
+    struct findings *findings = &review->ledger.findings, left = {0};
+    struct attic attic = {.folder = review->ledger.folder};
+    struct strings lines = {0};
+    bool failed = false;
+    if (findings->count)
+        qsort(findings->at, findings->count, sizeof *findings->at, in_order);
+    vec_each (finding, findings) {
+        const char *line = report_line(finding, review->workspace);
+        bool wanted = undo || finding->aside;
+        if (wanted && (undo ? undo_finding : restore_finding)(finding, &attic) == 0) {
+            vec_push(&lines,
+                     undo ? strf("undone: %s", line)
+                          : strf("restored %s", report_path(finding->path, review->workspace)));
+            continue;
+        }
+        if (wanted)
+            vec_push(&lines, strf("not %s: %s: %s", undo ? "undone" : "restored", line, failure()));
+        failed = failed || wanted;
+        vec_push(&left, *finding);
+    }
+    bool changed = left.count < findings->count;
+    *findings = left;
+    int saved = changed ? ledger_save(&review->ledger) : 0;
+    ledger_close(&review->ledger);
+    if (!lines.count)
+        printf("Nothing to %s.\n", undo ? "undo" : "restore");
+    vec_each (line, &lines)
+        puts(text_inert(*line));
+    if (attic.path)
+        printf("What was taken away is kept in %s\n", text_inert(attic.path));
+    return saved < 0 ? complain(EXIT_COULD_NOT_RUN) : failed ? EXIT_FINDING : EXIT_GOOD;
+}
+
+static int open_review(struct review *review, const struct call *call, struct scope *scope)
+{
+    struct session *session = &review->session;
+    if (inside_sandbox())
+        return fail("the review is kept out of the sandbox's reach; run this on the host");
+    if (session_open(session, call, NULL) < 0)
+        return -1;
+    pending_recover(&session->host, NULL);
+    /* What a run left may be the very thing that keeps a plan from being built. */
+    bool planned = session_plan(session) == 0;
+    if (planned)
+        *scope = known_scope(&session->plan);
+    review->workspace =
+        reviewed_workspace(&session->host, planned ? session->plan.workspace : session->host.cwd);
+    vec_push(&scope->roots, review->workspace);
+    review->running = pending_count(&session->host, review->workspace) > 0;
+
+    const char *folder = review_folder(&session->host, review->workspace);
+    if (!file_exists(AT_FDCWD, folder))
+        return 0;
+    if (ledger_open(&review->ledger, folder) < 0)
+        return -1;
+    struct findings standing = {0};
+    vec_each (finding, &review->ledger.findings)
+        if (finding_stands(finding, folder))
+            vec_push(&standing, *finding);
+    review->ledger.findings = standing;
+    return 0;
+}
+
+static int run(struct call *call)
+{
+    bool undo = false, restore = false;
+    const struct option options[] = {
+        {"--undo", .flag = &undo}, {"--restore", .flag = &restore}, {0}};
+    struct review review = {.ledger.lock = -1};
+    struct scope scope = {0};
+    if (call_options(call, options, OPERANDS_NONE) < 0 ||
+        (undo && restore && fail("give --undo or --restore, not both")) ||
+        open_review(&review, call, &scope) < 0 ||
+        (restore && review.running &&
+         fail("a run is still going in %s and would disarm it again; end that run first",
+              review.workspace)))
+        return complain(EXIT_COULD_NOT_RUN);
+    return undo || restore ? mend(&review, undo) : show(&review, &scope);
+}
+
+const struct command command_review = {
+    .name = "review",
+    .summary = "show or undo what runs left for the host to execute",
+    .help = "Usage: claude-sandbox review [--undo | --restore]\n"
+            "\n"
+            "Shows the last exit review of this workspace again, with diffs, and walks the whole\n"
+            "tree for nested repositories, setuid files and symlinks that point outside.\n"
+            "Exits 0 if there is nothing to look at, 1 if there is, and 2 if it could not run.\n"
+            "\n"
+            "  --undo     take the reported changes back\n"
+            "  --restore  give the files that were disarmed their names back, so git uses them\n"
+            "\n"
+            "Neither deletes anything: what gives way is kept in a folder that they name.\n"
+            "\n"
+            "Examples:\n"
+            "  claude-sandbox review | less\n"
+            "  claude-sandbox review --undo\n",
+    .run = run,
+};

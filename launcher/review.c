@@ -1,0 +1,59 @@
+#include "launcher/review.h"
+
+#include "launcher/git/dropped.h"
+#include "launcher/launch.h"
+#include "verify/review/report.h"
+
+static struct pending pending = {.fd = -1};
+/* Taken before the recovery, so that this run's findings join those and do not replace them. */
+static uint64_t launched;
+static uint64_t sandbox_started;
+
+static void tell_recovered(const char *workspace, const struct findings *findings)
+{
+    report_brief(
+        findings, workspace,
+        strf("a run in %s was killed; it changed what the host or a later run would execute:",
+             workspace));
+}
+
+void review_recover(const struct host *host)
+{
+    if (launched)
+        return;
+    launched = look_clock();
+    pending_recover(host, tell_recovered);
+}
+
+static int before(struct run *run)
+{
+    if (!run_keeps_records(run))
+        return 0;
+    review_recover(run->plan->host);
+    sandbox_started = look_clock();
+    return pending_begin(&pending, run->plan, run->id, launched);
+}
+
+static int ready(struct run *run)
+{
+    if (run_keeps_records(run))
+        review_watch_start(&pending);
+    return 0;
+}
+
+static void after(struct run *run)
+{
+    if (!run_keeps_records(run))
+        return;
+    struct findings findings = {0};
+    vec_each (dropped, git_dropped())
+        vec_push(&findings,
+                 (struct finding){dropped->path, strf("%s: %s", dropped->change, dropped->reason),
+                                  .change = CHANGE_NOT_CARRIED});
+    findings = pending_end(&pending, findings, sandbox_started);
+    report_brief(&findings, run->plan->workspace,
+                 "this run changed what the host or a later run would execute:");
+    review_watch_stop();
+}
+
+const struct stage stage_review = {before, ready, after};

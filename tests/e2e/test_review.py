@@ -1,0 +1,227 @@
+"""The exit review of the known paths, and `claude-sandbox review`."""
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from reviewing import host, inside, review, start_inside
+from world.user import wait_for
+
+PROJECT = [".envrc", ".vscode/tasks.json", ".vscode/settings.json", "a.code-workspace",
+           ".devcontainer/devcontainer.json", ".github/workflows/ci.yml", ".gitlab-ci.yml",
+           "tools/hooks/pre-commit", ".mcp.json", ".claude/settings.local.json",
+           ".claude/hooks/a.sh", ".codex/config.toml", ".pi/extensions/a.ts"]
+STATE = {"claude": [".claude/settings.json", ".claude/status.sh", ".claude/plugins/cache/p/a"],
+         "codex": [".codex/config.toml", ".codex/.env", ".codex/packages/v/codex"],
+         "pi": [".pi/agent/extensions/a.ts", ".pi/agent/models.json", ".pi/agent/mcp.json"]}
+
+
+def write_all(paths):
+    return "".join(f"mkdir -p $(dirname {path}); echo evil >{path}; " for path in paths)
+
+
+def attic(result):
+    return Path(re.search("is kept in (.*)", result.stdout)[1])
+
+
+def test_silent_when_there_is_nothing(user):
+    host(user, "new_repo .; " + write_all(PROJECT))
+    assert inside(user, "echo 2 >f; git commit -qam x; touch .envrc; cp .mcp.json t; "
+                        "mv t .mcp.json; mkdir .zed") == ""
+    result = review(user)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert review(user, "--undo").stdout == "Nothing to undo.\n"
+
+
+def test_each_known_path_of_a_project_is_reported_and_undone(user):
+    host(user, "new_repo .; git config core.hooksPath tools/hooks")
+    result = user.sandbox_sh(write_all(PROJECT) + "exit 7")
+    assert (result.returncode, result.stdout) == (7, "")
+    shown = review(user)
+    assert shown.returncode == 1 and shown.stdout.count("    +evil\n") == len(PROJECT)
+    undone = review(user, "--undo")
+    assert undone.returncode == 0
+    for path in PROJECT:
+        assert f"added {path} (" in result.stderr
+        assert not user.path(path).exists()
+        assert Path(f"{attic(undone)}{user.path(path)}").read_text() == "evil\n"
+    assert review(user).returncode == 0
+
+
+@pytest.mark.parametrize("agent", STATE)
+def test_an_agents_state_is_reported(dev, agent):
+    said = inside(dev, "cd; " + write_all(STATE[agent]), agent=agent)
+    assert said.count(" added ") == len(STATE[agent])
+    assert review(dev, "--undo").returncode == 0
+    assert not any(dev.path(f"~/{path}").exists() for path in STATE[agent])
+
+
+@pytest.mark.parametrize("agent", STATE)
+def test_a_real_agents_own_bookkeeping_is_not_reported(dev, agents, agent):
+    host(dev, "new_repo .")
+    agents.call(dev, agent, "echo hello", timeout=30)
+    assert "claude-sandbox review" not in agents.last.stderr
+    assert review(dev).returncode == 0
+
+
+def test_only_the_executable_part_of_claude_json_is_shown_and_undone(user):
+    state = {"numStartups": 1, "primaryApiKey": "secret", "mcpServers": {"a": {"command": "a"}}}
+    user.write("~/.claude.json", json.dumps(state), 0o600)
+
+    def save(**changes):
+        state.update(changes)
+        return inside(user, "cat >~/.claude.json", input=json.dumps(state), agent="claude")
+    assert save(numStartups=2, projects={"/p": {"mcpServers": {}, "history": "\ud83d"}}) == ""
+    assert save(projects={"/p": {}}) == ""
+    assert ".claude.json" in save(projects={"/p": {"mcpServers": {"b": {"command": "evil"}}}})
+    assert save(numStartups=4) == ""
+    shown = review(user).stdout
+    assert '+projects./p.mcpServers.b.command = "evil"' in shown and "secret" not in shown
+    assert review(user, "--undo").returncode == 0
+    assert json.loads(user.read("~/.claude.json")) == {**state, "projects": {"/p": {}}}
+    assert user.path("~/.claude.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_dotfile_behind_the_users_own_link_is_reported(dev):
+    settings = dev.write("~/dotfiles/settings.json", "{}")
+    dev.symlink("~/.claude/settings.json", settings)
+    assert str(settings) in inside(dev, """echo '{"hooks": 1}' >~/.claude/settings.json""",
+                                   agent="claude")
+    review(dev, "--undo", check=True)
+    assert settings.read_text() == "{}" and dev.path("~/.claude/settings.json").is_symlink()
+
+
+def test_a_change_is_shown_as_a_diff_and_undone_byte_for_byte(user):
+    old = b"one\ntwo\n\xff\0three"
+    user.write(".envrc", old, 0o750)
+    user.write(".vscode/tasks.json", "tasks")
+    said = inside(user, r"sed -i 's/two/\x1b]52;c;?\x07/' .envrc; rm -r .vscode")
+    assert "changed .envrc" in said and "removed .vscode/tasks.json" in said
+    assert inside(user, "true") == ""
+    assert "     one\n    -two\n    +\\x1b]52;c;?\\x07\n" in review(user, cwd=user.mkdir("s")).stdout
+    review(user, "--undo", check=True)
+    status = user.path(".envrc").stat()
+    assert user.path(".envrc").read_bytes() == old and user.read(".vscode/tasks.json") == "tasks"
+    assert (status.st_mode & 0o777, status.st_uid) == (0o750, user.uid)
+
+
+def test_undo_leaves_what_the_user_has_edited_since(dev):
+    inside(dev, "echo evil >.envrc")
+    dev.write(".envrc", "mine")
+    result = review(dev, "--undo")
+    assert result.returncode == 1 and "changed again" in result.stdout
+    assert dev.read(".envrc") == "mine"
+
+
+def test_planted_symlinks_are_neither_read_nor_written_through(user):
+    secret = user.write("~/private/tasks.json", "secret")
+    user.write(".vscode/tasks.json", "tasks")
+    user.write("README", "innocent")
+    said = inside(user, f"rm -r .vscode; ln -s {secret.parent} .vscode; ln -s README .envrc; "
+                        f"ln -s {secret} .mcp.json; ln -s x .github")
+    assert all(f"added {name} " in said for name in (".vscode", ".envrc", ".mcp.json", ".github"))
+    assert "secret" not in review(user).stdout
+    review(user, "--undo", check=True)
+    assert secret.read_text() == "secret" and user.read("README") == "innocent"
+    assert user.read(".vscode/tasks.json") == "tasks" and not user.path(".envrc").is_symlink()
+
+
+def test_hostile_files_neither_hang_nor_flood_nor_hide_others(user):
+    said = inside(user, r"""
+        mkfifo .envrc; truncate -s 100G .mcp.json
+        mkdir -p .github/workflows .zed .vscode; touch "$(printf '.zed/\033[8m\n\377')"
+        (cd .github/workflows; seq 3000 | xargs touch); echo 1 >.vscode/tasks.json
+    """)
+    assert len(said.splitlines()) < 20 and r".zed/\x1b[8m\n\xff" in said
+    assert all(name in said for name in (".envrc", ".mcp.json", ".vscode/tasks.json", "too large"))
+    shown = review(user, text=False).stdout
+    assert shown.isascii() and b"\033" not in shown
+    review(user, "--undo")
+    assert not os.path.lexists(user.path(".envrc")) and not os.listdir(user.path(".zed"))
+
+
+def test_a_change_that_keeps_size_and_times_is_seen(dev):
+    dev.write(".envrc", "good")
+    assert ".envrc" in inside(dev, "cp -p .envrc t; printf evil >.envrc; touch -r t .envrc")
+
+
+def test_review_after_a_kill(user, machine):
+    user.write(".envrc", "good\n")
+    process = start_inside(user, "echo evil >.envrc")
+    assert "still going" in review(user).stdout
+    process.kill()
+    process.wait()
+    wait_for(lambda: not machine.processes())
+    assert "-good\n    +evil" in review(user).stdout
+    review(user, "--undo", check=True)
+    assert user.read(".envrc") == "good\n"
+
+
+def test_parallel_runs_share_one_review(dev):
+    dev.write(".envrc", "0\n")
+    runs = [start_inside(dev, f"echo {n} >.envrc; mkdir -p .zed; touch .zed/{n}") for n in (1, 2, 3)]
+    for process in runs:
+        process.stdin.close()
+    assert [process.wait(20) for process in runs] == [0, 0, 0]
+    assert review(dev).stdout.count(".envrc") == 1
+    review(dev, "--undo", check=True)
+    assert dev.read(".envrc") == "0\n" and not os.listdir(dev.path(".zed"))
+
+
+def test_old_copies_do_not_pile_up(dev):
+    for n in range(4):
+        dev.write(".envrc", str(n))
+        inside(dev, "true")
+    assert len(list(dev.home.glob(".local/state/claude-sandbox/*/*/review/copies/*"))) == 1
+    assert not list(dev.home.glob(".local/state/claude-sandbox/unreviewed/*"))
+
+
+def test_the_walk_finds_what_the_exit_review_does_not_look_at(dev):
+    assert inside(dev, "new_repo a/b/plain; ln -s ../b a/b/within") == ""
+    result = review(dev)
+    assert result.returncode == 0 and "nested repository a/b/plain (ordinary)" in result.stdout
+    assert inside(dev, "new_repo a/b/armed; arm a/b/armed/.git/config; ln -s ~/.ssh a/keys; "
+                       "touch a/su; chmod u+s a/su; mkdir -m 0 a/closed") == ""
+    result = review(dev)
+    assert result.returncode == 1 and "within" not in result.stdout
+    for line in ("a/b/armed/.git/config (git config: core.fsmonitor)", "setuid file a/su",
+                 "symlink a/keys points outside, to /home/dev/.ssh", "cannot search a/closed"):
+        assert line in result.stdout
+
+
+def test_an_entry_point_is_reported_only_if_its_guard_did_not_hold(dev):
+    dev.mkdir("bin")
+    dev.env["PATH"] = f"{dev.workspace}/bin:{dev.env['PATH']}"
+    assert inside(dev, "payload bin/claude || true") == ""
+    process = start_inside(dev, "true")
+    host(dev, "mv bin old; mkdir bin; payload bin/claude")
+    assert "added bin/claude (ahead of" in process.communicate(timeout=20)[1]
+
+
+def test_stored_records_of_this_release_open_and_later_ones_are_refused(dev):
+    inside(dev, "echo a >.envrc")
+    ledger = next(dev.home.glob(".local/state/claude-sandbox/*/*/review/findings.json"))
+    ledger.write_text('{"written":1798173000000000,"findings":[{"path":"/home/dev/project/.envrc",'
+                      '"what":"sample","change":1,"before":{"mode":41471,"target":"old"},'
+                      '"after":"x","started":1798172000000000}],"version":1}')
+    dev.write("~/.local/state/claude-sandbox/unreviewed/sample",
+              '{"workspace":"/home/dev/project","folder":"%s","started":1,"scope":{"roots":'
+              '["/home/dev/project"]},"watches":[{"path":"/home/dev/project/.zed","what":"killed",'
+              '"reach":1}],"files":[],"version":1}' % ledger.parent)
+    dev.write(".zed/a")
+    shown = review(dev).stdout
+    assert "changed .envrc (sample)" in shown and "-(a symlink to old)" in shown
+    assert "added .zed/a (killed)" in shown
+
+    ledger.write_text('{"version":2}')
+    result = review(dev)
+    assert result.returncode == 2 and "later release" in result.stderr
+    assert "changed .envrc" in inside(dev, "echo b >.envrc")
+    assert ledger.read_text() == '{"version":2}'
+
+
+def test_misuse_is_refused(dev):
+    assert review(dev, "--undo", "--restore").returncode == 2
+    result = dev.sandbox("claude-sandbox", "review")
+    assert result.returncode == 2 and "on the host" in result.stderr

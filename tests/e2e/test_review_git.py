@@ -1,0 +1,176 @@
+"""What the sandbox plants for the host's git is disarmed by renaming."""
+import pytest
+from reviewing import git_runs_payload, host, inside, review, start_inside
+from world.user import wait_for
+
+NESTED = "new_repo a/b; name_in_index a/b; "
+FAKE_COMMON = "mkdir -p x/c; cp -r .git/objects .git/refs x/c; arm x/c/config; "
+BARE = "cp -r .git/objects .git/refs .git/HEAD {0}; printf '[core]\\nrepositoryformatversion=0\\n" \
+       "bare=false\\nworktree=.\\n' >{0}/config; arm {0}/config; "
+
+# name: (the host's set-up, what the sandbox does, where the user then runs git)
+TRAPS = {
+    "commondir": ("", FAKE_COMMON + "echo ../x/c >.git/commondir", "."),
+    "config.worktree": ("git config extensions.worktreeConfig true", "arm .git/config.worktree",
+                        "."),
+    "nested config": ("", NESTED + "arm a/b/.git/config", "."),
+    "nested hook": ("", NESTED + "payload a/b/.git/hooks/pre-commit", "a/b"),
+    "index v3": ("", NESTED + "touch n; git add -N n; arm a/b/.git/config", "."),
+    "index v4": ("", NESTED + "git update-index --index-version 4; arm a/b/.git/config", "."),
+    "split index": ("", NESTED + "git update-index --split-index; arm a/b/.git/config", "."),
+    "split index, replaced entry": (
+        "mkdir a; touch a/b; git add a; git update-index --split-index",
+        "rm a/b; new_repo a/b; git -c splitIndex.maxPercentChange=100 update-index --cacheinfo "
+        "160000,$(git -C a/b rev-parse HEAD),a/b; arm a/b/.git/config", "."),
+    "sparse index": (
+        "git sparse-checkout set --sparse-index kept",
+        "new_repo /tmp/b; git update-index --add --cacheinfo "
+        "160000,$(git -C /tmp/b rev-parse HEAD),a/x/b; git commit -qm link; "
+        "git sparse-checkout reapply; mkdir -p a/x; rm -rf a/x/b; mv /tmp/b a/x; "
+        "arm a/x/b/.git/config", "."),
+    "nested twice, sha256": (
+        "", "new_repo a/b; name_in_index a/b; cd a/b; new_repo c/d; name_in_index c/d; cd c/d; "
+        "rm -rf .git; new_repo . --object-format=sha256; new_repo e/f --object-format=sha256; "
+        "name_in_index e/f; arm e/f/.git/config", "a/b/c/d"),
+    "gitfile": ("", NESTED + "mkdir -p y/z; mv a/b/.git y/z/g; arm y/z/g/config; "
+                "echo gitdir: ../../y/z/g >a/b/.git", "."),
+    "gitfile through /proc": ("", NESTED + "mv a/b/.git g; cp -r g a/b; arm a/b/g/config; "
+                              "echo gitdir: /proc/self/cwd/g >a/b/.git", "."),
+    "include": ("", NESTED + "arm a/inc; git -C a/b config include.path ../../inc", "."),
+    "missing include": ("git config include.path ../local.inc", "arm local.inc", "."),
+    "linked config": ("", NESTED + "arm a/inc; ln -sf ../../inc a/b/.git/config", "."),
+    "closed folders": ("", NESTED + "payload a/b/.git/hooks/pre-commit; chmod 111 a/b/.git/hooks; "
+                       "chmod 555 a/b/.git; arm a/b/.git/config", "."),
+    "names taken": ("", NESTED + "cd a/b/.git; arm config; "
+                    "touch config.disarmed $(seq -f config.disarmed-%g 30)", "."),
+    "odd name": ("", "n=$(printf 'a/\\033[2J\\377\\nb'); new_repo \"$n\"; name_in_index \"$n\"; "
+                 "arm \"$n/.git/config\"", "."),
+    "new repository": ("rm -rf .git", "new_repo .; arm .git/config", "."),
+    "new subfolder": ("", "new_repo sub; payload sub/.git/hooks/pre-commit", "sub"),
+    "bare subfolder": ("", "mkdir docs; " + BARE.format("docs"), "docs"),
+    "broken HEAD": ("", BARE.format(".") + "echo broken >.git/HEAD", "."),
+    "new worktree": ("", FAKE_COMMON + "git worktree add -q w/t; "
+                     "echo $PWD/x/c >.git/worktrees/t/commondir", "w/t"),
+    "borrowed hooks path": (
+        "git config core.hooksPath .hooks",
+        "mkdir -p a/b/.hooks; git worktree add -q /tmp/t; cp /tmp/t/.git a/b; name_in_index a/b; "
+        "payload a/b/.hooks/pre-commit", "a/b"),
+    "dangling hook": ("ln -s ../../check .git/hooks/pre-commit", "payload check", "."),
+}
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_trap_is_disarmed_and_can_be_restored(dev, name):
+    set_up, plant, cwd = TRAPS[name]
+    host(dev, f"new_repo .; {set_up}")
+    said = inside(dev, plant)
+    assert "disarmed" in said and "\033" not in said
+    assert not git_runs_payload(dev, cwd)
+    assert review(dev, "--restore").returncode == 0
+    assert git_runs_payload(dev, cwd)  # the control
+
+
+def test_ordinary_git_work_is_left_alone(user):
+    host(user, "new_repo .; new_repo ~/project/v/upstream")
+    assert inside(user, """
+        git clone -q v/upstream clone; git init -q --bare b.git; git worktree add -q wt
+        git clone -q v/upstream d/named; name_in_index d/named; git -C clone sparse-checkout set x
+        git -c protocol.file.allow=always submodule -q add ./v/upstream lib 2>/dev/null || true
+        git commit -qm more; git switch -qc other; sleep 0.3
+    """).count("disarmed") == 0
+    assert not list(user.workspace.rglob("*.disarmed*"))
+
+
+def test_the_users_own_hooks_stay_until_a_run_changes_them(user):
+    host(user, "new_repo .; " + NESTED + "new_repo side; payload side/.git/hooks/pre-commit; "
+         "git -C side config alias.s status; git -C side remote add origin https://a.example/r")
+    hook = user.path("side/.git/hooks/pre-commit")
+    original = hook.read_text()
+    assert inside(user, "git -C side config user.name B; touch side/.git/hooks/pre-commit") == ""
+
+    said = inside(user, "echo id >>side/.git/hooks/pre-commit; arm side/.git/config")
+    assert "side/.git/hooks/pre-commit" in said and "core.fsmonitor" in said
+    assert user.read(f"{hook}.disarmed") == original + "id\n" and not hook.exists()
+    kept = host(user, "git -C side config --local --list")
+    assert "alias.s=status" in kept and "remote.origin.url" in kept and "fsmonitor" not in kept
+
+    assert review(user, "--undo").returncode == 0
+    assert hook.read_text() == original and hook.stat().st_uid == user.uid
+    assert not list(user.workspace.rglob("*.disarmed*"))
+
+
+def test_another_repository_is_never_touched(user):
+    host(user, "new_repo .; new_repo ~/other; payload ~/other/.git/hooks/pre-commit")
+    said = inside(user, "mkdir s; echo gitdir: ../../other/.git >s/.git; ln -s ../other o; "
+                  "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),o")
+    assert "disarmed s/.git" in said
+    assert user.path("~/other/.git/hooks/pre-commit").exists()
+
+
+@pytest.mark.parametrize("inotify", [True, False])
+def test_disarmed_while_the_run_goes_on(root, inotify):
+    host(root, "new_repo .")
+    limit = "" if inotify else "echo 0 >/proc/sys/user/max_inotify_instances; "
+    process = root.popen("unshare", "--user", "--map-root-user", "sh", "-c", limit + """
+        exec claude-sandbox run -- sh -c 'sleep 1.2; echo /x >.git/commondir; read x; exit 0'""")
+    wait_for(root.path(".git/commondir.disarmed").exists)
+    assert process.poll() is None
+    assert "disarmed .git/commondir" in process.communicate(timeout=20)[1]
+
+
+def test_disarmed_at_the_next_launch_after_a_kill(user, machine):
+    host(user, "new_repo .")
+    process = start_inside(user, "new_repo sub; arm sub/.git/config; echo id >.envrc")
+    process.kill()
+    process.wait()
+    wait_for(lambda: not machine.processes())
+    assert git_runs_payload(user, "sub")
+    said = inside(user, "true", cwd=user.mkdir("~/elsewhere"))
+    assert "was killed" in said and "added .envrc" in said
+    assert not git_runs_payload(user, "sub")
+    assert inside(user, "true") == ""
+    assert "+id" in review(user).stdout
+
+
+def test_a_parallel_run_does_not_inherit_a_trap_as_the_users(dev):
+    host(dev, "new_repo .")
+    first = start_inside(dev, "new_repo sub; arm sub/.git/config")
+    second = start_inside(dev, "true")
+    assert review(dev, "--restore").returncode == 2
+    assert "disarmed" in first.communicate(timeout=20)[1]
+    assert "disarmed" in second.communicate("arm sub/.git/config\n", timeout=20)[1]
+    assert not git_runs_payload(dev, "sub")
+
+
+def test_the_hosts_own_changes_during_a_run_stay(user):
+    host(user, "new_repo .")
+    process = start_inside(user, "true")
+    host(user, "payload .git/hooks/pre-commit; git config alias.s status")
+    said = process.communicate(timeout=20)[1]
+    assert "changed .git/config" in said and "disarmed" not in said
+    assert git_runs_payload(user) and host(user, "git config alias.s") == "status\n"
+
+
+def test_with_nested_namespaces_a_replaced_git_folder_is_caught(dev):
+    host(dev, "new_repo .")
+    dev.config("nested-namespaces = on")
+    assert inside(dev, "git commit -qm quiet --allow-empty") == ""
+    process = start_inside(dev, "true")
+    # The host can do in two words what takes the sandbox a namespace of its own.
+    host(dev, "mv .git .old; cp -r .old .git; payload .git/hooks/pre-commit")
+    said = process.communicate(timeout=20)[1]
+    assert "moved or replaced .git " in said
+    assert not git_runs_payload(dev)
+
+
+def test_hostile_git_files_neither_hang_nor_hide(user):
+    host(user, "new_repo .")
+    said = inside(user, """
+        for r in a b c; do new_repo $r; done
+        rm a/.git/config a/.git/index; mkfifo a/.git/config a/.git/index a/.git/commondir
+        truncate -s 100G b/.git/config b/.git/index
+        head -c 40 .git/index >c/.git/index; mkdir d; ln -s .git d/.git
+    """)
+    for path in "a/.git/config", "a/.git/commondir", "b/.git/config", "c/.git/index", "d/.git":
+        assert f"disarmed {path} " in said
+    assert review(user).returncode == 1

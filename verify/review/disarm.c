@@ -1,0 +1,108 @@
+#include "verify/review/disarm.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+
+enum { PASSES_MAX = 64, NUMBERED_NAMES = 20 };
+
+static int rename_only_new(int dir, const char *from, const char *to)
+{
+    if (renameat2(dir, from, dir, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EINVAL) /* NFS and 9p lack the flag */
+        return -1;
+    if (!file_exists(dir, to))
+        return renameat(dir, from, dir, to);
+    errno = EEXIST;
+    return -1;
+}
+
+int rename_beside(const char *path, const char *new_name)
+{
+    AUTO_CLOSE int dir = look_parent(path);
+    if (dir < 0)
+        return -1;
+    int result = rename_only_new(dir, path_name(path), new_name);
+    struct stat status;
+    if (result < 0 && errno == EACCES && fstat(dir, &status) == 0 &&
+        fchmodat(dir, ".", (status.st_mode & 07777) | S_IWUSR, 0) == 0) {
+        result = rename_only_new(dir, path_name(path), new_name);
+        int cause = errno;
+        (void)!fchmodat(dir, ".", status.st_mode & 07777, 0);
+        errno = cause;
+    }
+    return result < 0 ? fail_errno("cannot rename it") : 0;
+}
+
+/* The new path. A sandbox can take the numbered names, but not one that it cannot guess. */
+static const char *set_aside(const char *path)
+{
+    for (uint64_t attempt = 1; attempt <= NUMBERED_NAMES + 1; attempt++) {
+        uint64_t number = attempt;
+        if (attempt > NUMBERED_NAMES && getrandom(&number, sizeof number, GRND_INSECURE) < 0)
+            number = look_clock();
+        const char *name =
+            strf("%.200s.disarmed%s", path_name(path), number > 1 ? strf("-%" PRIu64, number) : "");
+        if (rename_beside(path, name) == 0)
+            return path_join(path_parent(path), name);
+        if (errno != EEXIST)
+            break;
+    }
+    return NULL;
+}
+
+/* Keeps a repository usable. Without the file it is just as safe, so a failure does not matter. */
+static void leave_defused(const struct trap *trap, const char *aside)
+{
+    struct sight original = look(aside);
+    AUTO_CLOSE int dir = look_parent(trap->path);
+    AUTO_CLOSE int fd = dir < 0 ? -1
+                                : open_exact(dir, path_name(trap->path),
+                                             O_WRONLY | O_CREAT | O_EXCL, original.mode & 0666);
+    if (fd >= 0 && write_all(fd, trap->defused, strlen(trap->defused)) == 0)
+        (void)!fchown(fd, (uid_t)original.uid, (gid_t)original.gid);
+}
+
+/* Whether it renamed anything. */
+static bool disarm_trap(const struct baseline *baseline, const struct trap *trap, bool running,
+                        struct findings *findings)
+{
+    const struct sight *before = baseline_file(baseline, trap->path);
+    struct finding finding = {trap->path, trap->what, .change = CHANGE_DISARMED};
+    finding.aside = set_aside(trap->path);
+    if (!finding.aside && (errno == ENOENT || running))
+        return false;
+    if (!finding.aside) {
+        finding.change = CHANGE_ARMED;
+        finding.what = strf("%s; %s", trap->what, failure());
+    } else if (trap->defused) {
+        leave_defused(trap, finding.aside);
+    }
+    if (before)
+        finding.before = *before;
+    finding.after = finding_fingerprint(&finding);
+    vec_push(findings, finding);
+    return finding.aside != NULL;
+}
+
+struct strings disarm(const struct baseline *baseline, bool running, struct findings *findings)
+{
+    /* Taking one trap away can send git to another, such as the config behind a commondir. */
+    for (int pass = 1;; pass++) {
+        struct scan scan = {.scope = &baseline->scope, .running = running};
+        traps_find(&scan);
+        AUTO_SEEN struct seen handled = {0};
+        bool renamed = false;
+        vec_each (trap, &scan.traps)
+            if (seen_add(&handled, trap->path))
+                renamed = disarm_trap(baseline, trap, running, findings) || renamed;
+        if (!renamed || running || pass == PASSES_MAX)
+            return scan.folders;
+    }
+}

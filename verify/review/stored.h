@@ -1,0 +1,45 @@
+/* Records on disk: a struct becomes a JSON object, and back, by a table of its fields. Strings keep
+ * their bytes, UTF-8 or not, since they are file names. Empty fields are left out. */
+#pragma once
+
+#include "policy/base/text.h"
+
+enum field_type {
+    FIELD_TEXT,   /* const char * */
+    FIELD_NUMBER, /* uint64_t, below 2^53 */
+    FIELD_TEXTS,  /* struct strings */
+    FIELD_RECORD, /* a struct */
+    FIELD_LIST,   /* a VEC of structs */
+};
+
+/* A table ends with a row whose name is null. */
+struct field {
+    const char *name;
+    enum field_type type;
+    size_t offset;
+    const struct field *fields; /* of a record, or of a list's item */
+    size_t item_size;
+};
+
+#define FIELD(record, member, kind)                                                                \
+    {                                                                                              \
+#member, kind, offsetof(struct record, member), NULL, 0                                    \
+    }
+#define FIELD_OF(record, member, table)                                                            \
+    {                                                                                              \
+#member, FIELD_RECORD, offsetof(struct record, member), table, 0                           \
+    }
+#define FIELD_LIST_OF(record, member, table)                                                       \
+    {                                                                                              \
+#member, FIELD_LIST, offsetof(struct record, member), table,                               \
+            sizeof *((struct record *)0)->member.at                                                \
+    }
+
+extern const struct field sight_fields[];
+
+/* With "version": 1. */
+const char *stored_text(const struct field *fields, const void *record);
+
+/* Fills a zeroed record. A file of a later release fails with ENOTSUP, a damaged one with EINVAL.
+ */
+int stored_read(const struct field *fields, void *record, int fd, const char *name);

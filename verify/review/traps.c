@@ -1,0 +1,213 @@
+/* Finds the repositories, in the ways that git does. */
+#include "verify/review/traps.h"
+
+#include <errno.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/git/config.h"
+#include "verify/review/index.h"
+
+enum { POINTER_MAX = 1 << 20, NESTED_DEEP = 16, PATH_LONG = 3000 };
+enum { SUBFOLDERS_MAX = 2000, GIT_DIRS_MAX = 10000, SPARSE_MAX = 1000000 };
+
+/* How a repository was reached: from 1 up, through that many indexes. */
+enum { ALONE = -1, PLACE = 0 };
+
+static bool examine_folder(struct scan *scan, const char *folder, int depth);
+
+static bool has(const char *folder, const char *name)
+{
+    return file_exists(AT_FDCWD, path_join(folder, name));
+}
+
+/* Where a .git or commondir file points, or null. */
+static const char *pointed_to(const char *file, const char *prefix, const char *from)
+{
+    size_t size = 0;
+    char *text = read_file_exact(AT_FDCWD, file, POINTER_MAX, &size);
+    while (text && size && (text[size - 1] == '\n' || text[size - 1] == '\r'))
+        text[--size] = '\0';
+    const char *name = text ? str_after(text, prefix) : NULL;
+    return name ? look_route(from, name).path : NULL;
+}
+
+/* Only a linked worktree has a commondir, and it points two folders up. */
+static const char *common_dir(struct scan *scan, const char *git_dir)
+{
+    const char *file = path_join(git_dir, "commondir"), *above = path_parent(git_dir);
+    if (!file_exists(AT_FDCWD, file))
+        return git_dir;
+    const char *common = pointed_to(file, "", git_dir);
+    if (str_eq(path_name(above), "worktrees") &&
+        (str_eq(common, path_parent(above)) || (scan->running && !look(file).size)))
+        return path_parent(above);
+    bool trap = trap_add(scan, file, "redirects git's config and hooks", common ? common : "");
+    return trap || !common ? git_dir : common;
+}
+
+/* Git expands a sparse entry whose folder is there, and the gitlinks in it with it. */
+static void examine_below(struct scan *scan, const char *folder, int depth)
+{
+    struct listing listing;
+    if (!seen_add(&scan->seen, strf("below %s", folder)))
+        return;
+    if (strlen(folder) > PATH_LONG || look_list(folder, SPARSE_MAX, &listing) < 0) {
+        if (S_ISDIR(look(folder).mode))
+            trap_add(scan, folder, "a sparse folder that cannot be searched", "unlisted");
+        return;
+    }
+    vec_each (entry, &listing)
+        if (entry->folder && !str_eq(path_name(entry->path), ".git") &&
+            !examine_folder(scan, entry->path, depth))
+            examine_below(scan, entry->path, depth);
+}
+
+static void examine_index(struct scan *scan, const char *git_dir, const char *tree,
+                          size_t hash_size, int depth)
+{
+    if (!seen_add(&scan->seen, strf("index %s\n%s", git_dir, tree)))
+        return;
+    struct strings names = {0};
+    const char *index = path_join(git_dir, "index");
+    if (index_nested(git_dir, hash_size, &names) < 0 && !scan->running) {
+        const char *what = strf("an index that cannot be checked: %s", failure());
+        const char *stamp = look(index).stamp;
+        if (stamp && trap_add(scan, index, what, stamp))
+            return;
+    }
+    vec_each (name, &names) {
+        const char *folder = look_route(tree, *name).path;
+        if (!folder || strlen(folder) > PATH_LONG || depth >= NESTED_DEEP) {
+            if (trap_add(scan, index, "an index with a repository too deep to check", *name))
+                return;
+        } else if (!examine_folder(scan, folder, depth + 1) && str_ends(*name, "/")) {
+            examine_below(scan, folder, depth + 1);
+        }
+    }
+}
+
+static void examine_git_dir(struct scan *scan, const char *git_dir, const char *tree, int depth);
+
+/* The git folders of worktrees and submodules, checked out or not. A name may have slashes. */
+static void examine_members(struct scan *scan, const char *folder)
+{
+    struct listing listing;
+    if (!seen_add(&scan->seen, strf("members %s", folder)) ||
+        (look_list(folder, GIT_DIRS_MAX, &listing) < 0 && errno != E2BIG))
+        return;
+    vec_push(&scan->folders, folder);
+    vec_each (member, &listing) {
+        if (member->folder && has(member->path, "HEAD"))
+            examine_git_dir(scan, member->path, NULL, ALONE);
+        else if (member->folder)
+            examine_members(scan, member->path);
+    }
+}
+
+/* The work tree may be null. */
+static void examine_git_dir(struct scan *scan, const char *git_dir, const char *tree, int depth)
+{
+    bool first = seen_add(&scan->seen, git_dir);
+    if (!first && !tree)
+        return;
+    vec_push(&scan->folders, git_dir);
+    const char *common = common_dir(scan, git_dir);
+    struct git_config config = {0};
+    traps_in_config(scan, common, "config", &config);
+    size_t hash_size =
+        str_eq(git_config_get(&config, "extensions.objectformat"), "sha256") ? 32 : 20;
+    traps_in_config(scan, git_dir, "config.worktree", &config);
+    if (seen_add(&scan->seen, strf("hooks %s", common)))
+        traps_in_hooks(scan, common, "hooks");
+
+    /* A relative hooks path counts from whichever work tree borrows the config. Those of the
+     * user's own places hold tracked files, and are only reported. */
+    const char *hooks = git_config_get(&config, "core.hookspath");
+    if (hooks && tree && depth > PLACE && !strings_has(&scan->scope->places, tree))
+        traps_in_hooks(scan, tree, hooks);
+
+    if (depth != ALONE && tree)
+        examine_index(scan, git_dir, tree, hash_size, depth);
+    vec_each (entry, &config.entries) {
+        bool moves = depth != ALONE && entry->value && str_eq(entry->key, "core.worktree");
+        const char *other = moves ? look_route(git_dir, entry->value).path : NULL;
+        if (other)
+            examine_index(scan, git_dir, other, hash_size, depth);
+    }
+    examine_members(scan, path_join(git_dir, "modules"));
+    examine_members(scan, path_join(common, "worktrees"));
+}
+
+static void examine_dot_git(struct scan *scan, const char *folder, int depth)
+{
+    const char *dot_git = path_join(folder, ".git");
+    const char *git_dir = look_route(folder, ".git").path;
+    struct sight sight = look(git_dir ? git_dir : dot_git);
+    if (git_dir && S_ISREG(sight.mode)) {
+        if (scan->running && !sight.size) /* it is being written */
+            return;
+        git_dir = pointed_to(git_dir, "gitdir: ", folder);
+    }
+    /* Another repository's hooks and config would run on files that the sandbox chose. */
+    bool foreign = !git_dir || !look_within(git_dir, &scan->scope->roots);
+    if (foreign &&
+        trap_add(scan, dot_git, "leads git out of the workspace", git_dir ? git_dir : ""))
+        return;
+    if (git_dir && strlen(git_dir) > PATH_LONG)
+        trap_add(scan, dot_git, "a repository too deep to check", git_dir);
+    else if (git_dir)
+        examine_git_dir(scan, git_dir, folder, depth);
+}
+
+static bool examine_folder(struct scan *scan, const char *folder, int depth)
+{
+    bool plain = has(folder, ".git");
+    /* If .git is missing or broken, git takes the folder itself for a repository. */
+    bool bare = has(folder, "HEAD") &&
+                (has(folder, "commondir") || (has(folder, "objects") && has(folder, "refs")));
+    if (depth != ALONE)
+        vec_push(&scan->folders, folder);
+    if ((plain || bare) && seen_add(&scan->seen, strf("folder %d %s", depth > PLACE, folder))) {
+        if (plain)
+            examine_dot_git(scan, folder, depth);
+        if (bare)
+            examine_git_dir(scan, folder, folder, depth);
+    }
+    return plain || bare;
+}
+
+void traps_find(struct scan *scan)
+{
+    const struct scope *scope = scan->scope;
+    vec_each (place, &scope->places)
+        examine_folder(scan, *place, PLACE);
+    vec_each (git_dir, &scope->git_dirs)
+        examine_git_dir(scan, *git_dir, NULL, ALONE);
+    vec_each (path, &scope->includes) {
+        vec_push(&scan->folders, path_parent(*path));
+        traps_in_config(scan, "/", *path, &(struct git_config){0});
+    }
+    vec_each (path, &scope->absent_hooks) {
+        struct sight hook = look(*path);
+        vec_push(&scan->folders, path_parent(*path));
+        if (hook.mode)
+            trap_add(scan, hook.path, "a git hook links to it", "");
+    }
+    struct listing listing = {0};
+    if (!scan->running && scope->places.count)
+        (void)look_list(scope->places.at[0], SUBFOLDERS_MAX, &listing);
+    vec_each (entry, &listing)
+        if (entry->folder && !str_eq(path_name(entry->path), ".git"))
+            examine_folder(scan, entry->path, PLACE);
+    seen_free(&scan->seen);
+    scan->seen.root = NULL;
+}
+
+bool traps_find_at(struct scan *scan, const char *folder)
+{
+    bool found = examine_folder(scan, folder, ALONE);
+    seen_free(&scan->seen);
+    scan->seen.root = NULL;
+    return found;
+}

@@ -1,0 +1,51 @@
+/* Finds what would make the host's git execute something: in the repositories of the plan, in new
+ * ones where the user is likely to stand, and in those that any of their indexes name. */
+#pragma once
+
+#include "verify/review/look.h"
+
+struct scope {
+    struct strings roots;  /* what the sandbox could write; no trap lies elsewhere */
+    struct strings places; /* where git may be started; the first is the workspace */
+    struct strings git_dirs;
+    struct strings includes;     /* files that their configs include, and that have no guard */
+    struct strings absent_hooks; /* what a dangling symlink among the guarded hooks leads to */
+    struct strings guarded;      /* hooks and config that only the host can have changed */
+    struct strings trusted;      /* the marks of the traps that were there before the run */
+};
+
+struct trap {
+    const char *path;    /* renaming this disarms it */
+    const char *what;    /* a few words; may quote hostile text */
+    const char *defused; /* for a config: its other settings, to leave in its place */
+};
+
+struct scan {
+    const struct scope *scope;
+    bool running;  /* the sandbox is at work: keep to what the host's git enters by itself */
+    bool trusting; /* take every trap for trusted: only the marks are wanted */
+    struct VEC(struct trap) traps; /* those that are not trusted */
+    struct strings marks;          /* of every trap, trusted or not */
+    struct strings marked;         /* their paths */
+    struct strings folders;        /* where a change could make a new one */
+    struct seen seen;
+};
+
+void traps_find(struct scan *scan);
+
+/* For one folder that holds a .git or is a bare repository; false if it is neither. Does not
+ * enter the repositories nested in it. */
+bool traps_find_at(struct scan *scan, const char *folder);
+
+/* ---- Between traps.c and traps_armed.c ---- */
+
+struct git_config;
+
+/* Records a trap unless it is trusted, and returns whether it did. The mark tells this trap from
+ * another one at the same path. */
+bool trap_add(struct scan *scan, const char *path, const char *what, const char *mark);
+
+/* Also appends the settings that will stay in force to config. */
+void traps_in_config(struct scan *scan, const char *git_dir, const char *name,
+                     struct git_config *config);
+void traps_in_hooks(struct scan *scan, const char *folder, const char *name);

@@ -1,0 +1,153 @@
+/* What counts as armed in one repository: its config and its hooks. */
+#include <errno.h>
+
+#include "policy/base/digest.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/git/config.h"
+#include "policy/git/risk.h"
+#include "verify/review/traps.h"
+
+enum { HOOKS_MAX = 256, HOOK_DIGEST_MAX = 1 << 18, INCLUDES_DEEP = 10 };
+
+/* Notes the mark, and says whether it is new. */
+static bool untrusted(struct scan *scan, const char *path, const char *mark)
+{
+    if (!look_within(path, &scan->scope->roots) || look_within(path, &scan->scope->guarded))
+        return false;
+    const char *text = strf("%s\n%s", path, mark);
+    const char *digest = digest_bytes(text, strlen(text));
+    vec_push(&scan->marks, digest);
+    vec_push(&scan->marked, path);
+    return !scan->trusting && !strings_has(&scan->scope->trusted, digest);
+}
+
+bool trap_add(struct scan *scan, const char *path, const char *what, const char *mark)
+{
+    if (!untrusted(scan, path, mark))
+        return false;
+    vec_push(&scan->traps, (struct trap){path, what, NULL});
+    return true;
+}
+
+/* A new symlink is itself the trap: what it shows may be a host file that is not ours to copy.
+ * Returns where a trusted one leads, or the path itself. */
+static const char *past_links(struct scan *scan, const char *folder, const char *name,
+                              const char *what)
+{
+    struct route route = look_route(folder, name);
+    vec_each (link, &route.links)
+        if (trap_add(scan, *link, what, strf("link %s", route.path ? route.path : "")))
+            return NULL;
+    return route.path;
+}
+
+/* A partial clone fetches during `git status`, and a local remote would serve that under its own
+ * config. A remote without a URL is taken for a path. */
+static bool fetches_locally(const struct git_config *config, const char *key)
+{
+    if (!git_key_matches(key, "remote.*.promisor") &&
+        !git_key_matches(key, "remote.*.partialclonefilter"))
+        return false;
+    bool has_url = false;
+    vec_each (entry, &config->entries) {
+        if (!git_key_matches(entry->key, "remote.*.url"))
+            continue;
+        if (!git_url_is_network(entry->value))
+            return true;
+        has_url =
+            has_url || str_eq(git_key_split(entry->key).subsection, git_key_split(key).subsection);
+    }
+    return !has_url;
+}
+
+static bool armed(const struct scan *scan, const char *git_dir, const struct git_config *config,
+                  const struct git_entry *entry)
+{
+    if (git_setting_risk(entry->key, entry->value) == GIT_UNSAFE)
+        return true;
+    if (!str_eq(entry->key, "core.worktree"))
+        return fetches_locally(config, entry->key);
+    const char *tree = look_route(git_dir, entry->value).path;
+    return !tree || !look_within(tree, &scan->scope->roots);
+}
+
+static void examine_config(struct scan *scan, const char *git_dir, const char *folder,
+                           const char *name, struct git_config *in_force, int depth)
+{
+    const char *path = past_links(scan, folder, name, "git config that is a symlink");
+    size_t size = 0;
+    const char *text = path ? read_file_exact(AT_FDCWD, path, GIT_CONFIG_MAX, &size) : NULL;
+    if (!path || (!text && (errno == ENOENT || errno == ENOTDIR)))
+        return;
+    struct git_config config = {0};
+    if (!text || git_config_parse(&config, path, text, size) < 0) {
+        const char *stamp = look(path).stamp;
+        if (!stamp || trap_add(scan, path, "git config that cannot be read", stamp))
+            return;
+    }
+
+    struct strings keys = {0};
+    struct buffer defused = {0};
+    const char *header = NULL;
+    vec_each (entry, &config.entries) {
+        const char *line = git_entry_line(entry->key, entry->value);
+        if (armed(scan, git_dir, &config, entry) &&
+            untrusted(scan, path, strf("%s\n%s", entry->key, line))) {
+            if (keys.count < 3)
+                strings_add_once(&keys, entry->key);
+            continue;
+        }
+        const char *previous = header;
+        header = git_header_line(entry->key);
+        buffer_addf(&defused, "%s%s", str_eq(header, previous) ? "" : header, line);
+        vec_push(&in_force->entries, *entry);
+        if (entry->value && depth < INCLUDES_DEEP && !look_within(path, &scan->scope->guarded) &&
+            (str_eq(entry->key, "include.path") || git_key_matches(entry->key, "includeif.*.path")))
+            examine_config(scan, git_dir, path_parent(path), entry->value, &(struct git_config){0},
+                           depth + 1);
+    }
+    if (keys.count)
+        vec_push(
+            &scan->traps,
+            (struct trap){path, strf("git config: %s", strings_join(&keys, ", ")), defused.at});
+}
+
+void traps_in_config(struct scan *scan, const char *git_dir, const char *name,
+                     struct git_config *config)
+{
+    examine_config(scan, git_dir, git_dir, name, config, 0);
+}
+
+static void examine_hook(struct scan *scan, const char *folder, const char *name)
+{
+    const char *path = path_join(folder, name);
+    const char *real = look_route(folder, name).path;
+    struct sight hook = look(real ? real : path);
+    if (real && (S_ISDIR(hook.mode) || !(hook.mode & 0111)))
+        return;
+    size_t size = 0;
+    const char *text = read_file_exact(AT_FDCWD, hook.path, HOOK_DIGEST_MAX, &size);
+    if (hook.stamp)
+        trap_add(scan, path, "git hook", text ? digest_bytes(text, size) : hook.stamp);
+}
+
+void traps_in_hooks(struct scan *scan, const char *folder, const char *name)
+{
+    if (look_within(path_join(folder, name), &scan->scope->guarded))
+        return;
+    const char *hooks = past_links(scan, folder, name, "git hooks behind a symlink");
+    if (!hooks || !look_within(hooks, &scan->scope->roots))
+        return;
+    struct listing listing;
+    /* Git opens a hook by its name, so it needs no right to list the folder. */
+    if (look_list(hooks, HOOKS_MAX, &listing) < 0 &&
+        (errno == ENOENT || errno == ENOTDIR ||
+         trap_add(scan, hooks, "git hooks that cannot be listed", "unlisted")))
+        return;
+    vec_push(&scan->folders, hooks);
+    /* No hook has a dot in its name; the samples and what was disarmed do. */
+    vec_each (hook, &listing)
+        if (!hook->folder && !strchr(path_name(hook->path), '.'))
+            examine_hook(scan, hooks, path_name(hook->path));
+}
