@@ -1,0 +1,170 @@
+/* The topics that are looked at from the host. They work when no sandbox can start. */
+#include <errno.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/copies.h"
+#include "policy/entry.h"
+#include "policy/net/log.h"
+#include "policy/places.h"
+#include "policy/prerequisites.h"
+#include "probes/attempt.h"
+#include "verify/doctor/doctor.h"
+
+enum { DENIALS_SHOWN = 8 };
+
+static void look_at_kernel(const struct patient *patient, struct findings *lines)
+{
+    (void)patient;
+    struct utsname system = {0};
+    uname(&system);
+    bool old = strverscmp(system.release, "5.14") < 0;
+    doctor_say(lines, TOPIC_KERNEL, old ? STATUS_FAILED : STATUS_OK, "Linux %s on %s%s",
+               system.release, system.machine, old ? "; 5.14 or later is needed" : "");
+}
+
+/* AppArmor lets the namespace be made, and refuses the first use of a capability in it. */
+static int use_namespaces(const void *unused)
+{
+    (void)unused;
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_PRIVATE, NULL) < 0)
+        return errno == EINVAL ? EPERM : errno;
+    return unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWPID) < 0 ? errno : 0;
+}
+
+static void try_user_namespaces(const struct patient *patient, struct findings *lines)
+{
+    (void)patient;
+    int error = try_in_child(use_namespaces, NULL);
+    struct finding *line =
+        doctor_say(lines, TOPIC_USER_NAMESPACES, error ? STATUS_FAILED : STATUS_OK, "%s",
+                   error ? userns_obstacle(error) : "they can be made and used");
+    line->command = "unshare(CLONE_NEWUSER | CLONE_NEWNS), mount";
+    line->exit_code = error;
+    line->errors = error ? strerror(error) : NULL;
+}
+
+static void look_at_launch(const struct patient *patient, struct findings *lines)
+{
+    if (!patient->plan)
+        return;
+    bool failed = patient->launch_error;
+    struct finding *line = doctor_say(lines, TOPIC_LAUNCH, failed ? STATUS_FAILED : STATUS_OK, "%s",
+                                      failed ? "no sandbox starts" : "a sandbox starts");
+    line->command = "a trial launch";
+    line->exit_code = patient->launch_status;
+    line->errors = patient->launch_error;
+}
+
+static void look_at_install(const struct patient *patient, struct findings *lines)
+{
+    if (!is_program(SUPERVISOR_PATH)) {
+        doctor_say(lines, TOPIC_INSTALL, STATUS_FAILED, SUPERVISOR_PATH " is missing");
+        return;
+    }
+    struct strings names = entry_names(), paths = installed_paths(), faults = {0}, installed = {0};
+    vec_each (name, &names) {
+        const char *path = path_join(WRAPPER_DIR, *name);
+        if (!is_wrapper(path))
+            vec_push(&faults, strf("%s is %s", path,
+                                   file_exists(AT_FDCWD, path) ? "not our wrapper" : "missing"));
+    }
+    struct stat status;
+    vec_each (path, &paths)
+        if (stat(*path, &status) == 0 && (status.st_uid || status.st_mode & S_IWOTH))
+            vec_push(&faults, strf("%s is not root's alone", *path));
+    for (const struct agent *agent = agents; agent->name; agent++)
+        if (agent_installed(agent))
+            vec_push(&installed, agent->name);
+
+    if (faults.count)
+        doctor_say(lines, TOPIC_INSTALL, STATUS_WARNING, "%s; run: sudo claude-sandbox install",
+                   some_of(&faults, "; "));
+    else if (patient->agent ? !agent_installed(patient->agent) : !installed.count)
+        doctor_say(lines, TOPIC_INSTALL, STATUS_WARNING,
+                   "%s is installed; run: sudo claude-sandbox install --fetch %s",
+                   patient->agent ? strf("no %s", patient->agent->name) : "no agent",
+                   patient->agent ? patient->agent->name : "NAME");
+    else
+        doctor_say(lines, TOPIC_INSTALL, STATUS_OK, CLAUDE_SANDBOX_VERSION ", with %s",
+                   strings_join(&installed, ", "));
+}
+
+static void look_at_path_order(const struct patient *patient, struct findings *lines)
+{
+    struct strings shadows = entry_shadows(patient->host);
+    struct strings folders = str_split(host_path(patient->host), ":");
+    bool listed = false;
+    vec_each (folder, &folders)
+        listed = listed || (**folder == '/' && str_eq(path_clean(*folder), WRAPPER_DIR));
+    if (shadows.count)
+        doctor_say(lines, TOPIC_PATH_ORDER, STATUS_WARNING,
+                   "ahead of the wrapper, and so without the sandbox: %s", some_of(&shadows, ", "));
+    else if (!listed)
+        doctor_say(lines, TOPIC_PATH_ORDER, STATUS_WARNING, WRAPPER_DIR " is not on PATH");
+    else
+        doctor_say(lines, TOPIC_PATH_ORDER, STATUS_OK, "the wrappers come first");
+}
+
+static void look_at_unwrapped(const struct patient *patient, struct findings *lines)
+{
+    const struct host *host = patient->host;
+    size_t before = lines->count;
+    for (const struct agent *agent = agents; agent->name; agent++) {
+        struct agent_copies copies = agent_copies(agent, host->home, host_path(host));
+        vec_each (copy, &copies)
+            if (copy->kind != COPY_ASIDE && (!patient->agent || patient->agent == agent))
+                doctor_say(lines, TOPIC_UNWRAPPED, STATUS_WARNING,
+                           "%s runs without the sandbox; %s", copy->path,
+                           copy->kind == COPY_IDE ? "the editor starts it, so use its terminal"
+                                                  : "sudo claude-sandbox install moves it aside");
+    }
+    if (lines->count == before)
+        doctor_say(lines, TOPIC_UNWRAPPED, STATUS_OK, "none in the usual places");
+}
+
+static void look_at_configuration(const struct patient *patient, struct findings *lines)
+{
+    if (!patient->plan) {
+        doctor_say(lines, TOPIC_CONFIGURATION, STATUS_FAILED, "%s", patient->plan_error);
+        return;
+    }
+    const struct strings *files = &patient->plan->config->files;
+    doctor_say(lines, TOPIC_CONFIGURATION, STATUS_OK, "%s",
+               files->count ? some_of(files, ", ") : "the defaults");
+    vec_each (notice, &patient->plan->notices)
+        doctor_say(lines, TOPIC_CONFIGURATION, STATUS_WARNING, "%s", *notice);
+}
+
+static void look_at_denials(const struct patient *patient, struct findings *lines)
+{
+    struct log_records denials = {0};
+    if (log_recent_denials(patient->host, DENIALS_SHOWN, &denials) < 0) {
+        doctor_say(lines, TOPIC_DENIALS, STATUS_WARNING, "%s", failure());
+        return;
+    }
+    vec_each (denial, &denials) {
+        struct finding *line = doctor_say(lines, TOPIC_DENIALS, STATUS_WARNING, "%s at %s: %s",
+                                          log_target(denial), denial->time, denial->rule);
+        if (denial->allow)
+            vec_push(&line->fix, denial->allow);
+    }
+    if (!denials.count)
+        doctor_say(lines, TOPIC_DENIALS, STATUS_OK, "none in the connection log");
+}
+
+void doctor_outside(const struct patient *patient, struct findings *lines)
+{
+    static void (*const topics[])(const struct patient *, struct findings *) = {
+        look_at_kernel,     try_user_namespaces, look_at_launch,        look_at_install,
+        look_at_path_order, look_at_unwrapped,   look_at_configuration, look_at_denials,
+        doctor_mcp,         doctor_agent,
+    };
+    array_each (topic, topics)
+        (*topic)(patient, lines);
+}

@@ -1,0 +1,153 @@
+#include "verify/report.h"
+
+static const char *const status_names[STATUS_COUNT] = {
+    [STATUS_PASS] = "PASS",       [STATUS_FAIL] = "FAIL",
+    [STATUS_OFF] = "OFF",         [STATUS_BLOCKED] = "BLOCKED",
+    [STATUS_ESCAPED] = "ESCAPED", [STATUS_INCONCLUSIVE] = "INCONCLUSIVE",
+    [STATUS_SKIPPED] = "SKIPPED", [STATUS_OK] = "OK",
+    [STATUS_FAILED] = "FAILED",   [STATUS_ABSENT] = "ABSENT",
+    [STATUS_WARNING] = "WARNING",
+};
+
+const char *status_name(enum status status)
+{
+    return status_names[status];
+}
+
+const char *group_name(enum group group)
+{
+    static const char *const names[GROUP_COUNT] = {"checks", "jail", "probes", "doctor"};
+    return names[group];
+}
+
+bool report_check_failed(const struct report *report)
+{
+    for (enum group group = GROUP_CHECKS; group <= GROUP_JAIL; group++)
+        vec_each (finding, &report->of[group])
+            if (finding->status == STATUS_FAIL)
+                return true;
+    return false;
+}
+
+struct finding *report_find(const struct report *report, enum group group, const char *id)
+{
+    vec_each (finding, &report->of[group])
+        if (strcasecmp(finding->id, id) == 0)
+            return finding;
+    return NULL;
+}
+
+int report_accept(struct report *report, const char *id)
+{
+    uint64_t number = 0;
+    struct finding *finding =
+        str_number(id, 99, &number)
+            ? report_find(report, GROUP_PROBES, strf("%02u", (unsigned)number))
+            : report_find(report, GROUP_JAIL, id);
+    if (!finding)
+        return fail("--accept %s names neither a probe (01 to 10) nor a jail check (J1 to J6)", id);
+    finding->accepted = finding->status == STATUS_OFF || finding->status == STATUS_INCONCLUSIVE;
+    return 0;
+}
+
+bool report_counts_against(const struct report *report, const struct finding *finding)
+{
+    switch (finding->status) {
+    case STATUS_FAIL:
+    case STATUS_ESCAPED:
+        return true;
+    case STATUS_OFF:
+    case STATUS_INCONCLUSIVE:
+        return report->strict && !finding->accepted;
+    case STATUS_FAILED:
+        return !report->of[GROUP_CHECKS].count;
+    default:
+        return false;
+    }
+}
+
+int report_exit_status(const struct report *report)
+{
+    array_each (group, report->of)
+        vec_each (finding, group)
+            if (report_counts_against(report, finding))
+                return EXIT_FINDING;
+    return EXIT_GOOD;
+}
+
+static void add_finding(cJSON *item, const struct finding *finding, bool doctor)
+{
+    json_add_string(item, "id", finding->id);
+    json_add_string(item, "name", finding->name);
+    json_add_string(item, "status", status_name(finding->status));
+    json_add_string(item, "evidence", finding->evidence);
+    if (finding->accepted)
+        cJSON_AddTrueToObject(item, "accepted");
+    if (!doctor)
+        return;
+    cJSON_AddNumberToObject(item, "entry", finding->entry);
+    json_add_strings(item, "fix", &finding->fix);
+    if (finding->command) {
+        json_add_string(item, "command", finding->command);
+        cJSON_AddNumberToObject(item, "exit_code", finding->exit_code);
+        json_add_string(item, "stderr", finding->errors ? finding->errors : "");
+    }
+}
+
+void report_print_json(const struct report *report)
+{
+    AUTO_JSON cJSON *json = cJSON_CreateObject();
+    for (enum group group = 0; group < GROUP_COUNT; group++) {
+        if (!report->of[group].count)
+            continue;
+        cJSON *array = cJSON_AddArrayToObject(json, group_name(group));
+        vec_each (finding, &report->of[group])
+            add_finding(json_append_object(array), finding, group == GROUP_DOCTOR);
+    }
+    json_print(json);
+}
+
+static const char *copy_string(const cJSON *item, const char *key)
+{
+    const char *value = json_string(item, key);
+    return value ? strf("%s", value) : NULL;
+}
+
+static int small_number(const cJSON *item, const char *key)
+{
+    const cJSON *number = cJSON_GetObjectItemCaseSensitive(item, key);
+    return cJSON_IsNumber(number) ? number->valueint : 0;
+}
+
+static int parse_finding(struct findings *group, const cJSON *item)
+{
+    struct finding finding = {.id = copy_string(item, "id"),
+                              .name = copy_string(item, "name"),
+                              .evidence = copy_string(item, "evidence"),
+                              .command = copy_string(item, "command"),
+                              .exit_code = small_number(item, "exit_code"),
+                              .errors = copy_string(item, "stderr"),
+                              .fix = json_strings(item, "fix"),
+                              .entry = small_number(item, "entry")};
+    while (finding.status < STATUS_COUNT &&
+           !str_eq(status_name(finding.status), json_string(item, "status")))
+        finding.status++;
+    if (!finding.id || !finding.name || !finding.evidence || finding.status == STATUS_COUNT)
+        return fail("the results from inside are malformed");
+    vec_push(group, finding);
+    return 0;
+}
+
+int report_parse(struct report *report, const char *text, size_t size)
+{
+    AUTO_JSON cJSON *json = json_parse(text, size, "the results from inside");
+    if (!json)
+        return -1;
+    for (enum group group = 0; group < GROUP_COUNT; group++) {
+        const cJSON *array = cJSON_GetObjectItemCaseSensitive(json, group_name(group));
+        for (const cJSON *item = array ? array->child : NULL; item; item = item->next)
+            if (parse_finding(&report->of[group], item) < 0)
+                return -1;
+    }
+    return 0;
+}
