@@ -69,12 +69,24 @@ static int store(struct layer *layer, enum key key, const char *text, const char
     return 0;
 }
 
+/* Read as one path, it would name nothing, and a hide would lapse in silence. */
+static bool looks_like_a_list(const char *text)
+{
+    for (const char *gap = text; (gap = strpbrk(gap, ", \t")); gap++)
+        if (gap[1] == '/' || gap[1] == '~' || gap[1] == '.')
+            return !file_exists(AT_FDCWD, text);
+    return false;
+}
+
 /* A null text is a bare key. */
 static int assign(struct layer *layer, enum key key, const char *text, const char *origin)
 {
     const struct key_spec *spec = &key_specs[key];
     if (!text && !(text = spec->bare))
         return fail("%s: %s needs a value, as in '%s = VALUE'", origin, spec->name, spec->name);
+    if (spec->shape == SHAPE_PATHS && typed_unquote(text) == text && looks_like_a_list(text))
+        return fail("%s: %s: give each path a line of its own, or put this one in quotes", origin,
+                    spec->name);
     text = typed_unquote(text);
     if (spec->shape == SHAPE_WORDS) {
         struct strings words = str_split(text, ", \t");

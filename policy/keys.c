@@ -53,9 +53,6 @@ static const char *clean_any_path(const char *value)
         return refuse(value, "a path: only ~/ is expanded");
     if (value[0] == '"' || value[0] == '\'')
         return refuse(value, "one path: close the quotes, and give each path a line of its own");
-    if (strstr(value, ", ") || strstr(value, " /") || strstr(value, " ~/") || strstr(value, ",/") ||
-        strstr(value, ",~/"))
-        return refuse(value, "one path: give each path a line of its own");
     return value[0] == '/' ? path_clean(value) : value;
 }
 

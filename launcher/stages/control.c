@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "launcher/commands/why.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "policy/base/message.h"
@@ -10,7 +11,7 @@
 
 enum { WAITING_MAX = 32, ACCEPT_PAUSE_MS = 100 };
 
-__attribute__((weak)) control_handler serve_why, serve_verdict, serve_companion;
+__attribute__((weak)) control_handler serve_verdict, serve_companion;
 
 static const struct {
     const char *name;

@@ -213,7 +213,7 @@ def cargo(user):
     user.write(".cargo/config.toml", f'[registries.own]\nindex = "file://{user.path("index")}"\n')
     user.write("Cargo.toml", '[package]\nname = "app"\nversion = "1.0.0"\n'
                '[dependencies]\ndemo = { version = "1", registry = "own" }\n')
-    user.write("src/lib.rs", "pub use demo::f;")
+    user.write("src/lib.rs", "extern crate demo;")
     return {"/demo.crate": crate}, "cargo build && rm -r target"
 
 

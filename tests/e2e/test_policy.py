@@ -1,0 +1,123 @@
+"""The configuration's layers, and the commands that explain it."""
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from world.addresses import PRIVATE, PUBLIC
+
+
+def show(user, *flags, **options):
+    return json.loads(user.run("claude-sandbox", "policy", "show", "--json", *flags, check=True,
+                               **options).stdout)
+
+
+def values(plan, key):
+    return [row["value"] for row in plan["settings"] if row["key"] == key]
+
+
+def test_layers_scopes_and_variables(user, machine):
+    machine.config("pass-env = A", "limit-tmp = 1G")
+    machine.config("pass-env = C", name="20-late")
+    machine.config("pass-env = B", name="10-early")
+    machine.root.write("/etc/claude-sandbox.conf.d/old.conf.bak", "nonsense")
+    user.config("pass-env = D", "[agent pi]", "pass-env = PI", "[workspace ~/project]",
+                "pass-env = HERE", "[workspace ~/proj]", "pass-env = ELSEWHERE")
+    env = {"CLAUDE_SANDBOX_PASS_ENV": "E\nF", "CLAUDE_SANDBOX_LIMIT_TMP": "1M",
+           "CLAUDE_SANDBOX_LOCAL_PORTS": "81,82", "CLAUDE_SANDBOX_GPU": ""}
+    plan = show(user, env=env, cwd=user.mkdir("sub"))
+    assert values(plan, "pass-env") == ["A", "B", "C", "D", "HERE", "E", "F"]
+    assert values(plan, "local-port") == ["81", "82"]
+    assert "PI" in values(show(user, "--agent", "pi"), "pass-env")
+    assert user.sandbox_sh("df --output=size /tmp", env=env).stdout.split()[1] == "1024"
+
+
+def test_a_lock_holds_against_the_user(user, machine):
+    machine.config("lock = allow-read")
+    user.config(f"allow-read = {user.write('~/file', 'secret')}")
+    result = user.sandbox_sh("cat ~/file", env={"CLAUDE_SANDBOX_ALLOW_READ": "~/file"})
+    assert result.stdout == "" and result.stderr.count("locked at /etc/claude-sandbox.conf:1") == 2
+
+
+@pytest.mark.parametrize("fault, cause", [
+    ("echo 'alow-ip = 1' >$f", "config:1: unknown key 'alow-ip'; the nearest valid key is 'allow-ip'"),
+    ("ln -s nowhere $f", "No such file"), ("mkfifo $f", "not a regular file"),
+    ("truncate -s 1T $f", "larger than the limit"),
+    ("export CLAUDE_SANDBOX_EGRES=none", "$CLAUDE_SANDBOX_EGRES: unknown key")])
+def test_a_bad_configuration_stops_the_launch(user, fault, cause):
+    folder = user.mkdir("~/.config/claude-sandbox")
+    result = user.sh(f"f={folder}/config; {fault}; claude-sandbox run -- touch started")
+    assert result.returncode == 125 and cause in result.stderr
+    assert not user.path("started").exists()
+
+
+def test_a_planted_link_does_not_lend_a_section(user):
+    user.config(f"[workspace {user.path('sub')}]", "allow-read = ~/secret")
+    other = user.mkdir("~/other")
+    user.sandbox("ln", "-s", other, "sub", check=True)
+    assert "may have made the symlink" in user.sandbox("true", cwd=other).stderr
+
+
+def test_show_changes_nothing_and_agrees_with_the_inside(user):
+    outside = show(user, env={"TERM": "s3cret"})
+    assert not user.path("~/.local").exists() and "s3cret" not in json.dumps(outside)
+    assert {"kind": "write", "path": str(user.workspace), "source": str(user.workspace),
+            "why": "workspace"} in outside["mounts"]
+    inside = json.loads(user.sandbox("claude-sandbox", "policy", "show", "--json").stdout)
+    assert inside["mounts"] == outside["mounts"]
+    text = user.run("claude-sandbox", "policy", "show", cwd=user.mkdir("a\x1b[2Jb")).stdout
+    assert "a\\x1b[2Jb" in text and "\x1b" not in text
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_why(user, inside):
+    config = user.config("hide = .env", "pass-env = WANTED", f"allow-ip = {PRIVATE}:5432",
+                         "protect = rules")
+    user.write(".env")
+    user.symlink("link", user.write("rules"))
+
+    def why(target):
+        run = user.sandbox if inside else user.run
+        result = run("claude-sandbox", "why", "--json", target)
+        answer = json.loads(result.stdout)
+        assert result.returncode == (0 if answer["allowed"] else 1)
+        return answer["allowed"], answer.get("access"), answer["rule"], answer["allow"]
+    assert why("./new") == (True, "write", "workspace", None)
+    assert why(".env") == (False, "none", f"hide ({config}:1)", None)
+    assert why("link") == (True, "read", f"protect ({config}:4)", None)
+    assert why("~/.aws") == (False, "scratch", "fresh home", f"allow-read = {user.home}/.aws")
+    assert why("WANTED") == (True, None, f"pass-env ({config}:2)", None)
+    assert why("$GH_TOKEN")[::3] == (False, "pass-env = GH_TOKEN")
+    assert why("LD_PRELOAD")[::3] == (False, None)
+    assert f"{config}:3" in why(f"{PRIVATE}:5432")[2]
+    assert why(f"{PRIVATE}:22")[::3] == (False, f"allow-ip = {PRIVATE}:22")
+    assert why(PUBLIC)[0]
+
+
+def test_check_with_a_table(user, dns):
+    user.config("nonsense")
+    user.write("team.conf", "lock = egress\nallow-domain = *.example.com\nprotect = deploy\n")
+    user.mkdir("deploy")
+    good = ("allow api.example.com:443", "deny other.example", f"deny {PRIVATE}:80", "deny GH_TOKEN",
+            "DENY '~/.ssh'", "write ./src", "read-only deploy")
+
+    def check(*lines):
+        user.write("table", "\r\n".join(lines))
+        return user.run("claude-sandbox", "policy", "check", "team.conf", "--expect", "table")
+    assert (check(*good).returncode, dns.queries) == (0, [])
+    missed = check(*good, "allow example.org", "write deploy")
+    assert missed.returncode == 1 and "table:8: expected allow" in missed.stdout
+    assert "7 of 9" in missed.stdout
+    assert check("permit x").returncode == check("# nothing").returncode == 2
+    assert user.run("claude-sandbox", "policy", "check").returncode == 1
+    assert user.run("claude-sandbox", "policy", "check", "absent").returncode == 2
+
+
+def test_the_manuals_examples_are_valid(root):
+    pages = [Path("/src/README.md"), *Path("/src/docs").glob("*.md")]
+    examples = [text for page in pages
+                for text in re.findall(r"^ *```ini\n(.*?)^ *```", page.read_text(), re.M | re.S)]
+    assert len(examples) > 10
+    for text in examples:
+        root.run("claude-sandbox", "policy", "check", root.write("example", text), check=True)
