@@ -1,0 +1,125 @@
+"""A company proxy, played by tinyproxy on a LAN host."""
+import base64
+import socket
+
+import pytest
+from net_helpers import attempts, log
+from world import addresses as at
+from world.network import HttpHandler
+from world.user import wait_for
+
+PASSWORD = "s3cret-pw"
+CURL = "curl -ksS --max-time 20"
+
+
+def is_listening(address, port):
+    with socket.socket() as probe:
+        return probe.connect_ex((address, port)) == 0
+
+
+@pytest.fixture
+def proxy(machine, far):
+    """Only the proxy's side knows the way out, and only the proxy knows names."""
+    hosts = machine.root.write("/run/proxy-hosts", "".join(
+        f"{addresses[0]} {name}\n" for name, addresses in at.NAMES.items()))
+    conf = machine.root.write("/run/proxy.conf", f"Port 3128\nListen {at.NEIGHBOUR}\n"
+                              f"BasicAuth me {PASSWORD}\nConnectPort 443\nLogLevel Critical\n")
+    with far.inside():
+        machine.root.popen("unshare", "-m", "sh", "-c",
+                           f"mount --bind {hosts} /etc/hosts && exec tinyproxy -d -c {conf}")
+    wait_for(lambda: is_listening(at.NEIGHBOUR, 3128))
+    url = f"http://me:{PASSWORD.replace('-', '%2D')}@{at.NEIGHBOUR}:3128"
+    return {"HTTPS_PROXY": url, "http_proxy": url}
+
+
+@pytest.fixture
+def cut_off(near, dns):
+    near.ip("route delete default", "route delete ::/0")
+    dns.records.clear()
+
+
+def test_only_the_proxy_leads_out(user, far, ca, proxy, cut_off):
+    class Site(HttpHandler):
+        def do_POST(self):
+            self.reply(f"{self.path} {len(self.body())} {self.headers['Proxy-Authorization']}\n")
+    far.http(at.PUBLIC, 80, Site), far.http(at.PUBLIC, 443, Site, ca.server("public.example"))
+    user.write("big", bytes(3 << 20))
+    script = f"{CURL} --data-binary @big public.example/a?b public.example/c https://public.example"
+    expected = "".join(f"{path} {3 << 20} None\n" for path in ("/a?b", "/c", "/"))
+    assert user.sh(script).stdout == "" and user.sh(script, env=proxy).stdout == expected
+    result = user.sandbox_sh(script, env=proxy)
+    assert (result.stdout, result.stderr) == (expected, "")
+
+
+def test_git_and_an_agent_work_through_it(dev, far, agents, proxy, cut_off, tmp_path):
+    dev.sh(f"""git init -q {tmp_path}/r && cd {tmp_path}/r && git -c user.name=a -c user.email=a@b \
+               commit -q --allow-empty -m one && git update-server-info""", check=True)
+    with far.inside():
+        dev.popen("python3", "-m", "http.server", "-b", at.NEIGHBOUR, "80", cwd=tmp_path)
+    wait_for(lambda: is_listening(at.NEIGHBOUR, 80))
+    dev.env.update(proxy)
+    assert "one" in agents.call(
+        dev, "claude", "git clone -q http://neighbour.lan/r/.git r && git -C r log --oneline")
+
+
+def test_the_password_stays_outside(user, far, proxy):
+    class Mirror(HttpHandler):
+        def do_GET(self):
+            """Stands for squid's error page, which quotes the request."""
+            self.send_response(503)
+            self.send_header("X-Squid-Error", "ERR_DNS_FAIL 0")
+            self.end_headers()
+            self.wfile.write(str(self.headers).encode())
+            self.close_connection = True
+        do_TRACE = do_GET
+    far.http(at.NEIGHBOUR, 8080, Mirror)
+    proxy["http_proxy"] = proxy["http_proxy"].replace("3128", "8080")
+    user.config("pass-env = HTTPS_PROXY, http_proxy")
+    script = f"""env; cat /.claude-sandbox/plan.json /proc/*/environ
+                 {CURL} public.example; {CURL} -X TRACE public.example"""
+    secrets = "s3cret", base64.b64encode(f"me:{PASSWORD}".encode()).decode()
+    assert all(secret in user.sh(script, env=proxy).stdout for secret in secrets)
+    inside = user.sandbox_sh(script, env=proxy).stdout
+    assert "could not reach it" in inside and not any(secret in inside for secret in secrets)
+
+
+def test_policy_applies_through_it(dev, far, ca, dns, proxy):
+    servers = [far.tcp(address, 443) for address in (at.PRIVATE, at.OTHER_PUBLIC, at.PUBLIC)]
+    targets = [("private.example", 443), (at.PRIVATE, 443), ("other.example", 443),
+               ("public.example", 443), (at.NEIGHBOUR, 3128)]
+    assert [result == "ok" for result in attempts(dev, *targets, env=proxy)] \
+        == [False, False, True, True, False]
+    dns.records.clear()
+    dev.config("allow-domain = public.example")
+    assert [result == "ok" for result in attempts(dev, *targets, env=proxy)] \
+        == [False, False, False, True, False]
+    wait_for(lambda: [len(server.peers) for server in servers] == [0, 1, 2])
+    assert dev.sandbox_sh(f"{CURL} --connect-to ::public.example: https://other.example",
+                          env=proxy).returncode == 35
+
+
+def test_no_proxy_and_other_ports_go_direct(dev, far, proxy):
+    servers = [far.tcp(at.PUBLIC, 443), far.tcp(at.OTHER_PUBLIC, 443), far.tcp(at.PUBLIC, 22),
+               far.tcp(at.PRIVATE, 443)]
+    dev.config(f"allow-ip = {at.PRIVATE}")
+    proxy["NO_PROXY"] = "localhost, .other.example,10.0.0.0/8"
+    targets = [(server.address, server.port) for server in servers]
+    targets[1] = ("other.example", 443)
+    assert attempts(dev, *targets, env=proxy) == ["ok"] * 4
+    wait_for(lambda: [server.peers == [at.HOST] for server in servers] == [False, True, True, True])
+
+
+def test_a_silent_resolver_does_not_stop_it(dev, far, dns, proxy):
+    far.http(at.PUBLIC, 80)
+    dns.silent = True
+    assert dev.sandbox_sh(f"{CURL} public.example", env=proxy).stdout == "hello"
+
+
+@pytest.mark.parametrize("old, new, words", [
+    ("s3cret", "wrong", "did not accept the credentials"), ("3128", "3129", "cannot reach the proxy"),
+    ("%2D", "/", "is not of the form")])
+def test_a_wrong_setting_is_named(dev, far, proxy, old, new, words):
+    env = {name: value.replace(old, new) for name, value in proxy.items()}
+    result = dev.sandbox_sh(f"{CURL} https://public.example", env=env)
+    assert result.returncode and words in result.stderr and "s3cret" not in result.stderr
+    assert result.returncode == 125 or "proxy" in log(dev)[-1]["error"]
