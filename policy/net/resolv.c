@@ -40,12 +40,14 @@ struct resolv_conf resolv_conf_read(void)
             continue;
         }
         buffer_addf(&settings, "%s\n", strings_join(&words, " "));
-        if (!str_eq(words.at[0], "search") && !str_eq(words.at[0], "domain"))
-            continue;
+        bool search = str_eq(words.at[0], "search") || str_eq(words.at[0], "domain");
         for (size_t i = 1; i < words.count; i++) {
-            const char *name = name_clean(words.at[i]);
+            const char *name = search ? name_clean(words.at[i]) : NULL;
+            const char *ndots = str_after(words.at[i], "ndots:");
             if (name)
                 vec_push(&conf.search, name);
+            else if (ndots)
+                str_number(ndots, UINT8_MAX, &conf.ndots);
         }
     }
     if (!conf.servers.count)

@@ -2,35 +2,45 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <seccomp.h>
 #include <signal.h>
 #include <sys/capability.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* All else is refused. A name that the architecture lacks is skipped by libseccomp. */
-static const int allowed[] = {
-    SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait), SCMP_SYS(epoll_ctl),     SCMP_SYS(recvfrom),
-    SCMP_SYS(sendto),     SCMP_SYS(recvmsg),     SCMP_SYS(sendmsg),       SCMP_SYS(splice),
-    SCMP_SYS(write),      SCMP_SYS(close),       SCMP_SYS(accept4),       SCMP_SYS(connect),
-    SCMP_SYS(bind),       SCMP_SYS(listen),      SCMP_SYS(shutdown),      SCMP_SYS(getsockname),
-    SCMP_SYS(getsockopt), SCMP_SYS(setsockopt),  SCMP_SYS(pipe2),         SCMP_SYS(getrandom),
-    SCMP_SYS(brk),        SCMP_SYS(munmap),      SCMP_SYS(clock_gettime), SCMP_SYS(exit_group),
-};
+#include "sandbox/net/calls.h"
 
-/* Allowed if one argument, under the mask, has that value. */
-static const struct condition {
-    int call, argument;
-    uint32_t mask, value;
-} conditions[] = {
-    {SCMP_SYS(socket), 0, UINT32_MAX, AF_INET},
-    {SCMP_SYS(socket), 0, UINT32_MAX, AF_INET6},
-    {SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETPIPE_SZ},
-    {SCMP_SYS(mmap), 2, PROT_EXEC, 0},
+/* All else is refused. */
+static const struct call_row allowed[] = {
+    {.number = SYS_epoll_pwait},
+    {.number = SYS_epoll_ctl},
+    {.number = SYS_recvfrom},
+    {.number = SYS_sendto},
+    {.number = SYS_recvmsg},
+    {.number = SYS_sendmsg},
+    {.number = SYS_splice},
+    {.number = SYS_write},
+    {.number = SYS_close},
+    {.number = SYS_accept4},
+    {.number = SYS_connect},
+    {.number = SYS_bind},
+    {.number = SYS_listen},
+    {.number = SYS_shutdown},
+    {.number = SYS_getsockname},
+    {.number = SYS_getsockopt},
+    {.number = SYS_setsockopt},
+    {.number = SYS_pipe2},
+    {.number = SYS_getrandom},
+    {.number = SYS_brk},
+    {.number = SYS_munmap},
+    {.number = SYS_clock_gettime},
+    {.number = SYS_exit_group},
+    {SYS_socket, 0, UINT32_MAX, AF_INET},
+    {SYS_socket, 0, UINT32_MAX, AF_INET6},
+    {SYS_fcntl, 1, UINT32_MAX, F_SETPIPE_SZ},
+    {SYS_mmap, 2, PROT_EXEC, 0},
 };
 
 static int compare_fds(const void *a, const void *b)
@@ -50,11 +60,13 @@ static int close_others(int *keep, size_t count)
     return close_range(next, ~0U, 0);
 }
 
-/* The kernel does the overwriting, because it passes over a string constant without a fault. */
+/* A string constant lies in the program's image, which cannot be written. */
 static void forget(const struct strings *env)
 {
+    extern const char __executable_start[], edata[];
     vec_each (entry, env)
-        (void)!getrandom((void *)*entry, strlen(*entry), GRND_INSECURE);
+        if ((uintptr_t)*entry < (uintptr_t)__executable_start || (uintptr_t)*entry >= (uintptr_t)edata)
+            explicit_bzero((char *)*entry, strlen(*entry));
 }
 
 long confine_start(const struct plan *plan, pid_t parent, int *keep, size_t count)
@@ -79,24 +91,6 @@ long confine_start(const struct plan *plan, pid_t parent, int *keep, size_t coun
     return (long)(setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : before);
 }
 
-static int load_filter(void)
-{
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-    if (!filter)
-        return -ENOMEM;
-    int error = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
-    array_each (call, allowed)
-        error = error ? error : seccomp_rule_add(filter, SCMP_ACT_ALLOW, *call, 0);
-    array_each (row, conditions)
-        error = error ? error
-                      : seccomp_rule_add(
-                            filter, SCMP_ACT_ALLOW, row->call, 1,
-                            SCMP_CMP(row->argument, SCMP_CMP_MASKED_EQ, row->mask, row->value));
-    error = error ? error : seccomp_load(filter);
-    seccomp_release(filter);
-    return error;
-}
-
 int confine_finish(void)
 {
     cap_t none = cap_init();
@@ -104,7 +98,9 @@ int confine_finish(void)
     cap_free(none);
     if (result < 0)
         return fail_errno("cannot drop the network broker's capabilities");
-    if ((errno = -load_filter()))
+    struct call_filter filter = {allowed, LENGTH(allowed), .listed = SECCOMP_RET_ALLOW,
+                                 .unlisted = SECCOMP_RET_ERRNO | EPERM};
+    if (calls_filter(&filter) < 0)
         return fail_errno("cannot load the network broker's seccomp filter");
     if (open("/", O_PATH | O_CLOEXEC) >= 0 || socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) >= 0)
         return fail("the network broker's seccomp filter did not take hold");

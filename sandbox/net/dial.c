@@ -100,7 +100,9 @@ static void tunnel_ready(struct watch *watch, uint32_t events)
         (void)recv(watch->fd, packet_room, response.head_size, 0);
         tcp_dialled(connection, 0);
     } else {
-        proxy_refused(connection, response.status);
+        /* Tinyproxy answers a wrong password as a server would. */
+        proxy_refused(connection,
+                      response.status == STATUS_LOGIN ? STATUS_PROXY_LOGIN : response.status);
         proxy_failed(connection);
     }
 }

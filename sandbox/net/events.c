@@ -106,7 +106,7 @@ int events_turn(int milliseconds)
     struct timer *timer = next_timer();
     if (timer && (milliseconds < 0 || timer->due - now < milliseconds))
         milliseconds = timer->due > now ? (int)(timer->due - now) : 0;
-    batch_size = epoll_wait(poller, batch, BATCH, milliseconds);
+    batch_size = epoll_pwait(poller, batch, BATCH, milliseconds, NULL);
     read_clock();
     for (int i = 0; i < batch_size; i++) {
         struct watch *watch = batch[i].data.ptr;

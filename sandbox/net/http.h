@@ -24,7 +24,7 @@ bool http_usual_start(const uint8_t *bytes, size_t size);
 enum reading http_read_chunk(const uint8_t *bytes, size_t size, bool first, uint64_t *span,
                              bool *last);
 
-enum { STATUS_PROXY_LOGIN = 407 };
+enum { STATUS_LOGIN = 401, STATUS_PROXY_LOGIN = 407 };
 
 struct http_response {
     size_t head_size;

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <linux/netlink.h>
-#include <seccomp.h>
 
 #include "policy/base/file.h"
 #include "sandbox/net/broker.h"
+#include "sandbox/net/calls.h"
 #include "sandbox/net/sockets.h"
 
 static int send_sockets(int channel, struct message_fds *fds)
@@ -31,14 +31,9 @@ int jail_build(const struct plan *plan, int channel)
  * such descriptor for a process, and a container around us may have it: then -1. */
 static int report_listens(void)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    bool loaded = filter &&
-                  seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW) == 0 &&
-                  seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(listen), 0) == 0 &&
-                  seccomp_load(filter) == 0;
-    int fd = loaded ? seccomp_notify_fd(filter) : -1;
-    seccomp_release(filter);
-    return fd;
+    static const struct call_row listen = {.number = SYS_listen};
+    return calls_filter(&(struct call_filter){&listen, 1, SECCOMP_RET_USER_NOTIF, SECCOMP_RET_ALLOW,
+                                              SECCOMP_FILTER_FLAG_NEW_LISTENER});
 }
 
 /* The supervisor needs a socket in this namespace, and for login ports news of listeners. */

@@ -45,22 +45,27 @@ void journal_problem(const char *format, ...)
     va_end(args);
 }
 
-/* Once the set is half full, all that is not in it counts as new. */
-static bool first_sight(const char *text)
+/* Once the set is half full, all that is not in it stays new. */
+static bool is_new(const char *target, bool allowed, bool routine, bool remember)
 {
     static uint64_t seen[SEEN_ROOM];
     static size_t count;
-    uint64_t hash = hash_bytes(text, strlen(text)) | 1;
-    size_t at = hash / 2 % SEEN_ROOM;
+    uint64_t hash = hash_bytes(target, strlen(target)) << 3 | allowed << 2 | routine << 1 | 1;
+    size_t at = (hash >> 3) % SEEN_ROOM;
     while (seen[at] && seen[at] != hash)
         at = (at + 1) % SEEN_ROOM;
     if (seen[at])
         return false;
-    if (count < SEEN_ROOM / 2) {
+    if (remember && count < SEEN_ROOM / 2) {
         seen[at] = hash;
         count++;
     }
     return true;
+}
+
+bool journal_has_denied(const char *name)
+{
+    return !is_new(name, false, false, false);
 }
 
 static const char *time_text(const struct timespec *time)
@@ -108,7 +113,7 @@ void journal_write(struct visit *visit, bool open)
     bool allowed = visit->verdict.allowed, lookup = str_eq(visit->protocol, "dns");
     bool routine = visit->routine || visit->verdict.rule == verdict_quic.rule;
     const char *text = target_text(target);
-    bool novel = first_sight(strf("%d%d %s", allowed, routine, text));
+    bool novel = is_new(text, allowed, routine, true);
     if (novel && !allowed && !routine)
         count_denial(text);
     if (log_fd < 0 || (lookup && !novel))

@@ -26,6 +26,8 @@ void journal_open(int fd);
 /* A visit that is written while open is written again at its end. A look-up is written once for
  * each name. */
 void journal_write(struct visit *visit, bool open);
+/* Whether a look-up of the name was denied before. */
+bool journal_has_denied(const char *name);
 /* For the line at exit; the first one stays. */
 void journal_problem(const char *format, ...) PRINTF_LIKE(1);
 const struct broker_summary *journal_close(void);

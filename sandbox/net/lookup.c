@@ -1,7 +1,5 @@
 #include "sandbox/net/lookup.h"
 
-#include <stdio.h>
-
 #include "policy/base/file.h"
 #include "sandbox/net/cursor.h"
 #include "sandbox/net/names.h"
@@ -28,13 +26,12 @@ static const char *without_search_domain(const char *name)
 /* Nobody asked for reverse look-ups and for the search list's variants of a name. */
 static bool is_routine(const char *name)
 {
-    static char latest[NAME_ROOM];
     const char *meant = without_search_domain(name);
-    if (name_below(name, "in-addr.arpa") || name_below(name, "ip6.arpa") ||
-        (meant && (str_eq(meant, latest) || judge_lookup(broker.net, meant).allowed)))
-        return true;
-    snprintf(latest, sizeof latest, "%s", name);
-    return false;
+    if (!meant)
+        return name_below(name, "in-addr.arpa") || name_below(name, "ip6.arpa");
+    size_t dots = str_split(meant, ".").count - 1;
+    bool bare_name_follows = dots > 0 && dots < broker.net->resolv.ndots;
+    return bare_name_follows || journal_has_denied(meant) || judge_lookup(broker.net, meant).allowed;
 }
 
 static void record(struct lookup *lookup)

@@ -14,7 +14,7 @@ ECHO = """
     while (data := rest(peer := server.accept()[0])) != b"quit":
         peer.sendall(data)
         peer.close()
-    server.close()
+    server.close(), peer.close()
     sys.stdin.readline()
 """
 

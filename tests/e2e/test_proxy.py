@@ -9,7 +9,7 @@ from world.network import HttpHandler
 from world.user import wait_for
 
 PASSWORD = "s3cret-pw"
-CURL = "curl -ksS --max-time 20"
+CURL = "curl -ksS --max-time 20 -H Expect:"
 
 
 def is_listening(address, port):
@@ -51,11 +51,11 @@ def test_only_the_proxy_leads_out(user, far, ca, proxy, cut_off):
     assert (result.stdout, result.stderr) == (expected, "")
 
 
-def test_git_and_an_agent_work_through_it(dev, far, agents, proxy, cut_off, tmp_path):
+def test_git_and_an_agent_work_through_it(dev, machine, far, agents, proxy, cut_off, tmp_path):
     dev.sh(f"""git init -q {tmp_path}/r && cd {tmp_path}/r && git -c user.name=a -c user.email=a@b \
                commit -q --allow-empty -m one && git update-server-info""", check=True)
     with far.inside():
-        dev.popen("python3", "-m", "http.server", "-b", at.NEIGHBOUR, "80", cwd=tmp_path)
+        machine.root.popen("python3", "-m", "http.server", "-b", at.NEIGHBOUR, "80", cwd=tmp_path)
     wait_for(lambda: is_listening(at.NEIGHBOUR, 80))
     dev.env.update(proxy)
     assert "one" in agents.call(
