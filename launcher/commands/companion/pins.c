@@ -1,0 +1,263 @@
+/* Keeps the sandbox from choosing the code that a companion command runs. */
+#include <errno.h>
+#include <limits.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "launcher/commands/companion/companion.h"
+#include "policy/base/digest.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/links.h"
+
+enum { PINNED_BYTES_MAX = 1 << 30 };
+
+#ifndef MFD_EXEC
+#define MFD_EXEC 0x10U
+#endif
+
+/* Looks before it opens, since opening a device can have effects. */
+static int open_code(const char *path)
+{
+    AUTO_CLOSE int found = open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (found < 0 || fstat(found, &status) < 0)
+        return fail_errno("cannot open %s", path);
+    if (!S_ISREG(status.st_mode))
+        return fail("%s is not a regular file", path);
+    if (status.st_size > PINNED_BYTES_MAX)
+        return fail("%s is larger than 1 GiB, the most that can be pinned", path);
+    int fd = open(strf("/proc/self/fd/%d", found), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 ? fail_errno("cannot read %s", path) : fd;
+}
+
+/* ---- What a sandbox can write ---- */
+
+struct reach {
+    const char *workspace;
+    const struct plan *plan;
+    struct links *links;
+    bool unknown_sandbox;
+};
+
+static bool in_system_folder(const char *path)
+{
+    static const char *const folders[] = {"/usr", "/bin", "/sbin", "/lib",      "/lib64",
+                                          "/etc", "/opt", "/snap", "/nix/store"};
+    struct stat status;
+    array_each (folder, folders)
+        if (path_within(path, *folder))
+            return lstat(path, &status) < 0 || status.st_uid == 0;
+    return false;
+}
+
+static bool is_writable(const struct reach *reach, const char *real)
+{
+    return path_within(real, reach->workspace) || links_writable_root(reach->links, real) ||
+           (reach->plan && plan_writes(reach->plan, real)) ||
+           (reach->unknown_sandbox && !in_system_folder(real));
+}
+
+/* Whether a sandbox can change the file, or where the path leads. The way to a ".." may lie
+ * through its folders. */
+static bool is_exposed(const struct reach *reach, const char *path)
+{
+    if (path[0] != '/' || strstr(path, "/../") || str_after(path, "/proc/"))
+        return true;
+    struct resolved resolved = links_resolve(reach->links, path);
+    vec_each (link, &resolved.links)
+        if (is_writable(reach, link->path))
+            return true;
+    return is_writable(reach, resolved.path);
+}
+
+/* The kernel would open the interpreter by its name, unchecked. */
+static int check_shebang(const struct reach *reach, int fd, const char *path)
+{
+    struct strings words = companion_shebang(fd);
+    vec_each (word, &words)
+        if ((word == words.at || strchr(*word, '/')) && is_exposed(reach, *word))
+            return fail("the #! line of %s names %s, which a sandbox can change; add the command "
+                        "as INTERPRETER SCRIPT, so that both are pinned",
+                        path, *word);
+    return 0;
+}
+
+/* ---- When a command is added ---- */
+
+/* Many tools take a program or script to run among their arguments. */
+static bool looks_like_code(const char *path)
+{
+    static const char *const endings[] = {".sh", ".bash", ".py",  ".js",  ".mjs", ".cjs", ".ts",
+                                          ".rb", ".pl",   ".php", ".lua", ".awk", ".sed", ".jar"};
+    AUTO_CLOSE int fd = open_code(path);
+    array_each (ending, endings)
+        if (fd >= 0 && str_ends(path, *ending))
+            return true;
+    return is_program(path) || companion_shebang(fd).count;
+}
+
+int companion_pin(struct companion *companion, const char *search_path)
+{
+    struct strings *command = &companion->command;
+    const char *name = command->at[0];
+    const char *program =
+        strchr(name, '/') ? path_join(companion->workspace, name) : find_program(name, search_path);
+    char real[PATH_MAX];
+    size_t script;
+    if (companion_check_command(command, program && realpath(program, real) ? real : name,
+                                &script) < 0)
+        return -1;
+    if (!program || program[0] != '/')
+        return fail("there is no program '%s' on PATH; give its path, and each argument as a "
+                    "word of its own",
+                    name);
+    command->at[0] = path_clean(program);
+    if (!is_program(command->at[0]))
+        return fail("%s is not an executable file", command->at[0]);
+
+    struct links none = {0};
+    struct reach reach = {.workspace = companion->workspace, .links = &none};
+    for (size_t i = 0; i < command->count; i++) {
+        const char *path = path_join(companion->workspace, command->at[i]);
+        if (i != script && !looks_like_code(path))
+            continue;
+        AUTO_CLOSE int fd = open_code(path);
+        const char *sha256 = fd < 0 ? NULL : digest_fd(fd, path);
+        if (!sha256 || ((i == 0 || i != script) && check_shebang(&reach, fd, path) < 0))
+            return -1;
+        vec_push(&companion->pins, (struct companion_pin){i, sha256});
+    }
+    return 0;
+}
+
+/* ---- When it is called ---- */
+
+static int sealed_copy(int fd, const char *path)
+{
+    const unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+    AUTO_CLOSE int copy = memfd_create("companion", flags | MFD_EXEC);
+    if (copy < 0 && errno == EINVAL) /* before Linux 6.3 */
+        copy = memfd_create("companion", flags);
+    if (copy < 0)
+        return fail_errno("cannot make an executable copy of %s (see vm.memfd_noexec)", path);
+    ssize_t sent = 1;
+    for (off_t at = 0; sent > 0 && at <= PINNED_BYTES_MAX;)
+        sent = sendfile(copy, fd, &at, 1 << 24);
+    if (sent < 0 || lseek(copy, 0, SEEK_SET) < 0 ||
+        fcntl(copy, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
+        return fail_errno("cannot copy %s", path);
+    return take_fd(&copy);
+}
+
+/* Digests the copy and not the file, which may change at any moment. */
+static int checked_copy(const char *path, const char *sha256)
+{
+    AUTO_CLOSE int fd = open_code(path);
+    AUTO_CLOSE int copy = fd < 0 ? -1 : sealed_copy(fd, path);
+    const char *found = copy < 0 ? NULL : digest_fd(copy, path);
+    if (!found)
+        return -1;
+    if (!str_eq(found, sha256))
+        return fail("%s has changed since it was added, so it is refused. The user can read it, "
+                    "and add it again with sudo claude-sandbox companion add",
+                    path);
+    return take_fd(&copy);
+}
+
+/* Search paths often name the workspace: .venv/bin, ".", or an empty entry. */
+static struct strings safe_environment(const struct reach *reach, const struct host *host)
+{
+    static const char *const search_paths[] = {"PATH",      "LD_LIBRARY_PATH", "PYTHONPATH",
+                                               "NODE_PATH", "PERL5LIB",        "RUBYLIB"};
+    /* Another sandbox's reach is a guess, and too wide a one to take the user's own tools away. */
+    struct reach known = *reach;
+    known.unknown_sandbox = false;
+    struct strings env = {0};
+    vec_each (entry, &host->env)
+        vec_push(&env, *entry);
+    array_each (name, search_paths) {
+        const char *value = env_get(&env, *name);
+        struct strings folders = str_split(value ? value : "", ":"), kept = {0};
+        vec_each (folder, &folders)
+            if (!is_exposed(&known, *folder))
+                vec_push(&kept, *folder);
+        env_unset(&env, *name);
+        if (kept.count)
+            env_set(&env, *name, strings_join(&kept, ":"));
+    }
+    if (!env_get(&env, "PATH"))
+        env_set(&env, "PATH", "/usr/bin:/bin");
+    env_set(&env, "PWD", reach->workspace);
+    return env;
+}
+
+static void insert_word(struct strings *argv, size_t index, const char *word)
+{
+    vec_push(argv, word);
+    memmove(argv->at + index + 1, argv->at + index, (argv->count - 1 - index) * sizeof *argv->at);
+    argv->at[index] = word;
+}
+
+/* Some interpreters need an option to read a script from a descriptor. */
+static void help_interpreter(struct invocation *invocation, const struct strings *shebang)
+{
+    const char *option = companion_descriptor_option(invocation->argv.at[0]);
+    if (!shebang->count && option && invocation->copies.count)
+        insert_word(&invocation->argv, 1, option);
+    if (!shebang->count || !invocation->copies.count ||
+        !(option = companion_descriptor_option(shebang->at[shebang->count - 1])))
+        return;
+    invocation->argv.at[0] = invocation->program;
+    insert_word(&invocation->argv, 0, option);
+    for (size_t i = shebang->count; i--;)
+        insert_word(&invocation->argv, 0, shebang->at[i]);
+    invocation->program = shebang->at[0];
+}
+
+int invocation_prepare(struct invocation *invocation, const struct companion *companion,
+                       const struct caller *caller)
+{
+    struct links links = {0};
+    if (links_load(&links, caller->host) < 0)
+        return -1;
+    struct reach reach = {companion->workspace, caller->plan, &links, !caller->plan};
+    if (caller->plan &&
+        plan_writes(caller->plan, companion_file(companion->workspace, companion->keyword)) &&
+        caller->host->uid == 0)
+        return fail("this sandbox can write " COMPANION_STORE ", so nothing there is trusted; "
+                    "narrow allow-write");
+
+    *invocation = (struct invocation){.program = companion->command.at[0],
+                                      .argv = strings_from(companion->command.at),
+                                      .env = safe_environment(&reach, caller->host)};
+    AUTO_CLOSE int program = -1;
+    vec_each (pin, &companion->pins) {
+        const char *path = path_join(companion->workspace, companion->command.at[pin->word]);
+        if (!is_exposed(&reach, path))
+            continue;
+        int copy = checked_copy(path, pin->sha256);
+        if (copy < 0)
+            return -1;
+        vec_push(&invocation->copies, copy);
+        *(pin->word ? &invocation->argv.at[pin->word] : &invocation->program) =
+            strf("/dev/fd/%d", copy);
+    }
+
+    /* A program that may be run but not read is no script. */
+    if ((program = open_code(invocation->program)) < 0)
+        return 0;
+    struct strings shebang = companion_shebang(program);
+    if (check_shebang(&reach, program, companion->command.at[0]) < 0)
+        return -1;
+    help_interpreter(invocation, &shebang);
+    return 0;
+}
+
+void invocation_close(struct invocation *invocation)
+{
+    vec_each (copy, &invocation->copies)
+        close_fd(copy);
+}
