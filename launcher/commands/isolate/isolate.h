@@ -1,0 +1,74 @@
+/* The parts of the isolate command. It makes several launches, each in a child of its own: one to
+ * identify the tool, perhaps one for the validator, and then the runs. */
+#pragma once
+
+#include "launcher/command.h"
+#include "verify/audit/secrets.h"
+
+/* The hidden first argument with which we call ourselves inside. */
+#define IDENTIFY_INSIDE "--identify-inside"
+
+/* A file or folder that is copied in or out. */
+struct transfer {
+    const char *host;   /* absolute */
+    const char *inside; /* "~/..." in the home, or relative to the throwaway working folder */
+    int host_parent;    /* for an output: opened before the tool could swap it for a link */
+};
+struct transfers VEC(struct transfer);
+
+struct isolation {
+    struct host host; /* its variables include those of --env NAME=VALUE */
+    struct config offline, online;
+    struct strings command;
+    struct transfers files, keeps;
+    struct strings variables; /* the names given with --env */
+    struct strings reads, watches, expectations, fail_on;
+    struct secrets private;
+    const char *validator, *report, *version_flag;
+    bool read_cwd, write_cwd, no_watch;
+    uint64_t repeat;
+};
+
+/* options.c */
+int isolation_read(struct isolation *isolation, struct call *call);
+/* Absolute and clean; "~/" is the user's home. */
+const char *isolation_host_path(const struct host *host, const char *typed);
+/* Where run number (from 1) leaves an output. */
+const char *isolation_kept_path(const struct isolation *isolation, const struct transfer *keep,
+                                uint64_t number);
+
+/* sandbox.c */
+enum purpose { PURPOSE_IDENTIFY, PURPOSE_VALIDATE, PURPOSE_RUN };
+struct attempt {
+    const struct isolation *isolation;
+    enum purpose purpose;
+    uint64_t number;
+    struct plan plan;
+};
+int attempt_plan(struct attempt *attempt);
+/* Launches it, and writes the run's record as JSON. Returns the status. Once for a process. */
+int attempt_launch(struct attempt *attempt, const int stdio[3], int record);
+
+/* child.c */
+struct attempt_result {
+    int status;
+    cJSON *record;      /* null if the command never started */
+    const char *output; /* PURPOSE_IDENTIFY's */
+    const char *line;   /* on stderr, that --fail-on matched */
+    bool interrupted;   /* we were sent a signal, and passed it on */
+};
+int attempt_run(struct attempt *attempt, struct attempt_result *result);
+
+/* inherited.c */
+/* The report's "inherited". The values that it shows as digests join *secrets. */
+cJSON *inherited_json(const struct isolation *isolation, const struct plan *plan,
+                      struct secrets *secrets);
+/* Checks the form of one --expect. */
+int expectation_check(const char *expectation);
+/* Adds a finding for each one that is not met: without a tool, of those on variables and files;
+ * with one, of those on the tool. */
+void expectations_compare(const struct isolation *isolation, const struct plan *plan,
+                          const cJSON *tool, struct strings *findings);
+
+/* prune.c */
+int isolate_prune(struct call *call);

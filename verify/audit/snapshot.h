@@ -1,0 +1,38 @@
+/* What a tree holds at one moment, and how two moments differ. No symlink is followed. A file
+ * counts as changed when its change time moves, which no writer can prevent. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "policy/base/text.h"
+
+struct tree_entry {
+    const char *path; /* below the root; "" is the root itself */
+    mode_t mode;
+    ino_t inode;
+    off_t size;
+    struct timespec changed;
+};
+
+struct snapshot {
+    struct VEC(struct tree_entry) entries; /* none if the root is missing */
+    struct strings unreadable;             /* folders that could not be listed */
+};
+
+/* With force, a folder that its owner cannot list is made listable: for scratch space only. */
+struct snapshot snapshot_take(int dir, const char *root, bool force);
+
+/* The entries below the root, or 1 for a root that is a file. */
+size_t snapshot_count(const struct snapshot *snapshot);
+
+enum change { CHANGE_CREATED, CHANGE_CHANGED, CHANGE_REMOVED };
+struct difference {
+    enum change change;
+    const struct tree_entry *entry;
+};
+struct differences VEC(struct difference);
+
+struct differences snapshot_compare(const struct snapshot *before, const struct snapshot *after);
+
+const char *change_name(enum change change);
+const char *entry_kind(const struct tree_entry *entry);
