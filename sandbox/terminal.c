@@ -203,11 +203,11 @@ void terminal_release(void)
     finish_question(false);
     if (tty.master >= 0)
         copy_output();
+    if (tty.filter && !tty.gone)
+        escapes_settle(tty.filter, tty.outer);
     if (!tty.held)
         return;
     pump_pause(&tty.keys);
-    if (tty.filter && !tty.gone)
-        escapes_settle(tty.filter, tty.outer);
     tcsetattr(tty.outer, TCSANOW, &tty.modes);
     tty.held = false;
 }
@@ -219,7 +219,7 @@ void terminal_finish(void)
     terminal_withdraw();
     while (tty.master >= 0 && copy_output())
         continue;
-    escapes_finish(tty.filter, tty.held && !tty.gone ? tty.outer : -1);
+    escapes_finish(tty.filter, tty.gone ? -1 : tty.outer);
     tty.filter = NULL;
     close_fd(&tty.master_out);
     close_fd(&tty.master);

@@ -40,14 +40,18 @@ static void warn_of_engine(struct plan *plan, const char *path)
     }
 }
 
-/* Clients find a socket outside its default place through these. */
+/* The contexts that would tell a client of its socket are hidden, and podman without capabilities
+ * takes itself for rootless. Of two sockets, the caller's variable picks one. */
 static void point_clients_at(struct plan *plan, const char *socket)
 {
-    static const char *const variables[] = {"DOCKER_HOST", "CONTAINER_HOST"};
-    array_each (name, variables) {
-        const char *value = env_get(&plan->host->env, *name);
-        if (value && str_eq(str_after(value, "unix://"), socket))
-            env_set(&plan->env, *name, value);
+    static const struct {
+        const char *variable, *name;
+    } clients[] = {{"DOCKER_HOST", "docker.sock"}, {"CONTAINER_HOST", "podman.sock"}};
+    const char *address = strf("unix://%s", socket);
+    array_each (client, clients) {
+        const char *given = env_get(&plan->host->env, client->variable);
+        if (given ? str_eq(given, address) : str_eq(path_name(socket), client->name))
+            env_set(&plan->env, client->variable, address);
     }
     const char *runtime = env_get(&plan->host->env, "XDG_RUNTIME_DIR");
     if (runtime && runtime[0] == '/' && path_within(socket, path_clean(runtime)))

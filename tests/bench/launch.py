@@ -1,0 +1,84 @@
+"""A whole launch and exit, its growth, and what an idle sandbox costs."""
+import functools
+import os
+import re
+import time
+from pathlib import Path
+
+from timing import BWRAP, OURS, as_user, medians, run_ms, table
+from world.machine import Machine, fresh_machine
+from world.user import User
+
+PAUSE = 0.04
+SRT = ["/cache/node/bin/node", "/cache/srt/node_modules/.bin/srt"]
+
+
+def launch(user: User) -> None:
+    commands = {"no sandbox": [], "claude-sandbox": OURS, "bubblewrap, no network": BWRAP}
+    times = medians({name: functools.partial(run_ms, [*prefix, "true"])
+                     for name, prefix in commands.items()}, 200, PAUSE)
+    if not user.is_root:
+        slow = {"bubblewrap with pasta": ["pasta", "--config-net", "--quiet", "--", *BWRAP,
+                                          "--share-net"], "sandbox-runtime": SRT}
+        times |= medians({name: functools.partial(run_ms, [*prefix, "true"])
+                          for name, prefix in slow.items()}, 15, PAUSE)
+    base = times["bubblewrap, no network"]
+    table([f"Launch and exit of `true`, as {'root' if user.is_root else 'a user'}", "ms",
+           "× bubblewrap"], [(name, ms, ms / base) for name, ms in times.items()])
+
+
+def growth(user: User) -> None:
+    def folders(count: int) -> list[str]:
+        return [str(user.mkdir(f"~/tools/{n}/bin")) for n in range(count)]
+
+    def with_mounts(count: int) -> dict[str, str]:
+        return {"CLAUDE_SANDBOX_ALLOW_READ": "\n".join(folders(count))}
+
+    def with_rules(count: int) -> dict[str, str]:
+        return {"CLAUDE_SANDBOX_ALLOW_DOMAIN": ",".join(f"h{n}.example" for n in range(count))}
+
+    def with_path(count: int) -> dict[str, str]:
+        return {"PATH": ":".join([*folders(count), user.env["PATH"]])}
+
+    rows = []
+    for name, usual, make in (("`allow-read` mounts", 30, with_mounts),
+                              ("`allow-domain` rules", 30, with_rules),
+                              ("`PATH` entries under the home", 10, with_path),
+                              ("parallel runs", 3, None)):
+        times = medians({str(count): functools.partial(run_ms, [*OURS, "true"], make and make(count),
+                                                       1 if make else count)
+                         for count in (usual, 10 * usual)}, 30, PAUSE)
+        rows.append((f"{usual} and {10 * usual} {name}", *times.values()))
+    table(["Growth", "ms, usual", "ms, ten times"], rows)
+
+
+def idle(machine: Machine) -> None:
+    process = machine.dev.popen(*OURS, "cat")
+    time.sleep(1)
+    ours = [pid for pid, words in machine.processes().items() if words != "cat"]
+
+    def total(file: str, field: str) -> int:
+        return sum(int(number) for pid in ours for number in re.findall(
+            rf"^{field}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.M))
+    before = total("status", r"\w*voluntary_ctxt_switches")
+    time.sleep(10)
+    table(["Idle", "processes", "resident MB", "proportional MB", "wake-ups in 10 s"],
+          [("claude-sandbox", len(ours), total("smaps_rollup", "Rss") / 1024,
+            total("smaps_rollup", "Pss") / 1024,
+            total("status", r"\w*voluntary_ctxt_switches") - before)])
+    process.communicate()
+
+
+def main() -> None:
+    with fresh_machine() as machine:
+        if Path("/dev/net/tun").exists():
+            os.chmod("/dev/net/tun", 0o666)
+        for user in (machine.dev, machine.root):
+            user.sh("git init -q", check=True)
+            as_user(user, functools.partial(launch, user))
+        as_user(machine.dev, functools.partial(growth, machine.dev))
+        idle(machine)
+
+
+if __name__ == "__main__":
+    main()
