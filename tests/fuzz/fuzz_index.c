@@ -1,0 +1,20 @@
+#include <sys/mman.h>
+
+#include "policy/base/file.h"
+#include "verify/review/index.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    ARENA_SCOPE;
+    AUTO_CLOSE int fd = memfd_create("index", MFD_CLOEXEC);
+    if (fd < 0 || write_all(fd, data, size) < 0)
+        abort();
+    for (size_t hash_size = 20; hash_size <= 32; hash_size += 12) {
+        struct strings names = {0};
+        (void)index_nested_fd(fd, hash_size, &names);
+        vec_each (name, &names)
+            if (!**name)
+                abort();
+    }
+    return 0;
+}

@@ -1,0 +1,164 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <arpa/inet.h>
+#include <cmocka.h>
+#include <sys/mman.h>
+#undef fail
+
+#include "policy/base/file.h"
+#include "verify/review/diff.h"
+#include "verify/review/essence.h"
+#include "verify/review/index.h"
+
+enum { REGULAR = 0100644, GITLINK = 0160000 };
+
+static struct buffer *text(const char *content)
+{
+    struct buffer *buffer = arena_alloc(sizeof *buffer);
+    buffer_add(buffer, content, strlen(content));
+    return buffer;
+}
+
+static void only_the_executable_part_counts(void **state)
+{
+    (void)state;
+    static const struct {
+        enum essence essence;
+        bool same;
+        const char *old, *new;
+    } cases[] = {
+        {ESSENCE_CLAUDE_STATE, true, "{}", "{\"n\":2,\"projects\":{\"/p\":{\"mcpServers\":{}}}}"},
+        {ESSENCE_CLAUDE_STATE, false, "{}", "{\"mcpServers\":{},\"mcpServers\":{\"a\":1}}"},
+        {ESSENCE_CLAUDE_STATE, false, "{}", "{\"mcp\\u0053ervers\":{\"a\":1}}"},
+        {ESSENCE_CLAUDE_STATE, false, "{\"env\":\"a\\u0000b\"}", "{\"env\":\"a\\u0000c\"}"},
+        {ESSENCE_CLAUDE_STATE, false, "{}", "{} // not JSON"},
+        {ESSENCE_JSON_SETTINGS, true, "{\"a\":1,\"b\":2}", "{\"b\":2,\"model\":\"m\",\"a\":1}"},
+        {ESSENCE_JSON_SETTINGS, false, "{}", "{\"statusLine\":{\"command\":\"x\"}}"},
+        {ESSENCE_JSON_SETTINGS, false, "{\"disableAllHooks\":true}", "{\"disableAllHooks\":false}"},
+        {ESSENCE_CODEX_CONFIG, true, "a = 1", "a=1 # x\n[projects.\"/p\"]\ntrust_level='trusted'"},
+        {ESSENCE_CODEX_CONFIG, true, "", "model = \"m\"\n[notice]\nhide = true\n"},
+        {ESSENCE_CODEX_CONFIG, false, "", "[projects.a]\ntrust_level=1\n[mcp_servers.a]\nx=1"},
+        {ESSENCE_CODEX_CONFIG, false, "", "notify = [\n\"sh\"]"},
+        {ESSENCE_CODEX_CONFIG, false, "a='''\n'''", "a='''\nmodel = $(id)\n'''"},
+        {ESSENCE_CODEX_CONFIG, false, "", "model = \"\\\"\"\nnotify = 1\n"},
+        {ESSENCE_CODEX_CONFIG, false, "", "model = \"\"\"a\"\"\"\"\nnotify = 1 # \"\n"},
+        {ESSENCE_CODEX_CONFIG, false, "", "model = 1 # [\nnotify = 1\n"},
+        {ESSENCE_GIT_CONFIG, true, "", "[user]\nname = A\n"},
+        {ESSENCE_GIT_CONFIG, false, "", "[core]\npager = x\n"},
+        {ESSENCE_GIT_HEAD, true, "ref: refs/heads/a", "0123456789012345678901234567890123456789"},
+        {ESSENCE_GIT_HEAD, false, "ref: refs/heads/a", "ref: a"},
+        {ESSENCE_REBASE_TODO, true, "", "pick 1 exec\nedit 2 x\n"},
+        {ESSENCE_REBASE_TODO, false, "", "pick 1 a\n  x id\n"},
+    };
+    array_each (row, cases) {
+        bool same = essence_same(row->essence, text(row->old), text(row->new));
+        assert_string_equal(strf("%d %s", same, row->new), strf("%d %s", row->same, row->new));
+    }
+}
+
+static const char *diff(const char *old, const char *new)
+{
+    struct strings lines = diff_lines(text(old), text(new));
+    return strings_join(&lines, "|");
+}
+
+static void a_diff_shows_each_change_in_its_context(void **state)
+{
+    (void)state;
+    assert_string_equal(diff("a\n", "a\n"), "");
+    assert_string_equal(diff("", "a\033\n"), "+a\\x1b");
+    assert_string_equal(diff("1\n2\n3\n4\n5\n6\n7\n8\n9\n", "1\n2\n3\nx\n5\ny\n6\n7\n8\n9\n"),
+                        "@@ line 2| 2| 3|-4|+x| 5|+y| 6| 7");
+    assert_non_null(strstr(diff("", strf("%3000s", "evil")), "goes on for 1000 bytes"));
+}
+
+static void add_number(struct buffer *index, size_t number)
+{
+    buffer_add(index, &(uint32_t){htonl((uint32_t)number)}, 4);
+}
+
+static void add_zeros(struct buffer *index, size_t count)
+{
+    buffer_add(index, arena_alloc(count), count);
+}
+
+static struct buffer index_of(size_t entries)
+{
+    struct buffer index = *text("DIRC");
+    add_number(&index, 2);
+    add_number(&index, entries);
+    return index;
+}
+
+static void add_entry(struct buffer *index, size_t mode, const char *name)
+{
+    size_t size = strlen(name);
+    add_zeros(index, 24);
+    add_number(index, mode);
+    add_zeros(index, 30);
+    add_number(index, size < 0xfff ? size : 0xfff);
+    buffer_add(index, name, size);
+    add_zeros(index, 8 - (62 + size) % 8);
+}
+
+/* The names, or "refused". */
+static const char *nested(const struct buffer *index)
+{
+    AUTO_CLOSE int fd = memfd_create("index", MFD_CLOEXEC);
+    assert_int_equal(write_all(fd, index->at, index->count), 0);
+    assert_int_equal(write_all(fd, (char[20]){0}, 20), 0);
+    struct strings names = {0};
+    return index_nested_fd(fd, 20, &names) < 0 ? "refused" : strings_join(&names, "|");
+}
+
+static void gitlinks_are_found_wherever_the_window_ends(void **state)
+{
+    (void)state;
+    struct buffer index = index_of(3000);
+    struct strings links = {0};
+    for (int i = 0; i < 3000; i++) {
+        const char *name = strf("%0*d", i % 100 ? i % 97 : 4000 + i, i);
+        add_entry(&index, i % 5 ? REGULAR : GITLINK, name);
+        if (i % 5 == 0)
+            vec_push(&links, name);
+    }
+    assert_string_equal(nested(&index), strings_join(&links, "|"));
+    index.count -= 30;
+    assert_string_equal(nested(&index), "refused");
+}
+
+static void an_entry_that_only_the_offset_table_names_is_found(void **state)
+{
+    (void)state;
+    struct buffer index = index_of(1);
+    add_entry(&index, REGULAR, "a");
+    size_t extensions = index.count;
+    buffer_addf(&index, "JUNK");
+    add_number(&index, 72);
+    add_entry(&index, GITLINK, "hidden");
+    assert_string_equal(nested(&index), "");
+
+    buffer_addf(&index, "IEOT");
+    for (const size_t *n = (size_t[]){12, 1, extensions + 8, 1, 0}; *n; n++)
+        add_number(&index, *n);
+    assert_string_equal(nested(&index), "hidden");
+
+    buffer_addf(&index, "EOIE");
+    add_number(&index, 24);
+    add_number(&index, extensions + 8);
+    add_zeros(&index, 20);
+    assert_string_equal(nested(&index), "refused");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_the_executable_part_counts),
+        cmocka_unit_test(a_diff_shows_each_change_in_its_context),
+        cmocka_unit_test(gitlinks_are_found_wherever_the_window_ends),
+        cmocka_unit_test(an_entry_that_only_the_offset_table_names_is_found),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
