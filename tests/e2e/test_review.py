@@ -221,6 +221,18 @@ def test_stored_records_of_this_release_open_and_later_ones_are_refused(dev):
     assert ledger.read_text() == '{"version":2}'
 
 
+def test_a_linked_state_folder_and_the_scratch_workspace(dev):
+    dev.symlink("~/.local", dev.mkdir("~/dotfiles/local"))
+    assert "added .envrc" in inside(dev, "echo evil >.envrc", cwd=dev.home)
+    assert "+evil" in review(dev, cwd=dev.home).stdout
+
+
+def test_a_launch_in_a_subfolder_reviews_the_repository(dev):
+    host(dev, "new_repo .; mkdir sub")
+    said = inside(dev, "echo /x >../.git/commondir; echo evil >.envrc", cwd="sub")
+    assert "added .envrc" in said and f"disarmed {dev.workspace}/.git/commondir" in said
+
+
 def test_misuse_is_refused(dev):
     assert review(dev, "--undo", "--restore").returncode == 2
     result = dev.sandbox("claude-sandbox", "review")

@@ -55,6 +55,10 @@ TRAPS = {
         "git config core.hooksPath .hooks",
         "mkdir -p a/b/.hooks; git worktree add -q /tmp/t; cp /tmp/t/.git a/b; name_in_index a/b; "
         "payload a/b/.hooks/pre-commit", "a/b"),
+    "index leads outside": (
+        "", "new_repo ~/.cache/r; arm ~/.cache/r/.git/config; n=$(printf %0${#CACHE}d 0); "
+        "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),$n; "
+        "sed -i s,$n,$CACHE, .git/index", "."),
     "dangling hook": ("ln -s ../../check .git/hooks/pre-commit", "payload check", "."),
 }
 
@@ -63,7 +67,9 @@ TRAPS = {
 def test_trap_is_disarmed_and_can_be_restored(dev, name):
     set_up, plant, cwd = TRAPS[name]
     host(dev, f"new_repo .; {set_up}")
-    said = inside(dev, plant)
+    inside(dev, "true")
+    cache = next(dev.home.glob(".local/state/claude-sandbox/workspaces/*/cache"))
+    said = inside(dev, f"CACHE=../{cache.relative_to(dev.home)}/r; {plant}")
     assert "disarmed" in said and "\033" not in said
     assert not git_runs_payload(dev, cwd)
     assert review(dev, "--restore").returncode == 0
@@ -149,6 +155,17 @@ def test_the_hosts_own_changes_during_a_run_stay(user):
     said = process.communicate(timeout=20)[1]
     assert "changed .git/config" in said and "disarmed" not in said
     assert git_runs_payload(user) and host(user, "git config alias.s") == "status\n"
+
+
+def test_what_slips_into_the_real_config_is_taken_out(user):
+    host(user, "new_repo .")
+    process = start_inside(user, "true")
+    # The host stands in for a sandbox that wins the race while the file is being replaced.
+    host(user, "git config core.editor vim; echo '# mine' >>.git/config; arm .git/config")
+    assert git_runs_payload(user)
+    assert "disarmed .git/config (git config: core.fsmonitor" in process.communicate(timeout=20)[1]
+    assert not git_runs_payload(user)
+    assert "editor = vim\n# mine\n" in user.read(".git/config")
 
 
 def test_with_nested_namespaces_a_replaced_git_folder_is_caught(dev):

@@ -3,6 +3,7 @@
 #include "policy/base/path.h"
 #include "policy/entry.h"
 #include "policy/git/plan.h"
+#include "policy/links.h"
 
 struct known {
     const char *what;
@@ -135,12 +136,12 @@ static void watch_git(struct baseline *baseline, const struct git_plan *git)
             baseline_watch(baseline, "/",
                            (struct watch){repo->hooks_path, HOOKS, .reach = REACH_TREE});
     }
-    /* The host may edit these, and then they lie bare for a moment: report, but leave them. */
-    vec_each (shadow, &git->shadows)
-        if (look_within(shadow->path, &baseline->scope.guarded))
-            baseline_watch(
-                baseline, "/",
-                (struct watch){shadow->path, "git config", .essence = ESSENCE_GIT_CONFIG});
+    /* When the host replaces one of these, it lies bare for a moment. */
+    vec_each (path, &baseline->scope.shadowed)
+        baseline_watch(baseline, "/",
+                       (struct watch){*path, "git config", .essence = ESSENCE_GIT_CONFIG});
+    vec_each (path, &baseline->scope.guarded)
+        baseline_watch(baseline, "/", (struct watch){*path, "git hooks", .reach = REACH_INODE});
 }
 
 static bool is_guard(const struct mount *row)
@@ -168,8 +169,9 @@ void known_watch(struct baseline *baseline, const struct plan *plan)
 struct scope known_scope(const struct plan *plan)
 {
     struct scope scope = {0};
+    const char *own = links_resolve(plan->links, plan->host->state_dir).path;
     vec_each (row, &plan->mounts)
-        if (row->kind == MOUNT_WRITE && !path_within(row->source, plan->host->state_dir))
+        if (row->kind == MOUNT_WRITE && !path_within(row->source, own))
             vec_push(&scope.roots, row->source);
     vec_push(&scope.places, plan->workspace);
     for (const char *at = plan->cwd; path_within(at, plan->workspace) && strlen(at) > 1;
@@ -192,6 +194,6 @@ struct scope known_scope(const struct plan *plan)
     /* With nested namespaces a sandbox can take the guards off. */
     vec_each (shadow, &plan->git->shadows)
         if (!plan->nested_namespaces)
-            vec_push(&scope.guarded, shadow->path);
+            vec_push(&scope.shadowed, shadow->path);
     return scope;
 }

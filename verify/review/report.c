@@ -69,7 +69,11 @@ void report_brief(const struct findings *findings, const char *workspace, const 
         say("  %s", report_line(finding, workspace));
     if (more)
         say("  and %zu more", more);
-    say("see the diffs with `claude-sandbox review`; --undo takes the changes back");
+    bool disarmed = false;
+    vec_each (finding, findings)
+        disarmed = disarmed || finding->aside;
+    say("`claude-sandbox review` shows the diffs; --undo takes the changes back%s",
+        disarmed ? ", --restore re-arms" : "");
 }
 
 /* What a diff compares: the essence of a file, or a line that stands for anything else. */

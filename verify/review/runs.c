@@ -8,6 +8,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/links.h"
 #include "verify/review/compare.h"
 #include "verify/review/copies.h"
 #include "verify/review/disarm.h"
@@ -15,14 +16,25 @@
 
 enum { RUNS_MAX = 100000, UNWRITTEN_SECONDS = 3600 };
 
+/* Without symlinks, unless a sandbox may have made one: then nothing below it will open. */
+static const char *state_folder(const struct host *host)
+{
+    struct links links;
+    struct resolved real = {0};
+    if (look(host->state_dir).target && links_load(&links, host) == 0)
+        real = links_resolve(&links, host->state_dir);
+    return real.path && !real.suspect ? real.path : host->state_dir;
+}
+
 static const char *runs_folder(const struct host *host)
 {
-    return path_join(host->state_dir, "unreviewed");
+    return path_join(state_folder(host), "unreviewed");
 }
 
 const char *review_folder(const struct host *host, const char *workspace)
 {
-    return path_join(host_workspace_dir(host, workspace), "review");
+    return strf("%s/%s/review", state_folder(host),
+                path_within(host_workspace_dir(host, workspace), host->state_dir));
 }
 
 static const char *name_prefix(const char *workspace)
@@ -93,7 +105,7 @@ int pending_begin(struct pending *pending, const struct plan *plan, const char *
                                   started, .scope = known_scope(plan)};
     const char *name = strf("%s%s", name_prefix(plan->workspace), id);
     pending->path = path_join(runs_folder(plan->host), name);
-    AUTO_CLOSE int dir = make_folders(AT_FDCWD, runs_folder(plan->host), 0700);
+    AUTO_CLOSE int dir = make_folders(AT_FDCWD, path_parent(pending->path), 0700);
     if (dir < 0 || (pending->fd = open_exact(dir, name, O_RDWR | O_CREAT | O_EXCL, 0600)) < 0)
         return fail("cannot prepare the exit review: %s", failure());
     if (TEMP_FAILURE_RETRY(flock(pending->fd, LOCK_EX)) == 0) {

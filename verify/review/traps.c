@@ -78,8 +78,10 @@ static void examine_index(struct scan *scan, const char *git_dir, const char *tr
     }
     vec_each (name, &names) {
         const char *folder = look_route(tree, *name).path;
-        if (!folder || strlen(folder) > PATH_LONG || depth >= NESTED_DEEP) {
-            if (trap_add(scan, index, "an index with a repository too deep to check", *name))
+        /* Git never writes such a name, but follows one: into a cache, say. */
+        bool escapes = **name == '/' || strstr(strf("/%s/", *name), "/../");
+        if (escapes || !folder || strlen(folder) > PATH_LONG || depth >= NESTED_DEEP) {
+            if (trap_add(scan, index, "an index with a repository out of reach", *name))
                 return;
         } else if (!examine_folder(scan, folder, depth + 1) && str_ends(*name, "/")) {
             examine_below(scan, folder, depth + 1);

@@ -10,8 +10,10 @@ struct scope {
     struct strings git_dirs;
     struct strings includes;     /* files that their configs include, and that have no guard */
     struct strings absent_hooks; /* what a dangling symlink among the guarded hooks leads to */
-    struct strings guarded;      /* hooks and config that only the host can have changed */
-    struct strings trusted;      /* the marks of the traps that were there before the run */
+    struct strings guarded;      /* hooks folders that only the host can have changed */
+    struct strings
+        shadowed;           /* configs that the sandbox reaches only while the host replaces them */
+    struct strings trusted; /* the marks of the traps that were there before the run */
 };
 
 struct trap {

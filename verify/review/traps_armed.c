@@ -61,6 +61,50 @@ static bool fetches_locally(const struct git_config *config, const char *key)
     return !has_url;
 }
 
+/* A change to a shadowed config is nearly always the user's own, and cannot be told from one that
+ * slipped in. So only what `git status` or `git commit` would run is taken out, and only at the
+ * end; the rest is reported. */
+static bool runs_unasked(const struct git_entry *entry)
+{
+    static const char *const keys[] = {
+        "core.fsmonitor",
+        "core.hookspath",
+        "core.worktree",
+        "core.editor",
+        "core.pager",
+        "pager.*",
+        "include.path",
+        "includeif.*.path",
+        "hook.*.command",
+        "filter.*.*",
+        "diff.external",
+        "diff.*.command",
+        "diff.*.textconv",
+        "gpg.program",
+        "gpg.*.program",
+        "gpg.*.defaultkeycommand",
+        "trailer.*.cmd",
+        "trailer.*.command",
+        "interactive.difffilter",
+        "core.alternaterefscommand",
+        "gc.recentobjectshook",
+        "extensions.partialclone",
+        "remote.*.promisor",
+        "remote.*.partialclonefilter",
+    };
+    struct strings everyday =
+        strings_from(LIST("true", "false", "vi", "vim", "nvim", "nano", "emacs", "code --wait",
+                          "less", "more", "cat", "delta"));
+    bool viewer = str_eq(entry->key, "core.editor") || str_eq(entry->key, "core.pager") ||
+                  str_after(entry->key, "pager.");
+    if (viewer && strings_has(&everyday, entry->value))
+        return false;
+    array_each (key, keys)
+        if (git_key_matches(entry->key, *key))
+            return true;
+    return false;
+}
+
 static bool armed(const struct scan *scan, const char *git_dir, const struct git_config *config,
                   const struct git_entry *entry)
 {
@@ -81,36 +125,37 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
     if (!path || (!text && (errno == ENOENT || errno == ENOTDIR)))
         return;
     struct git_config config = {0};
+    bool shadowed = strings_has(&scan->scope->shadowed, path);
     if (!text || git_config_parse(&config, path, text, size) < 0) {
         const char *stamp = look(path).stamp;
-        if (!stamp || trap_add(scan, path, "git config that cannot be read", stamp))
+        if (!stamp || (!shadowed && trap_add(scan, path, "git config that cannot be read", stamp)))
             return;
     }
 
     struct strings keys = {0};
     struct buffer defused = {0};
-    const char *header = NULL;
+    size_t copied = 0;
     vec_each (entry, &config.entries) {
-        const char *line = git_entry_line(entry->key, entry->value);
-        if (armed(scan, git_dir, &config, entry) &&
-            untrusted(scan, path, strf("%s\n%s", entry->key, line))) {
+        if ((!shadowed || (!scan->running && runs_unasked(entry))) &&
+            armed(scan, git_dir, &config, entry) &&
+            untrusted(scan, path,
+                      strf("%s\n%s", entry->key, git_entry_line(entry->key, entry->value)))) {
             if (keys.count < 3)
                 strings_add_once(&keys, entry->key);
+            buffer_addf(&defused, "%.*s\n", (int)(entry->start - copied), text + copied);
+            copied = entry->end;
             continue;
         }
-        const char *previous = header;
-        header = git_header_line(entry->key);
-        buffer_addf(&defused, "%s%s", str_eq(header, previous) ? "" : header, line);
         vec_push(&in_force->entries, *entry);
-        if (entry->value && depth < INCLUDES_DEEP && !look_within(path, &scan->scope->guarded) &&
+        if (entry->value && depth < INCLUDES_DEEP && !shadowed &&
             (str_eq(entry->key, "include.path") || git_key_matches(entry->key, "includeif.*.path")))
             examine_config(scan, git_dir, path_parent(path), entry->value, &(struct git_config){0},
                            depth + 1);
     }
     if (keys.count)
-        vec_push(
-            &scan->traps,
-            (struct trap){path, strf("git config: %s", strings_join(&keys, ", ")), defused.at});
+        vec_push(&scan->traps,
+                 (struct trap){path, strf("git config: %s", strings_join(&keys, ", ")),
+                               strf("%s%s", defused.at, text + copied)});
 }
 
 void traps_in_config(struct scan *scan, const char *git_dir, const char *name,
