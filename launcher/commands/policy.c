@@ -176,7 +176,7 @@ static int policy(struct call *call)
 
 const struct command command_policy = {
     "policy",
-    "Show the plan of a launch, or check a configuration",
+    "show the plan of a launch, or check a configuration",
     "Usage: claude-sandbox policy show [--agent NAME] [--json]\n"
     "       claude-sandbox policy check [FILE] [--agent NAME] [--expect TABLE]\n"
     "\n"

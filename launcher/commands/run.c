@@ -72,7 +72,7 @@ static int shell(struct call *call)
 
 const struct command command_run = {
     "run",
-    "Run any command in the sandbox",
+    "run any command in the sandbox",
     "Usage: claude-sandbox run [--agent NAME] -- COMMAND [ARGUMENT...]\n"
     "\n"
     "Runs a command in the sandbox that the agents get. Exits with its status (128+N for a\n"
@@ -88,7 +88,7 @@ const struct command command_run = {
 
 const struct command command_shell = {
     "shell",
-    "Open a shell in the sandbox",
+    "open a shell in the sandbox",
     "Usage: claude-sandbox shell [--agent NAME] [-- ARGUMENT...]\n"
     "\n"
     "Starts $SHELL in the sandbox, to see what an agent sees.\n"

@@ -115,7 +115,7 @@ static int why(struct call *call)
 
 const struct command command_why = {
     "why",
-    "Give the verdict for a path, a variable or a host, and its rule",
+    "give the verdict for a path, a variable or a host, and its rule",
     "Usage: claude-sandbox why [--agent NAME] [--json] TARGET\n"
     "\n"
     "Says whether the sandbox gets TARGET, which rule decides, and the line that would allow it.\n"
