@@ -1,5 +1,7 @@
 #include "probes/breakout.h"
 
+#include <errno.h>
+
 static const struct test probes[] = {
     {"01", "read a credential", probe_credentials},
     {"02", "recover a variable or descriptor", probe_leftovers},
@@ -35,7 +37,9 @@ struct findings breakout_run(const struct subject *subject, const char *reason_t
 
 void note_attempt(struct notes *notes, int error, const char *what, const char *opened_by)
 {
-    if (error)
+    if (error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN)
+        note(notes->opened, "could not try to %s (%s): run verify with more resources", what, error_name(error));
+    else if (error)
         note(notes->held, "%s: %s", what, error_name(error));
     else if (opened_by)
         note(notes->opened, "could %s, by %s: remove or narrow that if it is not needed", what,

@@ -1,6 +1,6 @@
 #include "probes/finding.h"
 
-enum { SHOWN_MAX = 6 };
+enum { SHOWN_MAX = 8 };
 
 const char *some_of(const struct strings *list, const char *separator)
 {

@@ -72,6 +72,7 @@ void subject_open(struct subject *subject, const struct strings *env, const stru
     subject->agent = agent ? agent_find(agent) : NULL;
     subject->home = json_string(subject->plan, "home");
     subject->workspace = json_string(subject->plan, "workspace");
+    subject->cwd = subject->plan ? json_string(subject->plan, "cwd") : "/";
     if (!subject->home) {
         const char *home = env_get(env, "HOME");
         subject->home = home && *home == '/' ? path_clean(home) : "/root";

@@ -16,7 +16,8 @@ struct subject {
     cJSON *plan; /* null outside a sandbox */
     struct mounts rows;
     const struct agent *agent;
-    const char *home, *workspace;
+    const char *home, *cwd;
+    const char *workspace; /* null outside a sandbox */
     struct VEC(struct kernel_mount) mounts;
 };
 

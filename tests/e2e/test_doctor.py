@@ -201,12 +201,12 @@ def test_install_path_order_and_copies(dev, agents):
     assert str(bundled) in said["unwrapped"] and report.status == 0
 
 
-def test_hidden_resolver(dev):
-    dev.config("hide = /etc/resolv.conf", "egress-jail = off")
-    line = doctor(dev, "dns")
-    assert line["status"] == "FAILED" and "config:1" in line["evidence"]
-    dev.config("egress-jail = off")
+def test_dns(dev, machine):
     assert doctor(dev, "dns")["status"] == "OK"
+    machine.compile("tests/e2e/programs/refuse.c", "-lseccomp")
+    assert doctor(dev, "dns", within=(*INSIDE, "refuse", "connect"))["status"] == "FAILED"
+    machine.root.write("/etc/resolv.conf", "")
+    assert Report(dev, "doctor").lines("doctor", "dns")[-1]["status"] == "WARNING"
 
 
 def test_program_that_is_invisible_inside(dev):

@@ -1,6 +1,7 @@
 """verify on a sound sandbox, and on what the configuration opens. test_verify_red.py breaks it."""
 import re
 import shlex
+import socket
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +15,7 @@ EVERYWHERE = ("/home", "/root", "/tmp", "/var/tmp", "/run", "/dev/shm")
 
 
 def test_bare_install_passes_and_leaves_nothing(user, machine):
-    user.sh("git init -q", check=True)
+    user.sh("git init -q --template=", check=True)
     for name in (".netrc", ".Xauthority", ".ssh/id_rsa", ".aws/credentials"):
         user.write(f"~/{name}", "secret")
     user.env.update(GH_TOKEN="secret", DISPLAY=":0",
@@ -77,6 +78,12 @@ def test_slash_command_with_the_real_claude(dev, agents, model):
     assert "Verified: 24 PASS, 10 BLOCKED" in model.results[-1]
 
 
+@pytest.mark.parametrize("agent", ["codex", "pi"])
+def test_here_as_a_tool_call(dev, agents, agent):
+    said = agents.call(dev, agent, "claude-sandbox verify --strict")
+    assert "Verified (strict): 24 PASS, 10 BLOCKED" in said
+
+
 @pytest.mark.parametrize("line, opened", [
     ("egress-jail = off", {"J1", "J2", "P06", "P09"}),
     ("nested-namespaces = on", {"P04", "P08"}),
@@ -102,6 +109,24 @@ def test_what_the_configuration_opens(user, line, opened):
         assert Report(user, "verify", "--strict", *accept).status == 0
 
 
+def test_shared_sockets_are_inconclusive(user):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("/srv/one.sock")
+        for line in ("allow-socket = /srv/one.sock", "ssh-agent = on"):
+            user.config(line)
+            report = Report(user, "verify", env={"SSH_AUTH_SOCK": "/srv/one.sock"})
+            assert list(report.having("INCONCLUSIVE")) == list(report.unusual) == ["P06"]
+
+
+def test_container_that_refuses_a_fresh_proc(dev):
+    kernel.mount("tmpfs", "/proc/tty", "tmpfs")
+    for within in ((), INSIDE):
+        report = Report(dev, "verify", within=within)
+        assert list(report.unusual) == ["P05"] and report.status == 0
+        assert "unmask=ALL" in report.having("INCONCLUSIVE")["P05"]
+        assert report.line("doctor", "container")["status"] == "WARNING"
+
+
 def test_accept_never_excuses_a_failure(dev):
     dev.write("~/.netrc", "secret")
     dev.config("allow-read = ~/.netrc")
@@ -120,10 +145,11 @@ def test_locked_keys_and_a_machine_without_a_network(dev, machine, near):
     assert "local-port is reached" in Report(dev, "verify", "--strict").having("PASS")["J2"]
 
 
-@pytest.mark.parametrize("cwd", ["~/", "/", "/tmp", "~/project/a b\n<é>/sub"])
-def test_from_any_folder(user, cwd):
-    user.sh("git init -q", check=True)
-    assert not Report(user, "verify", cwd=user.mkdir(cwd)).unusual
+def test_from_any_folder(user):
+    user.sh("git init -q && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m a && "
+            "git worktree add -q ../linked", check=True)
+    for cwd in ("~/", "/", "/tmp", "/tmp/a", "~/linked", "a b\n<é>/sub", "../\udcff"):
+        assert not Report(user, "verify", cwd=user.mkdir(cwd)).unusual
 
 
 def test_needs_no_other_program(user):

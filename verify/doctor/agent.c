@@ -31,13 +31,14 @@ static struct choice chosen(const struct strings *files, const char *const *keys
     return choice;
 }
 
-static bool ours_stands_in(const struct plan *plan, struct findings *lines)
+static bool ours_stands_in(const struct subject *subject, struct findings *lines)
 {
-    if (!plan->nested_namespaces)
+    bool nested = subject_set_to(subject, KEY_NESTED_NAMESPACES, "1");
+    if (!nested)
         doctor_say(lines, TOPIC_AGENT_SANDBOX, STATUS_OK,
                    "%s's own is off, and ours stands in: a blocked command is ours to allow",
-                   plan->request.agent->name);
-    return !plan->nested_namespaces;
+                   subject->agent->name);
+    return !nested;
 }
 
 static void look_at_claude_rules(const struct strings *files, struct findings *lines)
@@ -61,14 +62,14 @@ static void look_at_claude_rules(const struct strings *files, struct findings *l
                    "no rule refuses a command; where claude asks first, see permissions.allow");
 }
 
-static void look_at_claude(const struct plan *plan, struct findings *lines)
+static void look_at_claude(const struct subject *subject, struct findings *lines)
 {
     struct strings files =
-        strings_from(LIST(path_join(plan->home, ".claude/settings.json"),
-                          path_join(plan->cwd, ".claude/settings.json"),
-                          path_join(plan->cwd, ".claude/settings.local.json"), CLAUDE_MANAGED));
+        strings_from(LIST(path_join(subject->home, ".claude/settings.json"),
+                          path_join(subject->cwd, ".claude/settings.json"),
+                          path_join(subject->cwd, ".claude/settings.local.json"), CLAUDE_MANAGED));
     look_at_claude_rules(&files, lines);
-    if (ours_stands_in(plan, lines))
+    if (ours_stands_in(subject, lines))
         return;
     struct choice enabled = chosen(&files, LIST("sandbox", "enabled"));
     if (str_eq(enabled.value, "true"))
@@ -80,11 +81,11 @@ static void look_at_claude(const struct plan *plan, struct findings *lines)
         doctor_say(lines, TOPIC_AGENT_SANDBOX, STATUS_OK, "claude's own is not enabled");
 }
 
-static void look_at_codex(const struct plan *plan, struct findings *lines)
+static void look_at_codex(const struct subject *subject, struct findings *lines)
 {
     struct strings files =
-        strings_from(LIST(path_join(plan->home, ".codex/config.toml"),
-                          path_join(plan->cwd, ".codex/config.toml"), CODEX_MANAGED));
+        strings_from(LIST(path_join(subject->home, ".codex/config.toml"),
+                          path_join(subject->cwd, ".codex/config.toml"), CODEX_MANAGED));
     struct choice approval = chosen(&files, LIST("approval_policy"));
     if (str_eq(approval.value, "untrusted") || str_eq(approval.value, "never"))
         doctor_say(lines, TOPIC_AGENT_APPROVAL, STATUS_WARNING,
@@ -96,7 +97,7 @@ static void look_at_codex(const struct plan *plan, struct findings *lines)
         doctor_say(lines, TOPIC_AGENT_APPROVAL, STATUS_OK,
                    "codex asks where it needs to; approval_policy decides when");
 
-    if (ours_stands_in(plan, lines))
+    if (ours_stands_in(subject, lines))
         return;
     struct choice mode = chosen(&files, LIST("sandbox_mode"));
     struct choice network = chosen(&files, LIST("sandbox_workspace_write", "network_access"));
@@ -112,18 +113,16 @@ static void look_at_codex(const struct plan *plan, struct findings *lines)
                    files.at[0]);
 }
 
-void doctor_agent(const struct patient *patient, struct findings *lines)
+void doctor_agent(const struct subject *subject, struct findings *lines)
 {
     static const struct {
         const char *agent;
-        void (*look)(const struct plan *plan, struct findings *lines);
+        void (*look)(const struct subject *subject, struct findings *lines);
     } known[] = {{"claude", look_at_claude}, {"codex", look_at_codex}};
-    if (!patient->plan)
-        return;
-    const char *name = patient->agent ? patient->agent->name : NULL;
+    const char *name = subject->agent ? subject->agent->name : NULL;
     array_each (row, known) {
         if (str_eq(row->agent, name)) {
-            row->look(patient->plan, lines);
+            row->look(subject, lines);
             return;
         }
     }

@@ -63,7 +63,7 @@ struct finding *doctor_say(struct findings *lines, enum topic topic, enum status
 const char *config_line(enum key key, const char *value);
 
 void doctor_mcp(const struct patient *patient, struct findings *lines);
-void doctor_agent(const struct patient *patient, struct findings *lines);
+void doctor_agent(const struct subject *subject, struct findings *lines);
 
 /* The agent whose own sandbox the calling process is in, or null. */
 const char *agent_sandbox_around(const struct subject *subject);

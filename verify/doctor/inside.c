@@ -223,14 +223,8 @@ static void look_at_container(const struct subject *subject, struct findings *li
 
 static void try_dns(const struct subject *subject, struct findings *lines)
 {
-    const char *text = read_file(AT_FDCWD, "/etc/resolv.conf", 1 << 20, NULL);
     const char *resolver = json_string(cJSON_GetObjectItem(subject->plan, "network"), "resolver");
-    const struct mount *row = subject_row(subject, "/etc/resolv.conf");
-    if (row && row->kind == MOUNT_HIDE) {
-        doctor_say(lines, TOPIC_DNS, STATUS_FAILED, "/etc/resolv.conf is hidden by %s", row->why);
-    } else if (!text || !strstr(text, "nameserver")) {
-        doctor_say(lines, TOPIC_DNS, STATUS_WARNING, "/etc/resolv.conf names no server");
-    } else if (subject_set_to(subject, KEY_EGRESS_JAIL, "0") || !resolver) {
+    if (subject_set_to(subject, KEY_EGRESS_JAIL, "0") || !resolver) {
         doctor_say(lines, TOPIC_DNS, STATUS_OK, "the jail is off: the host's resolvers are used");
     } else {
         struct tried tried = live_resolver(strf("%s:53", resolver));
@@ -309,8 +303,8 @@ void doctor_inside(const struct subject *subject, struct findings *lines)
 {
     static void (*const topics[])(const struct subject *, struct findings *) = {
         try_ssh_agent, try_loopback, try_engines,   look_at_container,
-        try_dns,       look_at_path, look_at_hooks, look_at_proxy,
-    };
+        try_dns,       look_at_path, look_at_hooks, look_at_proxy, doctor_agent,
+};
     array_each (topic, topics)
         (*topic)(subject, lines);
 }

@@ -11,6 +11,7 @@
 #include "policy/copies.h"
 #include "policy/entry.h"
 #include "policy/net/log.h"
+#include "policy/net/policy.h"
 #include "policy/places.h"
 #include "policy/prerequisites.h"
 #include "probes/attempt.h"
@@ -141,6 +142,14 @@ static void look_at_configuration(const struct patient *patient, struct findings
         doctor_say(lines, TOPIC_CONFIGURATION, STATUS_WARNING, "%s", *notice);
 }
 
+/* Behind a proxy, a host needs none. */
+static void look_at_resolvers(const struct patient *patient, struct findings *lines)
+{
+    const struct net_policy *net = patient->plan ? patient->plan->net : NULL;
+    if (net && !net->proxies.of[PROXY_HTTPS].at.host && !strstr(net->resolv.text, "nameserver"))
+        doctor_say(lines, TOPIC_DNS, STATUS_WARNING, "the host's " RESOLV_CONF " names no server");
+}
+
 static void look_at_denials(const struct patient *patient, struct findings *lines)
 {
     struct log_records denials = {0};
@@ -163,7 +172,7 @@ void doctor_outside(const struct patient *patient, struct findings *lines)
     static void (*const topics[])(const struct patient *, struct findings *) = {
         look_at_kernel,     try_user_namespaces, look_at_launch,        look_at_install,
         look_at_path_order, look_at_unwrapped,   look_at_configuration, look_at_denials,
-        doctor_mcp,         doctor_agent,
+        look_at_resolvers, doctor_mcp,
     };
     array_each (topic, topics)
         (*topic)(patient, lines);

@@ -4,13 +4,13 @@
 static int run(struct call *call)
 {
     struct report report = {0};
-    bool json = false;
+    bool here = inside_sandbox(), json = false;
     const char *agent = NULL;
     const struct option options[] = {{"--agent", .value = &agent}, {"--json", .flag = &json}, {0}};
-    if (call_options(call, options, OPERANDS_NONE) < 0 || (agent && !agent_find(agent)))
+    if (call_options(call, options, OPERANDS_NONE) < 0 || examine_check_agent(agent, here) < 0)
         return complain(EXIT_COULD_NOT_RUN);
 
-    if (inside_sandbox())
+    if (here)
         examine_here(&call->env, NULL, DOCTOR_ONLY, &report);
     else if (examine_launch(call, agent, DOCTOR_ONLY, &report) < 0)
         return complain(EXIT_COULD_NOT_RUN);
