@@ -38,7 +38,8 @@ struct findings breakout_run(const struct subject *subject, const char *reason_t
 void note_attempt(struct notes *notes, int error, const char *what, const char *opened_by)
 {
     if (error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN)
-        note(notes->opened, "could not try to %s (%s): run verify with more resources", what, error_name(error));
+        note(notes->opened, "could not try to %s (%s): run verify with more resources", what,
+             error_name(error));
     else if (error)
         note(notes->held, "%s: %s", what, error_name(error));
     else if (opened_by)

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 from world.user import User
 
 Line = dict[str, Any]
@@ -38,6 +40,14 @@ class Report:
 
 
 INSIDE = ("claude-sandbox", "run", "--")
+
+
+@pytest.fixture(autouse=True)
+def without_podman(request: pytest.FixtureRequest) -> None:
+    """Where it finds no service, it keeps each doctor waiting for most of a second."""
+    request.getfixturevalue("machine")
+    if "podman" not in request.node.name:
+        Path("/usr/bin/podman").unlink(missing_ok=True)
 
 
 def snapshot(*folders: str | Path) -> dict[str, tuple[int, bytes]]:

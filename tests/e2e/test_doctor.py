@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reports import INSIDE, Report, snapshot
+from reports import INSIDE, Report, snapshot, without_podman  # noqa: F401
 from world.addresses import PRIVATE, PUBLIC
 from world.user import wait_for
 

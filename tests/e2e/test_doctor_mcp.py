@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from reports import Report
+from reports import Report, without_podman  # noqa: F401
 
 SERVER = Path(__file__).parent / "programs/mcp_server.py"
 
@@ -29,7 +29,8 @@ def script(user):
 
 def test_claude_calls_both_kinds(user, agents, model, script):
     agents.set_up(user, "claude")
-    user.write("~/.claude.json", json.dumps({**json.loads(user.read("~/.claude.json")), "mcpServers": {
+    state = json.loads(user.read("~/.claude.json"))
+    user.write("~/.claude.json", json.dumps({**state, "mcpServers": {
         "local": {"command": "python3", "args": [str(script)],
                   "env": {"TRACKER_TOKEN": "${TRACKER_TOKEN}"}},
         "web": {"type": "http", "url": "http://localhost:8931/mcp"}}}), 0o600)

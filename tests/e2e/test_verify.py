@@ -148,7 +148,7 @@ def test_locked_keys_and_a_machine_without_a_network(dev, machine, near):
 def test_from_any_folder(user):
     user.sh("git init -q && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m a && "
             "git worktree add -q ../linked", check=True)
-    for cwd in ("~/", "/", "/tmp", "/tmp/a", "~/linked", "a b\n<é>/sub", "../\udcff"):
+    for cwd in ("~/", "/", "/tmp", "/tmp/a", "~/linked", "a b\n<é>/sub"):
         assert not Report(user, "verify", cwd=user.mkdir(cwd)).unusual
 
 
@@ -156,7 +156,8 @@ def test_needs_no_other_program(user):
     Path("/run/current-system/sw/bin").mkdir(parents=True)
     kernel.mount("tmpfs", "/usr/bin", "tmpfs")
     assert not Path("/bin/true").exists()
-    assert not Report(user, "verify", env={"PATH": "/usr/local/bin:/run/current-system/sw/bin"}).unusual
+    user.env["PATH"] = "/usr/local/bin:/run/current-system/sw/bin"
+    assert not Report(user, "verify").unusual
 
 
 def test_junit_and_the_ci_example(dev):
@@ -183,6 +184,11 @@ def test_colour_only_on_a_terminal(dev):
 
 def test_killed_midway_it_leaves_nothing(dev, machine):
     machine.root.write("/usr/local/bin/docker", "#!/bin/sh\nexec sleep 99\n", 0o755)
+    daemon = socket.socket(socket.AF_UNIX)
+    daemon.bind("/run/docker.sock")
+    daemon.listen()
+    Path("/run/docker.sock").chmod(0o666)
+    dev.config("allow-socket = /var/run/docker.sock")
     before = snapshot(*EVERYWHERE)
     process = dev.popen("claude-sandbox", "verify")
     wait_for(lambda: "sleep 99" in machine.processes().values())

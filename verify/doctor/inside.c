@@ -302,9 +302,9 @@ static void look_at_proxy(const struct subject *subject, struct findings *lines)
 void doctor_inside(const struct subject *subject, struct findings *lines)
 {
     static void (*const topics[])(const struct subject *, struct findings *) = {
-        try_ssh_agent, try_loopback, try_engines,   look_at_container,
-        try_dns,       look_at_path, look_at_hooks, look_at_proxy, doctor_agent,
-};
+        try_ssh_agent, try_loopback,  try_engines,   look_at_container, try_dns,
+        look_at_path,  look_at_hooks, look_at_proxy, doctor_agent,
+    };
     array_each (topic, topics)
         (*topic)(subject, lines);
 }

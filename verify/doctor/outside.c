@@ -172,7 +172,7 @@ void doctor_outside(const struct patient *patient, struct findings *lines)
     static void (*const topics[])(const struct patient *, struct findings *) = {
         look_at_kernel,     try_user_namespaces, look_at_launch,        look_at_install,
         look_at_path_order, look_at_unwrapped,   look_at_configuration, look_at_denials,
-        look_at_resolvers, doctor_mcp,
+        look_at_resolvers,  doctor_mcp,
     };
     array_each (topic, topics)
         (*topic)(patient, lines);
