@@ -12,9 +12,6 @@
 #include "sandbox/streams.h"
 #include "sandbox/terminal.h"
 
-__attribute__((weak)) extern const struct stage stage_network, stage_review, stage_git,
-    stage_companion;
-
 static const struct stage *const stages[] = {
     &stage_records, &stage_network, &stage_create,    &stage_review,  &stage_git,
     &stage_limits,  &stage_kept,    &stage_companion, &stage_control,

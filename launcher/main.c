@@ -1,8 +1,6 @@
 /* Finds out what was asked for: an agent, by the name that the shim was called with, or a command.
  */
 #include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "launcher/command.h"
@@ -10,8 +8,7 @@
 #include "policy/base/path.h"
 #include "policy/places.h"
 
-#define PENDING __attribute__((weak))
-PENDING extern const struct command command_run, command_shell, command_install, command_upgrade,
+extern const struct command command_run, command_shell, command_install, command_upgrade,
     command_uninstall, command_verify, command_doctor, command_policy, command_why, command_log,
     command_review, command_companion, command_isolate, command_gh_auth, command_glab_auth,
     command_git_credential, command_probe;
@@ -32,7 +29,7 @@ static void list_commands(FILE *out)
           "       claude-sandbox --version\n\nCommands:\n",
           out);
     array_each (command, commands)
-        if (*command && (*command)->summary)
+        if ((*command)->summary)
             fprintf(out, "  %-11s%s\n", (*command)->name, (*command)->summary);
 }
 
@@ -40,8 +37,6 @@ static const struct command *find_command(const char *name)
 {
     const char *nearest = "run";
     array_each (command, commands) {
-        if (!*command)
-            continue;
         if (str_eq((*command)->name, name))
             return *command;
         if ((*command)->summary &&

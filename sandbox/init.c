@@ -121,10 +121,13 @@ static int build(struct init *init, const struct init_start *start)
      * /proc/sys is read-only, they are. */
     (void)write_setting(AT_FDCWD, "/proc/sys/kernel/ns_last_pid", strf("%d", start->supervisor));
 
+    /* Not json_text: a path that is not UTF-8 must read back as it is. */
+    AUTO_FREE char *description = cJSON_PrintUnformatted(start->description);
+    if (!description)
+        return fail("out of memory");
     struct root_handles root;
     if (hold_namespaces(init) < 0 || (jailed && jail_build(plan, init->setup->jail_channel) < 0) ||
-        root_build(plan, json_text(start->description, false), &root) < 0 ||
-        hold(init, HANDLE_ROOT, "/", O_PATH) < 0)
+        root_build(plan, description, &root) < 0 || hold(init, HANDLE_ROOT, "/", O_PATH) < 0)
         return -1;
     init->handles.at[HANDLE_SCRATCH] = root.scratch;
     init->handles.at[HANDLE_CONTROL] = root.control;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "launcher/command.h"
+#include "launcher/stages/stages.h"
 #include "policy/base/path.h"
 #include "policy/explain.h"
 #include "policy/inside.h"

@@ -1,12 +1,10 @@
-/* What `why` shares with `policy check` and the supervisor. */
+/* What `why` shares with `policy check`. */
 #pragma once
 
-#include "launcher/launch.h"
+#include "policy/plan.h"
 
 /* explain(), for a target as the user typed it on the host. */
 cJSON *why_on_host(const struct plan *plan, const char *text, bool offline);
 
 /* One inert line: "TARGET: allowed (RULE)". */
 const char *why_sentence(const cJSON *answer);
-
-control_handler serve_why;

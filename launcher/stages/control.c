@@ -3,15 +3,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "launcher/commands/why.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "policy/base/message.h"
 #include "policy/inside.h"
 
 enum { WAITING_MAX = 32, ACCEPT_PAUSE_MS = 100 };
-
-__attribute__((weak)) control_handler serve_verdict, serve_companion;
 
 static const struct {
     const char *name;
@@ -60,7 +57,7 @@ static void on_request(int connection, short events, void *context)
     loop_forget(connection);
     AUTO_JSON cJSON *request = read_request(connection);
     array_each (known, requests) {
-        if (known->serve && str_eq(json_string(request, "request"), known->name)) {
+        if (str_eq(json_string(request, "request"), known->name)) {
             known->serve(run, request, connection);
             return;
         }

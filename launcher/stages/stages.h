@@ -1,9 +1,12 @@
-/* What accompanies each run, in the order in which launch.c starts it. */
+/* What accompanies each run (launch.c has the order), and what it may ask for (control.c). */
 #pragma once
 
 #include "launcher/launch.h"
 #include "sandbox/sandbox.h"
 
-extern const struct stage stage_records, stage_create, stage_limits, stage_kept, stage_control;
+extern const struct stage stage_records, stage_network, stage_create, stage_review, stage_git,
+    stage_limits, stage_kept, stage_companion, stage_control;
+
+control_handler serve_why, serve_verdict, serve_companion;
 
 const struct sandbox *run_sandbox(const struct run *run);

@@ -156,7 +156,9 @@ void plan_guard(struct plan *plan, enum mount_kind kind, const char *path, const
     struct resolved real = links_resolve(plan->links, path);
     vec_each (link, &real.links)
         plan_add(plan, (struct mount){.kind = MOUNT_PIN, .path = link->path, .why = why});
-    if (real.exists)
+    /* Else a planted link could take the administrator's settings out of the next run's view. */
+    const struct mount *base = base_at(plan, real.path);
+    if (real.exists && !(real.suspect && str_eq(base->why, "system")))
         plan_add(plan, (struct mount){.kind = kind, .path = real.path, .why = why});
 }
 

@@ -199,6 +199,13 @@ def test_a_planted_link_does_not_widen_the_next_run(user):
     assert result.stdout == "" and "a sandbox may have made that symlink" in result.stderr
 
 
+def test_a_planted_link_does_not_hide_the_systems_settings(user, machine):
+    managed = machine.root.write("/etc/claude-code/managed-settings.json", "{}")
+    user.config("hide = .env")
+    user.sandbox("ln", "-s", managed, ".env", check=True)
+    assert user.sandbox("cat", managed).stdout == "{}"
+
+
 def test_state_in_a_dotfiles_folder(user):
     user.write("~/dotfiles/claude/CLAUDE.md", "notes ")
     user.write("~/dotfiles/settings.json", "{} ")
