@@ -18,7 +18,7 @@ from world.user import User
 
 LIBEXEC = Path("/usr/libexec/claude-sandbox")
 AGENTS = LIBEXEC / "agents"
-RECORD = Path("/var/lib/claude-sandbox/install.json")
+RECORD = Path("/var/lib/claude-sandbox/install/record.json")
 CLAUDE_SETTINGS = Path("/etc/claude-code/managed-settings.json")
 CODEX_SETTINGS = Path("/etc/codex/managed_config.toml")
 PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex",

@@ -74,7 +74,7 @@ def test_sudo_adopts_the_users_agents_and_uninstall_puts_all_back(box, dev):
     box.sudo("uninstall")
     assert {path: facts for path, facts in snapshot(*watched).items()
             if path not in made_by_runs} == before
-    assert not CLAUDE_SETTINGS.parent.exists() and not RECORD.parent.exists()
+    assert not CODEX_SETTINGS.parent.exists() and not RECORD.parents[1].exists()
 
 
 @pytest.mark.parametrize("kind", ["npm", "file"])
@@ -156,8 +156,17 @@ def test_what_a_sandbox_could_have_written_is_not_adopted_unasked(box, dev):
     dev.symlink("~/.local/bin/claude", program)
     assert "a sandbox has been able to write" in box.sudo("install").stderr
     assert not (AGENTS / "claude").exists()
-    box.sudo("install", "--agent", f"claude={program}")
+    box.sudo("install", "--agent", "claude=~/project/tools/claude")
     assert dev.run("claude").stdout == "2.0.1 sandboxed\n"
+
+
+def test_a_third_users_copy_is_not_adopted_unasked(box, dev):
+    entry = box.npm_install(dev, "/home/linuxbrew/.linuxbrew", "codex", "0.9.0")
+    del box.env["SUDO_USER"]
+    assert "user 1000 controls it" in box.sudo("install").stderr and entry.exists()
+    box.env["PATH"] = f"{entry.parent}:{box.root.env['PATH']}"
+    box.sudo("install")
+    assert dev.run("codex").stdout == "0.9.0 sandboxed\n" and not entry.exists()
 
 
 def test_fetch_and_upgrade_under_a_running_agent(box, registry, dev):
@@ -277,6 +286,15 @@ def test_killed_at_each_step(box, dev, root, command):
                 break
             kills += 1
     assert kills >= 6
+
+
+def test_companions_are_usable_after_install_and_outlive_uninstall(box, dev):
+    box.sudo("install")
+    box.sudo("companion", "add", "hello", "--workspace", dev.workspace, "--", "/bin/echo", "hi")
+    assert dev.sandbox("claude-sandbox", "companion", "call", "hello").stdout == "hi\n"
+    before = snapshot("/var/lib/claude-sandbox/companions")
+    assert "companion commands stay" in box.sudo("uninstall").stderr
+    assert before and snapshot("/var/lib/claude-sandbox/companions") == before
 
 
 def test_a_second_install_waits_for_the_first(box, root):

@@ -42,7 +42,7 @@ static int put_back(const char *path, bool taken)
     const char *aside = entry_aside(path);
     struct stat kept, present;
     if (lstat(aside, &kept) < 0)
-        return errno == ENOENT ? 0 : fail_errno("cannot put back %s", path);
+        return errno == ENOENT || errno == ENOTDIR ? 0 : fail_errno("cannot put back %s", path);
     if (!taken) {
         if (rename(aside, path) < 0)
             return fail_errno("cannot put back %s", path);

@@ -5,11 +5,13 @@
 #include "launcher/command.h"
 #include "launcher/commands/install/entries.h"
 #include "launcher/commands/install/helper.h"
+#include "launcher/commands/install/identity.h"
 #include "launcher/commands/install/managed.h"
 #include "launcher/commands/install/npm.h"
 #include "launcher/commands/install/store.h"
 #include "launcher/commands/install/survey.h"
 #include "policy/base/path.h"
+#include "policy/keys.h"
 
 /* What is to happen to one agent. With neither path nor release, a copy that we find is adopted. */
 struct job {
@@ -35,6 +37,8 @@ static int add_job(struct work *work, const char *name, const char *path, const 
     vec_each (job, &work->jobs)
         if (job->agent == agent)
             return fail("%s is named twice; give each agent one source", name);
+    /* Not every shell expands a ~ after NAME=. */
+    path = path ? expand_home(path, home_of(invoking_user(&work->caller))) : NULL;
     if (path && path[0] != '/') {
         AUTO_FREE char *cwd = getcwd(NULL, 0);
         if (!cwd)
@@ -155,8 +159,12 @@ static int switch_over(struct work *work, const struct job *job)
 
 static void report(const struct work *work)
 {
-    bool moved = false;
+    const struct job *first = work->jobs.at;
+    bool moved = false, any_named = first && (first->path || first->release);
     vec_each (job, &work->jobs) {
+        moved = moved || (agent_installed(job->agent) && job->survey.entries.count);
+        if (any_named && !job->path && !job->release && !job->added.folder)
+            continue;
         const char *name = job->agent->name,
                    *release = store_current(&work->record, job->agent).release;
         if (agent_installed(job->agent))
@@ -164,7 +172,6 @@ static void report(const struct work *work)
         else
             say("%s is not installed; to get it: sudo claude-sandbox install --fetch %s", name,
                 name);
-        moved = moved || (agent_installed(job->agent) && job->survey.entries.count);
     }
     if (moved)
         say("in shells that are already open, run: hash -r");
@@ -191,7 +198,6 @@ static int carry_out(struct work *work, const struct call *call)
     if (record_open(&work->record, call->command->name) < 0)
         return complain(EXIT_COULD_NOT_RUN);
     interruptions_defer();
-    work->caller = call->env;
     work->env = helper_environment(&call->env);
     int status = store_open() < 0 || perform(work) < 0 ? complain(EXIT_COULD_NOT_RUN) : EXIT_GOOD;
     store_tidy();
@@ -203,7 +209,7 @@ static int run_install(struct call *call)
     struct strings given = {0}, fetched = {0};
     const struct option options[] = {
         {"--agent", .values = &given}, {"--fetch", .values = &fetched}, {0}};
-    struct work work = {0};
+    struct work work = {.caller = call->env};
     if (call_options(call, options, OPERANDS_NONE) < 0)
         return complain(EXIT_COULD_NOT_RUN);
     vec_each (word, &given)
@@ -238,12 +244,12 @@ static int read_upgrade(struct work *work, struct call *call)
 
 static int run_upgrade(struct call *call)
 {
-    struct work work = {.upgrade = true};
+    struct work work = {.upgrade = true, .caller = call->env};
     return read_upgrade(&work, call) < 0 ? complain(EXIT_COULD_NOT_RUN) : carry_out(&work, call);
 }
 
 const struct command command_install = {
-    "install", "adopt or fetch the agents, and place their wrappers",
+    "install", "Adopt or fetch the agents, and place their wrappers",
     "Usage: claude-sandbox install [--agent NAME=PATH]... [--fetch NAME[@VERSION]]...\n"
     "\n"
     "Copies the agents that it finds into " AGENTS_DIR ", places the\n"
@@ -260,7 +266,7 @@ const struct command command_install = {
     run_install};
 
 const struct command command_upgrade = {
-    "upgrade", "swap an agent for another release",
+    "upgrade", "Swap an agent for another release",
     "Usage: claude-sandbox upgrade NAME[@VERSION]...\n"
     "       claude-sandbox upgrade NAME --from PATH\n"
     "\n"

@@ -9,10 +9,9 @@
 #include "launcher/commands/install/settings.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/places.h"
 
 #define PROFILE_PATH "/etc/apparmor.d/claude-sandbox"
-#define PROFILE_SOURCE LIBEXEC_DIR "/apparmor-profile"
+#define PROFILE_SOURCE "/usr/share/claude-sandbox/apparmor-profile"
 #define PROFILE_MARK "# Written by claude-sandbox install"
 #define USERNS_RULE "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 

@@ -34,6 +34,7 @@ int replace_tidily(const char *path, const void *bytes, size_t size, unsigned mo
 /* The folder is root's alone, so that no user can hold the lock. */
 static int lock(void)
 {
+    mkdir(path_parent(RECORD_DIR), 0755);
     if (mkdir(RECORD_DIR, 0700) < 0 && errno != EEXIST)
         return fail_errno("cannot create " RECORD_DIR);
     AUTO_CLOSE int folder = open(RECORD_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -131,7 +132,10 @@ int record_save(const struct record *record)
 
 int record_remove(void)
 {
-    return remove_tree(AT_FDCWD, RECORD_DIR);
+    if (remove_tree(AT_FDCWD, RECORD_DIR) < 0)
+        return -1;
+    rmdir(path_parent(RECORD_DIR)); /* unless it holds companions */
+    return 0;
 }
 
 struct recorded_file *record_file(const struct record *record, const char *path)

@@ -4,8 +4,8 @@
 
 #include "policy/base/text.h"
 
-#define RECORD_DIR "/var/lib/claude-sandbox"
-#define RECORD_PATH RECORD_DIR "/install.json"
+#define RECORD_DIR "/var/lib/claude-sandbox/install"
+#define RECORD_PATH RECORD_DIR "/record.json"
 
 struct recorded_file {
     const char *path;

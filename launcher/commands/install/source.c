@@ -106,7 +106,9 @@ static enum recognition inspect_native(struct source *source, const struct agent
                                        const struct shape *shape, const char *package)
 {
     for (const char *const *place = shape->native; *place; place++) {
-        const char *path = real_path(path_join(package, *place));
+        const char *given = path_join(package, *place), *path = real_path(given);
+        if (path && source->owner == 0)
+            source->owner = path_controller(given);
         if (path && is_native(path))
             return usable(source, path, agent->command[0]);
         if (path && holds_command(agent, path))

@@ -40,8 +40,24 @@ static struct agent_copies find_all(const struct agent *agent, const struct stri
     return all;
 }
 
+static bool is_on_path(const char *folder, const struct strings *env)
+{
+    const char *path = env_get(env, "PATH");
+    struct strings folders = str_split(strf("%s:" WRAPPER_DIR, path ? path : ""), ":");
+    vec_each (entry, &folders) {
+        AUTO_FREE char *real = realpath(*entry, NULL);
+        if (str_eq(real, folder))
+            return true;
+    }
+    return false;
+}
+
 static int check_trusted(const struct source *source, const struct strings *env)
 {
+    /* What is on the caller's PATH, they trust already. */
+    if (source->owner != 0 && source->owner != invoking_user(env) &&
+        !is_on_path(path_parent(source->path), env))
+        return fail("user %u controls it", source->owner);
     const uid_t users[] = {invoking_user(env), source->owner};
     array_each (user, users)
         if (check_not_planted(source->path, *user) < 0 ||
@@ -67,7 +83,9 @@ struct survey survey_agent(const struct agent *agent, const struct strings *env)
             if (is_newer(&source, &survey.best))
                 survey.best = source;
         } else if (found != SOURCE_FOREIGN) {
-            vec_push(&survey.refused, strf("%s is not adopted: %s", copy->path, failure()));
+            const char *next =
+                found == SOURCE_USABLE ? "; if you trust it, name it with --agent" : "";
+            vec_push(&survey.refused, strf("%s is not adopted: %s%s", copy->path, failure(), next));
         }
         /* The system's own folders come after the wrapper, and belong to its package manager. */
         const char *folder = path_parent(copy->path);
@@ -82,10 +100,10 @@ struct strings survey_nodes(const struct strings *env)
     struct strings folders = {0};
     struct agent_copies copies = find_all(&(struct agent){.name = "node"}, env);
     vec_each (copy, &copies) {
-        struct source source = {.path = copy->path, .from = copy->path};
-        /* Another user's Node is not for us to hand to everyone. */
-        uid_t owner = path_controller(copy->path);
-        if ((owner == 0 || owner == invoking_user(env)) && check_trusted(&source, env) == 0)
+        AUTO_FREE char *real = realpath(copy->path, NULL);
+        struct source source = {
+            .path = copy->path, .from = real, .owner = path_controller(copy->path)};
+        if (real && check_trusted(&source, env) == 0)
             vec_push(&folders, path_parent(copy->path));
     }
     return folders;

@@ -9,6 +9,7 @@
 #include "launcher/commands/install/store.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/companion.h"
 
 /* What `cmake --install` placed. A package has no such list: its files are dpkg's to remove. */
 #define FILE_LIST LIBEXEC_DIR "/installed-files"
@@ -37,8 +38,9 @@ static int remove_program(void)
         if (path_within(*file, LIBEXEC_DIR))
             continue;
         unlink(*file);
-        if (str_eq(path_name(path_parent(*file)), "claude-sandbox"))
-            rmdir(path_parent(*file));
+        /* Those of ours and of claude's, if empty now; not the system's, such as man1. */
+        for (const char *up = path_parent(*file); strstr(up, "/claude-"); up = path_parent(up))
+            rmdir(up);
     }
     if (wrapper_remove("claude-sandbox") < 0)
         return -1;
@@ -71,12 +73,14 @@ static int run_uninstall(struct call *call)
         say("the agents that were fetched are gone; to have them without the sandbox: npm install "
             "--global %s",
             strings_join(&fetched, " "));
+    if (is_folder(COMPANION_STORE))
+        say("the companion commands stay defined in " COMPANION_STORE);
     say("uninstalled; logins and configuration are kept");
     return EXIT_GOOD;
 }
 
 const struct command command_uninstall = {
-    "uninstall", "put back all that install changed",
+    "uninstall", "Put back all that install changed",
     "Usage: claude-sandbox uninstall\n"
     "\n"
     "Puts back the entries that were moved aside and the managed settings, and removes the\n"
