@@ -40,7 +40,8 @@ def log_in_on_the_host(user):
 def test_push_and_tracking(user, forge, command, url):
     assert give(user, *command).returncode == 0
     result = user.sandbox_sh(f"git remote add origin {url} && git push -qu origin main main:topic "
-                             "&& git fetch -q && git switch -q topic && git branch -qu origin/main main")
+                             "&& git fetch -q && git switch -q topic "
+                             "&& git branch -qu origin/main main")
     assert (result.returncode, result.stderr) == (0, "")
     assert forge.has("main") and forge.has("topic")
     assert git(user, "config", "remote.origin.url") == url
@@ -63,12 +64,12 @@ def test_a_refused_token_is_named(user, forge):
 
 def test_a_token_goes_only_to_its_host_and_only_over_https(user):
     give(user)
-    for url, given in {"https://github.com": True, "http://github.com": False,
-                       "https://github.com.example": False, "https://github.com:8443": False}.items():
+    for url in ("https://github.com", "http://github.com", "https://github.com.example",
+                "https://github.com:8443"):
         result = user.sandbox("git", "credential", "fill", input=f"url={url}\n")
-        assert (TOKEN in result.stdout) == given
-    assert TOKEN not in user.sandbox_sh("env; git config --list").stdout
-    assert TOKEN not in user.run("claude-sandbox", "policy", "show", "--json", check=True).stdout
+        assert (TOKEN in result.stdout) == (url == "https://github.com")
+    shown = user.sandbox_sh("env; git config --list; cat /.claude-sandbox/plan.json", check=True)
+    assert TOKEN not in shown.stdout
 
 
 def test_no_forge_gives_none(user, forge):

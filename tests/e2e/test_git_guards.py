@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from git_support import add_submodule, git, make_repo
+from git_support import Session, add_submodule, git, make_repo
+from world.user import wait_for
 
 PAYLOAD = "printf '#!/bin/sh\\ntouch /tmp/escaped\\n' >/tmp/payload; chmod +x /tmp/payload; "
 ATTACKS = {
@@ -95,7 +96,8 @@ def test_hook_that_is_a_symlink_into_the_work_tree(user):
     assert escapes(user, "cp /tmp/payload scripts/check", sandboxed=False)
 
 
-@pytest.mark.parametrize("setting", ["include.path ../conf/git", "--global include.path $PWD/conf/git",
+@pytest.mark.parametrize("setting", ["include.path ../conf/git",
+                                     "--global include.path $PWD/conf/git",
                                      "includeIf.gitdir:project/.path ../conf/outer"])
 def test_included_files_are_read_only(user, setting):
     make_repo(user)
@@ -131,8 +133,8 @@ def test_other_writable_repositories_are_guarded(user, place):
     assert escapes(user, ATTACKS["hook"], other, sandboxed=False)
 
 
-@pytest.mark.parametrize("damage", ["mv .git/HEAD .git/head", "chmod 0 .git", "chmod 0 .git/modules",
-                                    "chmod 0 libs",
+@pytest.mark.parametrize("damage", ["mv .git/HEAD .git/head", "chmod 0 .git",
+                                    "chmod 0 .git/modules", "chmod 0 libs",
                                     "chmod 0 .git/modules/libs/sub; rm .gitmodules",
                                     "touch .git/modules/libs/config .git/modules/libs/HEAD; "
                                     "rm .gitmodules"])
@@ -145,3 +147,32 @@ def test_damage_in_one_run_does_not_unguard_the_next(dev, damage):
     assert result.stderr.count("Read-only") == 3 or "chmod u+rX" in result.stderr
     dev.sh(repair, check=True)
     assert not any(dev.path(hook).exists() for hook in hooks)
+
+
+def test_a_write_to_the_hosts_lock_file_is_reported_and_can_be_undone(user):
+    """While the host's git rewrites the config, no cover is on the new text."""
+    make_repo(user)
+    session = Session(user)
+    lock = user.write(".git/config.lock", user.read(".git/config") + "[alias]\nmine = status\n")
+    assert session.run("printf '[core]\\nfsmonitor = touch /tmp/escaped\\n' >>.git/config.lock")
+    lock.rename(user.path(".git/config"))
+    wait_for(lambda: session.run("test -L .git/config"))
+    assert ".git/config" in session.end()
+    assert "fsmonitor" in user.run("claude-sandbox", "review").stdout
+    user.run("claude-sandbox", "review", "--undo", check=True)
+    git(user, "status")
+    assert not user.path("/tmp/escaped").exists()
+
+
+def test_a_repository_planted_in_the_shared_git_folder_is_disarmed(user):
+    """From a linked worktree, the main one's index can be made to name a path in .git."""
+    folder, _ = lay_out(user, "worktree")
+    script = """cd $COMMON; git init -q evil; git -C evil commit -q --allow-empty -m x
+        git -C evil config core.fsmonitor 'touch /tmp/escaped; false'
+        git --git-dir=. --work-tree=. update-index --add --cacheinfo \
+            160000,$(git -C evil rev-parse HEAD),.gix/evil
+        python3 -c "import hashlib; d = open('index', 'rb').read()[:-20]
+d = d.replace(b'.gix/', b'.git/'); open('index', 'wb').write(d + hashlib.sha1(d).digest())" """
+    assert not escapes(user, script, ".", start=folder)
+    user.sh("rm -rf .git/evil .git/index", check=True)
+    assert escapes(user, script, sandboxed=False)

@@ -73,9 +73,12 @@ def test_forged_pointer_shows_nothing(user, forgery):
 
 def test_pointers_forged_at_both_ends_show_nothing(user):
     victim = make_repo(user, "~/victim")
-    user.sandbox_sh("mkdir -p .git/worktrees/x; cd .git/worktrees/x; echo ../.. >commondir; "
-                    f"cp ../../HEAD .; echo {user.workspace}/.git >gitdir", cwd=victim, check=True)
-    user.sandbox_sh(f"sleep 0.02; echo gitdir: {victim}/.git/worktrees/x >.git", check=True)
+    for folder in (victim, "."):
+        user.sandbox("true", cwd=folder, check=True)
+    # Planted from outside, or the exit review would disarm them first.
+    user.sh("mkdir -p .git/worktrees/x; cd .git/worktrees/x; echo ../.. >commondir; "
+            f"cp ../../HEAD .; echo {user.workspace}/.git >gitdir", cwd=victim, check=True)
+    user.sh(f"sleep 0.02; echo gitdir: {victim}/.git/worktrees/x >.git", check=True)
     assert git(user, "show", "main:file") == "text"
     result = user.sandbox("test", "-e", victim)
     assert result.returncode == 1 and "stays hidden" in result.stderr
@@ -98,3 +101,22 @@ def test_separate_git_dir_needs_the_line_that_is_named(user):
     assert refused.returncode == 128 and line in refused.stderr
     user.config(line)
     assert user.sandbox_sh("git status && ! touch ~/store.git/hooks/x").returncode == 0
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+def test_an_agent_commits_from_a_subfolder(dev, agents, agent):
+    make_repo(dev)
+    dev.workspace = dev.mkdir("src")
+    agents.call(dev, agent, "git commit --allow-empty -m agent && git config user.name Agent")
+    assert git(dev, "log", "-1", "--format=%s") == "agent"
+    assert git(dev, "config", "user.name") == "Agent"
+
+
+@pytest.mark.parametrize("start", [".", "src"])
+def test_a_read_only_run_changes_nothing_in_git(dev, agents, start):
+    make_repo(dev)
+    dev.workspace = dev.mkdir(start)
+    output = agents.call(dev, "codex", "git log --format=%s; git commit --allow-empty -m agent; "
+                         "git config user.name Agent", "-s", "read-only")
+    assert "first" in output and git(dev, "log", "-1", "--format=%s") == "first"
+    assert git(dev, "config", "user.name") == "Dev"

@@ -79,7 +79,8 @@ def test_signing_works_with_the_agent_or_a_line_says_why_not(user):
     result = user.sandbox_sh(commit)
     assert result.stdout == "N\n" and "gpg's keys stay outside" in result.stderr
 
-    user.sh("git config --global gpg.format ssh; git config --global user.signingKey ~/.ssh/id_ed25519;"
+    user.sh("git config --global gpg.format ssh;"
+            "git config --global user.signingKey ~/.ssh/id_ed25519;"
             "git config --global gpg.ssh.allowedSignersFile ~/.ssh/signers", check=True)
     result = user.sandbox_sh(commit)
     assert result.stdout == "N\n" and "ssh-agent = on" in result.stderr
