@@ -52,9 +52,11 @@ static bool trusts_path(const char *given, const void *context)
     const char *path = path_clean(given);
     if (path_within(path, "/proc") || path_within(path, "/dev"))
         return false;
-    /* Git tries each of these endings. A copy of the ledger, as resolving may add to it. */
-    struct links links = *plan->links;
-    links.trusted.room = 0;
+    /* A ledger that trusts no link, and so never changes. */
+    struct links links = {.workspaces = plan->links->workspaces,
+                          .state = plan->links->state,
+                          .quiet_since.tv_sec = INT64_MAX};
+    /* Git tries each of these endings. */
     static const char *const endings[] = {"", "/.git", ".git"};
     array_each (ending, endings) {
         struct resolved real = links_resolve(&links, strf("%s%s", path, *ending));

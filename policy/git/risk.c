@@ -76,6 +76,12 @@ static bool is_remote(const char *value)
     return git_url_is_network(value) || (is_name(value) && !strchr(value, ':'));
 }
 
+/* The mode "matching" would publish every branch with the user's next push. */
+static bool pushes_one_branch(const char *value)
+{
+    return is_word(value) && !str_eq(value, "matching");
+}
+
 static bool is_off(const char *value)
 {
     return str_eq(value, "false");
@@ -98,6 +104,7 @@ static const struct {
     {GIT_HARMLESS, is_text,
      LIST("user.name", "user.email", "author.name", "author.email", "committer.name",
           "committer.email")},
+    {GIT_HARMLESS, pushes_one_branch, LIST("push.default")},
     {GIT_HARMLESS, is_prose, LIST("branch.*.description")},
     {GIT_HARMLESS, is_word,
      LIST("branch.*.rebase", "branch.autosetupmerge", "branch.autosetuprebase", "remote.*.prune",

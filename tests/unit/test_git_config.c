@@ -114,6 +114,8 @@ static void settings_are_judged_by_key_and_value(void **state)
         {GIT_HARMLESS, "remote.o.tagopt", "--no-tags"},
         {GIT_HARMLESS, "branch.fix/x.merge", "refs/heads/fix/x"},
         {GIT_HARMLESS, "pull.rebase", NULL},
+        {GIT_HARMLESS, "push.default", "current"},
+        {GIT_LAYOUT, "push.default", "matching"},
         {GIT_LAYOUT, "remote.o.url", "../other"},
         {GIT_LAYOUT, "remote.o.url", "file:///srv/a.git"},
         {GIT_LAYOUT, "core.worktree", "../../../sub"},
