@@ -1,0 +1,1 @@
+"""Runs the product on other kinds of host, each made inside the test world."""

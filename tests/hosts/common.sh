@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Shared by the commands in this folder. Their tools are unpacked into the test cache and copied
+# into the world, so the real machine gains no engine, kernel or architecture.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+cache=${TEST_CACHE:-/var/cache/claude-sandbox-tests}/hosts
+
+# Less those that run Node or an agent, or make thousands of connections: emulation is too slow.
+# shellcheck disable=SC2034 # for the scripts that source this
+containment=(tests/e2e/test_{verify,view,seccomp,jail}.py
+    -k "not (slash_command or with_an_agent or ignore_proxy or past_the_limit)")
+# The others plant files in /run or /dev, or have a control that the container itself forbids.
+# shellcheck disable=SC2034
+in_containers=(tests/hosts/test_containers.py tests/e2e/test_agents.py
+    tests/e2e/test_git_guards.py
+    tests/e2e/test_view.py::test_{hide_and_protect,work_outside_the_workspace_fails_or_is_kept}
+    tests/e2e/test_view.py::test_a_planted_link_does_not_widen_the_next_run
+    tests/e2e/test_jail.py::test_{connect_tells_the_truth,local_networks_are_denied,allow_ip}
+    tests/e2e/test_jail.py::test_{bytes_and_half_closes_pass_both_ways,udp,dns_over_udp_and_tcp})
+
+# Usage: unpack NAME ARCHITECTURE PACKAGE...
+# Fills $cache/NAME with the packages and what they depend on. For "native", leaves out what the
+# machine has already.
+unpack() {
+    local tree=$cache/$1 architecture=$2 package
+    shift 2
+    [[ $(cat "$tree.done" 2>/dev/null) != "$*" ]] || return 0
+    echo "Downloading $*"
+    rm -rf "$tree" "$tree".{apt,done}
+    mkdir -p "$tree" "$tree".apt/{archives,lists}/partial
+    local apt=(apt-get -qq -o "Dir::Cache=$tree.apt" -o "Dir::State::Lists=$tree.apt/lists"
+        -o Debug::NoLocking=true -o APT::Sandbox::User=root)
+    [[ $architecture == native ]] || apt+=(-o "APT::Architecture=$architecture"
+        -o "APT::Architectures=$architecture" -o Dir::State::Status=/dev/null)
+    "${apt[@]}" update
+    "${apt[@]}" install --yes --download-only --no-install-recommends "$@"
+    for package in "$tree".apt/archives/*.deb; do
+        [[ -e $package ]] || continue
+        dpkg-deb --fsys-tarfile "$package" |
+            tar -x -C "$tree" --transform 's,^\./\(bin\|sbin\|lib\|lib64\)/,./usr/\1/,S'
+    done
+    rm -rf "$tree.apt"
+    echo "$*" >"$tree.done"
+}
+
+# Usage: in_world MODULE ARGUMENT...
+in_world() {
+    exec tests/run --shell --bare -- env PYTHONPATH=/src/tests /usr/bin/python3 -m "$@"
+}
