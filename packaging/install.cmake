@@ -13,6 +13,7 @@ install(TARGETS claude-sandbox shim RUNTIME DESTINATION ${LIBEXEC})
 install(PROGRAMS packaging/fetch-node DESTINATION ${LIBEXEC})
 install(FILES packaging/apparmor-profile DESTINATION /usr/share/claude-sandbox)
 install(FILES docs/man/claude-sandbox.1 DESTINATION ${SHARE}/man/man1)
+install(FILES docs/man/claude-sandbox.conf.5 DESTINATION ${SHARE}/man/man5)
 install(FILES packaging/completions/claude-sandbox.bash RENAME claude-sandbox
         DESTINATION ${SHARE}/bash-completion/completions)
 install(FILES packaging/completions/_claude-sandbox DESTINATION ${SHARE}/zsh/${zsh_functions})

@@ -39,9 +39,17 @@ def test_the_command_page_has_every_command_and_option(helps):
         {name: options_in(text) for name, text in helps.items()}, STALE
 
 
-@pytest.mark.parametrize("name", ["claude-sandbox.1"])
+def test_the_configuration_page_has_every_key():
+    keys = re.findall(r'\[KEY_\w+\] = \{\s*"([a-z-]+)"', Path("/src/policy/keys.c").read_text())
+    assert len(keys) == len(re.findall(r"^ +KEY_\w+,", Path("/src/policy/config.h").read_text(),
+                                       re.MULTILINE))
+    text = page("claude-sandbox.conf.5")
+    assert [key for key in keys if not re.search(rf"(?<![\w-]){key}(?![\w-])", text)] == [], STALE
+
+
+@pytest.mark.parametrize("name", ["claude-sandbox.1", "claude-sandbox.conf.5"])
 def test_the_pages_are_well_formed(dev, name):
-    assert dev.run("mandoc", "-T", "lint", "-W", "error", MAN / f"man{name[-1]}" / name).stdout == ""
+    dev.run("mandoc", "-T", "lint", "-W", "warning", MAN / f"man{name[-1]}" / name, check=True)
 
 
 def test_the_packages_have_the_programs_version(dev):
