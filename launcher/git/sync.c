@@ -52,10 +52,10 @@ static bool trusts_path(const char *given, const void *context)
     const char *path = path_clean(given);
     if (path_within(path, "/proc") || path_within(path, "/dev"))
         return false;
-    /* A ledger that trusts no link, and so never changes. */
+    /* A ledger of its own: resolving may add to it, and these strings are short-lived. */
     struct links links = {.workspaces = plan->links->workspaces,
                           .state = plan->links->state,
-                          .quiet_since.tv_sec = INT64_MAX};
+                          .activity = plan->links->activity};
     /* Git tries each of these endings. */
     static const char *const endings[] = {"", "/.git", ".git"};
     array_each (ending, endings) {

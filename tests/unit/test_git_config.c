@@ -1,11 +1,4 @@
 /* The reader against the real git, and the allow-list. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-#undef fail
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -14,6 +7,7 @@
 #include "policy/git/config.h"
 #include "policy/git/forges.h"
 #include "policy/git/risk.h"
+#include "tests/unit/unit.h"
 
 /* Git 2.45 began to keep a tab or CR between words, where earlier ones read a space. */
 static void level_spaces(char *bytes, size_t size)

@@ -1,13 +1,6 @@
 /* What the host's config becomes, byte for byte. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-#undef fail
-
 #include "policy/git/merge.h"
+#include "tests/unit/unit.h"
 
 #define CORE "# mine\n[core]\n\tbare = false ; why\n"
 #define ORIGIN "[remote \"origin\"]\n\turl = https://example.com/a\n"
