@@ -25,8 +25,8 @@ static bool passes_as_it_is(int fd, const struct stat *status)
 {
     if (!S_ISSOCK(status->st_mode))
         return S_ISFIFO(status->st_mode);
-    struct sockaddr peer;
-    int type;
+    struct sockaddr peer = {0};
+    int type = 0;
     return getpeername(fd, &peer, &(socklen_t){sizeof peer}) == 0 && peer.sa_family == AF_UNIX &&
            getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
            type != SOCK_DGRAM;

@@ -45,8 +45,8 @@ def growth(user: User) -> None:
                               ("`allow-domain` rules", 30, with_rules),
                               ("`PATH` entries under the home", 10, with_path),
                               ("parallel runs", 3, None)):
-        times = medians({str(count): functools.partial(run_ms, [*OURS, "true"], make and make(count),
-                                                       1 if make else count)
+        start = functools.partial(functools.partial, run_ms, [*OURS, "true"])
+        times = medians({str(count): start(make(count)) if make else start(copies=count)
                          for count in (usual, 10 * usual)}, 30, PAUSE)
         rows.append((f"{usual} and {10 * usual} {name}", *times.values()))
     table(["Growth", "ms, usual", "ms, ten times"], rows)

@@ -14,7 +14,7 @@ BWRAP = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all"
 
 
 def as_user(user: User, work: Callable[[], None]) -> None:
-    """Does the work in a child that has become the user, so that a spawn costs as little as it can."""
+    """Works in a child that has become the user, so that each spawn is cheap."""
     child = os.fork()
     if child == 0:
         try:

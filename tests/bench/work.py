@@ -21,7 +21,8 @@ FLOOD_MB = 32
 
 def shell_job(prefix: Command) -> Callable[[str], float]:
     """A shell that stays up, so that the launch is not part of the time."""
-    shell = subprocess.Popen([*prefix, "sh"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    shell = subprocess.Popen([*prefix, "sh"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                             bufsize=0)
 
     def run_ms(script: str) -> float:
         start = time.perf_counter()
@@ -59,7 +60,8 @@ def measure() -> None:
     terminals = {name: terminal_job(prefix) for name, prefix in CONTENDERS.items()}
 
     def in_shells(script: str, rounds: int) -> dict[str, float]:
-        return medians({name: functools.partial(run, script) for name, run in shells.items()}, rounds)
+        return medians({name: functools.partial(run, script)
+                        for name, run in shells.items()}, rounds)
 
     def on_terminals(key: bytes, rounds: int) -> dict[str, float]:
         return medians({name: functools.partial(key_ms, master, key)

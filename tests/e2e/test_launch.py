@@ -46,7 +46,8 @@ def test_redirected_files_cannot_be_reopened(user):
     user.sh(f"claude-sandbox run -- sh -c {attack} <{source} >>{log} 2>&1", check=True)
     assert (source.read_text(), log.read_text()) == ("one\ntwo\nthree\n", "earlier\nnew\nerr\n")
     # What the command did not read is still there for the next reader.
-    assert user.sh(f"(claude-sandbox run -- sh -c 'read x'; cat) <{source}").stdout == "two\nthree\n"
+    rest = user.sh(f"(claude-sandbox run -- sh -c 'read x'; cat) <{source}")
+    assert rest.stdout == "two\nthree\n"
     user.sh(f"sh -c {attack} <{source} >>{log} 2>&1", check=True)
     assert source.read_text() == ""
 
@@ -68,7 +69,8 @@ def test_lost_output_is_an_error(user):
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1"])
 def test_signals_reach_the_command(user, name):
-    process = user.popen(*RUN, "bash", "-c", f"trap 'exit 7' {name}; echo up; while :; do read -t .05; done")
+    process = user.popen(*RUN, "bash", "-c",
+                         f"trap 'exit 7' {name}; echo up; while :; do read -t .05; done")
     assert process.stdout.readline() == "up\n"
     process.send_signal(getattr(signal, "SIG" + name))
     assert process.wait(20) == 7
@@ -144,7 +146,8 @@ def test_variables_cannot_run_code_in_the_launcher(user, machine):
 
 
 def test_no_helper_program_runs(root):
-    root.run("strace", "-f", "-o", "/tmp/trace", "-e", "trace=execve", *RUN, "/bin/true", check=True)
+    root.run("strace", "-f", "-o", "/tmp/trace", "-e", "trace=execve", *RUN, "/bin/true",
+             check=True)
     programs = [line.split('"')[1] for line in root.read("/tmp/trace").splitlines() if '("' in line]
     assert programs == ["/usr/local/bin/claude-sandbox",
                         "/usr/libexec/claude-sandbox/claude-sandbox", "/bin/true"]
@@ -227,7 +230,8 @@ def test_a_thousand_launches_leave_nothing(dev, machine):
     for _ in range(20):
         batch = []
         for _ in range(50):
-            batch.append(dev.popen(*RUN, "true", stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL))
+            batch.append(dev.popen(*RUN, "true", stdin=subprocess.DEVNULL,
+                                   stdout=subprocess.DEVNULL))
             if chance.random() < 0.2:
                 chance.choice(batch[-4:]).kill()
         for process in batch:

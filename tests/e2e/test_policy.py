@@ -41,7 +41,8 @@ def test_a_lock_holds_against_the_user(user, machine):
 
 
 @pytest.mark.parametrize("fault, cause", [
-    ("echo 'alow-ip = 1' >$f", "config:1: unknown key 'alow-ip'; the nearest valid key is 'allow-ip'"),
+    ("echo 'alow-ip = 1' >$f",
+     "config:1: unknown key 'alow-ip'; the nearest valid key is 'allow-ip'"),
     ("ln -s nowhere $f", "No such file"), ("mkfifo $f", "not a regular file"),
     ("truncate -s 1T $f", "larger than the limit"),
     ("export CLAUDE_SANDBOX_EGRES=none", "$CLAUDE_SANDBOX_EGRES: unknown key")])
@@ -99,7 +100,8 @@ def test_check_with_a_table(user, dns):
     user.config("nonsense")
     user.write("team.conf", "lock = egress\nallow-domain = *.example.com\nprotect = deploy\n")
     user.mkdir("deploy")
-    good = ("allow api.example.com:443", "deny other.example", f"deny {PRIVATE}:80", "deny GH_TOKEN",
+    good = ("allow api.example.com:443", "deny other.example", f"deny {PRIVATE}:80",
+            "deny GH_TOKEN",
             "DENY '~/.ssh'", "write ./src", "read-only deploy")
 
     def check(*lines):

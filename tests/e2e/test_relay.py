@@ -118,5 +118,6 @@ def test_the_modes_are_restored(user, machine, end):
         machine.root.run("kill", "-KILL", init, check=True)
     else:
         terminal.send("exit\n" if end == "exit" else "kill -KILL $$\n")
-    assert terminal.wait() == {"exit": 0, "crash": 137, "term": 128 + signal.SIGTERM, "init": 125}[end]
+    statuses = {"exit": 0, "crash": 137, "term": 128 + signal.SIGTERM, "init": 125}
+    assert terminal.wait() == statuses[end]
     assert terminal.modes() == modes

@@ -1,4 +1,4 @@
-"""What the filter refuses, by every ABI. The arguments are such that an allowed call does no harm."""
+"""What the filter refuses, by every ABI. With these arguments an allowed call does no harm."""
 import ctypes
 import platform
 

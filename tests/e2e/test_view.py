@@ -54,8 +54,8 @@ def test_only_the_workspace_is_shared(user):
 @pytest.mark.parametrize("container", [False, True])
 def test_etc_keeps_its_secrets_from_root(user, machine, container):
     root = machine.root
-    private = [root.write("/etc/top", "secret", 0o600), root.write("/etc/a/b/deep", "secret", 0o640),
-               root.write("/etc/closed/open", "secret")]
+    private = [root.write("/etc/top", "secret", 0o600), root.write("/etc/closed/open", "secret"),
+               root.write("/etc/a/b/deep", "secret", 0o640)]
     Path("/etc/closed").chmod(0o700)
     root.write("/etc/a/b/public", "public")
     if container:  # whose /etc has mounts in it
@@ -151,7 +151,8 @@ def test_hide_and_protect(user):
         user.write(name, "text")
     user.config("hide = .env", "hide = a/*/.env*", "hide = keys", "protect = a/b/rules",
                 "protect = deploy/")
-    assert user.sandbox_sh("cat .env a/b/.env.local keys/* a/b/rules deploy/run").stdout == "text" * 2
+    read = user.sandbox_sh("cat .env a/b/.env.local keys/* a/b/rules deploy/run")
+    assert read.stdout == "text" * 2
     for attempt in ("echo x >.env", "rm .env", "touch keys/x", "mv a z", "mv a/b a/z", "ln .env l",
                     "echo x >a/b/rules", "touch deploy/x", "mv deploy z"):
         assert fails(user, attempt), attempt
@@ -169,7 +170,8 @@ def test_odd_hidden_paths_do_not_stop_the_launch(user):
                                                 "~/.ssh", "real/below")), *many)
     result = user.sandbox_sh("cat link real many/*; cat outside 2>/dev/null; echo ran")
     assert (result.stdout, result.stderr) == ("ran\n", "")
-    assert sorted(os.listdir(user.workspace)) == ["dangling", "link", "loop", "many", "outside", "real"]
+    assert sorted(os.listdir(user.workspace)) == ["dangling", "link", "loop", "many", "outside",
+                                                  "real"]
 
 
 @pytest.mark.parametrize("replace", ["echo secret >new; mv new .env",
@@ -284,7 +286,7 @@ def test_gpu_and_allow_device(user):
         Path("/dev", name).parent.mkdir(exist_ok=True)
         os.mknod(f"/dev/{name}", stat.S_IFCHR, os.makedev(1, 5))
         os.chmod(f"/dev/{name}", 0o666)
-    usable = "cd /dev; for d in nvidia0 dri/renderD128 ttyUSB0; do [ -c $d ] && echo >$d && echo $d; done"
+    usable = "cd /dev; for d in nvidia0 dri/* ttyUSB0; do [ -c $d ] && echo >$d && echo $d; done"
     assert user.sandbox_sh(usable).stdout == ""
     user.config("gpu")
     assert user.sandbox_sh(usable).stdout.split() == ["nvidia0", "dri/renderD128"]

@@ -242,7 +242,8 @@ def test_a_company_certificate_under_the_home(user, far, ca):
 
 def test_ssh_reads_the_systems_included_files(user, machine):
     machine.root.write("/etc/ssh/ssh_config.d/a.conf", "Include /etc/policies/ssh\n")
-    machine.root.symlink("/etc/policies/ssh", machine.root.write("/usr/share/ssh-policy", "Port 2222\n"))
+    machine.root.symlink("/etc/policies/ssh",
+                         machine.root.write("/usr/share/ssh-policy", "Port 2222\n"))
     assert "port 2222\n" in user.sandbox("ssh", "-G", "somewhere", check=True).stdout
 
 
@@ -258,7 +259,8 @@ def test_ssh_agent(user):
     assert user.sandbox("ssh-add", "-l").returncode == 2
     user.config("ssh-agent = on")
     assert "ED25519" in user.sandbox("ssh-add", "-l").stdout
-    assert user.sandbox_sh("ls ~/.ssh").stdout.split() == ["config", "id_ed25519.pub", "known_hosts"]
+    visible = user.sandbox_sh("ls ~/.ssh").stdout.split()
+    assert visible == ["config", "id_ed25519.pub", "known_hosts"]
     settings = user.sandbox("ssh", "-G", "work").stdout
     assert "port 2222\n" in settings and "sockets" not in settings
     assert "no running agent" in user.sandbox("true", env={"SSH_AUTH_SOCK": None}).stderr
@@ -266,8 +268,8 @@ def test_ssh_agent(user):
 
 def test_debuggers_and_multiprocessing(user):
     user.write("a.c", "int answer = 1; int main(void) { return answer; }")
-    result = user.sandbox_sh("cc -g a.c && gdb -q -batch -ex 'b main' -ex r -ex 'set var answer = 5' "
-                             "-ex c ./a.out", check=True)
+    result = user.sandbox_sh("cc -g a.c && gdb -q -batch -ex 'b main' -ex r "
+                             "-ex 'set var answer = 5' -ex c ./a.out", check=True)
     assert "exited with code 05" in result.stdout and "Error disabling" not in result.stderr
     assert "exit_group(1)" in user.sandbox("strace", "-f", "./a.out").stderr
     pool = "import multiprocessing as m; print(m.Pool(2).map(abs, [-1, -2]), m.Manager().list([3]))"
