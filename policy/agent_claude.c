@@ -46,14 +46,6 @@ static bool own_sandbox_is_enabled(struct plan *plan)
 
 int claude_adjust(struct plan *plan)
 {
-    /* The launcher takes the IDE's port from here, so it must not steer a later run. */
-    const char *state = links_resolve(plan->links, path_join(plan->home, ".claude")).path;
-    if (plan_mount_at(plan, state)->kind == MOUNT_WRITE)
-        plan_add(plan, (struct mount){.kind = MOUNT_PROTECT,
-                                      .path = path_join(state, "ide"),
-                                      .create = CREATE_FOLDER,
-                                      .why = "IDE lock files"});
-
     bool stand_in = !own_sandbox_starts(plan);
     if (stand_in)
         plan_add_file(plan, STAND_IN_FILE, "{\"sandbox\": {\"enabled\": false}}\n",

@@ -123,6 +123,8 @@ int plan_own_guards(struct plan *plan)
     guard_folder(plan, MOUNT_HIDE, host->state_dir, "claude-sandbox's records");
     guard_folder(plan, MOUNT_PROTECT, SYSTEM_CONFIG_DIR, "claude-sandbox's configuration");
     guard_folder(plan, MOUNT_PROTECT, LIBEXEC_DIR, "the launcher and the agents");
+    /* The launcher takes the IDE's port from here. */
+    guard_folder(plan, MOUNT_PROTECT, path_join(host->home, ".claude/ide"), "IDE lock files");
     /* A file may be a symlink into the workspace. A throwaway run has not read the user's. */
     plan_guard(plan, MOUNT_HIDE, path_join(host->config_dir, "config"),
                "claude-sandbox's configuration");
