@@ -21,11 +21,10 @@ static int64_t now_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* True if a report was switched off, whose last one may still be on its way. */
+/* True if it switches on a report that terminals send at once. */
 static bool track_modes(struct replies *replies, const char *sequence)
 {
     char final = sequence[strlen(sequence) - 1];
-    unsigned before = replies->reports;
     if (sequence[1] == '?' && (final == 'h' || final == 'l')) {
         for (unsigned i = 0; i < LENGTH(reporting_modes); i++)
             if (escape_has_parameter(sequence, reporting_modes[i]))
@@ -38,7 +37,8 @@ static bool track_modes(struct replies *replies, const char *sequence)
         replies->keyboard_levels -=
             count < replies->keyboard_levels ? (unsigned)count : replies->keyboard_levels;
     }
-    return before & ~replies->reports;
+    return final == 'h' &&
+           (escape_has_parameter(sequence, 1004) || escape_has_parameter(sequence, 2048));
 }
 
 void replies_expect(struct replies *replies, const char *sequence, enum escape_verdict verdict,

@@ -106,6 +106,9 @@ static int open_review(struct review *review, const struct call *call, struct sc
     review->workspace =
         reviewed_workspace(&session->host, planned ? session->plan.workspace : session->host.cwd);
     vec_push(&scope->roots, review->workspace);
+    /* The walk need not warn of the user's own settings. */
+    vec_each (config, &scope->shadowed)
+        vec_push(&scope->guarded, *config);
     review->running = pending_count(&session->host, review->workspace) > 0;
 
     const char *folder = review_folder(&session->host, review->workspace);

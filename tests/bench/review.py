@@ -1,25 +1,19 @@
-#!/usr/bin/python3
-"""What the exit review costs in a repository of 100,000 files. Run it in the test world:
-
-    tests/run --shell --bare -- /src/tests/bench/review.py
+"""What the exit review costs in a repository of 100,000 files.
 
 The review cannot be switched off, so the whole launch is the upper bound of what it adds.
 """
-import statistics
+import os
 import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
+from timing import OURS, as_user, medians, run_ms, table
+from world.machine import fresh_machine
+
 FILES = 100_000
-ROUNDS = 41
 LIMIT_MS = 20
 PROJECT = (".envrc", ".vscode/settings.json", ".github/workflows/ci.yml", ".claude/settings.json")
-
-
-def git(repository: Path, *arguments: str) -> None:
-    subprocess.run(["git", *arguments], cwd=repository, check=True, stdout=subprocess.DEVNULL)
+INDEXES = {"Index version 2": "--index-version=2", "Index version 4": "--index-version=4",
+           "Split index": "--split-index"}
 
 
 def make_repository(folder: Path, files: int) -> Path:
@@ -27,36 +21,28 @@ def make_repository(folder: Path, files: int) -> Path:
     for name in (*PROJECT, *names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text("{}\n")
-    git(folder, "init", "-q")
-    git(folder, "add", ".")
+    subprocess.run("git init -q && git add .", shell=True, cwd=folder, check=True)
     return folder
 
 
 def launch_ms(workspace: Path) -> float:
-    start = time.perf_counter()
-    subprocess.run(["claude-sandbox", "run", "--", "true"], cwd=workspace, check=True)
-    return (time.perf_counter() - start) * 1000
+    os.chdir(workspace)
+    return run_ms([*OURS, "true"])
 
 
-def main() -> int:
-    print("| Exit review, 100,000 files | Whole launch (ms) | More than with 10 files (ms) |")
-    print("|---|---|---|")
-    slowest = 0.0
-    with tempfile.TemporaryDirectory(dir=Path.home()) as scratch:
-        small = make_repository(Path(scratch, "small"), 10)
-        large = make_repository(Path(scratch, "large"), FILES)
-        for label, option in (("Index version 2", "--index-version=2"),
-                              ("Index version 4", "--index-version=4"),
-                              ("Split index", "--split-index")):
-            git(large, "update-index", option)
-            pairs = [(launch_ms(small), launch_ms(large)) for _ in range(ROUNDS)]
-            few, many = (statistics.median(times) for times in zip(*pairs))
-            print(f"| {label} | {many:.1f} | {many - few:.1f} |")
-            slowest = max(slowest, many - few)
-    if slowest >= LIMIT_MS:
-        print(f"review.py: the review adds {LIMIT_MS} ms or more", file=sys.stderr)
-    return slowest >= LIMIT_MS
+def measure() -> None:
+    small = make_repository(Path.home() / "small", 10)
+    large = make_repository(Path.home() / "large", FILES)
+    rows = []
+    for label, option in INDEXES.items():
+        subprocess.run(["git", "update-index", option], cwd=large, check=True)
+        ms = medians({"small": lambda: launch_ms(small), "large": lambda: launch_ms(large)},
+                     rounds=40, pause=0.02)
+        rows.append((label, ms["large"], ms["large"] - ms["small"]))
+    table(("Exit review, 100,000 files", "Whole launch (ms)", "More than with 10 files (ms)"), rows)
+    assert all(added < LIMIT_MS for *_, added in rows), f"it adds {LIMIT_MS} ms or more"
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with fresh_machine() as machine:
+        as_user(machine.dev, measure)

@@ -19,7 +19,8 @@ def then_shell(user, script, wrapped=True):
 
 @pytest.mark.parametrize("wrapped", [True, False])
 def test_a_copy_passes_and_a_read_does_not_even_in_pieces(user, wrapped):
-    terminal = then_shell(user, rf"printf 'a{COPY}b\033]5'; sleep 0.1; printf '2;c;?\007c'", wrapped)
+    script = rf"printf 'a{COPY}b\033]5'; sleep 0.1; printf '2;c;?\007c'"
+    terminal = then_shell(user, script, wrapped)
     terminal.expect("ended")
     assert b"a\033]52;c;aGVsbG8=\007b" in terminal.output
     assert (b"52;c;?" in terminal.output) != wrapped
@@ -50,6 +51,13 @@ def test_when_no_reply_is_due_the_terminal_is_not_asked(dev, script):
     terminal.send("typed\n")
     terminal.expect("got <typed>")
     assert terminal.output.count(FENCE.encode()) == (script != "true")
+
+
+def test_keys_typed_ahead_survive_a_run_that_asked_nothing(dev):
+    terminal = dev.pty("sh", "-c", r"""echo | claude-sandbox run -- printf '\033[?1000h\033[?1000l'
+                                       read -r line; echo "got <$line>" """)
+    terminal.send("ahead\n")
+    terminal.expect("got <ahead>")
 
 
 def test_a_terminal_that_never_answers_does_not_hold_up_the_exit(dev):

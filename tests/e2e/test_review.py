@@ -99,7 +99,8 @@ def test_a_change_is_shown_as_a_diff_and_undone_byte_for_byte(user):
     said = inside(user, r"sed -i 's/two/\x1b]52;c;?\x07/' .envrc; rm -r .vscode")
     assert "changed .envrc" in said and "removed .vscode/tasks.json" in said
     assert inside(user, "true") == ""
-    assert "     one\n    -two\n    +\\x1b]52;c;?\\x07\n" in review(user, cwd=user.mkdir("s")).stdout
+    shown = review(user, cwd=user.mkdir("sub")).stdout
+    assert "     one\n    -two\n    +\\x1b]52;c;?\\x07\n" in shown
     review(user, "--undo", check=True)
     status = user.path(".envrc").stat()
     assert user.path(".envrc").read_bytes() == old and user.read(".vscode/tasks.json") == "tasks"
@@ -160,7 +161,7 @@ def test_review_after_a_kill(user, machine):
 
 def test_parallel_runs_share_one_review(dev):
     dev.write(".envrc", "0\n")
-    runs = [start_inside(dev, f"echo {n} >.envrc; mkdir -p .zed; touch .zed/{n}") for n in (1, 2, 3)]
+    runs = [start_inside(dev, f"echo {n} >.envrc; mkdir -p .zed; touch .zed/{n}") for n in "123"]
     for process in runs:
         process.stdin.close()
     assert [process.wait(20) for process in runs] == [0, 0, 0]

@@ -8,6 +8,16 @@ FAKE_COMMON = "mkdir -p x/c; cp -r .git/objects .git/refs x/c; arm x/c/config; "
 BARE = "cp -r .git/objects .git/refs .git/HEAD {0}; printf '[core]\\nrepositoryformatversion=0\\n" \
        "bare=false\\nworktree=.\\n' >{0}/config; arm {0}/config; "
 
+# In a mount namespace of its own: detaches every mount, so that .git is a plain folder again.
+UNGUARD = """
+import ctypes, os
+libc, here = ctypes.CDLL(None), os.open(".", os.O_PATH)
+assert libc.mount(b"x", b"/tmp", b"tmpfs", 0, None) == 0
+os.chdir("/tmp")
+assert libc.pivot_root(b".", b".") == 0 and libc.umount2(b".", 2) == 0
+os.rename(".git", ".old", src_dir_fd=here, dst_dir_fd=here)
+"""
+
 # name: (the host's set-up, what the sandbox does, where the user then runs git)
 TRAPS = {
     "commondir": ("", FAKE_COMMON + "echo ../x/c >.git/commondir", "."),
@@ -153,7 +163,7 @@ def test_the_hosts_own_changes_during_a_run_stay(user):
     process = start_inside(user, "true")
     host(user, "payload .git/hooks/pre-commit; git config alias.s status")
     said = process.communicate(timeout=20)[1]
-    assert "changed .git/config" in said and "disarmed" not in said
+    assert "changed .git/config (git config; now sets alias.s)" in said and "disarmed" not in said
     assert git_runs_payload(user) and host(user, "git config alias.s") == "status\n"
 
 
@@ -172,10 +182,9 @@ def test_with_nested_namespaces_a_replaced_git_folder_is_caught(dev):
     host(dev, "new_repo .")
     dev.config("nested-namespaces = on")
     assert inside(dev, "git commit -qm quiet --allow-empty") == ""
-    process = start_inside(dev, "true")
-    # The host can do in two words what takes the sandbox a namespace of its own.
-    host(dev, "mv .git .old; cp -r .old .git; payload .git/hooks/pre-commit")
-    said = process.communicate(timeout=20)[1]
+    dev.write("unguard.py", UNGUARD)
+    said = inside(dev, "unshare -Urm python3 unguard.py; cp -rL .old .git; "
+                       "payload .git/hooks/pre-commit")
     assert "moved or replaced .git " in said
     assert not git_runs_payload(dev)
 

@@ -1,11 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
-#undef fail
-
 #include "tests/unit/escapes_check.h"
+#include "tests/unit/unit.h"
 
 #define ST "\033\\"
 

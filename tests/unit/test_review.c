@@ -1,13 +1,8 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
 #include <arpa/inet.h>
-#include <cmocka.h>
 #include <sys/mman.h>
-#undef fail
 
 #include "policy/base/file.h"
+#include "tests/unit/unit.h"
 #include "verify/review/diff.h"
 #include "verify/review/essence.h"
 #include "verify/review/index.h"

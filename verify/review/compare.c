@@ -7,6 +7,8 @@
  * whatever their stamps say. */
 enum { DOUBTED_FILES = 64, DOUBTED_BYTES = 1 << 20 };
 
+enum { KEYS_NAMED = 5 };
+
 struct comparison {
     const struct baseline *baseline;
     struct findings *findings;
@@ -47,6 +49,24 @@ static void add(struct comparison *comparison, struct finding finding)
     vec_push(comparison->findings, finding);
 }
 
+/* These settings are in force, so the few lines name them. */
+static const char *with_new_keys(const char *what, const char *folder, const struct sight *before,
+                                 const struct sight *now)
+{
+    struct buffer old, new;
+    if (!copies_read(folder, before, &old) || !copies_read_present(now, &new))
+        return what;
+    old = essence_of(ESSENCE_GIT_CONFIG, buffer_text(&old), old.count);
+    new = essence_of(ESSENCE_GIT_CONFIG, buffer_text(&new), new.count);
+    struct strings had = str_split(buffer_text(&old), "\n"),
+                   has = str_split(buffer_text(&new), "\n");
+    struct strings keys = {0};
+    vec_each (line, &has)
+        if (keys.count < KEYS_NAMED && !strings_has(&had, *line))
+            strings_add_once(&keys, str_slice(*line, strcspn(*line, " ")));
+    return keys.count ? strf("%s; now sets %s", what, strings_join(&keys, ", ")) : what;
+}
+
 /* A new symlink is reported and never followed: what it leads to may be an innocent file. */
 static void compare_file(struct comparison *comparison, const char *path, const char *what,
                          enum essence essence)
@@ -61,6 +81,8 @@ static void compare_file(struct comparison *comparison, const char *path, const 
         now = (struct sight){.path = path};
     if (unchanged(comparison, before, now, essence))
         return;
+    if (essence == ESSENCE_GIT_CONFIG)
+        what = with_new_keys(what, comparison->baseline->folder, &before, &now);
     enum change change = !before.mode ? CHANGE_ADDED : now.mode ? CHANGE_CHANGED : CHANGE_REMOVED;
     add(comparison, (struct finding){path, what, change, essence, .before = before});
 }

@@ -5,7 +5,7 @@ enum { CONTEXT = 2, TABLE_MAX = 4000000, SHOWN_MAX = 1000, LINE_SHOWN_MAX = 2000
 struct line {
     const char *at;
     size_t size; /* with its newline */
-    char sign;
+    int sign;
     size_t number; /* in the old text */
 };
 struct lines VEC(struct line);
@@ -61,7 +61,7 @@ static struct lines edits(const struct lines *old, const struct lines *new)
 
     struct lines all = {0};
     for (size_t i = 0, j = 0; i < old->count || j < new->count;) {
-        char sign = i < head || (i >= old_end && j >= new_end) ? ' ' : i < old_end ? '-' : '+';
+        int sign = i < head || (i >= old_end && j >= new_end) ? ' ' : i < old_end ? '-' : '+';
         if (table && i >= head && i < old_end && j < new_end) {
             const uint16_t *cell = &table[(i - head) * width + j - head];
             sign = same(&old->at[i], &new->at[j]) ? ' ' : cell[width] >= cell[1] ? '-' : '+';

@@ -128,7 +128,9 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
     bool shadowed = strings_has(&scan->scope->shadowed, path);
     if (!text || git_config_parse(&config, path, text, size) < 0) {
         const char *stamp = look(path).stamp;
-        if (!stamp || (!shadowed && trap_add(scan, path, "git config that cannot be read", stamp)))
+        /* Git stops at the user's typing error too, but it has no limit on size. */
+        bool suspect = !shadowed || (!text && !scan->running);
+        if (!stamp || (suspect && trap_add(scan, path, "git config that cannot be read", stamp)))
             return;
     }
 
