@@ -240,6 +240,19 @@ def test_confirmation(commands, user):
     assert user.path("deployed").exists()
 
 
+def test_a_question_ends_with_its_caller(devs, dev):
+    devs.script("deploy", "touch deployed", "--confirm")
+    terminal = dev.pty("claude-sandbox", "run", "--", "sh", "-c",
+                       f"echo y | {CALL} deploy & until [ -e go ]; do echo y; sleep 0.05; done; "
+                       "kill $!; echo withdrawn; read a; echo got $a")
+    terminal.expect("Allow it?")
+    dev.write("go")
+    terminal.expect("withdrawn")
+    terminal.send("y\r")
+    terminal.expect("got y")
+    assert terminal.wait() == 0 and not dev.path("deployed").exists()
+
+
 @pytest.mark.parametrize("name", ["claude", "codex", "pi"])
 def test_an_agent_calls_it(commands, user, agents, name):
     user.write("~/.aws/credentials", "region-of-the-host")
