@@ -1,13 +1,8 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cmocka.h>
-#undef fail
-
 #include "policy/base/file.h"
+#include "tests/unit/unit.h"
 #include "verify/audit/lines.h"
 #include "verify/audit/report.h"
 #include "verify/audit/secrets.h"
