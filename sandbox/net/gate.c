@@ -79,7 +79,7 @@ static enum inspection pass_request(struct connection *connection,
         client->allowance += request->head_size;
         return INSPECTED;
     }
-    if (request->echoes || (request->upgrade && !request->path.left))
+    if (request->echoes || request->tunnel)
         return refuse_http(connection, size, 403, "this request is not passed on to the proxy");
     const char *host = target_text(target);
     struct buffer head = http_for_proxy(request, str_slice(host, strrchr(host, ':') - host),

@@ -126,6 +126,7 @@ static enum reading read_target(struct http_request *request)
         (*request->host && !str_eq(host, request->host)))
         return READ_BAD;
     memcpy(request->host, host, strlen(host) + 1);
+    request->tunnel = connect;
     request->upgrade |= connect;
     return READ_DONE;
 }

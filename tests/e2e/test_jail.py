@@ -250,3 +250,13 @@ def test_past_the_limit_new_connections_are_refused_and_old_ones_live(dev, far):
         print(len(peers), rest(peers[0]), attempt("{at.PUBLIC}", 7))
     """))
     assert result.stdout == "48 b'' ok\n" and "48 were open" in result.stderr
+
+
+@pytest.mark.parametrize("program, words", [
+    (["no_netfilter"], "modprobe -a nfnetlink"), (["refuse", "setsockopt"], "cannot set up"),
+    (["refuse", "epoll_ctl"], "cannot start the network broker")])
+def test_a_jail_that_cannot_be_built_stops_the_launch(dev, machine, program, words):
+    machine.compile(f"tests/e2e/programs/{program[0]}.c", "-lseccomp")
+    result = dev.run(*program, "claude-sandbox", "run", "--", "echo", "started")
+    assert (result.returncode, result.stdout) == (125, "") and words in result.stderr
+    wait_for(lambda: not machine.processes())

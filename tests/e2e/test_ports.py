@@ -113,3 +113,16 @@ def test_the_ide_of_this_workspace(user, near):
         == ["ECONNREFUSED", "ok"]
     result = user.sandbox_sh("cd ~/.claude/ide; cat 41000.lock; touch 22.lock", agent="claude")
     assert "workspaceFolders" in result.stdout and "Read-only" in result.stderr
+
+
+def test_the_real_claude_finds_the_ide(dev, near, agents):
+    requests = []
+    ide = near.tcp("127.0.0.1", 41000, lambda peer: requests.append(peer.recv(9999)))
+    editor = dev.popen("sleep", "100")
+    dev.write(f"~/.claude/ide/{ide.port}.lock", json.dumps({
+        "pid": editor.pid, "workspaceFolders": [str(dev.workspace)], "transport": "ws",
+        "ideName": "Visual Studio Code", "authToken": "made-up-token"}))
+    agents.set_up(dev, "claude")
+    dev.config("ide = on")
+    terminal = dev.pty("claude", "--ide", env={"TERM_PROGRAM": "vscode"})
+    wait_for(lambda: terminal.screen() and any(b"made-up-token" in one for one in requests), 60)

@@ -1,0 +1,179 @@
+#!/usr/bin/python3
+"""The network's speed beside no sandbox and bubblewrap with pasta, and the broker under load.
+
+Runs in the test world, against the world's own far side:
+    tests/world/enter build /usr/bin/python3 tests/bench/net.py [--only speed|load] [--rounds N]
+"""
+import argparse
+import os
+import re
+import shutil
+import statistics
+import time
+from pathlib import Path
+
+from world.addresses import PUBLIC
+from world.machine import Machine, fresh_machine
+from world.user import wait_for
+
+LOAD = "/usr/local/bin/net_load"
+JAIL_RESOLVER = "192.0.0.53"
+OURS = ["claude-sandbox", "run", "--"]
+PASTA = ["pasta", "--quiet", "--config-net", "-t", "none", "-u", "none", "-T", "none", "-U", "none",
+         "--", "unshare", "--mount-proc",  # pasta leaves the outer /proc, which misleads bwrap
+         "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-all", "--share-net"]
+MEASURES = [("TCP upload (Gbit/s)", "upload", 500), ("TCP download (Gbit/s)", "download", 500),
+            ("New connections a second, one at a time", "sequence", 2000),
+            ("TCP request and reply (µs)", "tcp", 250), ("UDP round trip (µs)", "udp", 250),
+            ("DNS round trip (µs)", "dns", 250)]
+TROUBLE = f"""
+import socket, time
+stalled = [socket.create_connection(("{PUBLIC}", 7004)) for _ in range(50)]
+udp = socket.socket(type=socket.SOCK_DGRAM)
+for _ in range(500):
+    udp.sendto(b"\\1\\1\\1\\0\\0\\1" + bytes(6) + b"\\4dead\\0\\0\\1\\0\\1", ("{JAIL_RESOLVER}", 53))
+    time.sleep(0.001)
+print("ready", flush=True)
+time.sleep(60)
+"""
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+
+
+def measure(machine: Machine, wrapper: list[str], mode: str, amount: int) -> float | None:
+    address = JAIL_RESOLVER if mode == "dns" and wrapper == OURS else PUBLIC
+    client = machine.dev.popen("timeout", 20, *wrapper, LOAD, mode, address, amount)
+    output, errors = client.communicate()
+    assert wrapper == PASTA or client.returncode == 0, errors
+    figure = re.search(r"^[\d.]+$", output, re.MULTILINE)
+    return float(figure[0]) if figure else None
+
+
+def speed(machine: Machine, rounds: int) -> None:
+    """The contenders take turns, so that a busy moment hits them alike."""
+    wrappers = [[], OURS] + [PASTA] * bool(shutil.which("pasta") and shutil.which("bwrap"))
+    heading(f"Network (median of {rounds})", "No sandbox", "claude-sandbox", "bubblewrap + pasta",
+            "Ours / no sandbox")
+    for title, mode, amount in MEASURES:
+        samples = [[measure(machine, wrapper, mode, amount) for wrapper in wrappers]
+                   for _ in range(rounds)]
+        medians = [None if None in column else statistics.median(column)
+                   for column in zip(*samples)]
+        cells = [number(median) if median else "failed" for median in medians] + ["not installed"]
+        row(title, *cells[:3], f"{medians[1] / medians[0]:.2f}")
+
+
+class Shell:
+    """One sandbox that runs commands in turn, so that its broker can be watched."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.process = machine.dev.popen("timeout", 300, *OURS, "bash")
+        self.ask("echo")
+        broker, = (pid for pid in machine.processes()
+                   if Path(f"/proc/{pid}/comm").read_text() == "sandbox-broker\n")
+        self.proc = Path(f"/proc/{broker}")
+
+    def ask(self, line: str) -> str:
+        print(line and f"{line} || exit", file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        assert answer, self.process.stderr.read()
+        return answer.strip()
+
+    def status(self, key: str) -> int:
+        return int(re.search(rf"^{key}:\s*(\d+)", (self.proc / "status").read_text(), re.M)[1])
+
+    def usage(self) -> str:
+        return f"{len(os.listdir(self.proc / 'fd')):,} descriptors, {self.status('RssAnon'):,} kB"
+
+    def close(self) -> None:
+        self.process.communicate("")
+
+
+def many_connections(machine: Machine) -> None:
+    shell = Shell(machine)
+    switches = shell.status("voluntary_ctxt_switches")
+    time.sleep(1)
+    row("Idle for a second",
+        f"{shell.usage()}, {shell.status('voluntary_ctxt_switches') - switches} wake-ups")
+    shell.ask(f"{LOAD} sequence {PUBLIC} 10000")
+    before = shell.usage()
+    rate = float(shell.ask(f"{LOAD} sequence {PUBLIC} 100000"))
+    row("100,000 connections in sequence", f"{number(rate)} a second; {before} before, "
+        f"{shell.usage()} after")
+    limit = re.search(r"open files\s+(\d+)", (shell.proc / "limits").read_text())[1]
+    for wanted in 10000, 17000:
+        held, reason = shell.ask(f"{LOAD} hold {PUBLIC} {wanted}").split()
+        during = shell.usage()
+        assert shell.ask("") == "alive"
+        time.sleep(1)
+        rest = "" if reason == "all" else f", the next got {reason} (ulimit -Hn is {limit})"
+        row(f"{wanted:,} connections at once", f"{int(held):,} opened{rest}, and each still worked; "
+            f"{during} then, {shell.usage()} after")
+    shell.close()
+
+
+def trouble(machine: Machine) -> None:
+    shell = Shell(machine)
+
+    def figures() -> list[str]:
+        return [number(float(shell.ask(f"{LOAD} {words} 500")))
+                for words in (f"tcp {PUBLIC}", f"dns {JAIL_RESOLVER}", f"download {PUBLIC}")]
+    calm = figures()
+    machine.dev.write("trouble.py", TROUBLE)
+    assert shell.ask("{ python3 trouble.py & }") == "ready"
+    names = "TCP reply (µs)", "DNS (µs)", "download (Gbit/s)"
+    row("Beside 50 stalled downloads and 500 unanswered look-ups",
+        "; ".join(f"{name} {during}, against {before}"
+                  for name, before, during in zip(names, calm, figures())))
+    shell.close()
+
+
+def many_rules(machine: Machine, rounds: int) -> None:
+    rates: dict[int, list[float]] = {10: [], 10000: []}
+    for count in list(rates) * rounds:
+        machine.dev.config("allow-domain = live.example", *(
+            f"allow-ip = 10.{n // 250}.{n % 250}.0/24" if n % 3 == 0 else
+            f"{'allow' if n % 3 == 1 else 'deny'}-domain = *.n{n}.example" for n in range(1, count)))
+        shell = Shell(machine)
+        shell.ask(f"{LOAD} dns {JAIL_RESOLVER} 1")
+        rates[count].append(float(shell.ask(f"{LOAD} sequence {PUBLIC} 3000")))
+        shell.close()
+    machine.dev.config()
+    row("Connections a second under an allowlist", "; ".join(
+        f"{number(statistics.median(rate))} with {count:,} rules" for count, rate in rates.items()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["speed", "load"])
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    with fresh_machine() as machine:
+        machine.compile("tests/bench/net_load.c", "-O2")
+        machine.root.write("/etc/resolv.conf", f"nameserver {PUBLIC}\n")
+        with machine.far.inside():
+            machine.root.popen(LOAD, "serve", PUBLIC)
+        wait_for(lambda: machine.dev.popen(LOAD, "dns", PUBLIC, 1).wait() == 0)
+        if options.only != "load":
+            speed(machine, options.rounds)
+            print()
+        if options.only != "speed":
+            heading("The broker under load (kB of its own memory)", "Result")
+            many_connections(machine)
+            trouble(machine)
+            many_rules(machine, options.rounds)
+
+
+if __name__ == "__main__":
+    main()
