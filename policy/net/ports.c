@@ -119,9 +119,8 @@ static void add_ide(struct net_policy *net, struct plan *plan)
     if (!port)
         return;
     add_localhost(net, port, why);
+    /* With this, the agent does not look for the IDE among its own ancestors. */
     env_set(&plan->env, "CLAUDE_CODE_SSE_PORT", strf("%u", port));
-    /* The IDE's process is in another PID namespace, so the agent would take the lock for stale. */
-    env_set(&plan->env, "CLAUDE_CODE_IDE_SKIP_VALID_CHECK", "true");
 }
 
 int ports_plan(struct net_policy *net, struct plan *plan)

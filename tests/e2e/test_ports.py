@@ -125,4 +125,4 @@ def test_the_real_claude_finds_the_ide(dev, near, agents):
     agents.set_up(dev, "claude")
     dev.config("ide = on")
     terminal = dev.pty("claude", "--ide", env={"TERM_PROGRAM": "vscode"})
-    wait_for(lambda: terminal.screen() and any(b"made-up-token" in one for one in requests), 60)
+    terminal.until(lambda: any(b"made-up-token" in one for one in requests), "the IDE's token")
