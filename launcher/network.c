@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
 #include "sandbox/net/broker.h"
 
 /* The broker's own limit on winding up is shorter. */
-enum { WIND_UP_MS = 35000, PRUNE_ONE_IN = 16 };
+enum { WIND_UP_MS = 35000, PROMPT_MS = 500, PRUNE_ONE_IN = 16 };
 
 static pid_t broker;
 static int control = -1, log_fd = -1;
@@ -66,8 +67,10 @@ static int start_broker(struct run *run)
         return -1;
     struct broker_setup setup = {run->plan, getpid(), its_control, its_channel, .log = log_fd};
     const struct proxy *proxies = net->proxies.of;
-    setup.proxies[PROXY_HTTP] = resolve_proxy(&proxies[PROXY_HTTP].at);
-    setup.proxies[PROXY_HTTPS] = resolve_proxy(&proxies[PROXY_HTTPS].at);
+    const struct host_port *plain = &proxies[PROXY_HTTP].at, *secure = &proxies[PROXY_HTTPS].at;
+    bool same = str_eq(plain->host, secure->host) && plain->port == secure->port;
+    setup.proxies[PROXY_HTTP] = resolve_proxy(plain);
+    setup.proxies[PROXY_HTTPS] = same ? setup.proxies[PROXY_HTTP] : resolve_proxy(secure);
     if ((broker = fork()) < 0)
         return fail_errno("cannot start the network broker");
     if (broker == 0)
@@ -116,22 +119,38 @@ static int watch_broker(struct run *run)
     if (fcntl(control, F_SETFL, O_NONBLOCK) < 0)
         return fail_errno("cannot watch the network broker");
     loop_watch(control, POLLIN, broker_spoke, run);
-    callbacks_open(run->plan->net, control);
+    if (run_keeps_records(run))
+        callbacks_open(run->plan->net, control);
     return 0;
 }
 
-static bool await_summary(struct broker_summary *summary)
+static int watch_interrupts(void)
 {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+/* The broker may first have uploads to finish. Ctrl-C cuts that short. */
+static struct broker_summary await_summary(void)
+{
+    AUTO_CLOSE int interrupt = -1;
     struct broker_message message;
-    struct pollfd readable = {control, POLLIN, 0};
     shutdown(control, SHUT_WR);
-    while (TEMP_FAILURE_RETRY(poll(&readable, 1, WIND_UP_MS)) > 0 &&
-           message_receive(control, &message, sizeof message, NULL) == sizeof message)
-        if (message.kind == BROKER_SUMMARY) {
-            *summary = message.summary;
-            return true;
-        }
-    return false;
+    for (;;) {
+        struct pollfd events[] = {{control, POLLIN, 0}, {interrupt, POLLIN, 0}};
+        int ready = TEMP_FAILURE_RETRY(
+            poll(events, LENGTH(events), interrupt < 0 ? PROMPT_MS : WIND_UP_MS));
+        if (ready == 0 && interrupt < 0 && (interrupt = watch_interrupts()) >= 0)
+            continue;
+        if (!events[0].revents ||
+            message_receive(control, &message, sizeof message, NULL) != sizeof message)
+            return (struct broker_summary){0};
+        if (message.kind == BROKER_SUMMARY)
+            return message.summary;
+    }
 }
 
 static void say_denials(const struct broker_summary *summary)
@@ -152,9 +171,8 @@ static void stop_broker(struct run *run)
         return;
     loop_forget(control);
     callbacks_close();
-    struct broker_summary summary = {0};
-    if (!run->started || !await_summary(&summary))
-        kill(broker, SIGKILL);
+    struct broker_summary summary = run->started ? await_summary() : (struct broker_summary){0};
+    kill(broker, SIGKILL);
     if (*summary.problem)
         say("%.*s", (int)sizeof summary.problem, summary.problem);
     if (run_keeps_records(run)) {

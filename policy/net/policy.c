@@ -41,7 +41,7 @@ static int plan_without_jail(struct net_policy *net, struct plan *plan)
     plan_notice(plan, "%s: the sandbox shares the host's network, with its loopback and LAN", why);
     /* The host's file may be a link to a place that does not exist inside. */
     plan_add_file(plan, RESOLV_CONF, net->resolv.text, "the host's resolvers");
-    return 0;
+    return ports_plan(net, plan);
 }
 
 static bool add_rules(struct rules *rules, const struct config *config, enum key key)
@@ -65,6 +65,11 @@ int net_plan(struct plan *plan)
     if (!net->jail)
         return plan_without_jail(net, plan);
 
+    vec_each (setting, &config->of[KEY_ALLOW_IP])
+        if (str_after(setting->value, "127.") || str_eq(setting->value, "localhost") ||
+            str_after(setting->value, "localhost:"))
+            plan_notice(plan, "%s has no effect; for the host's loopback, use local-port",
+                        line_why(KEY_ALLOW_IP, setting));
     bool names = add_rules(&net->internal, config, KEY_ALLOW_IP);
     names |= add_rules(&net->allowed, config, KEY_ALLOW_DOMAIN);
     names |= add_rules(&net->denied, config, KEY_DENY_DOMAIN);

@@ -48,22 +48,28 @@ static void add_callback(struct net_policy *net, struct callback_port row)
         vec_push(&net->callback_ports, row);
 }
 
-/* The variable is the caller's, so it has the standing of a line in the configuration. */
-static void add_endpoint(struct net_policy *net, const char *variable, const char *url)
+/* The variable is the caller's, so it counts as a line of theirs, and a lock stops it. */
+static void add_endpoint(struct net_policy *net, const struct config *config, const char *variable,
+                         const char *url)
 {
+    static const struct address any4 = IPV4(0, 0, 0, 0);
     if (!net->hosts.count)
         net->hosts = known_hosts_read();
     struct target target;
     if (target_parse(net, url, &target) < 0)
         return; /* the agent will say what is wrong with it */
     const char *why = strf("the agent's endpoint ($%s)", variable);
-    static const struct address any4 = IPV4(0, 0, 0, 0);
-    if (target.has_address && address_eq(&target.address, &any4)) {
-        add_localhost(net, target.port, why);
-    } else if (target.has_address && target.kind == ADDRESS_LOOPBACK) {
-        if (target.name)
+    bool any = target.has_address && address_eq(&target.address, &any4);
+    if (any || (target.has_address && target.kind == ADDRESS_LOOPBACK)) {
+        if (config->locked_at[KEY_LOCAL_PORT])
+            return;
+        if (any || target.name)
             add_localhost(net, target.port, why);
-        add_local(net, &target.address, target.port, why);
+        if (!any)
+            add_local(net, &target.address, target.port, why);
+    } else if (config->locked_at[KEY_ALLOW_IP]) {
+        if (target.name && !config->locked_at[KEY_ALLOW_DOMAIN])
+            rules_add_name(&net->allowed, target.name, target.port, why);
     } else if (target.name) {
         rules_add_name(&net->internal, target.name, target.port, why);
     } else {
@@ -138,11 +144,15 @@ int ports_plan(struct net_policy *net, struct plan *plan)
     for (const char *const *name = agent ? agent->endpoints : NULL; name && *name; name++) {
         const char *url = env_get(&plan->host->env, *name);
         if (url && *url)
-            add_endpoint(net, *name, url);
+            add_endpoint(net, config, *name, url);
     }
     if (agent && str_eq(agent->name, "claude") && config_on(config, KEY_IDE))
         add_ide(net, plan);
 
+    if (!net->jail) {
+        net->local_ports.count = 0; /* there is only one loopback */
+        return 0;
+    }
     vec_each (setting, &config->of[KEY_CALLBACK_PORT]) {
         struct callback_port row = {.port = port_number(setting->value),
                                     .why = setting_why(KEY_CALLBACK_PORT, setting)};

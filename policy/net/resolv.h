@@ -16,7 +16,7 @@ struct resolv_conf {
     const char *text;
     struct servers servers; /* never empty: loopback is the default */
     struct strings search;
-    uint64_t ndots; /* a name with fewer dots is tried with the search list first */
+    uint64_t ndots;       /* a name with fewer dots is tried with the search list first */
     const char *settings; /* the lines that name no server */
 };
 

@@ -96,11 +96,13 @@ int routes_classify(int routes, const struct address *address, enum address_kind
 static int read_address(const struct nlmsghdr *message, void *found)
 {
     const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
-    *(bool *)found |= header->ifa_family == AF_INET6 && header->ifa_scope < RT_SCOPE_LINK;
+    enum ipv6 reach = header->ifa_scope < RT_SCOPE_LINK ? IPV6_ROUTED : IPV6_LOCAL;
+    if (header->ifa_family == AF_INET6 && reach > *(enum ipv6 *)found)
+        *(enum ipv6 *)found = reach;
     return MNL_CB_OK;
 }
 
-bool routes_have_ipv6(int routes)
+enum ipv6 routes_ipv6(int routes)
 {
     struct {
         struct nlmsghdr header;
@@ -109,7 +111,7 @@ bool routes_have_ipv6(int routes)
         {.nlmsg_len = sizeof request, .nlmsg_type = RTM_GETADDR, .nlmsg_flags = NLM_F_DUMP},
         {.ifa_family = AF_INET6},
     };
-    bool found = false;
+    enum ipv6 found = IPV6_ABSENT;
     char rest;
     if (ask(routes, &request.header, read_address, &found) != 0)
         while (recv(routes, &rest, 1, 0) > 0) /* an interrupted dump must not answer the next */

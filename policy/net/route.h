@@ -10,5 +10,6 @@ int routes_open(void);
  * the error that connect() would give: such an address must not be dialled. */
 int routes_classify(int routes, const struct address *address, enum address_kind *kind);
 
-/* Whether the host has an IPv6 address that reaches beyond a link. */
-bool routes_have_ipv6(int routes);
+/* How far the host's IPv6 addresses reach. */
+enum ipv6 { IPV6_ABSENT, IPV6_LOCAL, IPV6_ROUTED };
+enum ipv6 routes_ipv6(int routes);

@@ -77,9 +77,8 @@ static int start(const struct broker_setup *setup)
     if (descriptors < 0 || events_open() < 0 || (broker.routes = routes_open()) < 0)
         return -1;
     broker.connections_max = connections_for(descriptors);
-    bool ipv6 = routes_have_ipv6(broker.routes);
     static struct wiring wiring;
-    wiring_prepare(&wiring, broker.net, ipv6);
+    wiring_prepare(&wiring, broker.net, routes_ipv6(broker.routes));
     journal_open(setup->log);
     names_start();
     resolver_use(&broker.net->resolv.servers);
@@ -96,7 +95,7 @@ static int start(const struct broker_setup *setup)
         _exit(EXIT_GOOD); /* the launch has failed elsewhere */
     if (size < 0)
         return fail_errno("the network broker did not get the sandbox's sockets");
-    if (sockets_adopt(&fds, ipv6) < 0 || wiring_apply(&wiring) < 0)
+    if (sockets_adopt(&fds, wiring.ipv6) < 0 || wiring_apply(&wiring) < 0)
         return -1;
     if (tcp_start() < 0 || udp_start() < 0 ||
         watch_open(&channel, setup->channel, EPOLLIN, channel_ready) < 0)
@@ -117,6 +116,8 @@ static void wind_up(void)
             progress = events_now();
         before = sent;
     }
+    if (tcp_uploading(&sent))
+        journal_problem("the run ended before a server had taken all that was sent to it");
     tcp_stop();
     udp_stop();
     broker_tell(&(struct broker_message){.kind = BROKER_SUMMARY, .summary = *journal_close()},

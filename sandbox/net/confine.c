@@ -35,6 +35,7 @@ static const struct call_row allowed[] = {
     {.number = SYS_getrandom},
     {.number = SYS_brk},
     {.number = SYS_munmap},
+    {.number = SYS_madvise},
     {.number = SYS_clock_gettime},
     {.number = SYS_exit_group},
     {SYS_socket, 0, UINT32_MAX, AF_INET},
@@ -65,7 +66,8 @@ static void forget(const struct strings *env)
 {
     extern const char __executable_start[], edata[];
     vec_each (entry, env)
-        if ((uintptr_t)*entry < (uintptr_t)__executable_start || (uintptr_t)*entry >= (uintptr_t)edata)
+        if ((uintptr_t)*entry < (uintptr_t)__executable_start ||
+            (uintptr_t)*entry >= (uintptr_t)edata)
             explicit_bzero((char *)*entry, strlen(*entry));
 }
 

@@ -121,10 +121,11 @@ static bool may_be_http(const struct connection *connection, const uint8_t *byte
     uint16_t port = connection->visit.target.port;
     if (connection->gate == GATE_UPGRADED)
         return isprint(*bytes) || isspace(*bytes);
-    if (port == PORT_HTTP || port == PORT_HTTPS)
-        return size < 4 || memcmp(bytes, "SSH-", 4) != 0;
     struct http_request request;
     enum reading reading = http_read_request(bytes, size, &request);
+    /* Forges offer ssh on 443. */
+    if (port == PORT_HTTP || port == PORT_HTTPS)
+        return reading != READ_OTHER || size < 4 || memcmp(bytes, "SSH-", 4) != 0;
     return reading != READ_OTHER &&
            (request.version.left || reading == READ_BAD || http_usual_start(bytes, size));
 }

@@ -12,7 +12,7 @@ struct http_request {
     uint64_t body_size;
     bool chunked;
     bool upgrade; /* another protocol may follow */
-    bool tunnel; /* CONNECT */
+    bool tunnel;  /* CONNECT */
     bool echoes;  /* a proxy would answer with the request itself */
 };
 

@@ -31,7 +31,8 @@ static bool is_routine(const char *name)
         return name_below(name, "in-addr.arpa") || name_below(name, "ip6.arpa");
     size_t dots = str_split(meant, ".").count - 1;
     bool bare_name_follows = dots > 0 && dots < broker.net->resolv.ndots;
-    return bare_name_follows || journal_has_denied(meant) || judge_lookup(broker.net, meant).allowed;
+    return bare_name_follows || journal_has_denied(meant) ||
+           judge_lookup(broker.net, meant).allowed;
 }
 
 static void record(struct lookup *lookup)

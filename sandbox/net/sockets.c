@@ -86,7 +86,10 @@ static int prepare(int fd, const struct kind *kind)
         kind->family == AF_INET ? &listener_address4 : &listener_address6, LISTENER_PORT, &at);
     if (bind(fd, &at.any, size) < 0)
         return -1;
-    return kind->type == SOCK_STREAM ? listen(fd, BACKLOG) : 0;
+    if (kind->type != SOCK_STREAM)
+        return 0;
+    setsockopt(fd, SOL_TCP, TCP_CONGESTION, INSIDE_CONGESTION, sizeof INSIDE_CONGESTION);
+    return listen(fd, BACKLOG);
 }
 
 int sockets_adopt(const struct message_fds *fds, bool ipv6)

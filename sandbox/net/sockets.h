@@ -21,6 +21,9 @@ enum jail_socket {
 extern const struct address listener_address4, listener_address6;
 enum { LISTENER_PORT = 65531, APPROVED_MARK = 1, SYN_LOG_GROUP = 1, KEEPALIVE_SECONDS = 60 };
 
+/* The hop to the broker never loses a packet, and BBR's pacing would only slow it. */
+#define INSIDE_CONGESTION "reno"
+
 /* As init. */
 int sockets_open(struct message_fds *fds);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <libmnl/libmnl.h>
+#include <malloc.h>
 #include <netinet/tcp.h>
 #include <stdalign.h>
 
@@ -16,11 +17,11 @@
 #include "sandbox/net/sockets.h"
 
 enum { REPEAT_MS = 5, ACCEPT_RETRY_MS = 100, SETTLED_MS = 1000, OFFER_MS = 10000 };
-enum { BURST = 32, REFUSALS_MAX = 1024, LOG_MESSAGE_ROOM = 8192 };
+enum { BURST = 32, REFUSALS_MAX = 1024, TRIM_ABOVE = 512, LOG_MESSAGE_ROOM = 8192 };
 
 static struct table pending;
 static LIST_HEAD(, connection) connections;
-static size_t count, refusals;
+static size_t count, peak, refusals;
 static struct watch syn_log, listeners[2];
 static struct timer accept_timer;
 
@@ -60,8 +61,13 @@ static void end_connection(struct connection *connection)
     timer_stop(&connection->timer);
     table_remove(&pending, &connection->entry);
     LIST_REMOVE(connection, link);
-    count--;
     free(connection);
+    peak = count > peak ? count : peak;
+    /* malloc would keep what a burst needed for the rest of the run. */
+    if (--count < peak / 8 && peak > TRIM_ABOVE) {
+        peak = count;
+        malloc_trim(0);
+    }
 }
 
 static void send_refusal(const struct connection *connection)

@@ -113,7 +113,9 @@ static void forward(const struct tuple *tuple, size_t size)
     if (!flow)
         return;
     keep_alive(flow);
-    if (send(flow->watch.fd, data, size, 0) >= 0)
+    if (flow->visit.verdict.check && opens_quic(size))
+        refuse(tuple, REFUSE_PROHIBITED);
+    else if (send(flow->watch.fd, data, size, 0) >= 0)
         flow->visit.sent += size;
     else if (errno == ECONNREFUSED)
         refuse(tuple, REFUSE_PORT);

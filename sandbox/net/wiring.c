@@ -66,7 +66,7 @@ static void add_address(struct batch *batch, const struct address *address)
         (struct ifaddrmsg){family, size * 8, IFA_F_NODAD, RT_SCOPE_UNIVERSE, LOOPBACK_INDEX};
     mnl_attr_put(request, IFA_LOCAL, size, address_bytes(address));
 
-    /* ip route add local default dev lo src ADDRESS */
+    /* ip route add local default dev lo src ADDRESS congctl reno */
     request = batch_add(batch, RTM_NEWROUTE, NLM_F_CREATE, NULL);
     *(struct rtmsg *)mnl_nlmsg_put_extra_header(request, sizeof(struct rtmsg)) =
         (struct rtmsg){.rtm_family = family,
@@ -76,6 +76,9 @@ static void add_address(struct batch *batch, const struct address *address)
                        .rtm_type = RTN_LOCAL};
     mnl_attr_put_u32(request, RTA_OIF, LOOPBACK_INDEX);
     mnl_attr_put(request, RTA_PREFSRC, size, address_bytes(address));
+    struct nlattr *metrics = mnl_attr_nest_start(request, RTA_METRICS);
+    mnl_attr_put_strz(request, RTAX_CC_ALGO, INSIDE_CONGESTION);
+    mnl_attr_nest_end(request, metrics);
 }
 
 static void prepare_link(struct batch *batch, bool ipv6)
@@ -100,11 +103,13 @@ static void prepare_log(struct batch *batch)
     mnl_attr_put_u32(request, NFULA_CFG_QTHRESH, htonl(1));
 }
 
-void wiring_prepare(struct wiring *wiring, const struct net_policy *net, bool ipv6)
+void wiring_prepare(struct wiring *wiring, const struct net_policy *net, enum ipv6 host)
 {
-    prepare_link(&wiring->link, ipv6);
+    /* Even without an IPv6 network, a server on the host may listen on ::1 alone. */
+    wiring->ipv6 = host == IPV6_ROUTED || (host == IPV6_LOCAL && net->local_ports.count);
+    prepare_link(&wiring->link, host == IPV6_ROUTED);
     prepare_log(&wiring->log);
-    ruleset_prepare(&wiring->rules, net, ipv6);
+    ruleset_prepare(&wiring->rules, net, wiring->ipv6);
 }
 
 int wiring_apply(const struct wiring *wiring)

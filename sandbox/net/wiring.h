@@ -6,6 +6,7 @@
 #include <libmnl/libmnl.h>
 
 #include "policy/net/policy.h"
+#include "policy/net/route.h"
 
 /* Netlink requests that are sent together. */
 struct batch {
@@ -17,10 +18,11 @@ struct batch {
 
 struct wiring {
     struct batch link, log, rules;
+    bool ipv6; /* whether the broker serves it at all */
 };
 
 /* Needs no sandbox yet, so it overlaps with the making of one. */
-void wiring_prepare(struct wiring *wiring, const struct net_policy *net, bool ipv6);
+void wiring_prepare(struct wiring *wiring, const struct net_policy *net, enum ipv6 host);
 int wiring_apply(const struct wiring *wiring);
 
 /* Starts the next request. needs is null if every kernel can do it. */

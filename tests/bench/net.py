@@ -33,6 +33,7 @@ udp = socket.socket(type=socket.SOCK_DGRAM)
 for _ in range(500):
     udp.sendto(b"\\1\\1\\1\\0\\0\\1" + bytes(6) + b"\\4dead\\0\\0\\1\\0\\1", ("{JAIL_RESOLVER}", 53))
     time.sleep(0.001)
+time.sleep(3)  # until every buffer on the way is full
 print("ready", flush=True)
 time.sleep(60)
 """

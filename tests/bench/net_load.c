@@ -102,8 +102,9 @@ static void serve_datagrams(int port)
     static const char record[] = {'\xc0', 12, 0, 1, 0, 1, 0, 0, 0, 60, 0, 4};
     for (int fd = open_socket(SOCK_DGRAM, port, true);;) {
         struct sockaddr_in peer;
-        size_t size = must(
-            recvfrom(fd, block, 512, 0, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}), "UDP");
+        size_t size =
+            must(recvfrom(fd, block, 512, 0, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}),
+                 "UDP");
         if (port == PORT_DNS) {
             block[2] |= '\x80';
             block[7] = 1;
@@ -205,7 +206,8 @@ static void time_trips(void (*trip)(void), long milliseconds)
 {
     static double samples[SAMPLES_MAX];
     size_t count = 0;
-    for (double start = now(), last = start; last - start < (double)milliseconds && count < SAMPLES_MAX;) {
+    for (double start = now(), last = start;
+         last - start < (double)milliseconds && count < SAMPLES_MAX;) {
         trip();
         samples[count] = now() - last;
         last += samples[count++];
@@ -237,8 +239,9 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(long amount);
         void (*trip)(void);
-    } modes[] = {{"upload", upload, NULL}, {"download", download, NULL}, {"sequence", sequence, NULL},
-                 {"hold", hold, NULL},     {"tcp", NULL, tcp_trip},      {"udp", NULL, udp_trip},
+    } modes[] = {{"upload", upload, NULL},     {"download", download, NULL},
+                 {"sequence", sequence, NULL}, {"hold", hold, NULL},
+                 {"tcp", NULL, tcp_trip},      {"udp", NULL, udp_trip},
                  {"dns", NULL, dns_trip}};
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);

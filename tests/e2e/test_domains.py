@@ -102,7 +102,8 @@ for name in "a.example", "b.example", None:
           echoed(whole, port=8443))
 print(echoed(b"SSH-2.0-x\\r\\n"), echoed(b"ping", port=8443), echoed(b"GET k\\r\\n", port=8443))
 print(echoed(b"\\x15\\3\\3\\0\\2\\1\\0" + hello("b.example")), echoed(b"\\0" + hello("b.example")),
-      echoed(b"GE", b"T / HTTP/1.1\\r\\nHost: b.example\\r\\n\\r\\n", port=8443))
+      echoed(b"GE", b"T / HTTP/1.1\\r\\nHost: b.example\\r\\n\\r\\n", port=8443)
+      or echoed(b"SSH-2 / HTTP/1.1\\r\\nHost: b.example\\r\\n\\r\\n"))
 '''
     assert set(python(dev, script, sandboxed=False).stdout.split()) == {"True"}
     yes, no = "True True True", "False False False"

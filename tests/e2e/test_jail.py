@@ -195,10 +195,10 @@ def test_ipv6_only_where_the_host_has_it(dev, near):
     script = "getent ahosts public.example | grep -c STREAM"
     assert dev.sandbox_sh(script).stdout == "2\n"
     near.ip(f"address delete {at.HOST6}/64 dev eth0")
-    near.tcp("127.0.0.1", 7000)
+    near.tcp("::1", 7000)
     dev.config("local-port = 7000")
     assert dev.sandbox_sh(script).stdout == "1\n"
-    assert attempts(dev, (at.PUBLIC6, 7), ("localhost", 7000)) == ["ENETUNREACH", "ok"]
+    assert attempts(dev, (at.PUBLIC6, 7), ("::1", 7000)) == ["ENETUNREACH", "ok"]
 
 
 def test_programs_that_ignore_proxy_variables_connect(user, far):

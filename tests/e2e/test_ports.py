@@ -99,6 +99,8 @@ def test_a_base_url_opens_just_that_endpoint(dev, machine, host, side):
     reached = attempts(dev, (host, 8080), (host, 8081), agent="claude", env=env)
     assert [result == "ok" for result in reached] == [True, False]
     assert attempts(dev, (host, 8080), agent="codex", env=env) != ["ok"]
+    machine.config("lock = allow-ip, local-port")
+    assert attempts(dev, (host, 8080), agent="claude", env=env) != ["ok"]
 
 
 def test_the_ide_of_this_workspace(user, near):

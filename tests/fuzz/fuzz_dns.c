@@ -14,7 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(dns_read_question(out, dns_write_query(out, &question, 1), &again));
     assert(str_eq(question.name, again.name) && question.type == again.type);
     size_t length = dns_write_reply(out, &question, ns_r_noerror, &loopback4);
-    assert(dns_read_answer(out, length, &question, question.id, &answer) && answer.address_count == 1);
+    assert(dns_read_answer(out, length, &question, question.id, &answer) &&
+           answer.address_count == 1);
 
     AUTO_FREE uint8_t *reply = memcpy(xcalloc(size, 1), data, size);
     reply[2] |= 0x80;

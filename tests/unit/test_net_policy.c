@@ -50,27 +50,29 @@ static void default_verdicts(void **state)
 {
     (void)state;
     struct net_policy net = policy(EGRESS_PUBLIC, "", "", "");
-    expect(&net, true,
-           "1.1.1.1 9.255.255.255 11.0.0.0 100.63.255.255 100.128.0.0 168.63.129.17 169.253.255.255 "
-           "172.15.255.255 172.32.0.0 192.0.2.1 192.169.0.0 198.17.255.255 198.20.0.0 198.51.100.1 "
-           "203.0.113.1 223.255.255.255 2001:db8::1 2606:4700::1 64:ff9b::1.1.1.1 2002:101:101::1 "
-           "::ffff:1.1.1.1 example.com");
-    expect(&net, false,
-           "0.0.0.0 0.1.2.3 10.0.0.0 10.255.255.255 100.64.0.0 100.100.100.200 100.127.255.255 "
-           "127.0.0.1 127.255.255.255 168.63.129.16 169.254.169.254 172.16.0.0 172.31.255.255 "
-           "192.0.0.192 192.88.99.1 192.168.0.0 198.18.0.0 198.19.255.255 224.0.0.1 239.255.255.255 "
-           "240.0.0.0 255.255.255.255 :: ::1 fc00::1 fd00:ec2::254 fe80::1 febf::1 fec0::1 ff02::1 "
-           "100::1 4000::1 ::10.0.0.1 ::1.1.1.1 ::ffff:10.0.0.1 ::ffff:0:10.0.0.1 "
-           "64:ff9b::169.254.169.254 64:ff9b::127.0.0.1 64:ff9b:1::1 2002:a00:1::1 2001::1 "
-           "2001:db8::5efe:10.0.0.1 2001:db8::200:5efe:10.0.0.1 localhost a.localhost "
-           "example.com=10.0.0.1");
+    expect(
+        &net, true,
+        "1.1.1.1 9.255.255.255 11.0.0.0 100.63.255.255 100.128.0.0 168.63.129.17 169.253.255.255 "
+        "172.15.255.255 172.32.0.0 192.0.2.1 192.169.0.0 198.17.255.255 198.20.0.0 198.51.100.1 "
+        "203.0.113.1 223.255.255.255 2001:db8::1 2606:4700::1 64:ff9b::1.1.1.1 2002:101:101::1 "
+        "::ffff:1.1.1.1 example.com");
+    expect(
+        &net, false,
+        "0.0.0.0 0.1.2.3 10.0.0.0 10.255.255.255 100.64.0.0 100.100.100.200 100.127.255.255 "
+        "127.0.0.1 127.255.255.255 168.63.129.16 169.254.169.254 172.16.0.0 172.31.255.255 "
+        "192.0.0.192 192.88.99.1 192.168.0.0 198.18.0.0 198.19.255.255 224.0.0.1 239.255.255.255 "
+        "240.0.0.0 255.255.255.255 :: ::1 fc00::1 fd00:ec2::254 fe80::1 febf::1 fec0::1 ff02::1 "
+        "100::1 4000::1 ::10.0.0.1 ::1.1.1.1 ::ffff:10.0.0.1 ::ffff:0:10.0.0.1 "
+        "64:ff9b::169.254.169.254 64:ff9b::127.0.0.1 64:ff9b:1::1 2002:a00:1::1 2001::1 "
+        "2001:db8::5efe:10.0.0.1 2001:db8::200:5efe:10.0.0.1 localhost a.localhost "
+        "example.com=10.0.0.1");
 }
 
 static void allow_ip_covers_what_it_names(void **state)
 {
     (void)state;
-    struct net_policy net =
-        policy(EGRESS_PUBLIC, "", "bad.corp", "10.1.0.0/17 10.9.9.9:22 ::/0 127.0.0.1 forge.corp:22");
+    struct net_policy net = policy(EGRESS_PUBLIC, "", "bad.corp",
+                                   "10.1.0.0/17 10.9.9.9:22 ::/0 127.0.0.1 forge.corp:22");
     expect(&net, true, "10.1.0.0 10.1.127.255:1 10.9.9.9:22 [fd00::1]:5 forge.corp:22=10.5.5.5");
     expect(&net, false,
            "10.1.128.0 10.0.255.255 10.9.9.9:23 127.0.0.1 [::1]:1 forge.corp:23=10.5.5.5 "
@@ -83,7 +85,8 @@ static void names_match_by_whole_labels_and_deny_wins(void **state)
     (void)state;
     struct net_policy net = policy(EGRESS_ALLOWLIST, "a.test *.b.test c.test:22 @npm",
                                    "no.b.test *.x.b.test a.test:25", "");
-    expect(&net, true, "A.Test. a.test:1 x.b.test y.z.b.test c.test:22 https://registry.npmjs.org/x");
+    expect(&net, true,
+           "A.Test. a.test:1 x.b.test y.z.b.test c.test:22 https://registry.npmjs.org/x");
     expect(&net, false,
            "x.a.test aa.test a.test.evil b.test xb.test no.b.test y.x.b.test a.test:25 c.test "
            "a.test:53 a.test:853 1.1.1.1 a.test=192.168.0.1");
@@ -95,12 +98,14 @@ static void names_match_by_whole_labels_and_deny_wins(void **state)
 static void the_offered_line_allows_the_target(void **state)
 {
     (void)state;
-    static const char *const targets[] = {"n.test", "n.test:22", "n.test:53", "1.1.1.1:8",
-                                          "[fd00::1]:8", "n.test:8=10.0.0.1", "n.test=169.254.1.1"};
+    static const char *const targets[] = {
+        "n.test",      "n.test:22",         "n.test:53",         "1.1.1.1:8",
+        "[fd00::1]:8", "n.test:8=10.0.0.1", "n.test=169.254.1.1"};
     struct net_policy empty = policy(EGRESS_ALLOWLIST, "", "", "");
     array_each (target, targets) {
         const char *line = judge(&empty, *target).allow;
-        const char *domain = str_after(line, "allow-domain = "), *ip = str_after(line, "allow-ip = ");
+        const char *domain = str_after(line, "allow-domain = "),
+                   *ip = str_after(line, "allow-ip = ");
         struct net_policy net = policy(EGRESS_ALLOWLIST, domain ? net_clean_domain(domain) : "", "",
                                        ip ? net_clean_address(ip) : "");
         expect(&net, true, *target);

@@ -60,7 +60,8 @@ static void chunks_are_followed(void **state)
     bool last;
     assert_int_equal(http_read_chunk(BYTES("1F;x=y\r\n"), true, &span, &last), READ_DONE);
     assert_true(span == 8 + 31 && !last);
-    assert_int_equal(http_read_chunk(BYTES("\r\n0\r\nA: b\r\n\r\nGET"), false, &span, &last), READ_DONE);
+    assert_int_equal(http_read_chunk(BYTES("\r\n0\r\nA: b\r\n\r\nGET"), false, &span, &last),
+                     READ_DONE);
     assert_true(span == 13 && last);
     assert_int_equal(http_read_chunk(BYTES("\r\n0\r\n"), false, &span, &last), READ_MORE);
     assert_int_equal(http_read_chunk(BYTES("xx0\r\n\r\n"), false, &span, &last), READ_BAD);
@@ -95,10 +96,10 @@ static void only_addresses_on_the_chain_count(void **state)
 {
     (void)state;
 #define RECORD(owner, type, data) owner "\0" type "\0\1\0\0\0\1\0" data
-    static const char reply[] = "\0\7\x81\x80\0\1\0\3\0\0\0\0"
-                                "\1A\0\0\1\0\1" RECORD("\1b\0", "\1", "\4\1\2\3\4")
-                                    RECORD("\1c\0", "\1", "\4\5\6\7\10")
-                                        RECORD("\xc0\14", "\5", "\3\1B\0");
+    static const char reply[] =
+        "\0\7\x81\x80\0\1\0\3\0\0\0\0"
+        "\1A\0\0\1\0\1" RECORD("\1b\0", "\1", "\4\1\2\3\4") RECORD("\1c\0", "\1", "\4\5\6\7\10")
+            RECORD("\xc0\14", "\5", "\3\1B\0");
     static const char loop[] = "\0\7\x81\x80\0\1\0\1\0\0\0\0"
                                "\1a\0\0\1\0\1" RECORD("\xc0\14", "\5", "\2\xc0\14");
     static struct dns_answer answer;
