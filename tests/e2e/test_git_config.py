@@ -59,7 +59,8 @@ def test_host_edits_during_a_run_are_kept_and_seen(user, config):
     said = session.end()
     assert (value(user, "alias.host"), value(user, "remote.a.url")) == ("status", URL)
     assert value(user, "core.fsmonitor") == value(user, "core.pager") == ""
-    assert "core.fsmonitor = x" in said and "alias.host" not in said
+    assert [line.split(": ")[-1] for line in said.splitlines() if "not carried" in line] == \
+        ["core.fsmonitor = x", "core.pager = mine"]
 
 
 def test_the_host_wins_a_conflict(user, config):

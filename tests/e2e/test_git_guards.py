@@ -149,7 +149,7 @@ def test_damage_in_one_run_does_not_unguard_the_next(dev, damage):
     assert not any(dev.path(hook).exists() for hook in hooks)
 
 
-def test_a_write_to_the_hosts_lock_file_is_reported_and_can_be_undone(user):
+def test_a_write_to_the_hosts_lock_file_is_disarmed(user):
     """While the host's git rewrites the config, no cover is on the new text."""
     make_repo(user)
     session = Session(user)
@@ -157,10 +157,8 @@ def test_a_write_to_the_hosts_lock_file_is_reported_and_can_be_undone(user):
     assert session.run("printf '[core]\\nfsmonitor = touch /tmp/escaped\\n' >>.git/config.lock")
     lock.rename(user.path(".git/config"))
     wait_for(lambda: session.run("test -L .git/config"))
-    assert ".git/config" in session.end()
-    assert "fsmonitor" in user.run("claude-sandbox", "review").stdout
-    user.run("claude-sandbox", "review", "--undo", check=True)
-    git(user, "status")
+    assert "fsmonitor" in session.end()
+    git(user, "mine")
     assert not user.path("/tmp/escaped").exists()
 
 
