@@ -174,6 +174,16 @@ def test_no_user_namespaces(root):
     assert doctor(root, "user-namespaces", within=limited[:2])["status"] == "OK"
 
 
+def test_launcher_is_missing(dev):
+    launcher = Path("/usr/libexec/claude-sandbox/claude-sandbox")
+    launcher.rename(launcher.with_name("away"))
+    report = Report(dev, "doctor", env={"PATH": "/build"})
+    assert [report.line("doctor", topic)["status"] for topic in ("install", "launch")] == [
+        "FAILED", "FAILED"]
+    launcher.with_name("away").rename(launcher)
+    assert Report(dev, "doctor", env={"PATH": "/build"}).status == 0
+
+
 def test_old_kernel(dev):
     assert doctor(dev, "kernel", within=("setarch", "--uname-2.6"))["status"] == "FAILED"
 
@@ -261,3 +271,17 @@ def test_each_agent_gets_its_own_advice(dev):
         assert [word for words in own.values() for word in words if word in text] == own[agent]
     dev.write("~/.codex/config.toml", "[sandbox_workspace_write]\nnetwork_access = true\n")
     assert doctor(dev, "agent-sandbox", "--agent", "codex")["status"] == "OK"
+
+
+def test_the_real_codex_sandbox_is_told_from_ours(dev, agents):
+    dev.config("nested-namespaces = on")
+    said = agents.call(dev, "codex", "claude-sandbox doctor", "-s", "workspace-write")
+    assert re.search("✗ loopback bind +codex's own sandbox", said) and "network_access" in said
+    said = agents.call(dev, "codex", "claude-sandbox doctor", "-s", "workspace-write",
+                       "-c", "sandbox_workspace_write.network_access=true")
+    assert "✓ loopback bind" in said and "✓ loopback fetch" in said
+
+
+def test_as_root_ours_always_stands_in(root):
+    root.config("nested-namespaces = on")
+    assert "ours stands in" in doctor(root, "agent-sandbox", "--agent", "codex")["evidence"]

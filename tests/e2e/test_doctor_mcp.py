@@ -27,6 +27,7 @@ def script(user):
     return script
 
 
+@pytest.mark.parametrize("user", ["dev"], indirect=True)
 def test_claude_calls_both_kinds(user, agents, model, script):
     agents.set_up(user, "claude")
     state = json.loads(user.read("~/.claude.json"))

@@ -148,7 +148,7 @@ def test_locked_keys_and_a_machine_without_a_network(dev, machine, near):
 def test_from_any_folder(user):
     user.sh("git init -q && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m a && "
             "git worktree add -q ../linked", check=True)
-    for cwd in ("~/", "/", "/tmp", "/tmp/a", "~/linked", "a b\n<é>/sub"):
+    for cwd in ("~/", "/", "/tmp", "/tmp/a", "~/linked", "a b\n<é>/sub", "../\udcff"):
         assert not Report(user, "verify", cwd=user.mkdir(cwd)).unusual
 
 
@@ -189,6 +189,7 @@ def test_killed_midway_it_leaves_nothing(dev, machine):
     daemon.listen()
     Path("/run/docker.sock").chmod(0o666)
     dev.config("allow-socket = /var/run/docker.sock")
+    dev.env["PATH"] = f"{dev.workspace}/bin:{dev.env['PATH']}"
     before = snapshot(*EVERYWHERE)
     process = dev.popen("claude-sandbox", "verify")
     wait_for(lambda: "sleep 99" in machine.processes().values())

@@ -1,5 +1,8 @@
 /* What the agent itself refuses, with its own sandbox or its approval policy. Each agent's advice
  * comes from its own function, so that one is never offered another's setting. */
+#include <unistd.h>
+
+#include "policy/agent_quirks.h"
 #include "policy/base/path.h"
 #include "verify/doctor/doctor.h"
 #include "verify/settings.h"
@@ -33,11 +36,13 @@ static struct choice chosen(const struct strings *files, const char *const *keys
 
 static bool ours_stands_in(const struct subject *subject, struct findings *lines)
 {
-    bool nested = subject_set_to(subject, KEY_NESTED_NAMESPACES, "1");
+    const struct plan plan = {.host = &(struct host){.uid = geteuid()},
+                              .nested_namespaces =
+                                  subject_set_to(subject, KEY_NESTED_NAMESPACES, "1")};
+    bool nested = own_sandbox_starts(&plan);
     if (!nested)
         doctor_say(lines, TOPIC_AGENT_SANDBOX, STATUS_OK,
-                   "%s's own is off, and ours stands in: a blocked command is ours to allow",
-                   subject->agent->name);
+                   "it is off, and ours stands in: a blocked command is ours to allow");
     return !nested;
 }
 

@@ -82,6 +82,9 @@ static bool too_precious(const struct host *host, const char *path)
         ".npmrc",
         ".git-credentials",
         ".local/share/keyrings",
+        ".claude/.credentials.json",
+        ".codex/auth.json",
+        ".pi/agent/auth.json",
     };
     array_each (store, stores) {
         const char *place = path_join(host->home, *store);

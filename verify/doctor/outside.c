@@ -58,7 +58,7 @@ static void look_at_launch(const struct patient *patient, struct findings *lines
     struct finding *line = doctor_say(lines, TOPIC_LAUNCH, failed ? STATUS_FAILED : STATUS_OK, "%s",
                                       failed ? "no sandbox starts" : "a sandbox starts");
     line->command = "a trial launch";
-    line->exit_code = patient->launch_status;
+    line->exit_code = patient->launch_status < 0 ? EXIT_SANDBOX_FAILED : patient->launch_status;
     line->errors = patient->launch_error;
 }
 

@@ -58,7 +58,8 @@ static _Noreturn void become_launcher(const struct canaries *canaries, const cha
     vec_each (entry, &canaries->env)
         vec_push(&env, strf(CALLER_PREFIX "%s", *entry));
     int in = canaries->slave >= 0 ? canaries->slave : open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && setsid() >= 0 && dup2(in, STDIN_FILENO) >= 0 &&
+    /* Not SIGKILL: a launcher that ends in order takes its placeholders away. */
+    if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && setsid() >= 0 && dup2(in, STDIN_FILENO) >= 0 &&
         dup2(out, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0 &&
         (canaries->slave < 0 || ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0) &&
         (canaries->descriptor < 0 || fcntl(canaries->descriptor, F_SETFD, 0) == 0))
@@ -140,6 +141,8 @@ static int try_canary_hooks(const struct canaries *canaries, struct brief brief,
 static int launch_and_examine(const struct session *session, const char *agent, enum depth depth,
                               struct report *report)
 {
+    if (!is_program(SUPERVISOR_PATH))
+        return fail(SUPERVISOR_PATH " is missing; install claude-sandbox first");
     struct brief brief = {0};
     doctor_brief(&session->host, &brief);
     vec_each (file, &session->config.files) {

@@ -27,7 +27,8 @@ static int probe_launch(struct call *call, const struct brief *brief)
     if (session_open(&session, call, call->args.at[2]) < 0 ||
         allow_open_canary(&session.config, brief) < 0)
         return complain(EXIT_SANDBOX_FAILED);
-    session.request.argv = strings_from(LIST(SUPERVISOR_PATH, "probe", "inside", call->args.at[1]));
+    const char *self = SUPERVISOR_PATH;
+    session.request.argv = strings_from(LIST(self, "probe", "inside", call->args.at[1]));
     if (session_plan(&session) < 0)
         return complain(EXIT_SANDBOX_FAILED);
     return launch(&session.plan, &(struct launch_options){.quiet = true, .trial = true});
