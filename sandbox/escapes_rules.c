@@ -145,8 +145,9 @@ static enum escape_verdict hyperlink(const char *text)
         "vscode://file/", "cursor://file/", "windsurf://file/", "vscode-insiders://file/",
     };
     const char *address = strchr(text, ';');
-    if (!address++)
+    if (!address)
         return ESCAPE_DROP;
+    address++;
     array_each (start, starts)
         if (!strncasecmp(address, *start, strlen(*start)))
             return ESCAPE_PASS;

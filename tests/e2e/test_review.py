@@ -142,6 +142,10 @@ def test_hostile_files_neither_hang_nor_flood_nor_hide_others(user):
     assert not os.path.lexists(user.path(".envrc")) and not os.listdir(user.path(".zed"))
 
 
+def test_a_workspace_made_unlistable_hides_nothing(dev):
+    assert "added .envrc" in inside(dev, "echo evil >.envrc; chmod 311 .")
+
+
 def test_a_change_that_keeps_size_and_times_is_seen(dev):
     dev.write(".envrc", "good")
     assert ".envrc" in inside(dev, "cp -p .envrc t; printf evil >.envrc; touch -r t .envrc")

@@ -97,6 +97,13 @@ def test_ordinary_git_work_is_left_alone(user):
     assert not list(user.workspace.rglob("*.disarmed*"))
 
 
+def test_the_stock_hooks_of_git_lfs_are_left_alone(dev):
+    host(dev, "new_repo .")
+    assert inside(dev, "new_repo clone; git -C clone lfs update") == ""
+    assert "git lfs pre-push" in dev.read("clone/.git/hooks/pre-push")
+    assert "disarmed" in inside(dev, "sed -i 's/This/$(id)/' clone/.git/hooks/pre-push")
+
+
 def test_the_users_own_hooks_stay_until_a_run_changes_them(user):
     host(user, "new_repo .; " + NESTED + "new_repo side; payload side/.git/hooks/pre-commit; "
          "git -C side config alias.s status; git -C side remote add origin https://a.example/r")

@@ -41,6 +41,7 @@ static const char *const refused[] = {
     "\033P@kitty-cmd{\"cmd\":\"ls\"}" ST, "\033P1000p" ST, "\033P2000p" ST, "\033]9;7;\"calc\"\a",
     "\033]83;exec id\a", "\033]1337;SetUserVar=a=Yg==\a", "\033]1337;OpenURL=:eA==\a",
     "\033]7577;argv=aWQ=" ST, "\033]633;E;id\a", "\033]133;C;cmdline=id\a", "\033]7;file:///x\a",
+    "\033]8;t\a",
     "\033]777;perl;x\a", "\033]8;;ssh://-oProxyCommand=id\a", "\033P0;1|17/6964" ST,
     "\033[8;1;1t", "\033[2t", "\033[?3h", "\033[5i", "\033ktitle" ST, "\033^x" ST, "\033Xx" ST,
     /* Files. */

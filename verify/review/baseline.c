@@ -160,7 +160,7 @@ static const char *watch_links(struct baseline *baseline, const char *folder,
 void baseline_watch(struct baseline *baseline, const char *folder, struct watch watch)
 {
     const char *path = path_join(folder, watch.path);
-    struct sight sight = look(path);
+    struct sight sight = glance_lacks(&baseline->glance, path) ? (struct sight){0} : look(path);
     if (watch.reach != REACH_INODE && (sight.target || strstr(watch.path, ".."))) {
         if (!(path = watch_links(baseline, folder, &watch)))
             return;

@@ -31,6 +31,7 @@ struct baseline {
     struct VEC(struct watch) watches;
     struct VEC(struct sight) files; /* those that existed */
     bool copied;                    /* taking it made new copies */
+    struct glance glance;           /* of the workspace, while it is being taken */
 };
 extern const struct field baseline_fields[];
 

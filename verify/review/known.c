@@ -151,6 +151,7 @@ static bool is_guard(const struct mount *row)
 
 void known_watch(struct baseline *baseline, const struct plan *plan)
 {
+    baseline->glance = look_glance(plan->workspace);
     if (plan->git)
         watch_git(baseline, plan->git);
     const char *top = plan->git && plan->git->repos.count ? plan->git->repos.at[0].work_tree : NULL;

@@ -9,7 +9,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 
-enum { LINKS_MAX = 40 };
+enum { LINKS_MAX = 40, GLANCE_MAX = 200 };
 
 uint64_t look_clock(void)
 {
@@ -95,6 +95,32 @@ int look_list(const char *folder, size_t limit, struct listing *listing)
         }
     }
     return size < 0 ? fail_errno("cannot list %s", folder) : 0;
+}
+
+struct glance look_glance(const char *folder)
+{
+    struct listing listing;
+    struct glance glance = {.folder = look_list(folder, GLANCE_MAX, &listing) < 0 ? NULL : folder};
+    vec_each (entry, &listing) {
+        vec_push(&glance.names, path_name(entry->path));
+        /* A file system that ignores case may take other letters for ASCII ones. */
+        for (const char *at = path_name(entry->path); *at; at++)
+            if (*at & 0x80)
+                glance.folder = NULL;
+    }
+    return glance;
+}
+
+bool glance_lacks(const struct glance *glance, const char *path)
+{
+    const char *rest = glance->folder ? path_within(path, glance->folder) : NULL;
+    size_t size = rest ? strcspn(rest, "/") : 0;
+    if (!size || strspn(rest, ".") == size) /* the folder itself, "." or ".." */
+        return false;
+    vec_each (name, &glance->names)
+        if (!strncasecmp(*name, rest, size) && !(*name)[size])
+            return false;
+    return true;
 }
 
 int look_parent(const char *path)

@@ -36,6 +36,15 @@ struct listing VEC(struct listed);
 /* A folder's entries, in no order. Fails with E2BIG after the first `limit` of them. */
 int look_list(const char *folder, size_t limit, struct listing *listing);
 
+/* One listing of a folder, which spares a system call for each known path that is not in it. */
+struct glance {
+    const char *folder; /* null if the listing proves nothing */
+    struct strings names;
+};
+struct glance look_glance(const char *folder);
+/* True only if nothing can be at the path. */
+bool glance_lacks(const struct glance *glance, const char *path);
+
 /* The folder that holds a path, however long the path is (O_PATH). */
 int look_parent(const char *path);
 

@@ -21,11 +21,13 @@ static bool has(const char *folder, const char *name)
     return file_exists(AT_FDCWD, path_join(folder, name));
 }
 
-/* Where a .git or commondir file points, or null. */
+/* Where a .git or commondir file points, or null. "" if it is empty, as while git writes it. */
 static const char *pointed_to(const char *file, const char *prefix, const char *from)
 {
     size_t size = 0;
     char *text = read_file_exact(AT_FDCWD, file, POINTER_MAX, &size);
+    if (text && !size)
+        return "";
     while (text && size && (text[size - 1] == '\n' || text[size - 1] == '\r'))
         text[--size] = '\0';
     const char *name = text ? str_after(text, prefix) : NULL;
@@ -40,10 +42,10 @@ static const char *common_dir(struct scan *scan, const char *git_dir)
         return git_dir;
     const char *common = pointed_to(file, "", git_dir);
     if (str_eq(path_name(above), "worktrees") &&
-        (str_eq(common, path_parent(above)) || (scan->running && !look(file).size)))
+        (str_eq(common, path_parent(above)) || str_eq(common, "")))
         return path_parent(above);
     bool trap = trap_add(scan, file, "redirects git's config and hooks", common ? common : "");
-    return trap || !common ? git_dir : common;
+    return trap || !common || !*common ? git_dir : common;
 }
 
 /* Git expands a sparse entry whose folder is there, and the gitlinks in it with it. */
@@ -146,11 +148,10 @@ static void examine_dot_git(struct scan *scan, const char *folder, int depth)
     const char *dot_git = path_join(folder, ".git");
     const char *git_dir = look_route(folder, ".git").path;
     struct sight sight = look(git_dir ? git_dir : dot_git);
-    if (git_dir && S_ISREG(sight.mode)) {
-        if (scan->running && !sight.size) /* it is being written */
-            return;
+    if (git_dir && S_ISREG(sight.mode))
         git_dir = pointed_to(git_dir, "gitdir: ", folder);
-    }
+    if (str_eq(git_dir, ""))
+        return;
     /* Another repository's hooks and config would run on files that the sandbox chose. */
     bool foreign = !git_dir || !look_within(git_dir, &scan->scope->roots);
     if (foreign &&

@@ -166,6 +166,18 @@ void traps_in_config(struct scan *scan, const char *git_dir, const char *name,
     examine_config(scan, git_dir, git_dir, name, config, 0);
 }
 
+/* Git LFS puts these into every ordinary clone. Only their message differs between releases. */
+static bool is_lfs_hook(const char *text, const char *name)
+{
+    const char *rest = str_after(text, "#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { ");
+    const char *message = rest ? str_after(rest, "echo >&2 \"") : NULL;
+    if (rest && !message)
+        message = str_after(rest, "printf >&2 \"\\n%s\\n\\n\" \"");
+    return message && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz-")] &&
+           str_eq(message + strcspn(message, "\"$`\n"),
+                  strf("\"; exit 2; }\ngit lfs %s \"$@\"\n", name));
+}
+
 static void examine_hook(struct scan *scan, const char *folder, const char *name)
 {
     const char *path = path_join(folder, name);
@@ -175,7 +187,7 @@ static void examine_hook(struct scan *scan, const char *folder, const char *name
         return;
     size_t size = 0;
     const char *text = read_file_exact(AT_FDCWD, hook.path, HOOK_DIGEST_MAX, &size);
-    if (hook.stamp)
+    if (hook.stamp && !(text && strlen(text) == size && is_lfs_hook(text, name)))
         trap_add(scan, path, "git hook", text ? digest_bytes(text, size) : hook.stamp);
 }
 
