@@ -11,6 +11,9 @@ from ssl import SSLContext
 from typing import Any
 
 from . import addresses, kernel
+from .user import wait_for
+
+IFA_F_TENTATIVE = 0x40
 
 
 class Server:
@@ -92,7 +95,7 @@ class Side:
         self.namespace = kernel.open_namespace("net")
         self._opened = contextlib.ExitStack()
         self._opened.callback(os.close, self.namespace)
-        self.sysctl("net.ipv6.conf.default.accept_dad", 0)  # addresses are usable at once
+        self.sysctl("net.ipv6.conf.default.accept_dad", 0)
 
     def close(self) -> None:
         self._opened.close()
@@ -113,6 +116,14 @@ class Side:
         with self.inside():
             subprocess.run(["ip", "-batch", "-"], input="\n".join(commands) + "\n", text=True,
                            check=True, pass_fds=pass_fds)
+
+    def ipv6_is_ready(self) -> bool:
+        """A kernel worker finishes each address, which under load takes a while."""
+        with self.inside():
+            table = Path("/proc/thread-self/net/if_inet6").read_text()
+        rows = [line.split() for line in table.splitlines()]
+        return any(row[0].startswith("fe80") for row in rows) \
+            and not any(int(row[4], 16) & IFA_F_TENTATIVE for row in rows)
 
     def listen(self, address: str, port: int = 0, udp: bool = False) -> socket.socket:
         with self.inside():
@@ -165,4 +176,5 @@ def fresh_network() -> Iterator[tuple[Side, Side]]:
             far.sysctl(f"net.{name}", value)
         far.ip("link set lo up", "link set eth0 up", *map(_on_link, addresses.ON_LINK),
                *(f"address add {address} dev lo" for address in addresses.BEHIND_ROUTER))
+        wait_for(lambda: near.ipv6_is_ready() and far.ipv6_is_ready())
         yield near, far
