@@ -1,10 +1,17 @@
 #include "policy/net/rules.h"
 
-/* A name's key is the name, and a suffix's starts with its dot. A prefix's starts with a NUL. */
-struct prefix_key {
-    uint8_t nul, bits;
-    struct address start;
-};
+/* A name's key is the name, and a suffix's starts with its dot. A prefix's is a NUL, its length and
+ * its first address. */
+enum { PREFIX_KEY_SIZE = 2 + sizeof(struct address) };
+
+static const uint8_t *prefix_key(uint8_t *key, const struct address *address, unsigned bits)
+{
+    struct address start = address_masked(address, bits);
+    key[0] = 0;
+    key[1] = bits;
+    memcpy(key + 2, &start, sizeof start);
+    return key;
+}
 
 uint64_t hash_bytes(const void *bytes, size_t size)
 {
@@ -78,8 +85,8 @@ void rules_add_name(struct rules *rules, const char *pattern, uint16_t port, con
 void rules_add_prefix(struct rules *rules, const struct address *start, unsigned bits,
                       uint16_t port, const char *why)
 {
-    struct prefix_key key = {0, bits, address_masked(start, bits)};
-    add(rules, &key, sizeof key, port, why);
+    uint8_t key[PREFIX_KEY_SIZE];
+    add(rules, prefix_key(key, start, bits), sizeof key, port, why);
     rules->has_prefix[bits] = true;
 }
 
@@ -99,8 +106,8 @@ const struct rule *rules_find_address(const struct rules *rules, const struct ad
     const struct rule *rule = NULL;
     for (int bits = ADDRESS_BITS; !rule && rules->count && bits >= least; bits--)
         if (rules->has_prefix[bits]) {
-            struct prefix_key key = {0, bits, address_masked(address, bits)};
-            rule = find(rules, &key, sizeof key, port);
+            uint8_t key[PREFIX_KEY_SIZE];
+            rule = find(rules, prefix_key(key, address, bits), sizeof key, port);
         }
     return rule;
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """The network's speed beside no sandbox and bubblewrap with pasta, and the broker under load.
 
-Runs in the test world, against the world's own far side:
+Runs in the test world, against the world's own far side: tests/bench/run net, or
     tests/world/enter build /usr/bin/python3 tests/bench/net.py [--only speed|load] [--rounds N]
 """
 import argparse
@@ -10,15 +10,17 @@ import re
 import shutil
 import statistics
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
+from timing import OURS, table
 from world.addresses import PUBLIC
 from world.machine import Machine, fresh_machine
 from world.user import wait_for
 
+Rows = Iterator[list[str]]
 LOAD = "/usr/local/bin/net_load"
 JAIL_RESOLVER = "192.0.0.53"
-OURS = ["claude-sandbox", "run", "--"]
 PASTA = ["pasta", "--quiet", "--config-net", "-t", "none", "-u", "none", "-T", "none", "-U", "none",
          "--", "unshare", "--mount-proc",  # pasta leaves the outer /proc, which misleads bwrap
          "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-all", "--share-net"]
@@ -30,22 +32,14 @@ TROUBLE = f"""
 import socket, time
 stalled = [socket.create_connection(("{PUBLIC}", 7004)) for _ in range(50)]
 udp = socket.socket(type=socket.SOCK_DGRAM)
+query = b"\\1\\1\\1\\0\\0\\1" + bytes(6) + b"\\4dead\\0\\0\\1\\0\\1"
 for _ in range(500):
-    udp.sendto(b"\\1\\1\\1\\0\\0\\1" + bytes(6) + b"\\4dead\\0\\0\\1\\0\\1", ("{JAIL_RESOLVER}", 53))
+    udp.sendto(query, ("{JAIL_RESOLVER}", 53))
     time.sleep(0.001)
 time.sleep(3)  # until every buffer on the way is full
 print("ready", flush=True)
 time.sleep(60)
 """
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells: str) -> None:
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def number(value: float) -> str:
@@ -61,18 +55,16 @@ def measure(machine: Machine, wrapper: list[str], mode: str, amount: int) -> flo
     return float(figure[0]) if figure else None
 
 
-def speed(machine: Machine, rounds: int) -> None:
+def speed(machine: Machine, rounds: int) -> Rows:
     """The contenders take turns, so that a busy moment hits them alike."""
     wrappers = [[], OURS] + [PASTA] * bool(shutil.which("pasta") and shutil.which("bwrap"))
-    heading(f"Network (median of {rounds})", "No sandbox", "claude-sandbox", "bubblewrap + pasta",
-            "Ours / no sandbox")
     for title, mode, amount in MEASURES:
         samples = [[measure(machine, wrapper, mode, amount) for wrapper in wrappers]
                    for _ in range(rounds)]
         medians = [None if None in column else statistics.median(column)
                    for column in zip(*samples)]
         cells = [number(median) if median else "failed" for median in medians] + ["not installed"]
-        row(title, *cells[:3], f"{medians[1] / medians[0]:.2f}")
+        yield [title, *cells[:3], f"{medians[1] / medians[0]:.2f}"]
 
 
 class Shell:
@@ -101,17 +93,17 @@ class Shell:
         self.process.communicate("")
 
 
-def many_connections(machine: Machine) -> None:
+def many_connections(machine: Machine) -> Rows:
     shell = Shell(machine)
     switches = shell.status("voluntary_ctxt_switches")
     time.sleep(1)
-    row("Idle for a second",
-        f"{shell.usage()}, {shell.status('voluntary_ctxt_switches') - switches} wake-ups")
+    yield ["Idle for a second",
+           f"{shell.usage()}, {shell.status('voluntary_ctxt_switches') - switches} wake-ups"]
     shell.ask(f"{LOAD} sequence {PUBLIC} 10000")
     before = shell.usage()
     rate = float(shell.ask(f"{LOAD} sequence {PUBLIC} 100000"))
-    row("100,000 connections in sequence", f"{number(rate)} a second; {before} before, "
-        f"{shell.usage()} after")
+    yield ["100,000 connections in sequence",
+           f"{number(rate)} a second; {before} before, {shell.usage()} after"]
     limit = re.search(r"open files\s+(\d+)", (shell.proc / "limits").read_text())[1]
     for wanted in 10000, 17000:
         held, reason = shell.ask(f"{LOAD} hold {PUBLIC} {wanted}").split()
@@ -119,12 +111,12 @@ def many_connections(machine: Machine) -> None:
         assert shell.ask("") == "alive"
         time.sleep(1)
         rest = "" if reason == "all" else f", the next got {reason} (ulimit -Hn is {limit})"
-        row(f"{wanted:,} connections at once", f"{int(held):,} opened{rest}, and each still worked; "
-            f"{during} then, {shell.usage()} after")
+        yield [f"{wanted:,} connections at once", f"{int(held):,} opened{rest}, and each still "
+               f"worked; {during} then, {shell.usage()} after"]
     shell.close()
 
 
-def trouble(machine: Machine) -> None:
+def trouble(machine: Machine) -> Rows:
     shell = Shell(machine)
 
     def figures() -> list[str]:
@@ -134,25 +126,26 @@ def trouble(machine: Machine) -> None:
     machine.dev.write("trouble.py", TROUBLE)
     assert shell.ask("{ python3 trouble.py & }") == "ready"
     names = "TCP reply (µs)", "DNS (µs)", "download (Gbit/s)"
-    row("Beside 50 stalled downloads and 500 unanswered look-ups",
-        "; ".join(f"{name} {during}, against {before}"
-                  for name, before, during in zip(names, calm, figures())))
+    yield ["Beside 50 stalled downloads and 500 unanswered look-ups",
+           "; ".join(f"{name} {during}, against {before}"
+                     for name, before, during in zip(names, calm, figures()))]
     shell.close()
 
 
-def many_rules(machine: Machine, rounds: int) -> None:
+def many_rules(machine: Machine, rounds: int) -> Rows:
     rates: dict[int, list[float]] = {10: [], 10000: []}
     for count in list(rates) * rounds:
         machine.dev.config("allow-domain = live.example", *(
             f"allow-ip = 10.{n // 250}.{n % 250}.0/24" if n % 3 == 0 else
-            f"{'allow' if n % 3 == 1 else 'deny'}-domain = *.n{n}.example" for n in range(1, count)))
+            f"{'allow' if n % 3 == 1 else 'deny'}-domain = *.n{n}.example"
+            for n in range(1, count)))
         shell = Shell(machine)
         shell.ask(f"{LOAD} dns {JAIL_RESOLVER} 1")
         rates[count].append(float(shell.ask(f"{LOAD} sequence {PUBLIC} 3000")))
         shell.close()
     machine.dev.config()
-    row("Connections a second under an allowlist", "; ".join(
-        f"{number(statistics.median(rate))} with {count:,} rules" for count, rate in rates.items()))
+    yield ["Connections a second under an allowlist", "; ".join(
+        f"{number(statistics.median(rate))} with {count:,} rules" for count, rate in rates.items())]
 
 
 def main() -> None:
@@ -167,13 +160,12 @@ def main() -> None:
             machine.root.popen(LOAD, "serve", PUBLIC)
         wait_for(lambda: machine.dev.popen(LOAD, "dns", PUBLIC, 1).wait() == 0)
         if options.only != "load":
-            speed(machine, options.rounds)
-            print()
+            table([f"Network (median of {options.rounds})", "No sandbox", "claude-sandbox",
+                   "bubblewrap + pasta", "Ours / no sandbox"], speed(machine, options.rounds))
         if options.only != "speed":
-            heading("The broker under load (kB of its own memory)", "Result")
-            many_connections(machine)
-            trouble(machine)
-            many_rules(machine, options.rounds)
+            table(["The broker under load", "Result (memory is the broker's own)"],
+                  [*many_connections(machine), *trouble(machine),
+                   *many_rules(machine, options.rounds)])
 
 
 if __name__ == "__main__":

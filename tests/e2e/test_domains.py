@@ -39,8 +39,8 @@ def test_only_allowed_names_reach_a_resolver(user, dns, far):
     assert attempts(user, (at.PUBLIC, 7), ("a.example", 7), (at.PUBLIC, 7), ("a.example", 8),
                     ("b.example", 7)) == ["EHOSTUNREACH", "ok", "ok", "EHOSTUNREACH", "unresolved"]
     assert attempts(user, ("X.wild.example", 7), ("bücher.example", 7)) == ["ok", "ok"]
-    script = r"""for name in b.example wild.example notwild.example x.a.example 'x\.wild.example'; do
-                   dig +short $name txt $name ns $name any; dig +tcp +short $name; done"""
+    script = r"""for name in b.example wild.example notwild.example x.a.example 'x\.wild.example'
+                 do dig +short $name txt $name ns $name any; dig +tcp +short $name; done"""
     dns.queries.clear()
     assert user.sandbox_sh(script).stdout == "" and dns.queries == []
     assert at.PUBLIC in user.sh(script).stdout and dns.queries
@@ -140,7 +140,8 @@ def test_every_request_on_a_connection_is_checked(dev, far):
     script = r"""
         import http.client
         site = http.client.HTTPConnection("a.example")
-        for body, headers in [(bytes(300000), {}), (iter([b"Host: b.example\r\n", bytes(99999)]), {}),
+        for body, headers in [(bytes(300000), {}),
+                              (iter([b"Host: b.example\r\n", bytes(99999)]), {}),
                               (b"", {"Upgrade": "websocket"}), (b"", {"Host": "b.example"})]:
             try:
                 site.request("POST", "/", body, headers)

@@ -30,7 +30,8 @@ def test_connect_tells_the_truth(user, far):
 
 def test_local_networks_are_denied(user, near, far):
     near.ip("address add 198.51.100.200/32 dev lo")
-    sides = {far: (*at.ON_LINK, at.PRIVATE, at.PRIVATE6), near: (at.HOST, at.HOST6, "198.51.100.200")}
+    sides = {far: (*at.ON_LINK, at.PRIVATE, at.PRIVATE6),
+             near: (at.HOST, at.HOST6, "198.51.100.200")}
     servers = [kind(address, 7) for side, addresses in sides.items() for address in addresses
                for kind in (side.tcp, side.udp)]
     hosts = [*sides[far], *sides[near], "private.example", f"::ffff:{at.PRIVATE}"]
@@ -158,8 +159,9 @@ def test_udp(user, far):
 def test_dns_over_udp_and_tcp(user, dns):
     dns.records["big.example"] = [f"203.0.113.{n}" for n in range(1, 101)]
     dns.records["text.example"] = ['TXT "hello"']
-    script = """getent ahostsv4 big.example | grep -c STREAM; getent ahostsv6 public.example | head -1
-                dig +short TeXt.example txt; dig +tcp +keepopen +short text.example txt other.example"""
+    script = """getent ahostsv4 big.example | grep -c STREAM
+                getent ahostsv6 public.example | head -1; dig +short TeXt.example txt
+                dig +tcp +keepopen +short text.example txt other.example"""
     outside = user.sh(script).stdout
     assert outside.startswith("100\n") and outside.count("hello") == 2
     assert user.sandbox_sh(script).stdout == outside
@@ -170,7 +172,8 @@ def test_dns_over_udp_and_tcp(user, dns):
 @pytest.mark.parametrize("folder", ["/run/systemd/resolve", "/mnt/wsl"])
 def test_a_linked_resolv_conf_with_a_stub_and_search_domains(dev, machine, near, dns, folder, jail):
     dns.serve(near, "127.0.0.53")
-    file = machine.root.write(f"{folder}/resolv.conf", "nameserver 127.0.0.53\nsearch no.test lan\n")
+    file = machine.root.write(f"{folder}/resolv.conf",
+                              "nameserver 127.0.0.53\nsearch no.test lan\n")
     Path("/etc/resolv.conf").unlink()
     Path("/etc/resolv.conf").symlink_to(file)
     dev.config(f"egress-jail = {jail}")

@@ -63,7 +63,8 @@ def test_a_busy_port_warns_and_one_in_both_lists_stops(dev, near):
     near.listen("127.0.0.1", 3000)
     dev.config("callback-port = 3000")
     result = dev.sandbox("true")
-    assert result.returncode == 0 and "localhost:3000" in result.stderr and "in use" in result.stderr
+    assert result.returncode == 0
+    assert "localhost:3000" in result.stderr and "in use" in result.stderr
     dev.config("callback-port = 3000", "local-port = 3000")
     result = dev.sandbox("true")
     assert result.returncode == 125 and "config:1" in result.stderr and "config:2" in result.stderr

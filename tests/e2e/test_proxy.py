@@ -116,8 +116,8 @@ def test_a_silent_resolver_does_not_stop_it(dev, far, dns, proxy):
 
 
 @pytest.mark.parametrize("old, new, words", [
-    ("s3cret", "wrong", "did not accept the credentials"), ("3128", "3129", "cannot reach the proxy"),
-    ("%2D", "/", "is not of the form")])
+    ("s3cret", "wrong", "did not accept the credentials"),
+    ("3128", "3129", "cannot reach the proxy"), ("%2D", "/", "is not of the form")])
 def test_a_wrong_setting_is_named(dev, far, proxy, old, new, words):
     env = {name: value.replace(old, new) for name, value in proxy.items()}
     result = dev.sandbox_sh(f"{CURL} https://public.example", env=env)

@@ -1,13 +1,6 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "policy/net/values.h"
 #include "policy/net/verdict.h"
-
-#undef fail /* cmocka has its own */
-#include <cmocka.h>
+#include "tests/unit/unit.h"
 
 static struct net_policy policy(enum egress egress, const char *allowed, const char *denied,
                                 const char *internal)
@@ -152,7 +145,7 @@ static void values_are_cleaned_or_explained(void **state)
     };
     array_each (row, cases) {
         const char *clean = row->clean(row->given);
-        if (!str_eq(clean, row->wanted) || (!clean && !strstr(failure(), row->complaint)))
+        if (!str_eq(clean, row->wanted) || (row->complaint && !strstr(failure(), row->complaint)))
             fail_msg("%s gave %s", row->given, clean ? clean : failure());
     }
 }

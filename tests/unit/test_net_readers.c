@@ -1,14 +1,7 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "sandbox/net/dns.h"
 #include "sandbox/net/http.h"
 #include "sandbox/net/tls.h"
-
-#undef fail /* cmocka has its own */
-#include <cmocka.h>
+#include "tests/unit/unit.h"
 
 #define BYTES(literal) (const uint8_t *)(literal), sizeof(literal) - 1
 #define GET "GET / HTTP/1.1\r\n"
