@@ -25,7 +25,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libcap libmnl libnftnl libc
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE CLAUDE_SANDBOX_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
-                    -fstack-protector-strong -fstack-clash-protection $<$<BOOL:${WERROR}>:-Werror>)
+                    -fno-math-errno -fstack-protector-strong -fstack-clash-protection $<$<BOOL:${WERROR}>:-Werror>)
 add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
 foreach(flag -fcf-protection -mbranch-protection=standard -ftrivial-auto-var-init=zero)
   string(MAKE_C_IDENTIFIER "HAVE${flag}" known)

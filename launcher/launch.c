@@ -37,7 +37,7 @@ bool run_keeps_records(const struct run *run)
     return !supervisor_of(run)->options->trial && !run->plan->request.throwaway;
 }
 
-const struct sandbox *run_sandbox(const struct run *run)
+struct sandbox *run_sandbox(const struct run *run)
 {
     return &supervisor_of(run)->sandbox;
 }
@@ -211,6 +211,7 @@ static void finish(struct supervisor *self)
         if (stage->after)
             stage->after(&self->run);
     }
+    sandbox_reap(&self->sandbox);
 }
 
 int launch(const struct plan *plan, const struct launch_options *options)

@@ -3,15 +3,18 @@
 #include <errno.h>
 #include <grp.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/message.h"
+#include "policy/prerequisites.h"
 #include "sandbox/confirm.h"
 #include "sandbox/net/jail.h"
 #include "sandbox/privileges.h"
@@ -23,7 +26,8 @@ struct init {
     int channel;
     int terminal; /* the pty's slave, or -1 */
     struct message_fds handles;
-    pid_t command;
+    int builder_report;
+    pid_t builder, command;
 };
 
 static int tell(const struct init *init, enum word word, int value)
@@ -52,10 +56,10 @@ static int hold(struct init *init, enum handle handle, const char *path, int fla
 
 static int hold_namespaces(struct init *init)
 {
-    if (hold(init, HANDLE_MOUNT_TABLE, "/proc/self/mountinfo", O_RDONLY) < 0 ||
-        hold(init, HANDLE_USER_NAMESPACE, "/proc/self/ns/user", O_RDONLY) < 0)
+    if (hold(init, HANDLE_MOUNT_TABLE, "self/mountinfo", O_RDONLY) < 0 ||
+        hold(init, HANDLE_USER_NAMESPACE, "self/ns/user", O_RDONLY) < 0)
         return -1;
-    return hold(init, HANDLE_MOUNT_NAMESPACE, "/proc/self/ns/mnt", O_RDONLY);
+    return hold(init, HANDLE_MOUNT_NAMESPACE, "self/ns/mnt", O_RDONLY);
 }
 
 static int open_terminal(struct init *init)
@@ -107,42 +111,93 @@ static int close_all_but(int first, int second)
     return 0;
 }
 
-/* With every capability in the new namespaces, while the host's files are in view. */
+static int await_maps(const struct init *init)
+{
+    hear(init);
+    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? fail_errno("cannot keep debuggers off init")
+                                                  : 0;
+}
+
+/* Only root can shed its groups; what depends on that checks it. */
+static int drop_groups(const struct plan *plan)
+{
+    if (plan->host->uid == 0 && setgroups(0, NULL) < 0 && errno != EPERM)
+        return fail_errno("cannot drop root's groups");
+    return 0;
+}
+
+/* The root takes as long to build as the network and the filter together, so a child builds it
+ * meanwhile. Its pivot_root moves init as well, and it is gone before the command starts. */
+static _Noreturn void be_builder(struct init *init, const struct init_start *start, int report)
+{
+    /* Not json_text: a path that is not UTF-8 must read back as it is. */
+    const char *description = cJSON_PrintUnformatted(start->description);
+    struct root_handles root;
+    failure_set("out of memory");
+    bool built = await_maps(init) == 0 && description && drop_groups(init->plan) == 0 &&
+                 root_build(init->plan, description, &root) == 0;
+    if (built)
+        init->handles = (struct message_fds){{root.scratch, root.control}, 2};
+    init->channel = report;
+    _exit(tell(init, built ? WORD_READY : WORD_FAILED, 0) < 0);
+}
+
+static int start_builder(struct init *init, const struct init_start *start)
+{
+    int pair[2];
+    /* The builder covers /proc, which stays in reach as the working folder. */
+    if (chdir("/proc") < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0 ||
+        (init->builder = fork()) < 0)
+        return fail_errno("cannot start building the root");
+    if (init->builder == 0)
+        be_builder(init, start, pair[1]);
+    close(pair[1]);
+    init->builder_report = pair[0];
+    return 0;
+}
+
+static int await_root(struct init *init)
+{
+    AUTO_CLOSE int report = init->builder_report;
+    struct note note;
+    struct message_fds fds;
+    if (note_receive(report, &note, &fds) < 0)
+        return -1;
+    init->handles.at[HANDLE_SCRATCH] = fds.at[0];
+    init->handles.at[HANDLE_CONTROL] = fds.at[1];
+    return hold(init, HANDLE_ROOT, "/", O_PATH);
+}
+
+/* With every capability in the new namespaces. */
 static int build(struct init *init, const struct init_start *start)
 {
     const struct plan *plan = init->plan;
     bool jailed = config_on(plan->config, KEY_EGRESS_JAIL);
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
-        return fail_errno("cannot keep debuggers off init");
-    /* Only root can shed its groups; nothing depends on it unchecked. */
-    if (plan->host->uid == 0 && setgroups(0, NULL) < 0 && errno != EPERM)
-        return fail_errno("cannot drop root's groups");
-    /* Claude Code keys some of its state by PID, so parallel runs should not all be PID 2. Where
-     * /proc/sys is read-only, they are. */
-    (void)write_setting(AT_FDCWD, "/proc/sys/kernel/ns_last_pid", strf("%d", start->supervisor));
-
-    /* Not json_text: a path that is not UTF-8 must read back as it is. */
-    AUTO_FREE char *description = cJSON_PrintUnformatted(start->description);
-    if (!description)
-        return fail("out of memory");
-    struct root_handles root;
-    if (hold_namespaces(init) < 0 || (jailed && jail_build(plan, init->setup->jail_channel) < 0) ||
-        root_build(plan, description, &root) < 0 || hold(init, HANDLE_ROOT, "/", O_PATH) < 0)
+    if (start_builder(init, start) < 0)
         return -1;
-    init->handles.at[HANDLE_SCRATCH] = root.scratch;
-    init->handles.at[HANDLE_CONTROL] = root.control;
-    return set_up_streams(init);
+    if (jailed && unshare(CLONE_NEWNET) < 0)
+        return fail("cannot create the network namespace: %s", userns_obstacle(errno));
+    if (await_maps(init) < 0 || (jailed && jail_build(plan, init->setup->jail_channel) < 0))
+        return -1;
+    /* Comforts, which a container with a read-only /proc/sys goes without. Claude Code keys some of
+     * its state by PID, so parallel runs should not all have the same. */
+    (void)write_setting(AT_FDCWD, "sys/kernel/ns_last_pid", strf("%d", start->supervisor));
+    if (jailed)
+        (void)write_setting(AT_FDCWD, "sys/net/ipv4/ip_unprivileged_port_start", "0");
+    return drop_groups(plan) < 0 ? -1 : hold_namespaces(init);
 }
 
 /* After this, init can do no more than the command. */
 static int confine(struct init *init, const struct init_start *start)
 {
     const struct plan *plan = init->plan;
-    if (privileges_drop() < 0 || filter_load(plan) < 0)
+    if (privileges_drop() < 0)
         return -1;
     /* Now, because a change of credentials clears it. The channel tells of an earlier death. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
         return fail_errno("cannot tie the sandbox to the supervisor");
+    if (filter_load(plan) < 0 || await_root(init) < 0 || set_up_streams(init) < 0)
+        return -1;
     if (chdir(plan->cwd) < 0)
         return fail_errno("cannot enter %s", plan->cwd);
     if (confirm_defences(plan, start->description) < 0)
@@ -173,6 +228,8 @@ static int start_command(struct init *init)
         return fail_errno("cannot hand the sandbox to the supervisor");
     if (close_all_but(init->channel, init->terminal) < 0)
         return -1;
+    if (waitpid(init->builder, NULL, 0) < 0)
+        return fail_errno("cannot wait for the root's builder");
     hear(init);
     init->command = fork();
     if (init->command < 0)
@@ -238,10 +295,18 @@ _Noreturn void init_main(const struct init_start *start)
 {
     struct init init = {start->setup, start->setup->plan, start->channel, .terminal = -1,
                         .handles.count = HANDLE_TERMINAL};
-    hear(&init);
     int status = -1;
     if (build(&init, start) == 0 && confine(&init, start) == 0 && start_command(&init) == 0)
         status = serve(&init);
-    (void)tell(&init, status < 0 ? WORD_FAILED : WORD_ENDED, status);
-    _exit(0);
+    if (status < 0) {
+        (void)tell(&init, WORD_FAILED, 0);
+        _exit(EXIT_SANDBOX_FAILED);
+    }
+    do
+        kill(-1, SIGKILL);
+    while (wait(NULL) > 0);
+    (void)tell(&init, WORD_ENDED, status);
+    /* The last to hold the mounts takes them down, which the supervisor need not wait for yet. */
+    for (;;)
+        hear(&init);
 }

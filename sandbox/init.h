@@ -1,11 +1,12 @@
 /* PID 1 of the sandbox, and what it and the supervisor say to each other. */
 #pragma once
 
+#include "policy/base/message.h"
 #include "sandbox/sandbox.h"
 
 enum word {
     /* To init. */
-    WORD_MAPPED, /* the user and group maps are written */
+    WORD_MAPPED, /* the user and group maps are written; once for init, once for its builder */
     WORD_GO,
     WORD_SIGNAL,
     WORD_SIGNAL_JOB,
@@ -13,7 +14,7 @@ enum word {
     WORD_READY, /* with the handles */
     WORD_FAILED,
     WORD_STOPPED,
-    WORD_ENDED, /* with the command's status */
+    WORD_ENDED, /* with the command's status; every other process is dead */
 };
 
 struct note {
@@ -21,6 +22,9 @@ struct note {
     int value;
     char text[1024];
 };
+
+/* Fails if the note is WORD_FAILED, or the other side is gone. */
+int note_receive(int channel, struct note *note, struct message_fds *fds);
 
 struct init_start {
     const struct sandbox_setup *setup;

@@ -69,9 +69,7 @@ static int clone_init(struct sandbox *sandbox, const struct sandbox_setup *setup
 
     unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
                           CLONE_NEWCGROUP | SIGCHLD;
-    if (config_on(setup->plan->config, KEY_EGRESS_JAIL))
-        flags |= CLONE_NEWNET;
-    /* Not clone3, which containers refuse. */
+    /* Not clone3, which containers refuse. Init makes the network namespace itself. */
     sandbox->init = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, 0);
     if (sandbox->init == 0) {
         close(sandbox->channel);
@@ -82,17 +80,17 @@ static int clone_init(struct sandbox *sandbox, const struct sandbox_setup *setup
     return 0;
 }
 
-static int receive(struct sandbox *sandbox, struct note *note, struct message_fds *fds)
+int note_receive(int channel, struct note *note, struct message_fds *fds)
 {
     *note = (struct note){.word = WORD_FAILED};
-    ssize_t size = message_receive(sandbox->channel, note, sizeof *note, fds);
+    ssize_t size = message_receive(channel, note, sizeof *note, fds);
     /* When init ends with one of our notes unread, this comes before its last words. */
     if (size < 0 && errno == ECONNRESET)
-        size = message_receive(sandbox->channel, note, sizeof *note, fds);
+        size = message_receive(channel, note, sizeof *note, fds);
     if (size < 0)
         return fail_errno("cannot hear from the sandbox");
     if (size == 0)
-        return fail("the sandbox's init process was killed");
+        return fail("a process that holds the sandbox up was killed");
     return note->word == WORD_FAILED ? fail("%.*s", (int)sizeof note->text, note->text) : 0;
 }
 
@@ -113,10 +111,11 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_setup *setup)
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return fail_errno("cannot keep debuggers off the supervisor");
     (void)tell(sandbox, WORD_MAPPED, 0);
+    (void)tell(sandbox, WORD_MAPPED, 0);
 
     struct note note;
     struct message_fds fds;
-    if (receive(sandbox, &note, &fds) < 0)
+    if (note_receive(sandbox->channel, &note, &fds) < 0)
         return -1;
     for (size_t i = 0; i < fds.count && i < HANDLE_COUNT; i++)
         sandbox->handles[i] = fds.at[i];
@@ -137,20 +136,29 @@ void sandbox_signal(struct sandbox *sandbox, int signal, bool whole_job)
 enum sandbox_event sandbox_event(struct sandbox *sandbox, int *status)
 {
     struct note note;
-    if (receive(sandbox, &note, NULL) < 0)
+    if (note_receive(sandbox->channel, &note, NULL) < 0)
         return SANDBOX_FAILED;
     if (note.word == WORD_STOPPED)
         return SANDBOX_STOPPED;
     *status = note.value;
+    sandbox->empty = true;
     return SANDBOX_ENDED;
 }
 
 void sandbox_end(struct sandbox *sandbox)
+{
+    for (enum handle handle = HANDLE_ROOT; handle <= HANDLE_MOUNT_NAMESPACE; handle++)
+        close_fd(&sandbox->handles[handle]);
+    close_fd(&sandbox->channel);
+    if (!sandbox->empty)
+        sandbox_reap(sandbox);
+}
+
+void sandbox_reap(struct sandbox *sandbox)
 {
     if (sandbox->init > 0) {
         kill(sandbox->init, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(sandbox->init, NULL, 0));
     }
     sandbox->init = -1;
-    close_fd(&sandbox->channel);
 }

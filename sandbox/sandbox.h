@@ -34,6 +34,7 @@ struct sandbox {
     const struct plan *plan;
     pid_t init;
     int channel;
+    bool empty; /* init has said that it is alone */
     int handles[HANDLE_COUNT];
 };
 
@@ -52,5 +53,7 @@ void sandbox_signal(struct sandbox *sandbox, int signal, bool whole_job);
 enum sandbox_event { SANDBOX_STOPPED, SANDBOX_ENDED, SANDBOX_FAILED };
 enum sandbox_event sandbox_event(struct sandbox *sandbox, int *status);
 
-/* Kills whatever still runs, and waits until it is gone. */
+/* Returns once no process but init is left. Init then takes the mounts down, and is to be reaped.
+ */
 void sandbox_end(struct sandbox *sandbox);
+void sandbox_reap(struct sandbox *sandbox);

@@ -155,6 +155,7 @@ static int ready(struct run *run)
 static void after(struct run *run)
 {
     vec_each (group, &groups) {
+        sandbox_reap(run_sandbox(run));
         const char *events =
             read_setting(*group, is_unified() ? "memory.events" : "memory.oom_control");
         const char *kills = strstr(events, "oom_kill ");

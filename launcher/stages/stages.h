@@ -9,4 +9,4 @@ extern const struct stage stage_records, stage_network, stage_create, stage_revi
 
 control_handler serve_why, serve_verdict, serve_companion;
 
-const struct sandbox *run_sandbox(const struct run *run);
+struct sandbox *run_sandbox(const struct run *run);

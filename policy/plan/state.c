@@ -117,27 +117,28 @@ static const struct {
     const char *path, *store;
 } persistent[] = {{".cache", "cache"}, {".local/share", "share"}};
 
-/* Caches that tools keep outside ~/.cache. Each becomes a link to a folder in it. */
+/* Tools that keep their caches outside ~/.cache are told to keep them in it. */
 static const struct {
-    const char *path, *name;
+    const char *variable, *prefix, *name;
+    const char *const *usual; /* if the user brought one of these in, the tool is left to use it */
 } strays[] = {
-    {".npm", "npm"},
-    {".cargo/registry", "cargo-registry"},
-    {".cargo/git", "cargo-git"},
-    {"go/pkg", "go-pkg"},
-    {".m2/repository", "maven"},
-    {".gradle", "gradle"},
-    {".bun/install/cache", "bun"},
-    {".yarn/berry", "yarn-berry"},
-    {".nuget/packages", "nuget"},
+    {"npm_config_cache", "", "npm", LIST(".npm")},
+    {"CARGO_HOME", "", "cargo",
+     LIST(".cargo/registry", ".cargo/config.toml", ".cargo/credentials.toml")},
+    {"GOMODCACHE", "", "go-mod", LIST("go/pkg/mod")},
+    {"MAVEN_OPTS", "-Dmaven.repo.local=", "maven", LIST(".m2/repository")},
+    {"GRADLE_USER_HOME", "", "gradle", LIST(".gradle", ".gradle/gradle.properties")},
+    {"BUN_INSTALL_CACHE_DIR", "", "bun", LIST(".bun/install/cache")},
+    {"YARN_GLOBAL_FOLDER", "", "yarn-global", LIST(".yarn/berry")},
+    {"NUGET_PACKAGES", "", "nuget", LIST(".nuget/packages")},
 };
 
-static bool is_free(const struct plan *plan, const char *path)
+static bool shows_any(const struct plan *plan, const char *const *paths)
 {
-    vec_each (row, &plan->mounts)
-        if (!mount_is_guard(row) && path_within(row->path, path))
-            return false;
-    return plan_mount_at(plan, path)->kind == MOUNT_SCRATCH;
+    for (; *paths; paths++)
+        if (plan_mount_at(plan, path_join(plan->home, *paths))->kind != MOUNT_SCRATCH)
+            return true;
+    return false;
 }
 
 int plan_caches(struct plan *plan)
@@ -154,16 +155,9 @@ int plan_caches(struct plan *plan)
                                           .create = CREATE_FOLDER, .why = why});
     }
 
-    const char *cache = path_join(plan->home, ".cache");
-    if (!str_eq(plan_host_path(plan, cache), path_join(store, "cache")))
-        return 0;
-    array_each (stray, strays) {
-        const char *path = path_join(plan->home, stray->path);
-        const char *target = path_join(cache, stray->name);
-        if (is_free(plan, path)) {
-            plan_add(plan, (struct mount){MOUNT_FOLDER, target, .why = why});
-            plan_add(plan, (struct mount){MOUNT_LINK, path, target, .why = why});
-        }
-    }
+    array_each (stray, strays)
+        if (!env_get(&plan->env, stray->variable) && !shows_any(plan, stray->usual))
+            env_set(&plan->env, stray->variable,
+                    strf("%s%s/.cache/%s", stray->prefix, plan->home, stray->name));
     return 0;
 }

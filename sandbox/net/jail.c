@@ -22,8 +22,6 @@ int jail_build(const struct plan *plan, int channel)
     struct message_fds fds = {0};
     if (sockets_open(&fds) < 0 || send_sockets(channel, &fds) < 0)
         return -1;
-    /* A comfort, not a defence; some containers keep /proc/sys read-only. */
-    (void)write_setting(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     return 0;
 }
 

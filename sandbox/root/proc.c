@@ -33,11 +33,15 @@ static int cover_from_root(const struct builder *builder)
         if (S_ISREG(status.st_mode) && !(status.st_mode & S_IROTH))
             result = tree_bind(builder->parts, EMPTY_FILE, builder->proc, *name, TREE_READ_ONLY);
         else if (!S_ISLNK(status.st_mode) && !builder->outer_proc)
-            result = tree_bind(builder->proc, *name, builder->proc, *name, MOUNT_ATTR_RDONLY);
+            result = tree_bind(builder->proc, *name, builder->proc, *name, 0);
         if (result < 0)
             return -1;
     }
-    return 0;
+    if (builder->outer_proc)
+        return 0;
+    return tree_set(builder->proc, "", MOUNT_ATTR_RDONLY, 0, true) < 0
+               ? -1
+               : tree_set(builder->proc, "", 0, MOUNT_ATTR_RDONLY, false);
 }
 
 int proc_attach(const struct builder *builder, int folder)

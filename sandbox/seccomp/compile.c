@@ -77,6 +77,9 @@ static void emit_variant(FILE *out, const uint32_t *abis, unsigned variant)
     FILE *program = tmpfile();
     check(filter && program ? 0 : -ENOMEM, "starting");
     check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)), "other ABIs");
+    /* A tree loads faster than a list. Older releases built it wrongly for the socket calls. */
+    if (SCMP_VER_MAJOR * 10000 + SCMP_VER_MINOR * 100 + SCMP_VER_MICRO >= 20504)
+        check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "the tree form");
     check(seccomp_arch_remove(filter, SCMP_ARCH_NATIVE), "the build machine's ABI");
     for (; *abis; abis++)
         check(seccomp_arch_add(filter, *abis), "an ABI");

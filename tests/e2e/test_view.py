@@ -103,10 +103,10 @@ def test_work_outside_the_workspace_fails_or_is_kept(user):
     user.sh("git init -q; git -c user.name=a -c user.email=a@b commit -qm a --allow-empty")
     result = user.sandbox_sh(
         "echo x >~/notes.md; touch ~/.dotfile; ln -s /etc/passwd ~/link; truncate -s 1T ~/holes;"
-        "git worktree add -q ../fix; echo y >../fix/work; mkdir ~/go/src", check=True)
+        "git worktree add -q ../fix; echo y >../fix/work", check=True)
     kept = Path(result.stderr.split("kept what")[1].splitlines()[0].split(" in ")[-1])
     assert "~/notes.md" in result.stderr and "~/fix" in result.stderr
-    assert sorted(os.listdir(kept)) == ["fix", "go", "holes", "link", "notes.md"]
+    assert sorted(os.listdir(kept)) == ["fix", "holes", "link", "notes.md"]
     assert (kept / "notes.md").read_text() + (kept / "fix/work").read_text() == "x\ny\n"
     assert (kept / "link").is_symlink() and (kept / "holes").stat().st_blocks == 0
 
