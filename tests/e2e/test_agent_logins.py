@@ -6,10 +6,11 @@ import subprocess
 
 import pytest
 
-from world.addresses import MODEL
+from world.addresses import MODEL, PUBLIC
 from world.agents import KEY, ONE_PROMPT
 from world.model import ANSWER
 from world.network import HttpHandler
+from world.root import SOURCE
 
 TOKEN = "sk-ant-oat01-made-up"
 EMAIL = "dev@login.example"
@@ -115,3 +116,41 @@ def test_twenty_first_launches_at_once_keep_every_write(user):
             for n in range(20)]
     assert [(run.communicate(timeout=60)[1], run.returncode) for run in runs] == [("", 0)] * 20
     assert [json.loads(user.read(f"~/.claude/seen-{n}")) for n in range(20)] == [{}] * 20
+
+
+def lines_from_the_manual(variable):
+    page = (SOURCE / "docs/agents.md").read_text()
+    block, = (block for block in re.findall(r"```ini\n(.*?)```", page, re.S) if variable in block)
+    return block
+
+
+@pytest.mark.parametrize("variable, file", [
+    ("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/bedrock-credentials"),
+    ("GOOGLE_APPLICATION_CREDENTIALS", "~/.config/gcloud/vertex-key.json")])
+def test_the_manuals_lines_bring_in_one_credentials_file(user, variable, file):
+    user.env[variable] = user.write(file, "models-only", 0o600)
+    neighbour = user.write(user.path(file).with_name("credentials"), "whole-account")
+    script = f"cat ${variable} {neighbour}"
+    assert user.sandbox_sh(script, agent="claude").stdout == ""
+    user.config(lines_from_the_manual(variable))
+    assert user.sandbox_sh(script, agent="claude").stdout == "models-only"
+    assert user.sandbox_sh(script, agent="codex").stdout == ""
+
+
+def test_the_manuals_lines_let_claude_sign_for_bedrock(user, agents, far):
+    signatures = []
+
+    class Bedrock(HttpHandler):
+        def do_POST(self):
+            self.body()
+            signatures.append(self.headers["Authorization"])
+            self.reply('{"message": "enough"}', 400, "application/json")
+
+    far.http(PUBLIC, 80, Bedrock)
+    user.config(lines_from_the_manual("AWS_SECRET_ACCESS_KEY"),
+                "pass-env = AWS_EC2_METADATA_DISABLED")
+    user.run("claude", *ONE_PROMPT["claude"], env={
+        "CLAUDE_CODE_USE_BEDROCK": 1, "ANTHROPIC_BEDROCK_BASE_URL": "http://public.example",
+        "AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": "MADEUP", "AWS_SECRET_ACCESS_KEY": "x",
+        "AWS_EC2_METADATA_DISABLED": "true"})
+    assert signatures and all("Credential=MADEUP/" in signature for signature in signatures)

@@ -140,3 +140,36 @@ def test_nested_namespaces_bring_codexs_sandbox_back(dev, agents, far):
     dev.config("nested-namespaces = on")
     result = agents.call(dev, "codex", f"touch made; curl -sS {PUBLIC}", "-s", "workspace-write")
     assert dev.path("made").exists() and "curl: (7)" in result
+
+
+def test_claude_is_kept_from_the_browser(dev, agents):
+    words = agents.call(dev, "claude", f"ps -eo args | grep ^{FOLDER}", "--chrome")
+    assert "claude --no-chrome -p go" in words and " --chrome" not in words
+
+
+def test_codexs_stand_in_is_said_once(user, agents):
+    first, second = (user.run("codex", "--version", check=True).stderr for _ in range(2))
+    assert first.count("\n") == 1 and "network policy" in first and "nested-namespaces" in first
+    assert second == ""
+
+
+@pytest.mark.parametrize("flags, writable", [
+    (["-c", 'sandbox_mode = "read-only"'], False), (["--sandbox=read-only"], False),
+    (["-csandbox_mode=read-only", "-s", "workspace-write"], True), ([], True)])
+def test_only_a_flag_makes_codex_read_only(dev, agents, flags, writable):
+    agents.set_up(dev, "codex")
+    dev.write("~/.codex/config.toml",
+              "sandbox_mode = 'read-only'\n" + dev.read("~/.codex/config.toml"))
+    assert "ran" in agents.call(dev, "codex", "touch made; echo ran", *flags)
+    assert dev.path("made").exists() == writable
+    assert ("the workspace is writable" in agents.last.stderr) == (not flags)
+
+
+@pytest.mark.parametrize("name, variable, usual", [
+    ("claude", "CLAUDE_CONFIG_DIR", ".claude"), ("codex", "CODEX_HOME", ".codex"),
+    ("pi", "PI_CODING_AGENT_DIR", ".pi/agent")])
+def test_state_that_a_variable_moves_is_named(dev, name, variable, usual):
+    def errors(folder):
+        return dev.sandbox("true", agent=name, env={variable: dev.mkdir(folder)}).stderr
+    assert f"${variable} is not followed" in errors("~/elsewhere")
+    assert errors(f"~/{usual}") == ""

@@ -7,7 +7,7 @@ cache=${TEST_CACHE:-/var/cache/claude-sandbox-tests}/hosts
 
 # Less those that run Node or an agent, or make thousands of connections: emulation is too slow.
 # shellcheck disable=SC2034 # for the scripts that source this
-containment=(tests/e2e/test_{verify,view,seccomp,jail}.py
+containment=(tests/e2e/test_{verify,view,seccomp,jail,limits}.py
     -k "not (slash_command or with_an_agent or ignore_proxy or past_the_limit)")
 # The others plant files in /run or /dev, or have a control that the container itself forbids.
 # shellcheck disable=SC2034

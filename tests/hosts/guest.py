@@ -17,7 +17,7 @@ export PATH=/usr/local/bin:/usr/sbin:/usr/bin PYTHONPATH=/src/tests LANG=C.UTF-8
 export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONDONTWRITEBYTECODE=1
 uname -a
 unshare --pid --fork --mount-proc sh -c '"$@"; exit' - \\
-    /usr/bin/python3 -m pytest -c tests/world/pytest.ini --rootdir=. --color=no {arguments}
+    /usr/bin/python3 -m pytest -c tests/world/pytest.ini --rootdir=. --color=no -vv {arguments}
 echo "{verdict}$?"
 exec busybox poweroff -f
 """

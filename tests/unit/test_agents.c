@@ -1,12 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "policy/agent_quirks.h"
-
-#undef fail /* cmocka has its own */
-#include <cmocka.h>
+#include "tests/unit/unit.h"
 
 #define KEPT OWN_SANDBOX_KEPT
 #define REPLACED OWN_SANDBOX_REPLACED
