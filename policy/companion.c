@@ -6,8 +6,11 @@
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/base/stored.h"
 
-enum { FORMAT_VERSION = 1, SHA256_DIGITS = 64 };
+enum { SHA256_DIGITS = 64 };
+
+static const struct stored_format format = {1, COMPANION_FILE_MAX, "add the command again"};
 
 bool companion_is_keyword(const char *word)
 {
@@ -35,8 +38,7 @@ const char *companion_queued_keyword(const char *bytes, size_t size)
 
 cJSON *companion_json(const struct companion *companion)
 {
-    cJSON *json = cJSON_CreateObject();
-    cJSON_AddNumberToObject(json, "version", FORMAT_VERSION);
+    cJSON *json = stored_new(&format);
     json_add_string(json, "keyword", companion->keyword);
     json_add_string(json, "workspace", companion->workspace);
     json_add_strings(json, "command", &companion->command);
@@ -104,17 +106,11 @@ static const char *read_members(struct companion *companion, const cJSON *json)
 
 int companion_parse(struct companion *companion, const char *text, size_t size, const char *name)
 {
-    AUTO_JSON cJSON *json = json_parse(text, size, name);
-    if (!json)
+    AUTO_JSON cJSON *json = NULL;
+    if (stored_parse(&json, &format, name, text, size) != STORED_GOOD)
         return -1;
-    uint64_t version = 0;
-    bool versioned = read_count(json, "version", UINT32_MAX, &version) && version > 0;
-    if (version > FORMAT_VERSION)
-        return fail("%s was written by a newer claude-sandbox; upgrade this one", name);
-    const char *wrong = versioned ? read_members(companion, json) : "version";
-    if (wrong)
-        return fail("%s: \"%s\" is missing or wrong; add the command again", name, wrong);
-    return 0;
+    const char *wrong = read_members(companion, json);
+    return wrong ? stored_fail_member(&format, name, wrong) : 0;
 }
 
 const char *companion_command_line(const struct companion *companion)
@@ -161,8 +157,7 @@ int companions_read_folder(struct companions *list, const char *folder)
         const char *path = path_join(folder, *name), *text;
         struct companion companion;
         size_t size;
-        if (check_owner(path) < 0 ||
-            !(text = read_file(AT_FDCWD, path, COMPANION_FILE_MAX, &size)) ||
+        if (check_owner(path) < 0 || !(text = read_file(AT_FDCWD, path, format.limit, &size)) ||
             companion_parse(&companion, text, size, path) < 0)
             return -1;
         if (!str_eq(path, companion_file(companion.workspace, companion.keyword)))

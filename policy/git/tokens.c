@@ -1,12 +1,13 @@
 #include "policy/git/tokens.h"
 
 #include <ctype.h>
-#include <errno.h>
 
-#include "policy/base/file.h"
-#include "policy/base/json.h"
+#include "policy/base/stored.h"
 
-enum { TOKENS_VERSION = 1, TOKENS_FILE_MAX = 1 << 20, HOST_MAX = 253 };
+enum { HOST_MAX = 253 };
+
+static const struct stored_format format = {1, 1 << 20,
+                                            "remove it, then run gh-auth or glab-auth again"};
 
 const struct forge forge_github = {"github", "github.com", "gh-auth", "x-access-token",
                                    "settings/personal-access-tokens/new"};
@@ -58,27 +59,22 @@ static int read_token(struct tokens *tokens, const cJSON *item)
 
 int tokens_read(struct tokens *tokens, const char *path)
 {
-    size_t size = 0;
-    const char *text = read_file(AT_FDCWD, path, TOKENS_FILE_MAX, &size);
-    if (!text)
-        return errno == ENOENT ? 0 : -1;
-    AUTO_JSON cJSON *json = json_parse(text, size, path);
-    double version = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(json, "version"));
-    if (version > TOKENS_VERSION)
-        return fail("%s was written by a newer claude-sandbox; upgrade this one", path);
+    AUTO_JSON cJSON *json = NULL;
+    enum stored_state state = stored_load(&json, &format, path);
+    if (state != STORED_GOOD)
+        return state == STORED_MISSING ? 0 : -1;
     const cJSON *list = cJSON_GetObjectItemCaseSensitive(json, "tokens"), *item = NULL;
-    bool good = version == TOKENS_VERSION && cJSON_IsArray(list);
+    bool good = cJSON_IsArray(list);
     cJSON_ArrayForEach(item, list)
     {
         good = good && read_token(tokens, item) == 0;
     }
-    return good ? 0 : fail("%s is damaged; remove it, then run gh-auth or glab-auth again", path);
+    return good ? 0 : stored_fail_member(&format, path, "tokens");
 }
 
 const char *tokens_text(const struct tokens *tokens)
 {
-    AUTO_JSON cJSON *json = cJSON_CreateObject();
-    cJSON_AddNumberToObject(json, "version", TOKENS_VERSION);
+    AUTO_JSON cJSON *json = stored_new(&format);
     cJSON *list = cJSON_AddArrayToObject(json, "tokens");
     vec_each (token, tokens) {
         cJSON *item = json_append_object(list);
