@@ -3,6 +3,7 @@ project(claude-sandbox VERSION 0.1.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(WERROR "Treat warnings as errors" OFF)
+option(STATIC_LIBRARIES "Link libnftnl, libcap and libmd statically where possible" ON)
 option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(FUZZ "Build the libFuzzer targets (needs clang; implies SANITIZE)" OFF)
 
@@ -22,6 +23,17 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.5)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libcap libmnl libnftnl libcjson libmd)
 
+# Loading a shared library costs each launch about a tenth of a millisecond. These three never
+# parse what a sandbox wrote; Debian has no static libmnl or cJSON.
+if(STATIC_LIBRARIES)
+  foreach(name nftnl cap md)
+    find_library(static_${name} lib${name}.a HINTS ${LIBRARIES_LIBRARY_DIRS})
+    if(static_${name})
+      list(APPEND static_libraries ${static_${name}})
+    endif()
+  endforeach()
+endif()
+
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE CLAUDE_SANDBOX_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
@@ -37,7 +49,7 @@ endforeach()
 
 # What every target but the static shim is built with.
 add_library(common INTERFACE)
-target_link_libraries(common INTERFACE PkgConfig::LIBRARIES PkgConfig::SECCOMP resolv m)
+target_link_libraries(common INTERFACE ${static_libraries} PkgConfig::LIBRARIES PkgConfig::SECCOMP resolv m)
 if(SANITIZE OR FUZZ)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(common INTERFACE ${sanitizers} $<$<BOOL:${FUZZ}>:-fsanitize=fuzzer-no-link>)

@@ -72,6 +72,7 @@ struct plan {
     bool workspace_read_only;
     bool nested_namespaces;
     struct mounts mounts;   /* a parent before its children */
+    bool sorted;            /* the rows are in that order already */
     struct strings notices; /* said before the start; none on an uneventful run */
     struct links *links;    /* policy/links.h */
     struct net_policy *net; /* policy/net/policy.h */

@@ -47,10 +47,13 @@ const char *path_name(const char *path)
 
 const char *path_within(const char *path, const char *folder)
 {
-    const char *rest = str_after(path, folder);
-    if (!rest || !*rest || str_eq(folder, "/"))
-        return rest;
-    return *rest == '/' ? rest + 1 : NULL;
+    size_t same = 0;
+    while (folder[same] && folder[same] == path[same])
+        same++;
+    const char *rest = path + same;
+    if (folder[same])
+        return NULL;
+    return !*rest || str_eq(folder, "/") ? rest : *rest == '/' ? rest + 1 : NULL;
 }
 
 int path_compare(const char *a, const char *b)

@@ -84,6 +84,7 @@ int plan_finish(struct plan *plan)
     sort_rows(&plan->mounts);
     struct mounts all = plan->mounts, pins = {0};
     plan->mounts = (struct mounts){0};
+    plan->sorted = true;
     vec_each (row, &all) {
         if (!has_effect(plan, row))
             continue;

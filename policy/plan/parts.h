@@ -16,6 +16,9 @@ int plan_own_guards(struct plan *plan);
 /* Sorts, drops what has no effect, and pins ancestors. */
 int plan_finish(struct plan *plan);
 
+/* plan_mount_at, guards aside. */
+const struct mount *plan_base_at(const struct plan *plan, const char *path);
+
 /* Why a folder is too wide or too sensitive to be a workspace or a toolchain; else null. */
 const char *folder_objection(const struct plan *plan, const char *path);
 

@@ -1,4 +1,4 @@
-/* Adding rows to a plan, and asking what they show. */
+/* Adding rows to a plan. */
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -7,71 +7,6 @@
 #include "policy/plan/parts.h"
 
 enum { COPIED_FILE_MAX = 16 << 20 };
-
-bool mount_is_guard(const struct mount *row)
-{
-    return row->kind == MOUNT_PROTECT || row->kind == MOUNT_HIDE || row->kind == MOUNT_PIN;
-}
-
-bool mount_shows_host(const struct mount *row)
-{
-    return row->kind == MOUNT_READ || row->kind == MOUNT_WRITE || row->kind == MOUNT_DEVICE ||
-           row->kind == MOUNT_ETC;
-}
-
-static const struct mount *deepest(const struct plan *plan, const char *path,
-                                   const struct mount *end)
-{
-    static const struct mount root = {.kind = MOUNT_SEALED, .path = "/", .why = "the empty root"};
-    const struct mount *best = &root;
-    for (const struct mount *row = plan->mounts.at; row != end; row++)
-        if (!mount_is_guard(row) && row->kind != MOUNT_FOLDER && path_within(path, row->path) &&
-            path_within(row->path, best->path))
-            best = row;
-    return best;
-}
-
-static const struct mount *base_at(const struct plan *plan, const char *path)
-{
-    return deepest(plan, path, plan->mounts.at ? plan->mounts.at + plan->mounts.count : NULL);
-}
-
-const struct mount *plan_mount_under(const struct plan *plan, const struct mount *row)
-{
-    return deepest(plan, row->path, row);
-}
-
-const struct mount *plan_mount_at(const struct plan *plan, const char *path)
-{
-    const struct mount *base = base_at(plan, path), *best = base;
-    if (!mount_shows_host(base))
-        return base;
-    vec_each (row, &plan->mounts) {
-        bool stronger = (row->kind == MOUNT_HIDE && best->kind != MOUNT_HIDE) ||
-                        (row->kind == MOUNT_PROTECT && best->kind == MOUNT_WRITE);
-        if (stronger && path_within(path, row->path) && path_within(row->path, base->path))
-            best = row;
-    }
-    return best;
-}
-
-const char *plan_host_path(const struct plan *plan, const char *path)
-{
-    const struct mount *base = base_at(plan, path);
-    if (!mount_shows_host(base) || plan_mount_at(plan, path)->kind == MOUNT_HIDE)
-        return NULL;
-    return path_join(base->source, path_within(path, base->path));
-}
-
-bool plan_writes(const struct plan *plan, const char *host_path)
-{
-    vec_each (row, &plan->mounts) {
-        const char *rest = row->kind == MOUNT_WRITE ? path_within(host_path, row->source) : NULL;
-        if (rest && plan_mount_at(plan, path_join(row->path, rest)) == row)
-            return true;
-    }
-    return false;
-}
 
 void plan_add(struct plan *plan, struct mount row)
 {
@@ -101,7 +36,7 @@ void plan_notice(struct plan *plan, const char *format, ...)
 void plan_add_links(struct plan *plan, const struct resolved *resolved, const char *why)
 {
     vec_each (link, &resolved->links) {
-        const struct mount *base = base_at(plan, link->path);
+        const struct mount *base = plan_base_at(plan, link->path);
         if (base->kind != MOUNT_PROC && !str_eq(base->path, link->path) &&
             !(mount_shows_host(base) && str_eq(base->source, base->path)))
             plan_add(plan, (struct mount){MOUNT_LINK, link->path, link->target, .why = why});
@@ -136,7 +71,7 @@ const char *plan_expose(struct plan *plan, enum mount_kind kind, const char *pat
     }
 
     plan_add_links(plan, &real, why);
-    const struct mount *base = base_at(plan, real.path);
+    const struct mount *base = plan_base_at(plan, real.path);
     bool shown = mount_shows_host(base) && str_eq(base->source, base->path);
     if (!shown || (kind != MOUNT_READ && kind != base->kind))
         plan_add(plan, (struct mount){.kind = kind, .path = real.path, .why = why});
@@ -157,7 +92,7 @@ void plan_guard(struct plan *plan, enum mount_kind kind, const char *path, const
     vec_each (link, &real.links)
         plan_add(plan, (struct mount){.kind = MOUNT_PIN, .path = link->path, .why = why});
     /* Else a planted link could take the administrator's settings out of the next run's view. */
-    const struct mount *base = base_at(plan, real.path);
+    const struct mount *base = plan_base_at(plan, real.path);
     if (real.exists && !(real.suspect && str_eq(base->why, "system")))
         plan_add(plan, (struct mount){.kind = kind, .path = real.path, .why = why});
 }
