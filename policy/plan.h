@@ -15,7 +15,6 @@ enum mount_kind {
     /* Made for this run. */
     MOUNT_SCRATCH, /* an empty writable folder */
     MOUNT_SEALED,  /* a read-only folder that holds only the rows below it */
-    MOUNT_FOLDER,  /* a plain folder in a scratch or sealed one */
     MOUNT_FILE,    /* a read-only file with the content; on a host path it covers what is there */
     MOUNT_COPY,    /* a writable file with the content, in a scratch folder */
     MOUNT_LINK,    /* a symlink to source; on a host path it covers what is there */

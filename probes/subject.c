@@ -275,7 +275,7 @@ bool subject_in_scratch(const struct subject *subject, const char *path)
     /* A folder on the way to a guarded path is pinned by a mount of itself. */
     const struct mount *base = subject_base_row(subject, path);
     struct stat own, scratch;
-    while (base && (base->kind == MOUNT_FOLDER || base->kind == MOUNT_COPY))
+    if (base && base->kind == MOUNT_COPY)
         base = subject_base_row(subject, path_parent(base->path));
     return base && base->kind == MOUNT_SCRATCH && on_tmpfs(path) && lstat(path, &own) == 0 &&
            lstat(base->path, &scratch) == 0 && own.st_dev == scratch.st_dev;

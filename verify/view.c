@@ -28,8 +28,7 @@ static void find_strays(const struct subject *subject, const char *folder, struc
     vec_each (name, &names) {
         const char *path = path_join(folder, *name);
         const struct mount *row = subject_base_row(subject, path);
-        bool filled_by_rows = !row || row->kind == MOUNT_SCRATCH || row->kind == MOUNT_SEALED ||
-                              row->kind == MOUNT_FOLDER;
+        bool filled_by_rows = !row || row->kind == MOUNT_SCRATCH || row->kind == MOUNT_SEALED;
         if (!filled_by_rows)
             continue;
         if (leads_to_a_row(subject, path))
@@ -147,7 +146,6 @@ static bool row_is_writable(const struct mount *row)
     case MOUNT_WRITE:
     case MOUNT_DEVICE:
     case MOUNT_SCRATCH:
-    case MOUNT_FOLDER:
     case MOUNT_COPY:
     case MOUNT_LINK:
     case MOUNT_PROC:

@@ -13,8 +13,7 @@ static enum origin origin_of(const struct plan *plan, const char *path)
     /* A parent comes before its children. */
     vec_each (row, &plan->mounts)
         if (path_within(row->path, path))
-            return str_eq(row->path, path) && row->kind != MOUNT_FOLDER ? MADE_BY_PLAN
-                                                                        : LEADS_TO_PLAN;
+            return str_eq(row->path, path) ? MADE_BY_PLAN : LEADS_TO_PLAN;
     return MADE_INSIDE;
 }
 

@@ -8,10 +8,10 @@ const char *mount_kind_name(enum mount_kind kind)
 {
     static const char *const names[] = {
         [MOUNT_READ] = "read",       [MOUNT_WRITE] = "write",   [MOUNT_DEVICE] = "device",
-        [MOUNT_SCRATCH] = "scratch", [MOUNT_SEALED] = "sealed", [MOUNT_FOLDER] = "folder",
-        [MOUNT_FILE] = "file",       [MOUNT_COPY] = "copy",     [MOUNT_LINK] = "link",
-        [MOUNT_ETC] = "etc",         [MOUNT_PROC] = "proc",     [MOUNT_PTS] = "pts",
-        [MOUNT_PROTECT] = "protect", [MOUNT_HIDE] = "hide",     [MOUNT_PIN] = "pin",
+        [MOUNT_SCRATCH] = "scratch", [MOUNT_SEALED] = "sealed", [MOUNT_FILE] = "file",
+        [MOUNT_COPY] = "copy",       [MOUNT_LINK] = "link",     [MOUNT_ETC] = "etc",
+        [MOUNT_PROC] = "proc",       [MOUNT_PTS] = "pts",       [MOUNT_PROTECT] = "protect",
+        [MOUNT_HIDE] = "hide",       [MOUNT_PIN] = "pin",
     };
     return names[kind];
 }

@@ -145,12 +145,12 @@ static int clone_for(const struct builder *builder, const struct mount *row, int
     }
 }
 
-/* Whether the row is an ordinary file, link or folder where it stands, and needs no mount. */
+/* Whether the row is an ordinary file or link where it stands, and needs no mount. */
 static bool is_made_in_place(const struct builder *builder, const struct mount *row, int parent)
 {
     if (row->kind == MOUNT_FILE)
         return is_on(parent, builder->root_device);
-    return row->kind == MOUNT_COPY || row->kind == MOUNT_FOLDER ||
+    return row->kind == MOUNT_COPY ||
            (row->kind == MOUNT_LINK &&
             (is_on(parent, builder->root_device) || is_on(parent, builder->scratch_device)));
 }
@@ -167,16 +167,8 @@ static int place(const struct builder *builder, const struct mount *row)
     const char *name = path_name(row->path);
     if (parent < 0)
         return -1;
-    if (row->kind == MOUNT_FOLDER && file_exists(parent, name))
-        return 0;
-    if (is_made_in_place(builder, row, parent)) {
-        if (!may_create(builder, row, parent))
-            return -1;
-        /* A parallel run may have made the same folder in the cache. */
-        return make_object(row, parent, name) < 0 && (row->kind != MOUNT_FOLDER || errno != EEXIST)
-                   ? -1
-                   : 0;
-    }
+    if (is_made_in_place(builder, row, parent))
+        return may_create(builder, row, parent) ? make_object(row, parent, name) : -1;
     AUTO_CLOSE int tree = clone_for(builder, row, parent);
     return attach(builder, row, parent, tree);
 }

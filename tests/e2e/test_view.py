@@ -144,6 +144,9 @@ def test_the_policy_and_other_agents_stay_hidden_in_an_open_home(user):
                     "mv ~/project ~/moved", "mv ~/.local/state ~/moved",
                     "touch ~/.config/claude-sandbox/x"):
         assert fails(user, attempt), attempt
+    assert fails(user, "mkdir -p ~/.claude/ide; touch ~/.claude/ide/1.lock", agent="claude")
+    user.config("allow-write = ~/.claude")
+    assert fails(user, "touch ~/.claude/ide/1.lock") and not fails(user, "touch ~/.claude/x")
 
 
 def test_hide_and_protect(user):
