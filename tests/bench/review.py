@@ -3,6 +3,7 @@
 The review cannot be switched off, so the whole launch is the upper bound of what it adds.
 """
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -30,17 +31,28 @@ def launch_ms(workspace: Path) -> float:
     return run_ms([*OURS, "true"])
 
 
+def launch_cpu_ms(workspace: Path) -> float:
+    """Unlike the elapsed time, this says something on a busy machine too."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    launch_ms(workspace)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1000
+
+
 def measure() -> None:
     small = make_repository(Path.home() / "small", 10)
     large = make_repository(Path.home() / "large", FILES)
     rows = []
     for label, option in INDEXES.items():
         subprocess.run(["git", "update-index", option], cwd=large, check=True)
-        ms = medians({"small": lambda: launch_ms(small), "large": lambda: launch_ms(large)},
-                     rounds=40, pause=0.02)
-        rows.append((label, ms["large"], ms["large"] - ms["small"]))
-    table(("Exit review, 100,000 files", "Whole launch (ms)", "More than with 10 files (ms)"), rows)
-    assert all(added < LIMIT_MS for *_, added in rows), f"it adds {LIMIT_MS} ms or more"
+        ms = medians({"small": lambda: launch_ms(small), "large": lambda: launch_ms(large),
+                      "small CPU": lambda: launch_cpu_ms(small),
+                      "large CPU": lambda: launch_cpu_ms(large)}, rounds=30, pause=0.02)
+        rows.append((label, ms["large"], ms["large"] - ms["small"],
+                     ms["large CPU"] - ms["small CPU"]))
+    table(("Exit review, 100,000 files", "Whole launch (ms)", "More than with 10 files (ms)",
+           "The same in CPU time (ms)"), rows)
+    assert all(cpu < LIMIT_MS for *_, cpu in rows), f"it adds {LIMIT_MS} ms or more"
 
 
 if __name__ == "__main__":

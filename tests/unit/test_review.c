@@ -63,7 +63,7 @@ static void a_diff_shows_each_change_in_its_context(void **state)
 {
     (void)state;
     assert_string_equal(diff("a\n", "a\n"), "");
-    assert_string_equal(diff("", "a\033\n"), "+a\\x1b");
+    assert_string_equal(diff("", "\ta\033\n"), "+    a\\x1b");
     assert_string_equal(diff("1\n2\n3\n4\n5\n6\n7\n8\n9\n", "1\n2\n3\nx\n5\ny\n6\n7\n8\n9\n"),
                         "@@ line 2| 2| 3|-4|+x| 5|+y| 6| 7");
     assert_non_null(strstr(diff("", strf("%3000s", "evil")), "goes on for 1000 bytes"));

@@ -1,6 +1,6 @@
 #include "verify/review/diff.h"
 
-enum { CONTEXT = 2, TABLE_MAX = 4000000, SHOWN_MAX = 1000, LINE_SHOWN_MAX = 2000 };
+enum { CONTEXT = 2, INDENT_MAX = 8, TABLE_MAX = 4000000, SHOWN_MAX = 1000, LINE_SHOWN_MAX = 2000 };
 
 struct line {
     const char *at;
@@ -83,6 +83,16 @@ static bool near_change(const struct lines *all, size_t index)
     return false;
 }
 
+/* Indentation stays legible. */
+static const char *shown_line(const struct line *line, size_t size)
+{
+    size_t tabs = 0;
+    while (tabs < size && tabs < INDENT_MAX && line->at[tabs] == '\t')
+        tabs++;
+    return strf("%c%*s%s", line->sign, (int)tabs * 4, "",
+                text_inert_bytes(line->at + tabs, size - tabs));
+}
+
 struct strings diff_lines(const struct buffer *old, const struct buffer *new)
 {
     struct lines old_lines = split(old), new_lines = split(new);
@@ -104,7 +114,7 @@ struct strings diff_lines(const struct buffer *old, const struct buffer *new)
         gap = false;
         size_t size = line->size - (line->at[line->size - 1] == '\n');
         size_t cut = size > LINE_SHOWN_MAX ? size - LINE_SHOWN_MAX : 0;
-        vec_push(&shown, strf("%c%s", line->sign, text_inert_bytes(line->at, size - cut)));
+        vec_push(&shown, shown_line(line, size - cut));
         if (cut)
             vec_push(&shown, strf("! the line goes on for %zu bytes; read the file", cut));
     }
