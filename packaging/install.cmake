@@ -1,5 +1,6 @@
 # The locations are fixed (policy/places.h), so the install prefix does not apply; DESTDIR does.
 option(PACKAGED "Install for a system package, which may own nothing in /usr/local" OFF)
+option(AGENT_WRAPPERS "Place the agents' wrappers; else `claude-sandbox install` does" ON)
 set(LIBEXEC /usr/libexec/claude-sandbox)
 if(PACKAGED)
   set(SHARE /usr/share)
@@ -21,5 +22,6 @@ install(PROGRAMS packaging/completions/candidates DESTINATION ${LIBEXEC})
 include(packaging/verify.cmake OPTIONAL)
 
 if(NOT PACKAGED)
+  install(CODE "set(agent_wrappers ${AGENT_WRAPPERS})")
   install(SCRIPT packaging/place-wrappers.cmake)
 endif()

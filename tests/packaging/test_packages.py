@@ -1,5 +1,6 @@
 """The product as users get it, in a minimal Debian 12. tests/packaging/run downloads for these."""
 import contextlib
+import json
 import os
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from hosts.containers import Docker
 from world import kernel
 from world import root as roots
 from world.addresses import PRIVATE
@@ -128,7 +130,7 @@ def test_from_a_clone(root, servers, model):
         sudo(dev, "apt-get", "install", "-y", "--no-install-recommends", "git")
         dev.run("git", "clone", "file:///shared/origin", dev.path("~/clone"), check=True)
         result = sudo(dev, dev.path("~/clone/packaging/install"))
-        (roots.SHARED / "transcript").write_text(result.stdout + result.stderr)
+        print(result.stdout[-1500:], result.stderr)
         assert "This ran in the sandbox: IS_SANDBOX=1" in result.stdout
         assert f"fetching {PACKAGES['pi']}" in result.stderr
         assert f"fetching {PACKAGES['claude']}" not in result.stderr
@@ -139,6 +141,37 @@ def test_from_a_clone(root, servers, model):
         sudo(dev, "claude-sandbox", "uninstall")
         assert not LIBEXEC.exists() and not os.listdir("/usr/local/bin")
         assert "the-secret-key" in agents.call(dev, "claude", "cat ~/.ssh/id")
+
+
+def test_the_devcontainer_feature(root, dev, servers):
+    """With Docker and the reference devcontainer tool. The world has no bridge to give it."""
+    root.sh(f"useradd --prefix {minimal_root()} -mU -u 1000 dev", check=True)
+    dev.write(".devcontainer/Dockerfile", "FROM debian12\n" + "".join(
+        f"ENV {name}={value}\n" for name, value in MIRRORS.items()))
+    dev.write(".devcontainer/devcontainer.json", json.dumps({
+        "build": {"dockerfile": "Dockerfile", "options": ["--network=host"]},
+        "runArgs": ["--network=host"], "remoteUser": "dev", "updateRemoteUserUID": False,
+        "features": {"./claude-sandbox": {"agents": "claude"}}}))
+    dev.run("/src/packaging/build-feature", ".", check=True)
+
+    def devcontainer(action, *words):
+        return root.run(roots.CACHE / "node/bin/node", CACHE / "devcontainer/bin/devcontainer",
+                        action, "--workspace-folder", dev.workspace, *words, **SLOW).stdout
+
+    def as_claude(script):
+        return devcontainer("exec", "claude-sandbox", "run", "--agent", "claude", "--", "sh", "-c",
+                            script)
+
+    with contextlib.ExitStack() as cleanup:
+        Docker(cleanup)
+        root.sh("tar -C /run/debian/root -c . | docker import - debian12", **SLOW)
+        first = json.loads(devcontainer("up"))["containerId"]
+        assert "Claude Code" in devcontainer("exec", "claude", "--version")
+        devcontainer("exec", "claude-sandbox", "verify")
+        as_claude("echo token >~/.claude/login; echo '{\"a\": 1}' >~/.claude.json")
+        second = json.loads(devcontainer("up", "--remove-existing-container"))["containerId"]
+        assert second != first
+        assert as_claude("cat ~/.claude/login ~/.claude.json") == 'token\n{"a": 1}\n'
 
 
 def test_apparmor_parser_accepts_the_profile(root):

@@ -1,10 +1,4 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-#undef fail
+#include "tests/unit/unit.h"
 
 #include "launcher/commands/install/settings.h"
 #include "policy/base/text.h"
