@@ -97,10 +97,14 @@ static const char *short_path(const char *path)
 
 static void report(void)
 {
-    vec_each (sync, &stage.syncs)
-        if (sync->redirected)
-            say("%s: the sandbox changed where a remote leads: %s", short_path(sync->shadow->path),
-                sync->redirected);
+    vec_each (sync, &stage.syncs) {
+        const char *path = short_path(sync->shadow->path);
+        array_each (noted, sync->redirections)
+            if (noted->key)
+                say("%s: the sandbox changed where a remote leads: %s", path, noted->text);
+        if (sync->more_redirections)
+            say("%s: it changed more remotes; see git remote -v and git branch -vv", path);
+    }
     const struct git_dropped_list *dropped = git_dropped();
     for (size_t i = 0; i < dropped->count && i < SAID_MAX; i++)
         say("%s: not carried back, as %s: %s", short_path(dropped->at[i].path),

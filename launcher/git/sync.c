@@ -8,6 +8,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/config.h"
+#include "policy/git/layout.h"
 #include "policy/git/merge.h"
 #include "policy/links.h"
 
@@ -47,7 +48,8 @@ static bool is_guarded(const struct plan *plan, const char *path)
 static bool trusts_path(const char *given, const void *context)
 {
     const struct plan *plan = context;
-    if (*given != '/' || strchr(given, '%') || strstr(given, ".."))
+    /* Git decodes %, and reads "/a@[b]/c" as the relative path "]/c". */
+    if (*given != '/' || strpbrk(given, "%[") || strstr(given, ".."))
         return false;
     const char *path = path_clean(given);
     if (path_within(path, "/proc") || path_within(path, "/dev"))
@@ -57,14 +59,17 @@ static bool trusts_path(const char *given, const void *context)
                           .state = plan->links->state,
                           .activity = plan->links->activity};
     /* Git tries each of these endings. */
-    static const char *const endings[] = {"", "/.git", ".git"};
+    static const char *const endings[] = {"", "/.git", ".git", ".git/.git"};
+    /* Where there is no repository yet, a later sandbox could make one. */
+    bool found = false;
     array_each (ending, endings) {
         struct resolved real = links_resolve(&links, strf("%s%s", path, *ending));
         if (real.suspect ||
             (links_writable_root(&links, real.path) && !is_guarded(plan, real.path)))
             return false;
+        found = found || git_is_git_dir(real.path);
     }
-    return true;
+    return found;
 }
 
 /* In place, where git would rename: a new file would take the cover off in every running sandbox,
@@ -110,18 +115,29 @@ static char *store(char *old, const char *bytes, size_t size)
     return memcpy(xcalloc(1, size + 1), bytes, size);
 }
 
+/* The latest change of each key, so that one remote's cannot hide another's. */
+static void note_redirection(struct git_sync *sync, const char *key, const char *text)
+{
+    array_each (noted, sync->redirections) {
+        if (noted->key && !str_eq(noted->key, key))
+            continue;
+        noted->key = store(noted->key, key, strlen(key));
+        noted->text = store(noted->text, text, strlen(text));
+        return;
+    }
+    sync->more_redirections = true;
+}
+
 static void note_changes(struct git_sync *sync, const struct git_merge *merge, bool last,
                          const char *obstacle)
 {
     vec_each (change, &merge->changes) {
         const char *reason = change->refusal ? change->refusal : obstacle;
         const char *text = git_change_text(change);
-        bool redirects = git_key_matches(change->key, "remote.*.pushurl") ||
-                         (git_key_matches(change->key, "remote.*.url") && change->before.count);
         if (reason && (last || change->overruled))
             git_drop(sync->shadow->path, text, reason);
-        else if (!reason && redirects && (change->after.count || !sync->redirected))
-            sync->redirected = store(sync->redirected, text, strlen(text));
+        else if (!reason && git_change_redirects(change))
+            note_redirection(sync, change->key, text);
     }
 }
 

@@ -8,7 +8,10 @@ struct git_sync {
     const struct git_shadow *shadow;
     char *base; /* the host's text when they were last in step; null for the shadow's. Heap */
     size_t base_size;
-    char *redirected; /* the latest change that was carried to an existing remote's address. Heap */
+    struct {
+        char *key, *text; /* heap; null in an unused slot */
+    } redirections[5];    /* carried changes of where a push or pull goes */
+    bool more_redirections;
 };
 
 /* Carries harmless changes to the host and, unless this is the last time, the host's to the copy.

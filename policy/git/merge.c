@@ -67,13 +67,17 @@ static int find_changes(struct git_merge *merge, const struct git_table *host)
 static const char *judge_value(const struct git_merge *merge, const char *key, const char *value)
 {
     enum git_risk risk = git_setting_risk(key, value);
+    if ((git_key_in(key, url_keys) || git_key_in(key, remote_keys)) && git_url_is_own_ssh(value))
+        return "it leads back to this machine";
     if (risk == GIT_HARMLESS)
         return NULL;
     if (risk == GIT_UNSAFE || !git_key_in(key, url_keys))
         return "it is not known to be harmless";
     /* A push runs the hooks of the repository that it goes to. */
     const char *path = str_after(value, "file://") ? value + strlen("file://") : value;
-    return merge->trusts_path(path, merge->context) ? NULL : "a sandbox could write that path";
+    return merge->trusts_path(path, merge->context)
+               ? NULL
+               : "that is no repository out of the sandbox's reach";
 }
 
 static const char *judge(const struct git_merge *merge, const struct git_change *change)
@@ -96,16 +100,21 @@ static const char *judge(const struct git_merge *merge, const struct git_change 
     return NULL;
 }
 
+/* What the host will have for a key, as the changes are judged so far. */
+static struct strings merged_values(const struct git_merge *merge, const struct git_table *host,
+                                    const char *key)
+{
+    struct git_change wanted = {.key = key};
+    const struct git_change *change =
+        bsearch(&wanted, merge->changes.at, merge->changes.count, sizeof wanted, by_key);
+    return change && !change->refusal ? change->after : git_table_values(host, key);
+}
+
 /* Git takes the name of a remote that has no address for a path in the work tree. */
 static bool has_address(const struct git_merge *merge, const struct git_table *host,
                         const char *name)
 {
-    struct git_change wanted = {.key = strf("remote.%s.url", name)};
-    const struct git_change *change =
-        bsearch(&wanted, merge->changes.at, merge->changes.count, sizeof wanted, by_key);
-    if (change && !change->refusal)
-        return change->after.count > 0;
-    return git_table_values(host, wanted.key).count > 0;
+    return merged_values(merge, host, strf("remote.%s.url", name)).count > 0;
 }
 
 static bool lacks_remote(const struct git_merge *merge, const struct git_table *host,
@@ -121,6 +130,35 @@ static bool lacks_remote(const struct git_merge *merge, const struct git_table *
     return false;
 }
 
+/* The reverse: the address goes, and a setting stays that would then name a path. */
+static bool orphans_remote(const struct git_merge *merge, const struct git_table *host,
+                           const struct git_change *change)
+{
+    if (change->after.count || !git_key_matches(change->key, "remote.*.url"))
+        return false;
+    ARENA_SCOPE;
+    const char *name = git_key_split(change->key).subsection, *section = strf("remote.%s.", name);
+    vec_each (setting, host) {
+        const char *own = str_after(setting->key, section);
+        if (!own && !git_key_in(setting->key, remote_keys) &&
+            !str_eq(setting->key, "extensions.partialclone"))
+            continue;
+        struct strings values = merged_values(merge, host, setting->key);
+        if (own ? values.count && !strchr(own, '.') : strings_has(&values, name))
+            return true;
+    }
+    return false;
+}
+
+bool git_change_redirects(const struct git_change *change)
+{
+    return git_key_in(change->key,
+                      LIST("remote.*.pushurl", "branch.*.pushremote", "remote.pushdefault")) ||
+           (change->before.count && git_key_matches(change->key, "remote.*.url")) ||
+           (change->before.count && change->after.count &&
+            git_key_matches(change->key, "branch.*.remote"));
+}
+
 int git_merge(struct git_merge *merge)
 {
     struct git_table host = {0}, carried = {0}, kept = {0};
@@ -130,9 +168,12 @@ int git_merge(struct git_merge *merge)
         return -1;
     vec_each (change, &merge->changes)
         change->refusal = judge(merge, change);
-    vec_each (change, &merge->changes) {
+    vec_each (change, &merge->changes)
         if (!change->refusal && lacks_remote(merge, &host, change))
             change->refusal = "the host has no such remote";
+    vec_each (change, &merge->changes) {
+        if (!change->refusal && orphans_remote(merge, &host, change))
+            change->refusal = "other settings still use that remote";
         if (!change->overruled)
             vec_push(change->refusal ? &kept : &carried, {change->key, change->after});
     }

@@ -20,7 +20,7 @@ struct git_changes VEC(struct git_change);
 struct git_merge {
     struct git_text base; /* the host's text when it and the copy were last in step */
     struct git_text copy, host;
-    /* Whether a remote's local path is out of every sandbox's reach. */
+    /* Whether a remote's local path is a repository whose hooks no sandbox can write. */
     bool (*trusts_path)(const char *path, const void *context);
     const void *context;
 
@@ -33,6 +33,9 @@ struct git_merge {
 int git_merge(struct git_merge *merge);
 
 bool git_text_eq(struct git_text a, struct git_text b);
+
+/* Whether the user's next push or pull may go to another place than before. */
+bool git_change_redirects(const struct git_change *change);
 
 /* "key = value" or "unset key", without a password. */
 const char *git_change_text(const struct git_change *change);

@@ -1,6 +1,8 @@
 #include "policy/git/risk.h"
 
 #include <ctype.h>
+#include <limits.h>
+#include <unistd.h>
 
 #include "policy/git/config.h"
 
@@ -69,6 +71,41 @@ bool git_url_is_network(const char *url)
     size_t host = strcspn(url, ":/");
     return url[host] == ':' && url[host + 1] != ':' && url[host + 1] != '-' &&
            !str_after(url + host, "://") && is_authority(str_slice(url, host));
+}
+
+/* From the host on; null unless git hands the address to ssh. */
+static const char *ssh_host(const char *url)
+{
+    const char *rest = url + strcspn(url, ":");
+    if (!git_url_is_network(url) ||
+        (str_after(rest, "://") && !str_after(url, "ssh:") && !str_after(url, "git+ssh:")))
+        return NULL;
+    const char *host = str_after(rest, "://") ? rest + strlen("://") : url;
+    const char *user_end = memrchr(host, '@', strcspn(host, host == url ? ":" : "/"));
+    host = user_end ? user_end + 1 : host;
+    return host + (*host == '[');
+}
+
+bool git_url_is_own_ssh(const char *url)
+{
+    const char *host = ssh_host(url);
+    if (!host)
+        return false;
+    char own[HOST_NAME_MAX + 1] = {0};
+    gethostname(own, sizeof own - 1);
+    const char *label = str_slice(host, strcspn(host, ".:/]"));
+    /* The empty one stands for ::1. */
+    const char *const labels[] = {"localhost",
+                                  "ip6-localhost",
+                                  "ip6-loopback",
+                                  "127",
+                                  "0",
+                                  "",
+                                  str_slice(own, strcspn(own, "."))};
+    array_each (one, labels)
+        if (!strcasecmp(label, *one))
+            return true;
+    return false;
 }
 
 static bool is_remote(const char *value)

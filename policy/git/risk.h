@@ -17,3 +17,6 @@ enum git_risk git_setting_risk(const char *key, const char *value);
 
 /* Whether git reaches it by http, https, git or ssh: not by a helper or on this file system. */
 bool git_url_is_network(const char *url);
+
+/* Whether it leads by ssh to this machine, under one of its usual names. */
+bool git_url_is_own_ssh(const char *url);

@@ -41,11 +41,38 @@ def test_the_rest_works_inside_and_is_reported_inert(user, config):
 
 
 def test_a_local_remote_is_carried_only_if_no_sandbox_can_write_it(user, config):
+    user.mkdir("~/later")
+    git(user, "init", "-q", "--bare", user.path("~/backup.git"))
     user.sandbox_sh("git init -q --bare planted; git remote add a $PWD/planted; "
                     "git remote add b planted; git remote add c /proc/self/cwd/planted; "
-                    "git config branch.main.remote planted; git remote add d /srv/backup.git",
-                    check=True)
+                    "git config branch.main.remote planted; git remote add d ~/backup; "
+                    "git remote add e ~/later", check=True)
     assert git(user, "remote") == "d" and value(user, "branch.main.remote") == ""
+
+
+@pytest.mark.parametrize("place, change", [
+    ("a/b/c", "git config --unset remote.a/b/c.url"),
+    ("]/b/c", "git remote set-url a/b/c '/nowhere@[x]/b/c'")], ids=["no address", "brackets"])
+def test_the_hosts_push_is_not_led_to_a_planted_repository(dev, place, change):
+    make_repo(dev)
+    dev.sandbox_sh(f"git remote add a/b/c {URL}; git config branch.main.remote a/b/c; "
+                   "git config branch.main.merge refs/heads/main", check=True)
+    dev.sandbox_sh(f"git init -q --bare {place}; cd {place}/hooks; "
+                   "printf '#!/bin/sh\\ntouch /tmp/escaped' >update; chmod +x update", check=True)
+    assert "not carried back" in dev.sandbox_sh(change, check=True).stderr
+    dev.run("git", "push")
+    assert not dev.path("/tmp/escaped").exists()
+    dev.sh(f"{change}; git push", check=True)
+    assert dev.path("/tmp/escaped").exists()
+
+
+def test_each_redirection_is_named(dev):
+    make_repo(dev)
+    dev.sh(f"git remote add a {URL}; git remote add b {URL}; git config branch.main.remote a")
+    said = dev.sandbox_sh("git remote set-url a one.example:x; git remote set-url b two.example:x; "
+                          "git config branch.main.remote b").stderr
+    assert [line.split("leads: ")[1] for line in said.splitlines()] == [
+        "branch.main.remote = b", "remote.a.url = one.example:x", "remote.b.url = two.example:x"]
 
 
 def test_host_edits_during_a_run_are_kept_and_seen(user, config):

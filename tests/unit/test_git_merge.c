@@ -1,10 +1,13 @@
 /* What the host's config becomes, byte for byte. */
 #include "policy/git/merge.h"
+#include "policy/git/risk.h"
 #include "tests/unit/unit.h"
 
 #define CORE "# mine\n[core]\n\tbare = false ; why\n"
 #define ORIGIN "[remote \"origin\"]\n\turl = https://example.com/a\n"
 #define MAIN "[branch \"main\"]\n\tmerge = refs/heads/main\n\tremote = origin\n"
+#define PROMISOR "\tpromisor = true\n"
+#define PARTIAL "[extensions]\n\tpartialClone = origin\n"
 
 static bool trusts_srv(const char *path, const void *context)
 {
@@ -38,6 +41,13 @@ static void merges(void **state)
          "remote.x.fetch = a:b;remote.x.url = ext::sh;"},
         {"", "[remote \"x\"]\nurl = /srv/a\n[remote \"y\"]\nurl = ./b\n", NULL,
          "[remote \"x\"]\n\turl = /srv/a\n", "remote.y.url = ./b;"},
+        {ORIGIN MAIN, MAIN, NULL, ORIGIN MAIN, "unset remote.origin.url;"},
+        {ORIGIN PROMISOR, "[remote \"origin\"]\n" PROMISOR, NULL, ORIGIN PROMISOR,
+         "unset remote.origin.url;"},
+        {PARTIAL ORIGIN, PARTIAL, NULL, PARTIAL ORIGIN, "unset remote.origin.url;"},
+        {ORIGIN, "", ORIGIN MAIN, ORIGIN MAIN, "unset remote.origin.url;"},
+        {"", "[remote \"x\"]\nurl = localhost:a\n[remote]\npushDefault = ssh://127.1/a\n", NULL, "",
+         "remote.pushdefault = ssh://127.1/a;remote.x.url = localhost:a;"},
         {"", "[http]\nproxy = http://me:secret@proxy\n", NULL, "",
          "http.proxy = http://***@proxy;"},
     };
@@ -76,10 +86,24 @@ static void an_edit_that_would_be_misread_is_refused(void **state)
     assert_non_null(strstr(failure(), "cannot be edited safely"));
 }
 
+static void knows_ssh_to_this_machine(void **state)
+{
+    (void)state;
+    static const char *const own[] = {"me@LocalHost:a", "ssh://me@[::1]:22/a",
+                                      "[me@127.0.0.1:22]:a", "git+ssh://localhost.localdomain/a"};
+    static const char *const other[] = {"localhost@example.com:a", "http://localhost/a",
+                                        "example.com:a@localhost", "ssh://[2001:db8::1]/a"};
+    array_each (url, own)
+        assert_true(git_url_is_own_ssh(*url));
+    array_each (url, other)
+        assert_false(git_url_is_own_ssh(*url));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(merges),
+        cmocka_unit_test(knows_ssh_to_this_machine),
         cmocka_unit_test(the_copy_keeps_what_was_refused),
         cmocka_unit_test(an_edit_that_would_be_misread_is_refused),
     };
