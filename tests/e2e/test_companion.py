@@ -147,6 +147,7 @@ def test_scripts_and_data_among_the_arguments(devs, dev):
     dev.write("data", "1\n")
     said = devs.add("count", "awk", "-f", "count.awk", "data").stdout
     assert f"Pinned {dev.path('count.awk')}" in said and f"Not pinned: {dev.path('data')}" in said
+    assert f"Not pinned: {dev.path('data')}" in devs.add("find", "grep", "--file=data").stdout
     dev.write("data", "1\n2\n")
     assert devs.call("count").stdout == "2\n"
     dev.write("count.awk", "END { print 0 }")
@@ -225,6 +226,30 @@ def test_the_command_ends_with_the_run(devs, dev, machine, ending):
     process.wait(20)
     wait_for(lambda: not machine.processes())
     assert devs.log()[-1]["event"] == "stopped"
+
+
+def test_the_command_ends_with_a_killed_worker(devs, dev, machine):
+    devs.script("wait", "sleep 100 & echo $PPID; sleep 100")
+    process = dev.popen("claude-sandbox", "run", "--", *CALL.split(), "wait")
+    os.kill(int(process.stdout.readline()), signal.SIGKILL)
+    assert process.wait(20) == 125
+    wait_for(lambda: not machine.processes())
+
+
+def test_the_log_is_bounded_and_refusals_push_out_no_call(devs, dev):
+    def lines(event, count):
+        line = {"version": 1, "event": event, "keyword": "k" * 1000}
+        return "".join(json.dumps(line | {"n": n}, separators=(",", ":")) + "\n"
+                       for n in range(count))
+    log = dev.write("~/.local/state/claude-sandbox/companion.log",
+                    lines("finished", 2500) + lines("refused", 3000))
+    devs.add("a", "true")
+    assert devs.call("a").returncode == 0
+    assert log.stat().st_size < 4 << 20 and log.stat().st_mode & 0o777 == 0o600
+    *old, started, finished = devs.log()
+    assert (started["event"], finished["event"]) == ("started", "finished")
+    calls = [line["n"] for line in old if line["event"] == "finished"]
+    assert 0 < calls[0] < 600 and calls == list(range(calls[0], 2500)) and old[-1]["n"] == 2999
 
 
 def test_confirmation(commands, user):

@@ -73,6 +73,16 @@ def test_life_cycle(served, user):
     assert served.status() == "stopped" and not (served.folder / "agent.pid").exists()
 
 
+def test_a_killed_server_takes_its_command_along(served, user, machine):
+    served.script("slow", "trap '' TERM HUP IO; sleep 100 & touch up; sleep 100")
+    served.start().submit("slow\n")
+    wait_for(user.path("up").exists)
+    served.process.kill()
+    served.process.wait()
+    wait_for(lambda: not machine.processes())
+    assert served.start().ask("hello\n").endswith("EXIT_CODE=3\n")
+
+
 def test_name_order(served, user):
     served.script("last", "echo last >>calls")
     for name, line in (("b.cmd", "last\n"), ("a.cmd", "hello\r\n"), ("c.txt", "hello\n")):

@@ -1,17 +1,12 @@
 /* One call from start to end: look it up, wait for its turn, check it, ask, log and run. */
 #include <errno.h>
 #include <sys/file.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "launcher/commands/companion/companion.h"
 #include "policy/base/file.h"
-#include "policy/base/path.h"
-#include "policy/links.h"
 
-#define LOG_NAME "companion.log"
-
-enum { LOG_VERSION = 1, RETRY_MILLISECONDS = 50 };
+enum { RETRY_MILLISECONDS = 50 };
 
 static void send_text(const struct caller *caller, int stream, const char *text)
 {
@@ -26,56 +21,12 @@ static void tell(const struct caller *caller, const char *message)
     send_text(caller, STDERR_FILENO, strf("claude-sandbox: %s\n", text_inert(message)));
 }
 
-static int open_state_file(const char *folder, const char *name, int flags)
-{
-    AUTO_CLOSE int dir = make_folders(AT_FDCWD, folder, 0700);
-    return dir < 0 ? -1 : open_exact(dir, name, flags | O_CREAT | O_NONBLOCK, 0600);
-}
-
-/* ~/.local may be a link of the user's own. */
-static const char *real_state_dir(const struct host *host)
-{
-    return links_resolve(&(struct links){0}, host->state_dir).path;
-}
-
-int companion_open_lock(const struct host *host, const char *workspace, const char *purpose)
-{
-    return open_state_file(path_join(real_state_dir(host), "companion-locks"),
-                           strf("%s.%s", path_name(companion_folder(workspace)), purpose), O_RDWR);
-}
-
-/* Appends one line; the details' members join those that every line has. */
-static int log_event(const struct caller *caller, const char *keyword, const char *event,
-                     cJSON *details)
-{
-    char stamp[32];
-    struct tm utc;
-    strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &utc));
-    AUTO_JSON cJSON *line = cJSON_CreateObject();
-    cJSON_AddNumberToObject(line, "version", LOG_VERSION);
-    json_add_string(line, "time", stamp);
-    json_add_string(line, "event", event);
-    json_add_string(line, "keyword", keyword);
-    json_add_string(line, "workspace", caller->workspace);
-    json_add_string(line, "via", caller->plan ? "call" : "serve");
-    for (const cJSON *member = details->child; member; member = member->next)
-        cJSON_AddItemToObject(line, member->string, cJSON_Duplicate(member, true));
-    cJSON_Delete(details);
-
-    const char *text = strf("%s\n", json_text(line, false));
-    AUTO_CLOSE int log =
-        open_state_file(real_state_dir(caller->host), LOG_NAME, O_WRONLY | O_APPEND);
-    if (log < 0 || write_all(log, text, strlen(text)) < 0)
-        return fail_errno("cannot write %s/" LOG_NAME, caller->host->state_dir);
-    return 0;
-}
-
 static int refuse(const struct caller *caller, const char *keyword, int status)
 {
     tell(caller, failure());
     cJSON *details = cJSON_CreateObject();
     json_add_string(details, "reason", failure());
-    if (log_event(caller, keyword, "refused", details) < 0)
+    if (companion_log(caller, keyword, "refused", details) < 0)
         tell(caller, failure());
     return status;
 }
@@ -153,7 +104,7 @@ static int run_logged(struct caller *caller, const struct companion *companion,
     json_add_strings(details, "command", &companion->command);
     struct outcome outcome;
     int64_t start = companion_clock();
-    if (log_event(caller, companion->keyword, "started", details) < 0 ||
+    if (companion_log(caller, companion->keyword, "started", details) < 0 ||
         companion_execute(invocation, companion, caller, &outcome) < 0)
         return refuse(caller, companion->keyword, EXIT_SANDBOX_FAILED);
 
@@ -164,7 +115,7 @@ static int run_logged(struct caller *caller, const struct companion *companion,
     const char *event = outcome.timed_out   ? "timed-out"
                         : outcome.abandoned ? "stopped"
                                             : "finished";
-    if (log_event(caller, companion->keyword, event, details) < 0)
+    if (companion_log(caller, companion->keyword, event, details) < 0)
         tell(caller, failure());
     if (outcome.output_bytes > companion->output_bytes) {
         send_text(caller, STDERR_FILENO, "\n");

@@ -32,6 +32,12 @@ int companion_answer_list(struct caller *caller, bool json);
 /* Logs a request that names no keyword, and tells the caller failure(). */
 int companion_answer_malformed(struct caller *caller);
 
+/* ---- records.c ---- */
+
+/* Appends one line. The details are freed; their members join those that every line has. */
+int companion_log(const struct caller *caller, const char *keyword, const char *event,
+                  cJSON *details);
+
 /* A file in the user's state folder to flock, one for each purpose and workspace. */
 int companion_open_lock(const struct host *host, const char *workspace, const char *purpose);
 

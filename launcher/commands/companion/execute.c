@@ -26,9 +26,21 @@ bool caller_hangs_up(const struct caller *caller, int milliseconds)
     return poll(watched, LENGTH(watched), milliseconds) > 0;
 }
 
+/* Only our process holds this pipe, so it closes however we die, and the kernel then kills the
+ * command's group. Whichever end closes first signals through the other. A parent-death signal
+ * would miss the command's children, and a watching process could be killed along with us. */
+static bool tie_group_to(const int lifeline[2])
+{
+    for (int i = 0; i < 2; i++)
+        if (fcntl(lifeline[i], F_SETOWN, -getpid()) < 0 ||
+            fcntl(lifeline[i], F_SETSIG, SIGKILL) < 0 || fcntl(lifeline[i], F_SETFL, O_ASYNC) < 0)
+            return false;
+    return true;
+}
+
 /* A session of its own takes the user's terminal away, and gives one group to signal. */
 static _Noreturn void become_command(const struct invocation *invocation, int workspace, int out,
-                                     int err)
+                                     int err, const int lifeline[2])
 {
     sigset_t none;
     sigemptyset(&none);
@@ -36,8 +48,8 @@ static _Noreturn void become_command(const struct invocation *invocation, int wo
         signal(number, SIG_DFL);
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (dup2(err, STDERR_FILENO) >= 0 && dup2(out, STDOUT_FILENO) >= 0 &&
-        dup2(null, STDIN_FILENO) >= 0 && setsid() >= 0 && fchdir(workspace) == 0 &&
-        syscall(SYS_close_range, 3, ~0U, CLOSE_ON_EXEC) == 0 &&
+        dup2(null, STDIN_FILENO) >= 0 && setsid() >= 0 && tie_group_to(lifeline) &&
+        fchdir(workspace) == 0 && syscall(SYS_close_range, 3, ~0U, CLOSE_ON_EXEC) == 0 &&
         sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
         vec_each (copy, &invocation->copies)
             fcntl(*copy, F_SETFD, 0);
@@ -137,10 +149,12 @@ int companion_execute(const struct invocation *invocation, const struct companio
     AUTO_CLOSE int workspace = open_exact(AT_FDCWD, companion->workspace, O_PATH | O_DIRECTORY, 0);
     if (workspace < 0)
         return -1;
-    int out[2] = {-1, -1}, err[2] = {-1, -1};
-    pid_t child = pipe2(out, O_CLOEXEC) < 0 || pipe2(err, O_CLOEXEC) < 0 ? -1 : fork();
+    int out[2] = {-1, -1}, err[2] = {-1, -1}, lifeline[2] = {-1, -1};
+    bool piped =
+        pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0 && pipe2(lifeline, O_CLOEXEC) == 0;
+    pid_t child = piped ? fork() : -1;
     if (child == 0)
-        become_command(invocation, workspace, out[1], err[1]);
+        become_command(invocation, workspace, out[1], err[1], lifeline);
     close_fd(&out[1]);
     close_fd(&err[1]);
 
@@ -158,5 +172,7 @@ int companion_execute(const struct invocation *invocation, const struct companio
     close_fd(&running.streams[0]);
     close_fd(&running.streams[1]);
     close_fd(&running.process);
+    array_each (end, lifeline)
+        close_fd(end);
     return result;
 }

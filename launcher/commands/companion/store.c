@@ -183,6 +183,8 @@ static void say_what_is_pinned(const struct companion *companion)
     const struct companion_pin *pin = companion->pins.at;
     for (size_t i = 0; i < companion->command.count; i++) {
         const char *word = companion->command.at[i];
+        if (*word == '-' && strchr(word, '=')) /* --file=deploy.sh */
+            word = strchr(word, '=') + 1;
         const char *path = path_clean(path_join(companion->workspace, word));
         const char *sha256 = pin->sha256 && pin->word == i ? pin++->sha256 : NULL;
         if (!*word || !path_within(path, companion->workspace) || !file_exists(AT_FDCWD, path))
