@@ -241,6 +241,34 @@ def test_expect(user):
         assert "-secret" not in result.stderr
 
 
+def test_the_version_question_gets_no_credential(dev):
+    """The tool runs before its digest is judged. Its answer is the one thing that gets out."""
+    tool = script(dev, "tool", "echo 1 $MODE $TOKEN $(cat ~/.token .env; "
+                  "grep -ahos 'third-secre[t]' /proc/*/cmdline; echo x >>made && echo wrote)")
+    dev.write("~/.token", "first-secret")
+    dev.write(".env", "second-secret")
+    given = ("--env", "MODE=ci", "--env", "TOKEN=third-secret", "--file", "~/.token")
+    result = isolate(dev, *given, "--file", ".env", "--file", "tool", "./tool")
+    assert result.stdout == "1 ci third-secret first-secretsecond-secretwrote\n"
+    assert result.report["tool"]["version"] == "1 ci wrote"
+    dev.path(".env").unlink()
+    result = isolate(dev, *given, "--write-cwd", f"--expect=sha256={'0' * 64}", tool)
+    assert (result.returncode, result.report["tool"]["version"]) == (1, "1 ci")
+    assert not dev.path("made").exists()
+
+
+def test_local_port(user, near, far):
+    wanted, other = near.http("127.0.0.1", 8000, "one"), near.http("127.0.0.1", 8001, "two")
+    public = far.http(PUBLIC, 80, "three")
+    fetch = "curl -s 127.0.0.1:8000; curl -s 127.0.0.1:8001; curl -s public.example"
+    assert isolate(user, *sh(fetch)).stdout == "" and not wanted.peers
+    result = isolate(user, "--local-port", 8000, "--validate", "! curl -s 127.0.0.1:8000",
+                     *sh(fetch))
+    assert result.stdout == "one" and len(wanted.peers) == 1 and not other.peers + public.peers
+    assert [host["host"] for host in result.first["hosts"] if host["allowed"]] == ["127.0.0.1:8000"]
+    assert user.sh(fetch).stdout == "onetwothree"
+
+
 def test_fail_on(user):
     for text, status in (("ok\\nPolicy error: x\\n", 1), ("no Policy error: x\\n", 0),
                          ("\\033[31mPolicy error", 1)):
@@ -303,7 +331,8 @@ def test_bad_options_run_nothing(dev):
             (("--env", "LD_PRELOAD=x"), "LD_PRELOAD"), (("--private", ""), "empty"),
             (("--expect", "x"), "NAME=VALUE"), (("--expect", "sha256=abc"), "64 hexadecimal"),
             (("--fail-on", ""), "--fail-on"), (("--report", "/etc/x"), "cannot write"),
-            (("--domain", "a b/c"), "--domain"), (("--read", "/"), "undo the sandbox")]:
+            (("--domain", "a b/c"), "--domain"), (("--read", "/"), "undo the sandbox"),
+            (("--local-port", "70000"), "--local-port")]:
         result = dev.run(*ISOLATE, *flags, "--", "echo", "ran")
         assert (result.returncode, result.stdout) == (125, "") and message in result.stderr
     assert "home folder" in dev.run(*ISOLATE, "--read-cwd", "true", cwd=dev.home).stderr

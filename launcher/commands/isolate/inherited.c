@@ -20,7 +20,7 @@ static const char *digest_path(const char *path)
                                                                          : NULL;
 }
 
-static bool is_secret(const struct isolation *isolation, const char *name, const char *value)
+bool variable_is_secret(const struct isolation *isolation, const char *name, const char *value)
 {
     struct strings labels = {0};
     secrets_in_text(&isolation->private, value, &labels);
@@ -38,7 +38,7 @@ static void add_variables(cJSON *list, const struct isolation *isolation, const 
             continue;
         cJSON *item = json_append_object(list);
         json_add_string(item, "name", name);
-        bool secret = is_secret(isolation, name, value);
+        bool secret = variable_is_secret(isolation, name, value);
         json_add_string(item, secret ? "sha256" : "value", secret ? digest_text(value) : value);
         if (secret && looks_secret(name, value))
             vec_push(secrets, (struct secret){strf("$%s", name), value});
@@ -136,8 +136,8 @@ static bool variable_differs(const struct isolation *isolation, struct expectati
     if (*found && (str_eq(*found, expected->value) ||
                    (by_digest && strcasecmp(digest, digest_text(*found)) == 0)))
         return false;
-    if (by_digest || is_secret(isolation, expected->name, expected->value) ||
-        (*found && is_secret(isolation, expected->name, *found))) {
+    if (by_digest || variable_is_secret(isolation, expected->name, expected->value) ||
+        (*found && variable_is_secret(isolation, expected->name, *found))) {
         expected->value = strf("sha256:%s", by_digest ? digest : digest_text(expected->value));
         *found = *found ? strf("sha256:%s", digest_text(*found)) : NULL;
     }

@@ -63,6 +63,8 @@ int attempt_run(struct attempt *attempt, struct attempt_result *result);
 /* The report's "inherited". The values that it shows as digests join *secrets. */
 cJSON *inherited_json(const struct isolation *isolation, const struct plan *plan,
                       struct secrets *secrets);
+/* Whether it looks like a secret, or holds a private string. */
+bool variable_is_secret(const struct isolation *isolation, const char *name, const char *value);
 /* Checks the form of one --expect. */
 int expectation_check(const char *expectation);
 /* Adds a finding for each one that is not met: without a tool, of those on variables and files;

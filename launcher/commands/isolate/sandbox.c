@@ -1,5 +1,6 @@
 /* One launch of isolate: its plan, what is copied in and out, and its record. */
 #include <errno.h>
+#include <fnmatch.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -40,20 +41,49 @@ static int use_current_folder(struct plan *plan, bool writable)
     return 0;
 }
 
-static bool is_copied_in(const struct isolation *isolation, const char *relative)
+static bool holds_command(const struct isolation *isolation, const struct transfer *file)
 {
-    const char *inside = strf(".%s", path_clean(strf("/%s", relative)));
+    const char *name = isolation->command.at[0];
+    return name[0] != '/' && strchr(name, '/') &&
+           path_within(strf(".%s", path_clean(strf("/%s", name))), file->inside);
+}
+
+static bool command_is_copied_in(const struct isolation *isolation)
+{
     vec_each (file, &isolation->files)
-        if (path_within(inside, file->inside))
+        if (holds_command(isolation, file))
             return true;
     return false;
+}
+
+/* The tool is asked for its version before --expect has judged it, and any file may be a
+ * credential. So that launch gets only the tool, and the files by which shims choose. */
+static bool gets_file(const struct attempt *attempt, const struct transfer *file)
+{
+    static const char *const choosers[] = {".*-version",     ".tool-versions",      ".nvmrc",
+                                           ".sdkmanrc",      "mise.toml",           ".mise.toml",
+                                           "rust-toolchain", "rust-toolchain.toml", "package.json",
+                                           "go.mod",         "global.json"};
+    array_each (pattern, choosers)
+        if (fnmatch(*pattern, path_name(file->inside), 0) == 0)
+            return true;
+    return attempt->purpose != PURPOSE_IDENTIFY || holds_command(attempt->isolation, file);
+}
+
+static void withhold_secrets(struct plan *plan, const struct isolation *isolation)
+{
+    vec_each (name, &isolation->variables) {
+        const char *value = env_get(&plan->env, *name);
+        if (value && variable_is_secret(isolation, *name, value))
+            env_unset(&plan->env, *name);
+    }
 }
 
 /* A command given by its path is the file that the caller sees there, unless --file put one in. */
 static const char *show_program(struct plan *plan, const struct isolation *isolation)
 {
     const char *name = isolation->command.at[0];
-    if (!strchr(name, '/') || (name[0] != '/' && is_copied_in(isolation, name)))
+    if (!strchr(name, '/') || command_is_copied_in(isolation))
         return name;
     const char *path = path_clean(path_join(plan->host->cwd, name));
     if (is_folder(path) || !plan_expose(plan, MOUNT_READ, path, "the command"))
@@ -96,6 +126,7 @@ static int amend(struct plan *plan, void *context)
         const char *self = read_link(AT_FDCWD, "/proc/self/exe");
         if (!self || !plan_expose(plan, MOUNT_READ, self, "identifies the command"))
             return fail("cannot find claude-sandbox's own program; start it again");
+        withhold_secrets(plan, isolation);
         plan->argv =
             strings_from(LIST(self, "isolate", IDENTIFY_INSIDE, program, isolation->version_flag));
     }
@@ -169,7 +200,7 @@ static int before_command(struct run *run)
 {
     struct launched *launched = run->context;
     vec_each (file, &launched->attempt->isolation->files)
-        if (copy_in(run, file) < 0)
+        if (gets_file(launched->attempt, file) && copy_in(run, file) < 0)
             return -1;
     vec_each (row, &run->plan->mounts) {
         bool scratch = row->kind == MOUNT_SCRATCH;
