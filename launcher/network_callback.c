@@ -20,7 +20,7 @@
 #include "sandbox/net/broker.h"
 #include "sandbox/net/sockets.h"
 
-enum { BACKLOG = 128, SOON_MS = 1, LATER_MS = 500, REPLY_ROOM = 8192 };
+enum { BACKLOG = 128, SOON_MS = 2, LOOKS = 25, LATER_MS = 500, REPLY_ROOM = 8192 };
 
 struct door {
     const struct callback_port *row;
@@ -184,11 +184,11 @@ static void look_inside(int fd, short events, void *context)
         again |= door->row->login && door->wanted;
     }
     if (again)
-        loop_after(looks_left > 0 ? LATER_MS >> 3 * --looks_left : LATER_MS, look_inside, NULL);
+        loop_after(looks_left > 0 && --looks_left > 0 ? SOON_MS : LATER_MS, look_inside, NULL);
 }
 
 /* This only learns of the call and lets it go ahead; it decides nothing. When the call has taken
- * effect is not told, so there are a few looks, further and further apart. */
+ * effect is not told, so a number of quick looks follow, and a late one. */
 static void listen_called(int fd, short events, void *context)
 {
     (void)context;
@@ -201,7 +201,7 @@ static void listen_called(int fd, short events, void *context)
         return;
     struct seccomp_notif_resp answer = {.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     ioctl(fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
-    looks_left = 3;
+    looks_left = LOOKS;
     loop_after(SOON_MS, look_inside, NULL);
 }
 
