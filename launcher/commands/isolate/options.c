@@ -12,6 +12,8 @@
 
 enum { REPEAT_MAX = 1000 };
 
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
 struct typed_options {
     struct strings files, keeps, variables, domains, ports, private, private_variables;
     const char *repeat;
@@ -92,6 +94,10 @@ static int read_variables(struct isolation *isolation, const struct typed_option
     vec_each (variable, &typed->variables) {
         size_t length = strcspn(*variable, "=");
         const char *name = str_slice(*variable, length);
+        /* pass-env would take a wildcard for many variables, and a list for several. */
+        if (!length || name[strspn(name, NAME_CHARACTERS)])
+            return fail(
+                "--env takes one variable's name, of letters, digits and _, then perhaps =VALUE");
         if (env_reserved(name))
             return fail("--env %s: the sandbox never takes that variable from outside; set it "
                         "inside, with: -- env %s=VALUE COMMAND",
