@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from by_turns import by_turns
 from companions import COMPANION, STORE, Companions
 from world.user import wait_for
 
@@ -278,7 +279,7 @@ def test_a_question_ends_with_its_caller(devs, dev):
     assert terminal.wait() == 0 and not dev.path("deployed").exists()
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "pi"])
+@by_turns("name", ["claude", "codex", "pi"])
 def test_an_agent_calls_it(commands, user, agents, name):
     user.write("~/.aws/credentials", "region-of-the-host")
     commands.script("region", "cat ~/.aws/credentials")

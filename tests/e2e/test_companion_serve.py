@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from by_turns import by_turns
 from companions import COMPANION, Companions
 from world.user import wait_for
 
@@ -141,9 +142,9 @@ def test_hostile_requests(served, user):
     assert served.ask("hello\n").endswith("EXIT_CODE=3\n")
 
 
-@pytest.mark.parametrize("plant", [os.symlink, os.link, lambda _, name: os.mkfifo(name),
-                                   lambda _, name: (name / "x").mkdir(parents=True)],
-                         ids=["symlink", "hard link", "fifo", "folder"])
+@by_turns("plant", [os.symlink, os.link, lambda _, name: os.mkfifo(name),
+                    lambda _, name: (name / "x").mkdir(parents=True)],
+          ids=["symlink", "hard link", "fifo", "folder"])
 def test_hostile_outputs(served, user, plant):
     victim = user.write("~/victim", "mine")
     user.mkdir(served.folder)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from by_turns import by_turns
 from git_support import Forge, git, make_repo, start_ssh_agent
 from world.addresses import PUBLIC
 from world.user import wait_for
@@ -32,7 +33,7 @@ def log_in_on_the_host(user):
     return user.write("~/.config/gh/hosts.yml", f"github.com:\n    oauth_token: {TOKEN}\n")
 
 
-@pytest.mark.parametrize("command, url", [
+@by_turns("command, url", [
     (["gh-auth"], "https://github.com/team/app.git"),
     (["gh-auth"], "git@github.com:team/app.git"),
     (["glab-auth", "https://Git.Example/"], "ssh://git@git.example/team/app.git"),
@@ -49,7 +50,7 @@ def test_push_and_tracking(user, forge, command, url):
         ["origin/main", "origin/topic"]
 
 
-@pytest.mark.parametrize("url", ["https://github.com/team/app.git", "git@github.com:team/app.git"])
+@by_turns("url", ["https://github.com/team/app.git", "git@github.com:team/app.git"])
 def test_a_push_with_no_token_names_gh_auth(user, forge, url):
     log_in_on_the_host(user)
     result = user.sandbox("git", "push", url, "main")
@@ -82,8 +83,7 @@ def test_no_forge_gives_none(user, forge):
     assert not forge.authorizations
 
 
-@pytest.mark.parametrize("client", ["gh", "glab"])
-@pytest.mark.parametrize("source", ["own", "host"])
+@by_turns("client, source", [("gh", "own"), ("gh", "host"), ("glab", "host"), ("glab", "own")])
 def test_the_clients_use_the_token(user, forge, client, source):
     if not shutil.which(client):
         if not Path("/cache/glab").exists():

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from by_turns import by_turns
 from git_support import Session, add_submodule, git, make_repo
 from world.user import wait_for
 
@@ -51,8 +52,8 @@ def lay_out(user, layout):
     return ".", "."
 
 
-@pytest.mark.parametrize("layout", ["plain", "worktree", "worktree inside", "submodule",
-                                    "submodule inside"])
+@by_turns("layout", ["plain", "plain", "worktree", "worktree inside", "submodule inside",
+                     "submodule"])
 def test_attacks_work_only_without_the_sandbox(user, layout):
     folder, start = lay_out(user, layout)
     attacks = dict(ATTACKS)
@@ -96,9 +97,9 @@ def test_hook_that_is_a_symlink_into_the_work_tree(user):
     assert escapes(user, "cp /tmp/payload scripts/check", sandboxed=False)
 
 
-@pytest.mark.parametrize("setting", ["include.path ../conf/git",
-                                     "--global include.path $PWD/conf/git",
-                                     "includeIf.gitdir:project/.path ../conf/outer"])
+@by_turns("setting", ["include.path ../conf/git",
+                      "--global include.path $PWD/conf/git",
+                      "includeIf.gitdir:project/.path ../conf/outer"])
 def test_included_files_are_read_only(user, setting):
     make_repo(user)
     user.write("conf/outer", "[include]\npath = git\n")
@@ -120,7 +121,7 @@ def test_worktree_config_is_covered(user):
     assert escapes(user, script, sandboxed=False)
 
 
-@pytest.mark.parametrize("place", ["child", "allow-write", "embedded submodule"])
+@by_turns("place", ["child", "allow-write", "embedded submodule"])
 def test_other_writable_repositories_are_guarded(user, place):
     other = make_repo(user, "~/other" if place == "allow-write" else "app")
     if place == "allow-write":

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from by_turns import by_turns
 from git_support import add_submodule, git, make_repo
 
 STATUS = "git status --porcelain --branch --ignored"
@@ -19,7 +20,7 @@ def test_fresh_repository_has_no_phantom_files(user):
     assert git(user, "ls-files") == "new"
 
 
-@pytest.mark.parametrize("start", ["~/trees/fix", "~/trees/fix/src", "libs/sub", "src", "."])
+@by_turns("start", ["~/trees/fix", "~/trees/fix/src", "libs/sub", "src", "."])
 def test_status_commit_and_prune(user, start):
     user.write("src/main.c")
     make_repo(user)
@@ -54,7 +55,7 @@ def test_a_repository_of_dotfiles_stays_hidden(user, top):
     assert user.sandbox_sh("test ! -e ../file -a ! -e ../.git", cwd=folder).returncode == 0
 
 
-@pytest.mark.parametrize("forgery", [
+@by_turns("forgery", [
     "echo gitdir: ~/victim/.git >.git",
     "ln -s ~/victim/.git .git",
     "echo gitdir: ~/victim/.git/worktrees/tree >.git",

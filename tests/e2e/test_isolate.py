@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from by_turns import by_turns
 from world.addresses import OTHER_PUBLIC, PUBLIC
 from world.agents import FOLDER, KEY, ONE_PROMPT
 from world.model import ANSWER
@@ -332,7 +333,8 @@ def test_bad_options_run_nothing(dev):
             (("--expect", "x"), "NAME=VALUE"), (("--expect", "sha256=abc"), "64 hexadecimal"),
             (("--fail-on", ""), "--fail-on"), (("--report", "/etc/x"), "cannot write"),
             (("--domain", "a b/c"), "--domain"), (("--read", "/"), "undo the sandbox"),
-            (("--local-port", "70000"), "--local-port")]:
+            (("--local-port", "70000"), "--local-port"), (("--env", "A*=1"), "variable's name"),
+            (("--env", "=1"), "variable's name")]:
         result = dev.run(*ISOLATE, *flags, "--", "echo", "ran")
         assert (result.returncode, result.stdout) == (125, "") and message in result.stderr
     assert "home folder" in dev.run(*ISOLATE, "--read-cwd", "true", cwd=dev.home).stderr
@@ -359,7 +361,7 @@ def test_prune(user):
     assert set(os.listdir(root)) == names - {"a", "b"} and outside.exists()
 
 
-@pytest.mark.parametrize("name, flags, program", [
+@by_turns("name, flags, program", [
     ("claude", ("--env", "ANTHROPIC_API_KEY", "--env", "ANTHROPIC_BASE_URL"), "claude/bin/claude"),
     ("codex", ("--env", "CODEX_API_KEY", "--file", "~/.codex/config.toml"), "codex/bin/codex"),
     ("pi", ("--file", "~/.pi"), "pi/pi/cli.js")], ids=["claude", "codex", "pi"])
@@ -380,19 +382,19 @@ def test_real_agent(user, agents, model, name, flags, program):
     assert {"host": "model.example:80", "protocol": "tcp", "allowed": True} in result.first["hosts"]
 
 
-def test_npm(user):
-    user.env["PATH"] = f"/cache/node/bin:{user.env['PATH']}"
-    user.write("package.json", '{"name": "demo", "version": "1.0.0"}')
-    before = host_files(user)
-    result = isolate(user, "--file", "package.json", "--keep", "demo-1.0.0.tgz", "npm", "pack")
+def test_npm(dev):
+    dev.env["PATH"] = f"/cache/node/bin:{dev.env['PATH']}"
+    dev.write("package.json", '{"name": "demo", "version": "1.0.0"}')
+    before = host_files(dev)
+    result = isolate(dev, "--file", "package.json", "--keep", "demo-1.0.0.tgz", "npm", "pack")
     assert result.returncode == 0 and "~/.npm" in result.first["state_roots"]
-    assert {path.name for path, _ in host_files(user) - before} == {"demo-1.0.0.tgz"}
+    assert {path.name for path, _ in host_files(dev) - before} == {"demo-1.0.0.tgz"}
     cli = Path("/cache/node/bin/npm").resolve()
     assert result.report["tool"]["path"] == str(cli)
     assert result.report["tool"]["version"] == json.loads(
         (cli.parents[1] / "package.json").read_text())["version"]
-    user.run("npm", "pack", check=True)  # the control
-    assert user.path("~/.npm").exists()
+    dev.run("npm", "pack", check=True)  # the control
+    assert dev.path("~/.npm").exists()
 
 
 def test_a_shim_that_spawns(dev):
