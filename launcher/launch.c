@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -24,7 +25,8 @@ struct supervisor {
     struct VEC(const struct stage *) begun;
     const char *trouble; /* why the sandbox failed; said once the terminal is restored */
     bool ended;
-    bool stop_asked;
+    bool stop_asked, interrupted; /* by a signal to the supervisor */
+    bool died_of_sigint;
 };
 
 static struct supervisor *supervisor_of(const struct run *run)
@@ -63,6 +65,26 @@ int run_open_scratch(const struct run *run, const char *path)
     return fail("%s is not a scratch folder", path);
 }
 
+/* Sends a signal that includes the supervisor, and lets it have its effect. */
+static void take_signal(pid_t whom, int signal)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, signal);
+    kill(whom, signal);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
+/* A shell ends its loop or script at Ctrl-C only if it gets the signal and its child dies of it.
+ * A session's leader has no such shell. */
+static void follow_interrupt(const struct supervisor *self)
+{
+    if (self->died_of_sigint && (self->interrupted || terminal_interrupted()) &&
+        getsid(0) != getpid())
+        take_signal(self->interrupted ? getpid() : 0, SIGINT);
+}
+
 /* Stops as the command did, so that the caller's shell gets its prompt back. */
 static void follow_stop(struct supervisor *self)
 {
@@ -73,12 +95,9 @@ static void follow_stop(struct supervisor *self)
     self->stop_asked = false;
     terminal_release();
 
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
-    kill(whom, SIGTSTP);
-    sigprocmask(SIG_UNBLOCK, &stop, NULL);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
+    recover_stand_in();
+    take_signal(whom, SIGTSTP);
+    recover_resume();
 
     terminal_resume();
     sandbox_signal(&self->sandbox, SIGCONT, true);
@@ -88,13 +107,17 @@ static void on_sandbox(int fd, short events, void *context)
 {
     (void)fd, (void)events;
     struct supervisor *self = context;
-    enum sandbox_event event = sandbox_event(&self->sandbox, &self->run.status);
-    if (event == SANDBOX_STOPPED)
+    int status = 0;
+    enum sandbox_event event = sandbox_event(&self->sandbox, &status);
+    if (event == SANDBOX_STOPPED) {
         follow_stop(self);
-    else if (event == SANDBOX_FAILED)
+    } else if (event == SANDBOX_FAILED) {
         run_abort(&self->run);
-    else
+    } else {
+        self->run.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        self->died_of_sigint = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
         self->ended = true;
+    }
 }
 
 static void on_signal(int fd, short events, void *context)
@@ -115,6 +138,7 @@ static void on_signal(int fd, short events, void *context)
     if (signal == SIGCONT)
         terminal_resume();
     self->stop_asked = self->stop_asked || signal == SIGTSTP;
+    self->interrupted = self->interrupted || (signal == SIGINT && info.ssi_code == SI_KERNEL);
     /* What a terminal sends, it sends to a whole job. */
     bool whole_job =
         info.ssi_code == SI_KERNEL || signal == SIGTSTP || signal == SIGCONT || signal == SIGHUP;
@@ -236,5 +260,7 @@ int launch(const struct plan *plan, const struct launch_options *options)
         if (loop_turn() < 0)
             run_abort(&self.run);
     finish(&self);
+    if (run_keeps_records(&self.run))
+        follow_interrupt(&self);
     return self.run.status;
 }

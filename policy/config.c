@@ -29,7 +29,7 @@ static const struct {
 } implied_locks[] = {
     {KEY_ALLOW_DOMAIN, KEY_EGRESS},    {KEY_EGRESS, KEY_EGRESS_JAIL},
     {KEY_ALLOW_IP, KEY_EGRESS_JAIL},   {KEY_DENY_DOMAIN, KEY_EGRESS_JAIL},
-    {KEY_LOCAL_PORT, KEY_EGRESS_JAIL},
+    {KEY_LOCAL_PORT, KEY_EGRESS_JAIL}, {KEY_LOCAL_PORT, KEY_LOCAL_MODEL_PORT},
 };
 
 static const char *effective(const struct config *config, enum key key)

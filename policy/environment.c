@@ -74,8 +74,8 @@ bool env_reserved(const char *name)
 struct env_verdict env_verdict(const struct config *config, const struct agent *agent,
                                const char *name)
 {
-    if (str_eq(name, "PATH") || str_eq(name, "HOME"))
-        return (struct env_verdict){true, "set by the sandbox to the same value"};
+    if (matches_any(LIST("PATH", "HOME", "USER", "LOGNAME", "PWD", "IS_SANDBOX"), name))
+        return (struct env_verdict){true, "set by the sandbox itself"};
     if (env_reserved(name))
         return (struct env_verdict){false, "reserved: pass-env cannot name it"};
     vec_each (setting, &config->of[KEY_PASS_ENV])
@@ -115,6 +115,9 @@ int plan_environment(struct plan *plan)
     env_set(&plan->env, "LOGNAME", host->user);
     env_set(&plan->env, "PWD", plan->cwd);
     env_set(&plan->env, "IS_SANDBOX", "1");
+    /* As root, tar gives files their archived owners, which takes a capability. */
+    if (host->uid == 0 && !env_get(&plan->env, "TAR_OPTIONS"))
+        env_set(&plan->env, "TAR_OPTIONS", "--no-same-owner");
     array_each (name, no_updates)
         env_set(&plan->env, *name, "1");
     return 0;

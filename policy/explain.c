@@ -5,6 +5,7 @@
 #include "policy/environment.h"
 #include "policy/keys.h"
 #include "policy/net/policy.h"
+#include "policy/plan/parts.h"
 
 struct target target_read(const char *text, const char *home, const char *cwd)
 {
@@ -34,11 +35,16 @@ static struct net_answer explain_path(const struct plan *plan, const char *path,
         return (struct net_answer){true, row->why, widens ? strf("allow-write = %s", path) : NULL};
     }
     *access = shown || row->kind == MOUNT_SCRATCH ? "scratch" : "none";
-    const char *key = str_after(path, "/dev/") ? "allow-device" : "allow-read";
-    bool withheld = row->kind == MOUNT_HIDE || row->kind == MOUNT_PROC ||
-                    path_within(path, plan->host->config_dir) ||
-                    path_within(path, plan->host->state_dir);
-    return (struct net_answer){false, row->why, withheld ? NULL : strf("%s = %s", key, path)};
+    const struct agent *owner = folder_agent(plan, path);
+    if (owner && row->kind != MOUNT_HIDE)
+        return (struct net_answer){
+            false, strf("only %s sees its state; ask with --agent %s", owner->name, owner->name),
+            NULL};
+    bool device = str_after(path, "/dev/") && row->kind != MOUNT_SCRATCH;
+    bool withheld = row->kind == MOUNT_HIDE || row->kind == MOUNT_PROC || str_eq(path, "/") ||
+                    str_eq(path, "/dev") || folder_is_ours(plan, path);
+    return (struct net_answer){
+        false, row->why, withheld ? NULL : strf("allow-%s = %s", device ? "device" : "read", path)};
 }
 
 static struct net_answer explain_variable(const struct plan *plan, const char *name)

@@ -51,6 +51,9 @@ static const char *clean_any_path(const char *value)
         return refuse(value, "a path: it is longer than 4095 bytes");
     if (value[0] == '~' || value[0] == '$')
         return refuse(value, "a path: only ~/ is expanded");
+    if (strstr(value, "**") || (strchr(value, '{') && strchr(value, ',')))
+        return refuse(value,
+                      "a path: there is no ** and no {a,b}; give each level a line, as in */.env");
     if (value[0] == '"' || value[0] == '\'')
         return refuse(value, "one path: close the quotes, and give each path a line of its own");
     return value[0] == '/' ? path_clean(value) : value;

@@ -4,10 +4,13 @@
 #include <sys/stat.h>
 
 #include "policy/base/file.h"
-#include "policy/base/json.h"
 #include "policy/base/path.h"
+#include "policy/base/stored.h"
 
-enum { LEDGER_VERSION = 1, LEDGER_MAX = 64 << 20, LINKS_MAX = 40 };
+enum { LINKS_MAX = 40 };
+
+static const struct stored_format ledger = {
+    1, 64 << 20, "check the symlinks in your agents' state, then delete it"};
 
 /* JSON holds only UTF-8, and a path is any bytes. */
 static const char *encode(const char *path)
@@ -43,18 +46,10 @@ static struct strings map(struct strings list, const char *(*change)(const char 
 int links_load(struct links *links, const struct host *host)
 {
     *links = (struct links){.activity = path_join(host->state_dir, LINKS_ACTIVITY)};
-    const char *path = path_join(host->state_dir, LINKS_LEDGER);
-    size_t size;
-    const char *text = read_file(AT_FDCWD, path, LEDGER_MAX, &size);
-    if (!text)
-        return errno == ENOENT || errno == ENOTDIR ? 0 : -1;
-    AUTO_JSON cJSON *json = json_parse(text, size, path);
-    const cJSON *version = cJSON_GetObjectItemCaseSensitive(json, "version");
-    if (!json || !cJSON_IsNumber(version))
-        return fail("%s is damaged; check the symlinks in your agents' state, then delete it",
-                    path);
-    if (version->valueint != LEDGER_VERSION)
-        return fail("%s was written by a newer claude-sandbox; upgrade", path);
+    AUTO_JSON cJSON *json = NULL;
+    enum stored_state state = stored_load(&json, &ledger, path_join(host->state_dir, LINKS_LEDGER));
+    if (state != STORED_GOOD)
+        return state == STORED_MISSING ? 0 : -1;
 
     links->workspaces = map(json_strings(json, "workspaces"), decode);
     links->state = map(json_strings(json, "state"), decode);
@@ -68,9 +63,8 @@ int links_load(struct links *links, const struct host *host)
 
 char *links_text(const struct links *links)
 {
-    AUTO_JSON cJSON *json = cJSON_CreateObject();
+    AUTO_JSON cJSON *json = stored_new(&ledger);
     struct strings workspaces = map(links->workspaces, encode), state = map(links->state, encode);
-    cJSON_AddNumberToObject(json, "version", LEDGER_VERSION);
     json_add_strings(json, "workspaces", &workspaces);
     json_add_strings(json, "state", &state);
     cJSON *trusted = cJSON_AddObjectToObject(json, "trusted");
@@ -126,15 +120,20 @@ static struct timespec quiet_since(const struct links *links)
     return (struct timespec){.tv_sec = INT64_MAX};
 }
 
-static bool made_by_user(struct links *links, struct link link, const struct stat *status)
+static bool made_by_user(struct links *links, struct link link)
 {
     vec_each (known, &links->trusted)
         if (str_eq(known->path, link.path) && str_eq(known->target, link.target))
             return true;
-    /* A sandbox cannot set a change time. A workspace's links may come from a checkout. */
-    if (!innermost(&links->state, path_parent(link.path), NULL))
+    /* A workspace's links may come from a checkout. */
+    struct statx status;
+    if (!innermost(&links->state, path_parent(link.path), NULL) ||
+        statx(AT_FDCWD, link.path, AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_CTIME, &status) < 0)
         return false;
-    struct timespec made = status->st_ctim, quiet = quiet_since(links);
+    /* A sandbox can set neither time, but the host's chown -R renews the second. */
+    struct statx_timestamp made =
+        status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime;
+    struct timespec quiet = quiet_since(links);
     if (made.tv_sec < quiet.tv_sec ||
         (made.tv_sec == quiet.tv_sec && made.tv_nsec <= quiet.tv_nsec))
         return false;
@@ -151,7 +150,10 @@ struct resolved links_resolve(struct links *links, const char *path)
         const char *next = path_clean(path_join(result.path, str_slice(path, length)));
         path += length;
         struct stat status;
-        result.exists = result.exists && S_ISDIR(result.mode) && lstat(next, &status) == 0;
+        bool searched = result.exists && S_ISDIR(result.mode);
+        result.exists = searched && lstat(next, &status) == 0;
+        if (searched && !result.exists && errno == EACCES)
+            result.closed = result.path;
         result.mode = result.exists ? status.st_mode : 0;
         if (!S_ISLNK(result.mode)) {
             result.path = next;
@@ -166,7 +168,7 @@ struct resolved links_resolve(struct links *links, const char *path)
         }
         vec_push(&result.links, link);
         const char *root = links_writable_root(links, result.path);
-        if (root && !made_by_user(links, link, &status))
+        if (root && !made_by_user(links, link))
             vec_push(&doubtful, (struct link){next, root});
         path = strf("%s/%s", link.target, path);
         result.path = path[0] == '/' ? "/" : result.path;

@@ -37,6 +37,7 @@ struct resolved {
     bool exists;
     mode_t mode;
     struct link_list links; /* those that were followed */
+    const char *closed;     /* a folder on the way that may not be searched, or null */
     const char *suspect;    /* the first of them that a sandbox may have planted, or null */
 };
 

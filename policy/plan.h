@@ -59,6 +59,11 @@ struct request {
     void *context;
 };
 
+/* A sensitive folder of the home that is a symlink. */
+struct alias {
+    const char *real, *usual;
+};
+
 struct plan {
     const struct host *host;
     const struct config *config;
@@ -76,6 +81,11 @@ struct plan {
     struct links *links;    /* policy/links.h */
     struct net_policy *net; /* policy/net/policy.h */
     struct git_plan *git;   /* policy/git/plan.h; null for a throwaway run */
+
+    /* Used while building. */
+    struct VEC(struct alias) aliases;
+    struct mounts doubts; /* path: a suspect link; source: what it would have shown */
+    struct mounts closed; /* path: a folder that could not be searched for what a guard names */
 };
 
 int plan_build(struct plan *plan, const struct host *host, const struct config *config,

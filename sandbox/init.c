@@ -253,7 +253,7 @@ static void pass_on(const struct init *init, struct note note)
         kill(init->command, note.value);
 }
 
-/* The command's status once it has ended; else -1. */
+/* The command's wait status once it has ended; else -1. */
 static int reap(const struct init *init)
 {
     int status;
@@ -261,7 +261,7 @@ static int reap(const struct init *init)
         if (pid != init->command)
             continue;
         if (!WIFSTOPPED(status))
-            return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+            return status;
         (void)tell(init, WORD_STOPPED, 0);
     }
     return -1;

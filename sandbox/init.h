@@ -14,7 +14,7 @@ enum word {
     WORD_READY, /* with the handles */
     WORD_FAILED,
     WORD_STOPPED,
-    WORD_ENDED, /* with the command's status; every other process is dead */
+    WORD_ENDED, /* with the command's wait status; every other process is dead */
 };
 
 struct note {

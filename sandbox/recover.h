@@ -1,4 +1,5 @@
-/* A mount over a file vanishes when the host replaces that file. This notices, and mounts again. */
+/* A mount on a file falls off when the host replaces that file, moves with it when the host renames
+ * it, and keeps showing the old one if it was brought in. This notices each, and mounts again. */
 #pragma once
 
 #include "sandbox/sandbox.h"
@@ -6,3 +7,7 @@
 /* Watches from the event loop. on_failure is called, with a failure recorded, if a guard cannot be
  * put back. */
 void recover_watch(struct sandbox *sandbox, void (*on_failure)(void *context), void *context);
+
+/* While the supervisor is stopped, background processes inside run on: a child keeps the watch. */
+void recover_stand_in(void);
+void recover_resume(void);

@@ -49,7 +49,7 @@ int sandbox_go(struct sandbox *sandbox);
 /* To the command, or to the whole job that is in the foreground inside. */
 void sandbox_signal(struct sandbox *sandbox, int signal, bool whole_job);
 
-/* When the channel is readable. SANDBOX_FAILED has recorded a failure. */
+/* When the channel is readable. SANDBOX_ENDED gives a wait status, and SANDBOX_FAILED a failure. */
 enum sandbox_event { SANDBOX_STOPPED, SANDBOX_ENDED, SANDBOX_FAILED };
 enum sandbox_event sandbox_event(struct sandbox *sandbox, int *status);
 

@@ -18,8 +18,8 @@ static struct {
     int master, master_out; /* one pty, twice: the loop watches each direction apart */
     bool reads_input;       /* stdin is the terminal */
     bool shared;            /* in a pipeline, where another program may want the keys */
-    bool held, gone;
-    struct termios modes;
+    bool held, gone, interrupted;
+    struct termios modes, raw;
     struct escapes *filter;
     struct pump keys;
     terminal_answer *answered;
@@ -78,10 +78,27 @@ static void on_hangup(void)
     close_fd(&tty.master);
 }
 
+/* The switch to raw mode would turn a Ctrl-D that is waiting into a NUL. */
+static void collect_lines(void)
+{
+    struct pump *keys = &tty.keys;
+    struct pollfd waiting = {.fd = tty.outer, .events = POLLIN};
+    while ((tty.modes.c_lflag & ICANON) && keys->end < PUMP_SIZE && poll(&waiting, 1, 0) > 0 &&
+           waiting.revents == POLLIN) {
+        ssize_t size = read(tty.outer, keys->bytes + keys->end, PUMP_SIZE - keys->end);
+        if (size < 0)
+            return;
+        if (size == 0)
+            keys->bytes[keys->end] = (char)tty.modes.c_cc[VEOF];
+        keys->end += size ? (size_t)size : 1;
+    }
+}
+
 static bool take(void)
 {
     if (tty.held || tty.gone || !in_foreground() || tcgetattr(tty.outer, &tty.modes) < 0)
         return tty.held;
+    collect_lines();
     struct termios raw = tty.modes;
     cfmakeraw(&raw);
     raw.c_cflag = tty.modes.c_cflag;
@@ -89,6 +106,7 @@ static bool take(void)
     if (tty.shared)
         raw.c_oflag = tty.modes.c_oflag;
     tty.held = tcsetattr(tty.outer, TCSANOW, &raw) == 0;
+    tty.raw = raw;
     if (tty.held)
         pump_start(&tty.keys, tty.outer, tty.master_out, on_hangup);
     return tty.held;
@@ -166,6 +184,7 @@ void terminal_resume(void)
 static void note_keys(const char *bytes, size_t size)
 {
     escapes_input(tty.filter, bytes, size);
+    tty.interrupted = tty.interrupted || memchr(bytes, tty.modes.c_cc[VINTR], size);
 }
 
 int terminal_start(struct sandbox *sandbox)
@@ -183,6 +202,11 @@ int terminal_start(struct sandbox *sandbox)
     loop_watch(tty.master, POLLIN, on_output, NULL);
     terminal_resume();
     return 0;
+}
+
+bool terminal_interrupted(void)
+{
+    return tty.interrupted;
 }
 
 bool terminal_held(void)
@@ -208,7 +232,10 @@ void terminal_release(void)
     if (!tty.held)
         return;
     pump_pause(&tty.keys);
-    tcsetattr(tty.outer, TCSANOW, &tty.modes);
+    /* If another launch on this terminal has restored it, what we saved was that one's raw mode. */
+    struct termios now;
+    if (tcgetattr(tty.outer, &now) == 0 && now.c_lflag == tty.raw.c_lflag)
+        tcsetattr(tty.outer, TCSANOW, &tty.modes);
     tty.held = false;
 }
 

@@ -13,6 +13,8 @@ void terminal_finish(void);
 
 /* Whether the terminal is in raw mode for us, so that Ctrl-C and Ctrl-Z travel as bytes. */
 bool terminal_held(void);
+/* Whether the user has typed Ctrl-C in that way. */
+bool terminal_interrupted(void);
 /* Around a stop of the supervisor. */
 void terminal_release(void);
 void terminal_resume(void);

@@ -2,6 +2,7 @@
  * sandbox may have made (policy/links.h). */
 #include <errno.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "launcher/stages/stages.h"
@@ -49,11 +50,23 @@ static int open_records(struct run *run, const char *state)
     return 0;
 }
 
+/* Root's files there would stop that user's own launches. */
+static bool borrows_home(const struct host *host)
+{
+    const char *caller = env_get(&host->env, "SUDO_UID");
+    struct stat home;
+    return host->uid == 0 && caller && stat(host->home, &home) == 0 && home.st_uid != 0 &&
+           str_eq(caller, strf("%u", home.st_uid));
+}
+
 static int before(struct run *run)
 {
     const struct plan *plan = run->plan;
     if (plan->request.throwaway)
         return 0;
+    if (run_keeps_records(run) && borrows_home(plan->host))
+        return fail("root would leave its files in %s; launch without sudo, or with sudo -H",
+                    plan->host->home);
     struct resolved state = links_resolve(plan->links, plan->host->state_dir);
     if (state.suspect)
         return fail("a sandbox may have made the symlink %s; remove it", state.suspect);

@@ -60,14 +60,15 @@ static int copy_level(int from_dir, const char *from, int to_dir, const char *to
     struct strings names;
     if (out < 0 || list_folder(in, ".", &names) < 0)
         return fail_errno("cannot copy %s", from);
+    int result = 0;
     vec_each (name, &names) {
         ARENA_SCOPE;
         if (copy_level(in, *name, out, *name, depth + 1) < 0)
-            return -1;
+            result = -1;
     }
     if (fchmod(out, (status.st_mode & 0755) | 0700) < 0)
         return fail_errno("cannot set the mode of %s", to);
-    return 0;
+    return result;
 }
 
 int copy_tree(int from_dir, const char *from, int to_dir, const char *to)

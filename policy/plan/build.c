@@ -27,14 +27,23 @@ static const struct {
     int (*add)(struct plan *plan);
     bool personal; /* left out of a throwaway run */
 } parts[] = {
-    {plan_command, false},    {plan_system, false},
-    {plan_workspace, false},  {plan_configured_paths, false},
-    {plan_agent_state, true}, {plan_environment, false},
-    {plan_toolchains, false}, {plan_devices, false},
-    {plan_ssh, false},        {adjust_for_agent, false},
-    {git_plan, true},         {net_plan, false},
-    {amend, false},           {plan_caches, true},
-    {plan_own_guards, false}, {plan_entry_guard, false},
+    {plan_command, false},
+    {plan_aliases, false},
+    {plan_system, false},
+    {plan_workspace, false},
+    {plan_configured_paths, false},
+    {plan_agent_state, true},
+    {plan_environment, false},
+    {plan_toolchains, false},
+    {plan_devices, false},
+    {plan_ssh, false},
+    {adjust_for_agent, false},
+    {git_plan, true},
+    {net_plan, false},
+    {amend, false},
+    {plan_caches, true},
+    {plan_own_guards, false},
+    {plan_entry_guard, false},
     {plan_finish, false},
 };
 

@@ -1,4 +1,6 @@
 /* Turns the rows that the parts added into the table that is applied. */
+#include <sys/stat.h>
+
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/plan/parts.h"
@@ -74,8 +76,39 @@ static void pin_ancestors(struct plan *plan, struct mounts *pins, const struct m
     }
 }
 
+/* A run could close a folder, so that the next launch finds nothing to guard, and open it again. */
+static int refuse_closed_folders(const struct plan *plan)
+{
+    vec_each (folder, &plan->closed) {
+        struct stat status;
+        if (plan_writes(plan, folder->path) && stat(folder->path, &status) == 0 &&
+            status.st_uid == plan->host->uid)
+            return fail("cannot look into %s for %s; run: chmod u+rx %s", folder->path, folder->why,
+                        text_shell_word(folder->path));
+    }
+    return 0;
+}
+
+static void tell_doubts(struct plan *plan)
+{
+    vec_each (doubt, &plan->doubts) {
+        bool writes = doubt->kind == MOUNT_WRITE;
+        if (writes ? plan_writes(plan, doubt->source) : plan_host_path(plan, doubt->source) != NULL)
+            continue;
+        const char *objection = folder_objection(plan, doubt->source);
+        plan_notice(plan, "%s is not followed, because a sandbox may have made that symlink; %s",
+                    doubt->path,
+                    objection ? strf("%s %s, so remove the link", doubt->source, objection)
+                              : strf("if you made it, add: allow-%s = %s",
+                                     writes ? "write" : "read", doubt->source));
+    }
+}
+
 int plan_finish(struct plan *plan)
 {
+    if (refuse_closed_folders(plan) < 0)
+        return -1;
+    tell_doubts(plan);
     if (plan->workspace_read_only)
         vec_each (row, &plan->mounts)
             if (row->kind == MOUNT_WRITE && path_within(row->path, plan->workspace))

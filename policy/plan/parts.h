@@ -4,6 +4,9 @@
 #include "policy/links.h"
 #include "policy/plan.h"
 
+#define SHARED_SKILLS ".agents/skills"
+
+int plan_aliases(struct plan *plan);
 int plan_system(struct plan *plan);
 int plan_workspace(struct plan *plan);
 int plan_agent_state(struct plan *plan);
@@ -22,7 +25,15 @@ const struct mount *plan_base_at(const struct plan *plan, const char *path);
 /* Why a folder is too wide or too sensitive to be a workspace or a toolchain; else null. */
 const char *folder_objection(const struct plan *plan, const char *path);
 
-/* plan_expose for what the user did not ask for by name: read-only, silent, and never a folder with
+/* These know a real path also by the usual name of a symlink that leads to it, such as ~/.local. */
+bool folder_is_below(const struct plan *plan, const char *path, const char *personal);
+bool folder_is_ours(const struct plan *plan, const char *path);
+const struct agent *folder_agent(const struct plan *plan, const char *path);
+
+/* Notes a suspect link that was not followed. If nothing else shows its target, a line says so. */
+void plan_doubt(struct plan *plan, enum mount_kind kind, const char *link, const char *target);
+
+/* plan_expose for what the user did not ask for by name: read-only, and never a folder with
  * an objection, a hidden path or an agent's state. */
 const char *plan_expose_tool(struct plan *plan, const char *path, const char *why);
 

@@ -1,30 +1,60 @@
 /* The paths that the configuration names, and the guards on the configuration itself. */
+#include <errno.h>
 #include <glob.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/places.h"
 #include "policy/plan/parts.h"
 
-struct strings guard_matches(const struct plan *plan, const struct setting *setting)
+#define OUR_CONFIG "claude-sandbox's configuration"
+
+/* glob() gives its callback no context. */
+static struct strings unlisted;
+
+static int note_unlisted(const char *folder, int error)
+{
+    if (error == EACCES)
+        vec_push(&unlisted, path_clean(folder));
+    return 0;
+}
+
+static struct strings matches_in(const char *folder, const char *value)
 {
     struct strings paths = {0};
-    vec_push(&paths, path_clean(path_join(plan->workspace, setting->value)));
-    if (!strpbrk(setting->value, "*?["))
+    vec_push(&paths, path_clean(path_join(folder, value)));
+    unlisted = (struct strings){0};
+    if (!strpbrk(value, "*?["))
         return paths;
 
-    struct buffer pattern = {0};
-    for (const char *at = plan->workspace; setting->value[0] != '/' && *at; at++)
-        buffer_addf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-    CLEANUP(globfree) glob_t found = {0};
-    glob(path_join(buffer_text(&pattern), setting->value), GLOB_PERIOD, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *path = found.gl_pathv[i], *slashed = strf("%s/", path);
-        if (!strstr(slashed, "/./") && !strstr(slashed, "/../"))
-            vec_push(&paths, path_clean(path));
+    struct buffer literal = {0};
+    for (const char *at = folder; *at; at++)
+        buffer_addf(&literal, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    /* A step at a time, because glob() passes over a folder that it cannot search in silence. */
+    struct strings steps = str_split(path_clean(path_join(buffer_text(&literal), value)), "/");
+    const char *pattern = "/";
+    vec_each (step, &steps) {
+        pattern = path_join(pattern, *step);
+        CLEANUP(globfree) glob_t found = {0};
+        glob(pattern, GLOB_PERIOD, note_unlisted, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            const char *path = strf("%s", found.gl_pathv[i]);
+            if (!str_eq(path, path_clean(path)))
+                continue;
+            if (!step[1])
+                vec_push(&paths, path);
+            else if (is_folder(path) && access(path, X_OK) < 0)
+                note_unlisted(path, errno);
+        }
     }
     return paths;
+}
+
+struct strings guard_matches(const struct plan *plan, const struct setting *setting)
+{
+    return matches_in(plan->workspace, setting->value);
 }
 
 static void warn_of_engine(struct plan *plan, const char *path)
@@ -68,6 +98,9 @@ static int allow(struct plan *plan, enum key key, const struct setting *setting)
             (key == KEY_ALLOW_WRITE || !plan_host_path(plan, *folder)))
             return fail("%s: all of %s would undo the sandbox; name what is needed below it", why,
                         *folder);
+    const char *lock = plan->config->locked_at[KEY_ALLOW_SOCKET];
+    if (lock && key != KEY_ALLOW_SOCKET && S_ISSOCK(real.mode))
+        return fail("%s: %s is a socket, and allow-socket is locked at %s", why, real.path, lock);
     if (key == KEY_ALLOW_SOCKET && !real.exists)
         plan_notice(plan, "%s: %s does not exist; is its service running?", why, setting->value);
     else if (key == KEY_ALLOW_SOCKET && !S_ISSOCK(real.mode))
@@ -85,13 +118,41 @@ static int allow(struct plan *plan, enum key key, const struct setting *setting)
     return 0;
 }
 
-static void guard_all(struct plan *plan, enum key key, enum mount_kind kind)
+/* Read as one path it names nothing, and the guard would lapse in silence. */
+static bool is_a_list(const char *folder, const char *value)
 {
-    vec_each (setting, &plan->config->of[key]) {
-        struct strings paths = guard_matches(plan, setting);
-        vec_each (path, &paths)
-            plan_guard(plan, kind, *path, setting_why(key, setting));
+    struct strings words = str_split(value, ", \t");
+    if (words.count < 2 || file_exists(AT_FDCWD, path_join(folder, value)))
+        return false;
+    vec_each (word, &words)
+        if (file_exists(AT_FDCWD, path_join(folder, *word)))
+            return true;
+    return false;
+}
+
+static int guard_all(struct plan *plan, const char *folder)
+{
+    static const struct {
+        enum key key;
+        enum mount_kind kind;
+    } guards[] = {{KEY_HIDE, MOUNT_HIDE}, {KEY_PROTECT, MOUNT_PROTECT}};
+    array_each (guard, guards) {
+        vec_each (setting, &plan->config->of[guard->key]) {
+            const char *why = setting_why(guard->key, setting);
+            if (setting->value[0] == '/' && folder != plan->workspace)
+                continue;
+            if (is_a_list(folder, setting->value))
+                return fail("%s: give each path a line of its own", why);
+            struct strings paths = matches_in(folder, setting->value);
+            vec_each (path, &paths)
+                plan_guard(plan, guard->kind, *path, why);
+            vec_each (path, &unlisted)
+                vec_push(&plan->closed,
+                         (struct mount){guard->kind, links_resolve(plan->links, *path).path,
+                                        .why = why});
+        }
     }
+    return 0;
 }
 
 int plan_configured_paths(struct plan *plan)
@@ -101,34 +162,51 @@ int plan_configured_paths(struct plan *plan)
         vec_each (setting, &plan->config->of[*key])
             if (allow(plan, *key, setting) < 0)
                 return -1;
-    guard_all(plan, KEY_HIDE, MOUNT_HIDE);
-    guard_all(plan, KEY_PROTECT, MOUNT_PROTECT);
-    return 0;
+    return guard_all(plan, plan->workspace);
 }
 
 /* A folder that does not exist yet could be made from inside, so it is made first. */
 static void guard_folder(struct plan *plan, enum mount_kind kind, const char *path, const char *why)
 {
     struct resolved real = links_resolve(plan->links, path);
-    if (real.links.count || plan_host_path(plan, real.path))
+    if (real.links.count || real.closed || plan_host_path(plan, real.path))
         plan_guard(plan, kind, path, why);
-    if (!real.exists && plan_writes(plan, real.path))
+    if (!real.exists && !real.closed && plan_writes(plan, real.path))
         plan_add(plan, (struct mount){kind, real.path, .create = CREATE_FOLDER, .why = why});
+}
+
+static void warn_of_hidden_dotfiles(struct plan *plan)
+{
+    vec_each (row, &plan->mounts)
+        if (row->kind == MOUNT_HIDE && path_within(row->path, plan->workspace) &&
+            (folder_agent(plan, row->path) || str_eq(row->why, OUR_CONFIG)))
+            plan_notice(
+                plan,
+                "%s (%s) is hidden, so git inside sees it as emptied; do not let that be committed",
+                row->path, row->why);
 }
 
 int plan_own_guards(struct plan *plan)
 {
     const struct host *host = plan->host;
-    guard_folder(plan, MOUNT_HIDE, host->config_dir, "claude-sandbox's configuration");
+    /* Started in a subfolder, the rest of the repository is in view, with its own .env. */
+    for (const char *above = path_parent(plan->workspace);
+         plan_host_path(plan, above) && !folder_objection(plan, above); above = path_parent(above))
+        if (guard_all(plan, above) < 0)
+            return -1;
+    if (!str_eq(plan->cwd, plan->workspace) && guard_all(plan, plan->cwd) < 0)
+        return -1;
+
+    guard_folder(plan, MOUNT_HIDE, host->config_dir, OUR_CONFIG);
     guard_folder(plan, MOUNT_HIDE, host->state_dir, "claude-sandbox's records");
-    guard_folder(plan, MOUNT_PROTECT, SYSTEM_CONFIG_DIR, "claude-sandbox's configuration");
+    guard_folder(plan, MOUNT_PROTECT, SYSTEM_CONFIG_DIR, OUR_CONFIG);
     guard_folder(plan, MOUNT_PROTECT, LIBEXEC_DIR, "the launcher and the agents");
     /* The launcher takes the IDE's port from here. */
     guard_folder(plan, MOUNT_PROTECT, path_join(host->home, ".claude/ide"), "IDE lock files");
     /* A file may be a symlink into the workspace. A throwaway run has not read the user's. */
-    plan_guard(plan, MOUNT_HIDE, path_join(host->config_dir, "config"),
-               "claude-sandbox's configuration");
+    plan_guard(plan, MOUNT_HIDE, path_join(host->config_dir, "config"), OUR_CONFIG);
     vec_each (file, &plan->config->files)
-        plan_guard(plan, MOUNT_PROTECT, *file, "claude-sandbox's configuration");
+        plan_guard(plan, MOUNT_PROTECT, *file, OUR_CONFIG);
+    warn_of_hidden_dotfiles(plan);
     return 0;
 }

@@ -43,14 +43,12 @@ void plan_add_links(struct plan *plan, const struct resolved *resolved, const ch
     }
 }
 
-static bool is_own(const struct plan *plan, const char *path)
+void plan_doubt(struct plan *plan, enum mount_kind kind, const char *link, const char *target)
 {
-    const char *const own[] = {plan->host->config_dir, plan->host->state_dir};
-    array_each (folder, own)
-        if (strstr(path, "/claude-sandbox") &&
-            path_within(path, links_resolve(plan->links, *folder).path))
-            return true;
-    return false;
+    vec_each (known, &plan->doubts)
+        if (str_eq(known->source, target))
+            return;
+    vec_push(&plan->doubts, (struct mount){.kind = kind, .path = link, .source = target});
 }
 
 const char *plan_expose(struct plan *plan, enum mount_kind kind, const char *path, const char *why)
@@ -59,13 +57,11 @@ const char *plan_expose(struct plan *plan, enum mount_kind kind, const char *pat
     if (!real.exists)
         return NULL;
     if (real.suspect) {
-        plan_notice(plan,
-                    "%s is not followed, because a sandbox may have made that symlink; if it is "
-                    "yours, add: allow-%s = %s",
-                    real.suspect, kind == MOUNT_WRITE ? "write" : "read", real.path);
+        plan_doubt(plan, kind, real.suspect, real.path);
         return NULL;
     }
-    if (str_eq(real.path, "/") || path_within(real.path, "/proc") || is_own(plan, real.path)) {
+    if (str_eq(real.path, "/") || path_within(real.path, "/proc") ||
+        folder_is_ours(plan, real.path)) {
         plan_notice(plan, "%s is never shown inside: %s", path, why);
         return NULL;
     }
@@ -91,6 +87,8 @@ void plan_guard(struct plan *plan, enum mount_kind kind, const char *path, const
     struct resolved real = links_resolve(plan->links, path);
     vec_each (link, &real.links)
         plan_add(plan, (struct mount){.kind = MOUNT_PIN, .path = link->path, .why = why});
+    if (real.closed)
+        vec_push(&plan->closed, (struct mount){.kind = kind, .path = real.closed, .why = why});
     /* Else a planted link could take the administrator's settings out of the next run's view. */
     const struct mount *base = plan_base_at(plan, real.path);
     if (real.exists && !(real.suspect && str_eq(base->why, "system")))

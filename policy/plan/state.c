@@ -7,38 +7,61 @@
 #include "policy/base/path.h"
 #include "policy/plan/parts.h"
 
-enum { LINK_DEPTH_MAX = 2 };
+enum { LINK_DEPTH_MAX = 4, LINK_FOLDERS_MAX = 200 };
 
 /* Where people link in their dotfiles. The other folders hold transcripts, thousands of them. */
-static const char *const linked_folders[] = {"agent",  "agents",       "commands", "extensions",
-                                             "hooks",  "prompts",      "rules",    "skills",
-                                             "themes", "output-styles"};
+static const char *const linked_folders[] = {"agents",  "bin",           "commands", "extensions",
+                                             "hooks",   "output-styles", "prompts",  "rules",
+                                             "scripts", "skills",        "themes"};
 
-static void find_links(const char *path, int depth, struct strings *found)
+struct search {
+    struct strings links;
+    int folders;
+};
+
+static void search_folder(struct search *search, const char *path, int depth, bool everywhere)
 {
-    DIR *folder = opendir(path);
+    DIR *folder = search->folders++ < LINK_FOLDERS_MAX ? opendir(path) : NULL;
+    struct strings below = {0};
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         if (entry->d_type == DT_REG)
             continue;
         const char *child = path_join(path, entry->d_name);
         if (entry->d_type == DT_LNK || (entry->d_type == DT_UNKNOWN && read_link(AT_FDCWD, child)))
-            vec_push(found, child);
-        else if (depth < LINK_DEPTH_MAX)
-            array_each (name, linked_folders)
-                if (str_eq(entry->d_name, *name))
-                    find_links(child, depth + 1, found);
+            vec_push(&search->links, child);
+        else if (depth < LINK_DEPTH_MAX && entry->d_name[0] != '.' &&
+                 !str_eq(entry->d_name, "node_modules"))
+            vec_push(&below, child);
     }
     if (folder)
         closedir(folder);
+    vec_each (child, &below) {
+        bool linked = everywhere;
+        array_each (name, linked_folders)
+            linked = linked || str_eq(path_name(*child), *name);
+        /* pi keeps its state one level down. */
+        if (linked || str_eq(path_name(*child), "agent") || str_eq(path_name(*child), "plugins"))
+            search_folder(search, *child, depth + 1, linked);
+    }
+}
+
+static struct strings find_links(const char *path, int depth)
+{
+    struct search search = {0};
+    search_folder(&search, path, depth, false);
+    return search.links;
 }
 
 /* A link that stands for a part of the state is as writable as the rest. One to a skill or a
- * command is only read. */
+ * command, or to what other agents read, is only read. */
 static void show_link(struct plan *plan, const char *state, const char *link, const char *why)
 {
     struct resolved real = links_resolve(plan->links, link);
     const char *parent = path_parent(link);
     bool part = state && (str_eq(parent, state) || str_eq(path_name(parent), "agent"));
+    const struct agent *owner = folder_agent(plan, real.path);
+    part = part && !folder_is_below(plan, real.path, SHARED_SKILLS) &&
+           (!owner || owner == plan->request.agent);
     if (!real.exists || plan_host_path(plan, real.path)) {
         if (real.exists && !real.suspect)
             plan_add_links(plan, &real, why);
@@ -64,8 +87,7 @@ static int show_state(struct plan *plan, const struct agent_state *state, const 
                                   .create = state->seed ? CREATE_FILE : CREATE_FOLDER});
     links_add_writable(plan->links, real.path, true);
 
-    struct strings links = {0};
-    find_links(real.path, 0, &links);
+    struct strings links = find_links(real.path, 0);
     vec_each (link, &links)
         show_link(plan, real.path, *link, why);
     return 0;
@@ -82,9 +104,7 @@ static void hide_state(struct plan *plan, const struct agent_state *state, const
         plan_guard(plan, MOUNT_HIDE, path, why);
 
     /* The user's new links are noted now: after this run, their age would prove nothing. */
-    struct strings links = {0};
-    if (S_ISDIR(real.mode))
-        find_links(real.path, 0, &links);
+    struct strings links = S_ISDIR(real.mode) ? find_links(real.path, 0) : (struct strings){0};
     if (links.count)
         links_add_writable(plan->links, real.path, true);
     vec_each (link, &links)
@@ -103,11 +123,9 @@ int plan_agent_state(struct plan *plan)
         }
     }
 
-    const char *skills = path_join(plan->home, ".agents/skills");
+    const char *skills = path_join(plan->home, SHARED_SKILLS);
     skills = plan_expose(plan, MOUNT_READ, skills, "shared skills");
-    struct strings links = {0};
-    if (skills)
-        find_links(skills, LINK_DEPTH_MAX, &links);
+    struct strings links = skills ? find_links(skills, LINK_DEPTH_MAX) : (struct strings){0};
     vec_each (link, &links)
         show_link(plan, NULL, *link, "shared skills");
     return 0;
@@ -125,7 +143,7 @@ static const struct {
     {"npm_config_cache", "", "npm", LIST(".npm")},
     {"CARGO_HOME", "", "cargo",
      LIST(".cargo/registry", ".cargo/config.toml", ".cargo/credentials.toml")},
-    {"GOMODCACHE", "", "go-mod", LIST("go/pkg/mod")},
+    {"GOPATH", "", "go", LIST("go/pkg/mod")},
     {"MAVEN_OPTS", "-Dmaven.repo.local=", "maven", LIST(".m2/repository")},
     {"GRADLE_USER_HOME", "", "gradle", LIST(".gradle", ".gradle/gradle.properties")},
     {"BUN_INSTALL_CACHE_DIR", "", "bun", LIST(".bun/install/cache")},

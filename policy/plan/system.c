@@ -46,6 +46,12 @@ static const char *const read_only[] = {
     "/gnu/store",
     "/run/current-system",
     "/var/lib/ca-certificates",
+    "/var/lib/gems",
+    "/var/lib/texmf",
+    "/var/lib/ghc",
+    "/var/lib/aspell",
+    "/var/lib/sgml-base",
+    "/var/cache/fontconfig",
     LIBEXEC_DIR,
 };
 

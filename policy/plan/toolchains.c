@@ -29,10 +29,10 @@ static const struct {
 /* Programs look for these by themselves, whatever PATH says. */
 static const char *const always[] = {".local/share/uv/python", ".cache/ms-playwright", ".terminfo"};
 
-/* One of these beside a bin folder makes its parent a toolchain as a whole: a virtualenv, conda,
- * Homebrew, a JDK, Go. Any other parent may be a project, and shows only the siblings. */
-static const char *const markers[] = {"pyvenv.cfg", "conda-meta", "Cellar", "jmods", "pkg/tool"};
-static const char *const siblings[] = {"lib", "lib64", "libexec", "include", "share"};
+/* One of these beside a bin folder makes its parent a toolchain as a whole: conda, Homebrew, a JDK,
+ * Go. Any other parent may be a project, and shows only the siblings. */
+static const char *const markers[] = {"conda-meta", "Cellar", "jmods", "pkg/tool"};
+static const char *const siblings[] = {"lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"};
 static const char *const tokens[] = {".condarc", "condarc",     "etc/npmrc",
                                      "pip.conf", "credentials", "credentials.toml"};
 
@@ -41,12 +41,7 @@ static bool is_withheld(const struct plan *plan, const char *path)
     vec_each (row, &plan->mounts)
         if (row->kind == MOUNT_HIDE && path_within(path, row->path))
             return true;
-    const char *personal = path_within(path, plan->host->home);
-    for (const struct agent *agent = agents; personal && agent->name; agent++)
-        for (const struct agent_state *state = agent->state; state->path; state++)
-            if (path_within(personal, state->path))
-                return true;
-    return false;
+    return folder_agent(plan, path);
 }
 
 const char *plan_expose_tool(struct plan *plan, const char *path, const char *why)
@@ -54,7 +49,7 @@ const char *plan_expose_tool(struct plan *plan, const char *path, const char *wh
     if (!file_exists(AT_FDCWD, path))
         return NULL;
     struct resolved real = links_resolve(plan->links, path);
-    if (!real.exists || real.suspect)
+    if (!real.exists)
         return NULL;
     if (!plan_host_path(plan, real.path) &&
         (folder_objection(plan, real.path) || is_withheld(plan, real.path) ||
@@ -75,7 +70,9 @@ static void show_prefix(struct plan *plan, const char *bin)
     if (!plan_host_path(plan, prefix)) {
         array_each (marker, markers)
             whole = whole || file_exists(AT_FDCWD, path_join(prefix, *marker));
-        if (!whole || !plan_expose_tool(plan, prefix, WHY))
+        /* A sandbox may have planted the marker. */
+        if (!whole || links_writable_root(plan->links, prefix) ||
+            !plan_expose_tool(plan, prefix, WHY))
             array_each (sibling, siblings)
                 plan_expose_tool(plan, path_join(prefix, *sibling), WHY);
     }
@@ -96,9 +93,16 @@ static void follow_links(struct plan *plan, const char *bin, int hops)
             continue;
         const char *link = path_join(bin, entry->d_name);
         struct resolved real = links_resolve(plan->links, link);
-        if (!S_ISREG(real.mode) || !(real.mode & S_IXUSR) || real.suspect)
+        if (!S_ISREG(real.mode) || !(real.mode & S_IXUSR))
             continue;
         const char *home = path_parent(real.path), *packages = strstr(real.path, "/node_modules/");
+        if (real.suspect) {
+            const char *prefix = path_parent(home);
+            bool whole = str_eq(path_name(home), "bin") && !folder_objection(plan, prefix);
+            if (!plan_host_path(plan, real.path))
+                plan_doubt(plan, MOUNT_READ, real.suspect, whole ? prefix : real.path);
+            continue;
+        }
         if (!plan_host_path(plan, real.path) && packages) {
             size_t length = (size_t)(packages - real.path) + strlen("/node_modules");
             plan_expose_tool(plan, str_slice(real.path, length), WHY);
@@ -135,6 +139,8 @@ static void show_entry(struct plan *plan, const char *entry)
 {
     const char *home = plan->host->home;
     struct resolved real = links_resolve(plan->links, entry);
+    if (S_ISDIR(real.mode) && real.suspect)
+        plan_doubt(plan, MOUNT_READ, real.suspect, real.path);
     if (!S_ISDIR(real.mode) || real.suspect)
         return;
     const struct mount *around = plan_mount_at(plan, real.path);

@@ -1,5 +1,4 @@
 /* The home and the workspace. */
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "policy/base/path.h"
@@ -7,61 +6,14 @@
 
 #define SCRATCH_WORKSPACE ".local/share/claude-sandbox/scratch"
 
-/* With everything below them. */
-static const char *const system_trees[] = {
-    "/bin",           "/sbin",           "/lib",           "/lib32",
-    "/lib64",         "/libx32",         "/boot",          "/dev",
-    "/etc",           "/proc",           "/sys",           "/nix",
-    "/gnu",           "/usr/bin",        "/usr/sbin",      "/usr/lib",
-    "/usr/lib64",     "/usr/libexec",    "/usr/share",     "/usr/include",
-    "/usr/local/bin", "/usr/local/sbin", "/usr/local/lib", "/usr/local/etc",
-    "/var/spool",     "/var/log",        "/var/lib/dpkg",
-};
-/* Only themselves: projects do live below these. */
-static const char *const system_folders[] = {
-    "/usr", "/usr/local", "/usr/src", "/var",  "/var/lib", "/var/cache", "/var/tmp", "/tmp",
-    "/opt", "/mnt",       "/media",   "/home", "/root",    "/run",       "/run/*",   "/run/user/*",
-};
-static const char *const private_trees[] = {".ssh", ".gnupg", ".aws", ".kube", ".docker"};
-static const char *const private_folders[] = {".config", ".cache", ".local", ".local/share",
-                                              ".local/state"};
-
-const char *folder_objection(const struct plan *plan, const char *path)
-{
-    const struct host *host = plan->host;
-    if (path_within(host->home, path))
-        return str_eq(path, host->home) ? "is the home folder" : "holds the home folder";
-    if (path_within(path, host->config_dir) || path_within(path, host->state_dir))
-        return "belongs to claude-sandbox";
-
-    const char *personal = path_within(path, host->home);
-    if (personal) {
-        array_each (tree, private_trees)
-            if (path_within(personal, *tree))
-                return "holds credentials";
-        array_each (folder, private_folders)
-            if (str_eq(personal, *folder))
-                return "holds the data of every program";
-        return NULL;
-    }
-    array_each (tree, system_trees)
-        if (path_within(path, *tree))
-            return "is a system folder";
-    array_each (folder, system_folders)
-        if (fnmatch(*folder, path, FNM_PATHNAME) == 0)
-            return "is a system folder";
-    return NULL;
-}
-
-/* A file written beside the workspace would vanish with the scratch folder around it. Dot folders
- * stay writable, since tools keep their settings there. */
+/* A file written beside the workspace would vanish with the scratch folder around it. */
 static void seal_parents(struct plan *plan)
 {
     const struct mount *around = plan_mount_at(plan, plan->workspace);
     const char *top = NULL;
     for (const char *path = path_parent(plan->workspace);
          around->kind == MOUNT_SCRATCH && path_within(path, around->path) &&
-         !str_eq(path, around->path) && path_name(path)[0] != '.';
+         !str_eq(path, around->path);
          path = path_parent(path))
         if (!folder_objection(plan, path))
             top = path;
@@ -120,6 +72,17 @@ int plan_workspace(struct plan *plan)
         plan_add_links(plan, &home, "home");
     }
     plan_add(plan, (struct mount){MOUNT_SCRATCH, plan->home, .why = "fresh home"});
+
+    /* The user's prompt shows the link, and the kernel's working folder is where it leads. */
+    const char *typed = env_get(&host->env, "PWD");
+    if (typed && typed[0] == '/' && !str_eq(typed, host->cwd)) {
+        struct resolved way = links_resolve(plan->links, typed);
+        if (way.suspect && str_eq(way.path, host->cwd))
+            return fail(
+                "a sandbox may have made the symlink %s, which leads here, to %s; if you mean "
+                "to work here, run: cd -P .",
+                way.suspect, host->cwd);
+    }
 
     struct mount row = {.kind = MOUNT_WRITE, .why = "workspace"};
     const struct setting *root = config_last(plan->config, KEY_WORKSPACE_ROOT);

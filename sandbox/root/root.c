@@ -13,7 +13,8 @@
  */
 #define STAGE "/proc"
 
-enum { DETACH = 2 }; /* MNT_DETACH; <sys/mount.h> and <linux/mount.h> do not mix */
+/* MNT_DETACH and UMOUNT_NOFOLLOW; <sys/mount.h> and <linux/mount.h> do not mix. */
+enum { DETACH = 2, NOFOLLOW = 8 };
 
 static dev_t device_of(int fd)
 {
@@ -139,4 +140,14 @@ int root_cover_again(const struct plan *plan, const struct mount *row)
     if (root < 0 || parts < 0 || row_apply(&builder, row) < 0)
         return -1;
     return row_seal(&builder, row);
+}
+
+int root_swap(const struct mount *row, int tree)
+{
+    /* Nothing can be mounted on a deleted file, so that comes off first. */
+    AUTO_CLOSE int parent = open_exact(AT_FDCWD, path_parent(row->path), O_PATH | O_DIRECTORY, 0);
+    const char *name = path_name(row->path);
+    if (parent < 0 || fchdir(parent) < 0 || syscall(SYS_umount2, name, DETACH | NOFOLLOW) < 0)
+        return -1;
+    return tree_attach(tree, parent, name);
 }

@@ -18,3 +18,8 @@ bool root_is_mount_point(int fd);
 
 /* Puts such a row back. Called in the sandbox's namespaces, with every capability. */
 int root_cover_again(const struct plan *plan, const struct mount *row);
+
+/* For a single file that was brought in, and that the host has replaced: the first call is made
+ * with the host's files in view, the second in the sandbox's namespaces. Both set errno only. */
+int root_clone_host(const struct mount *row);
+int root_swap(const struct mount *row, int tree);

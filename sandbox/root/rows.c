@@ -1,6 +1,7 @@
 /* Applies one row of the plan. No symlink is followed, on the host's side or on the new root. */
 #include <errno.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -20,49 +21,63 @@ static bool is_on(int fd, dev_t device)
     return fstat(fd, &status) == 0 && status.st_dev == device;
 }
 
+static bool is_in_cache(const struct builder *builder, const struct mount *row)
+{
+    const struct mount *under = plan_mount_under(builder->plan, row);
+    return !mount_is_guard(row) && under->create == CREATE_FOLDER &&
+           !str_eq(under->source, under->path);
+}
+
 /* Nothing is ever made in the user's folders. The workspace's cache is ours. */
 static bool may_create(const struct builder *builder, const struct mount *row, int dir)
 {
-    if (is_on(dir, builder->root_device) || is_on(dir, builder->scratch_device))
-        return true;
-    const struct mount *under = plan_mount_under(builder->plan, row);
-    if (under->create == CREATE_FOLDER && !str_eq(under->source, under->path))
+    if (is_on(dir, builder->root_device) || is_on(dir, builder->scratch_device) ||
+        is_in_cache(builder, row))
         return true;
     errno = ENOENT;
     return false;
 }
 
+/* Makes sure that a folder, or something else, has the name. */
+static int make_mount_point(const struct builder *builder, const struct mount *row, int dir,
+                            const char *name, bool folder)
+{
+    struct stat status;
+    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        if (S_ISDIR(status.st_mode) == folder || !is_in_cache(builder, row))
+            return 0;
+        /* What an earlier run left in the cache must not stop this one. */
+        if (renameat(dir, name, dir, strf("%s.aside-%ju", name, (uintmax_t)status.st_ino)) < 0)
+            return -1;
+    }
+    if (!may_create(builder, row, dir))
+        return -1;
+    int made = folder ? mkdirat(dir, name, 0755) : mknodat(dir, name, S_IFREG | 0444, 0);
+    return made < 0 && errno != EEXIST ? -1 : 0;
+}
+
 static int open_folder(const struct builder *builder, const struct mount *row, const char *path)
 {
     int fd = open_exact(builder->root, path[1] ? path + 1 : ".", O_PATH | O_DIRECTORY, 0);
-    if (fd >= 0 || errno != ENOENT || !path[1])
+    if (fd >= 0 || (errno != ENOENT && errno != ELOOP && errno != ENOTDIR) || !path[1])
         return fd;
     AUTO_CLOSE int parent = open_folder(builder, row, path_parent(path));
-    if (parent < 0 || !may_create(builder, row, parent) ||
-        (mkdirat(parent, path_name(path), 0755) < 0 && errno != EEXIST))
+    if (parent < 0 || make_mount_point(builder, row, parent, path_name(path), true) < 0)
         return -1;
     return open_exact(parent, path_name(path), O_PATH | O_DIRECTORY, 0);
 }
 
-/* Attaches the tree at the row's name, which is made first if it is missing. */
 static int attach(const struct builder *builder, const struct mount *row, int parent, int tree)
 {
     const char *name = path_name(row->path);
     struct stat status;
-    if (tree < 0)
+    if (tree < 0 || fstat(tree, &status) < 0 ||
+        make_mount_point(builder, row, parent, name, S_ISDIR(status.st_mode)) < 0)
         return -1;
-    if (!file_exists(parent, name)) {
-        if (fstat(tree, &status) < 0 || !may_create(builder, row, parent))
-            return -1;
-        int made = S_ISDIR(status.st_mode) ? mkdirat(parent, name, 0755)
-                                           : mknodat(parent, name, S_IFREG | 0444, 0);
-        if (made < 0 && errno != EEXIST)
-            return -1;
-    }
     return tree_attach(tree, parent, name);
 }
 
-static int clone_host(const struct mount *row)
+int root_clone_host(const struct mount *row)
 {
     AUTO_CLOSE int source = open_exact(AT_FDCWD, row->source, O_PATH, 0);
     struct statfs system;
@@ -141,7 +156,7 @@ static int clone_for(const struct builder *builder, const struct mount *row, int
         return tree_clone(parent, path_name(row->path),
                           row->kind == MOUNT_PROTECT ? MOUNT_ATTR_RDONLY : 0);
     default:
-        return mount_shows_host(row) ? clone_host(row) : clone_part(builder, row);
+        return mount_shows_host(row) ? root_clone_host(row) : clone_part(builder, row);
     }
 }
 

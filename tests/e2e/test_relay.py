@@ -27,10 +27,40 @@ def test_the_terminal_is_private_and_resizes(user):
 
 
 def test_ctrl_c(shell):
-    shell.send("claude-sandbox run -- sh -c 'echo $((6 * 7)); exec sleep 100'; echo status=$?\n")
+    shell.send("claude-sandbox run -- sh -c 'echo $((6 * 7)); exec sleep 100'\n")
     shell.expect("42")
     shell.send("\x03")
+    shell.expect("ready> ")
+    shell.send("echo status=$?\n")
     shell.expect("status=130")
+
+
+@pytest.mark.parametrize("redirect", ["", "</dev/null"])
+def test_ctrl_c_ends_the_calling_script(user, redirect):
+    terminal = user.pty("bash", "-c", "for i in 1 2; do claude-sandbox run -- sh -c "
+                        f"'echo up; exec sleep 100' {redirect}; done; echo went on")
+    terminal.expect("up")
+    terminal.send("\x03")
+    assert terminal.wait() == -signal.SIGINT
+
+
+def test_ctrl_d_in_a_pipeline(shell):
+    shell.send("claude-sandbox run -- sh -c 'echo $((6 * 7)) >&2; cat' | wc -c\n")
+    shell.expect("42")
+    shell.send("\x04")
+    shell.expect("0\r\n")
+
+
+def test_guards_come_back_while_suspended(user, shell):
+    user.write(".env", "secret")
+    user.config("hide = .env")
+    user.write("spy", "echo up; while sleep 0.02; do cat .env >x; echo end >>x; mv x seen; done")
+    shell.send("claude-sandbox run -- sh -c 'setsid sh spy & wait'\n")
+    shell.expect("up\r")
+    shell.send("\x1a")
+    shell.expect("Stopped")
+    user.sh("sed -i s/x/y/ .env; sleep 0.1; rm -f seen", check=True)
+    wait_for(lambda: user.path("seen").exists() and user.read("seen") == "end\n")
 
 
 @pytest.mark.parametrize("pipeline", ["", "| cat"])

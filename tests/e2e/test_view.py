@@ -111,6 +111,18 @@ def test_work_outside_the_workspace_fails_or_is_kept(user):
     assert (kept / "link").is_symlink() and (kept / "holes").stat().st_blocks == 0
 
 
+def test_one_unreadable_file_loses_no_other(dev):
+    result = dev.sandbox_sh("mkdir ~/w; cd ~/w; touch a; chmod 0 a; echo work >b")
+    assert "could not be kept whole" in result.stderr
+    assert dev.sh("cat ~/.local/state/claude-sandbox/kept/*/w/b").stdout == "work\n"
+
+
+def test_root_does_not_borrow_a_home(root, dev):
+    result = root.sandbox("true", env={"HOME": dev.home, "SUDO_UID": dev.uid})
+    assert result.returncode == 125 and "sudo -H" in result.stderr
+    assert not dev.path("~/.local").exists()
+
+
 def test_allow_read_and_allow_write(user):
     user.write("~/data/in", "in")
     user.mkdir("~/data/out dir")
@@ -178,7 +190,8 @@ def test_odd_hidden_paths_do_not_stop_the_launch(user):
 
 
 @pytest.mark.parametrize("replace", ["echo secret >new; mv new .env",
-                                     "rm .env; sleep 0.05; echo secret >.env"])
+                                     "rm .env; sleep 0.3; echo secret >.env",
+                                     "sleep 0.3; sed -i.bak s/x/y/ .env"])
 def test_a_replaced_file_is_covered_again(user, replace):
     user.write(".env", "secret")
     user.config("hide = .env")
@@ -192,6 +205,62 @@ def test_a_replaced_file_is_covered_again(user, replace):
     for _ in range(2):
         user.sh(replace, check=True)
         wait_for(lambda: seen() == "[]\n")
+
+
+def test_a_replaced_state_file_is_followed(user):
+    user.write("~/.claude.json", "old\n")
+    process = user.popen("claude-sandbox", "run", "--agent", "claude", "sh", "-c",
+                         "echo; until grep -q new ~/.claude.json; do sleep 0.01; done;"
+                         "echo login >>~/.claude.json")
+    process.stdout.readline()
+    user.sh("sed -i s/old/new/ ~/.claude.json", check=True)
+    assert process.wait(20) == 0 and user.read("~/.claude.json") == "new\nlogin\n"
+
+
+@pytest.mark.parametrize("setting, close", [("a/b/k", "0 a/b"), ("a/*/k", "0 a/b"),
+                                            ("a/b/*", "300 a/b"), ("a/b/*", "600 a/b")])
+def test_closing_a_folder_does_not_lift_a_guard(user, setting, close):
+    user.write("a/b/k", "secret")
+    user.config(f"hide = {setting}")
+    user.sandbox_sh(f"chmod {close}", check=True)
+    result = user.sandbox_sh("chmod 755 a/b; cat a/b/k")
+    assert result.stdout == "" and (user.is_root or "run: chmod u+rx" in result.stderr)
+
+
+def test_every_way_to_write_hide_works_or_says_why(user):
+    for name in (".env", "key.pem", "web/.env"):
+        user.write(name, "secret")
+    user.sh("git init -q", check=True)
+    user.config("hide = ./*.pem", "hide = .env")
+    result = user.sandbox_sh("cat .env ../.env ../key.pem", cwd="web", check=True)
+    assert result.stdout == ""
+    for value in ("**/.env", ".env, key.pem", "key.pem web", "{a,b}.pem"):
+        user.config(f"hide = {value}")
+        assert user.sandbox("true").returncode == 125
+
+
+def test_a_planted_link_does_not_pick_the_next_workspace(user):
+    user.sandbox("ln", "-s", user.mkdir("~/other"), "web", check=True)
+    result = user.sandbox("touch", "x", cwd="web")
+    assert result.returncode == 125 and "cd -P ." in result.stderr
+    user.sh("cd -P .; claude-sandbox run -- touch x", cwd="web", check=True)
+
+
+def test_sensitive_folders_are_known_behind_symlinks(user):
+    user.write("~/disk/local/share/keyring", "secret")
+    user.write("~/disk/local/bin/tool", "#!/bin/sh\necho works\n", 0o755)
+    user.write("~/disk/ssh/id", "secret")
+    user.symlink("~/.local", "disk/local")
+    user.symlink("~/.ssh", "disk/ssh")
+    user.env["PATH"] += f":{user.home}/.local/bin"
+    script = "cat ~/.local/share/keyring ~/disk/ssh/id; touch ~/.local/share/x && tool"
+    assert user.sandbox_sh(script).stdout == user.sandbox_sh(script, cwd="~/.ssh").stdout == "works\n"
+
+
+def test_what_a_run_leaves_in_its_cache_stops_no_launch(user):
+    user.write("~/.local/share/uv/python/file", "shown")
+    user.sandbox_sh("cd ~/.local/share; mv uv old; ln -s old uv", check=True)
+    assert user.sandbox_sh("cat ~/.local/share/uv/python/file").stdout == "shown"
 
 
 def test_a_planted_link_does_not_widen_the_next_run(user):
@@ -214,18 +283,22 @@ def test_a_planted_link_does_not_hide_the_systems_settings(user, machine):
 def test_state_in_a_dotfiles_folder(user):
     user.write("~/dotfiles/claude/CLAUDE.md", "notes ")
     user.write("~/dotfiles/settings.json", "{} ")
-    user.write("~/dotfiles/skill/SKILL.md", "skill")
+    skill = user.write("~/dotfiles/skill/SKILL.md", "skill")
     user.write("~/dotfiles/netrc", "secret")
     user.symlink("~/.claude", "dotfiles/claude")
     user.symlink("~/dotfiles/claude/settings.json", "../settings.json")
-    user.symlink("~/dotfiles/claude/skills/one", user.path("~/dotfiles/skill"))
+    user.symlink("~/dotfiles/claude/skills/one/SKILL.md", skill)
     read = "cd ~/.claude; cat CLAUDE.md settings.json skills/one/* ~/dotfiles/netrc planted; true"
     for _ in range(2):
         assert user.sandbox_sh(read, agent="claude").stdout == "notes {} skill"
         user.sandbox_sh("cd ~/.claude; printf '{} ' >settings.json; ln -sf ../netrc planted",
                         agent="claude", check=True)
     assert user.sh("cat ~/.claude/planted").stdout == "secret"
-    assert fails(user, "touch ~/.claude/skills/one/x", agent="claude")
+    assert fails(user, "touch ~/.claude/skills/one/SKILL.md", agent="claude")
+
+    time.sleep(0.02)  # a tick of the clock that stamps files
+    user.sh(f"chown -R {user.name} ~/dotfiles", check=True)
+    assert user.sandbox_sh(read, agent="claude").stdout == "notes {} skill"
 
     # Neither a trusted name with a new target, nor a launcher that was killed, helps.
     process = user.popen("claude-sandbox", "run", "--agent", "claude", "sh", "-c",
@@ -236,7 +309,7 @@ def test_state_in_a_dotfiles_folder(user):
         assert user.sandbox_sh(read, agent="claude").stdout == "notes skill"
 
     # A link that the user makes later works, also if another agent runs first.
-    time.sleep(0.02)  # a tick of the clock that stamps files
+    time.sleep(0.02)
     user.sh("ln -sf ../settings.json ~/.claude/settings.json", check=True)
     user.sandbox("true", agent="codex", check=True)
     assert user.sandbox_sh(read, agent="claude").stdout == "notes {} skill"
@@ -268,6 +341,10 @@ def test_shared_skills(user, agent):
     user.write("~/.agents/skills/one/SKILL.md", "skill")
     assert user.sandbox_sh("cat ~/.agents/skills/one/*", agent=agent).stdout == "skill"
     assert fails(user, "touch ~/.agents/skills/x", agent=agent)
+    time.sleep(0.02)
+    user.symlink(f"~/.{agent}/skills", "../.agents/skills")
+    result = user.sandbox_sh(f"cat ~/.{agent}/skills/one/*; touch ~/.{agent}/skills/x", agent=agent)
+    assert (result.stdout, result.returncode) == ("skill", 1)
 
 
 def test_allow_socket(user):

@@ -105,6 +105,27 @@ def test_a_wide_folder_on_path_is_not_shown(user):
     assert user.sandbox_sh("cat ~/notes ~/.ssh/id").stdout == ""
 
 
+def test_a_planted_marker_does_not_open_a_project(user):
+    on_path(user, tool(user, "~/project").parent)
+    user.write(".env", "secret")
+    user.sandbox("mkdir", "conda-meta", check=True)
+    assert user.sandbox_sh("tool; cat ~/project/.env", cwd=user.mkdir("~/other")).stdout == "works"
+
+
+def test_an_interpreter_behind_a_workspaces_link_is_named(user):
+    user.symlink(".venv/bin/python", tool(user, "~/built"))
+    on_path(user, ".venv/bin")
+    line = user.sandbox("true").stderr.split("add: ")[1]
+    user.config(line)
+    result = user.sandbox("python")
+    assert (result.stdout, result.stderr) == ("works", "")
+
+
+def test_tar_unpacks_anothers_files(user):
+    user.sh("touch file; tar cf a.tar --owner 1234 file; rm file", check=True)
+    user.sandbox("tar", "xf", "a.tar", check=True)
+
+
 def install_real(user, name):
     program = Path("/cache/toolchains/bin", name)
     if not program.exists():
