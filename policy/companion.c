@@ -110,7 +110,10 @@ int companion_parse(struct companion *companion, const char *text, size_t size, 
     if (stored_parse(&json, &format, name, text, size) != STORED_GOOD)
         return -1;
     const char *wrong = read_members(companion, json);
-    return wrong ? stored_fail_member(&format, name, wrong) : 0;
+    if (!wrong)
+        return 0;
+    stored_fail_member(&format, name, wrong);
+    return -1;
 }
 
 const char *companion_command_line(const struct companion *companion)

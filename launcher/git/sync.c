@@ -115,17 +115,20 @@ static char *store(char *old, const char *bytes, size_t size)
     return memcpy(xcalloc(1, size + 1), bytes, size);
 }
 
-/* The latest change of each key, so that one remote's cannot hide another's. */
-static void note_redirection(struct git_sync *sync, const char *key, const char *text)
+/* The latest change of each key, so that one remote's cannot hide another's. An address that was
+ * removed and then added again is followed too. */
+static void note_redirection(struct git_sync *sync, const struct git_change *change)
 {
+    const char *text = git_change_text(change);
+    bool redirects = git_change_redirects(change);
     array_each (noted, sync->redirections) {
-        if (noted->key && !str_eq(noted->key, key))
+        if (noted->key ? !str_eq(noted->key, change->key) : !redirects)
             continue;
-        noted->key = store(noted->key, key, strlen(key));
+        noted->key = store(noted->key, change->key, strlen(change->key));
         noted->text = store(noted->text, text, strlen(text));
         return;
     }
-    sync->more_redirections = true;
+    sync->more_redirections |= redirects;
 }
 
 static void note_changes(struct git_sync *sync, const struct git_merge *merge, bool last,
@@ -133,11 +136,10 @@ static void note_changes(struct git_sync *sync, const struct git_merge *merge, b
 {
     vec_each (change, &merge->changes) {
         const char *reason = change->refusal ? change->refusal : obstacle;
-        const char *text = git_change_text(change);
         if (reason && (last || change->overruled))
-            git_drop(sync->shadow->path, text, reason);
-        else if (!reason && git_change_redirects(change))
-            note_redirection(sync, change->key, text);
+            git_drop(sync->shadow->path, git_change_text(change), reason);
+        else if (!reason)
+            note_redirection(sync, change);
     }
 }
 

@@ -73,6 +73,11 @@ def test_each_redirection_is_named(dev):
                           "git config branch.main.remote b").stderr
     assert [line.split("leads: ")[1] for line in said.splitlines()] == [
         "branch.main.remote = b", "remote.a.url = one.example:x", "remote.b.url = two.example:x"]
+    session = Session(dev)
+    assert session.run("git remote remove a")
+    wait_for(lambda: not value(dev, "remote.a.url"))
+    assert session.run("git remote add a three.example:x")
+    assert "leads: remote.a.url = three.example:x" in session.end()
 
 
 def test_host_edits_during_a_run_are_kept_and_seen(user, config):
