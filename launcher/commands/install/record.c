@@ -6,12 +6,16 @@
 #include <unistd.h>
 
 #include "policy/base/file.h"
-#include "policy/base/json.h"
 #include "policy/base/path.h"
+#include "policy/base/stored.h"
 #include "policy/inside.h"
 #include "policy/places.h"
 
-enum { RECORD_VERSION = 1, RECORD_SIZE_MAX = 16 << 20 };
+static const struct stored_format format = {
+    .version = 1,
+    .limit = 16 << 20,
+    .remedy = "mend it, or remove it to forget what there is to put back",
+};
 
 void remove_leftovers(const char *path)
 {
@@ -57,13 +61,11 @@ static const char *member(const cJSON *object, const char *key)
 
 static int parse(struct record *record, const cJSON *json)
 {
-    const cJSON *version = cJSON_GetObjectItem(json, "version"), *row;
-    if (!cJSON_IsNumber(version) || version->valueint < 1)
-        return fail(RECORD_PATH " has no version");
+    const cJSON *row;
     record->moved = json_strings(json, "moved");
     vec_each (path, &record->moved)
         if (**path != '/')
-            return fail(RECORD_PATH " names the relative path '%s'", *path);
+            return stored_fail_member(&format, RECORD_PATH, "moved");
     cJSON_ArrayForEach(row, cJSON_GetObjectItem(json, "files"))
     {
         struct recorded_file file = {member(row, "path"), member(row, "before"),
@@ -75,7 +77,7 @@ static int parse(struct record *record, const cJSON *json)
         struct recorded_agent agent = {member(row, "folder"), member(row, "release"),
                                        member(row, "source")};
         if (!agent.folder || !agent.release || !agent.source)
-            return fail(RECORD_PATH " has an incomplete agent");
+            return stored_fail_member(&format, RECORD_PATH, "agents");
         vec_push(&record->agents, agent);
     }
     return 0;
@@ -91,24 +93,15 @@ int record_open(struct record *record, const char *command)
     umask(022);
     if (lock() < 0)
         return -1;
-    size_t size = 0;
-    const char *text = read_file(AT_FDCWD, RECORD_PATH, RECORD_SIZE_MAX, &size);
-    if (!text)
-        return errno == ENOENT ? 0 : -1;
-    AUTO_JSON cJSON *json = json_parse(text, size, RECORD_PATH);
-    double version = cJSON_GetNumberValue(cJSON_GetObjectItem(json, "version"));
-    if (version > RECORD_VERSION)
-        return fail(RECORD_PATH " has version %g, from a newer claude-sandbox; use that one",
-                    version);
-    if (!json || parse(record, json) < 0)
-        return fail("%s; mend it, or remove it to forget what there is to put back", failure());
-    return 0;
+    AUTO_JSON cJSON *json = NULL;
+    if (stored_load(&json, &format, RECORD_PATH) == STORED_MISSING)
+        return 0;
+    return json ? parse(record, json) : -1;
 }
 
 int record_save(const struct record *record)
 {
-    AUTO_JSON cJSON *json = cJSON_CreateObject();
-    cJSON_AddNumberToObject(json, "version", RECORD_VERSION);
+    AUTO_JSON cJSON *json = stored_new(&format);
     json_add_strings(json, "moved", &record->moved);
     cJSON *files = cJSON_AddArrayToObject(json, "files");
     vec_each (file, &record->files) {
