@@ -12,11 +12,13 @@
 
 enum { LOOPBACK_INDEX = 1, REQUEST_ROOM = 1024, SYN_BYTES = 128 };
 
-int fail_missing_module(const char *names)
+/* The command has them all: where one is not loaded on demand, the next is not either. */
+int fail_missing_module(const char *name)
 {
-    return fail("the egress jail needs the kernel module %s, which is missing; load it on the host "
-                "(sudo modprobe -a %s), or set egress-jail = 0 to share the host's network",
-                names, names);
+    return fail("the egress jail needs the kernel module %s, which is missing; on the host, run: "
+                "sudo modprobe -a nfnetlink nfnetlink_log nf_tables nft_log nft_tproxy (or set "
+                "egress-jail = 0 to share the host's network)",
+                name);
 }
 
 static size_t batch_size(const struct batch *batch)

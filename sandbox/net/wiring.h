@@ -13,7 +13,7 @@ struct batch {
     char *bytes;
     size_t size;
     struct nlmsghdr *last;
-    struct strings needs; /* by sequence number: the kernel modules that each request needs */
+    struct strings needs; /* by sequence number: the kernel module that each request needs */
 };
 
 struct wiring {
@@ -28,4 +28,4 @@ int wiring_apply(const struct wiring *wiring);
 /* Starts the next request. needs is null if every kernel can do it. */
 struct nlmsghdr *batch_add(struct batch *batch, uint16_t type, uint16_t flags, const char *needs);
 
-int fail_missing_module(const char *names);
+int fail_missing_module(const char *name);
