@@ -124,6 +124,14 @@ static int watch_broker(struct run *run)
     return 0;
 }
 
+void network_wind_up(void)
+{
+    if (control < 0)
+        return;
+    loop_forget(control);
+    shutdown(control, SHUT_WR);
+}
+
 static int watch_interrupts(void)
 {
     sigset_t signals;
@@ -138,7 +146,6 @@ static struct broker_summary await_summary(void)
 {
     AUTO_CLOSE int interrupt = -1;
     struct broker_message message;
-    shutdown(control, SHUT_WR);
     for (;;) {
         struct pollfd events[] = {{control, POLLIN, 0}, {interrupt, POLLIN, 0}};
         int ready = TEMP_FAILURE_RETRY(
@@ -169,7 +176,7 @@ static void stop_broker(struct run *run)
 {
     if (!run->plan->net->jail)
         return;
-    loop_forget(control);
+    network_wind_up();
     callbacks_close();
     struct broker_summary summary = run->started ? await_summary() : (struct broker_summary){0};
     kill(broker, SIGKILL);

@@ -7,6 +7,9 @@
 extern const struct stage stage_network;
 control_handler serve_verdict;
 
+/* Once every process inside is dead: lets the broker wind up while the other stages finish. */
+void network_wind_up(void);
+
 /* Once launch() has returned from a throwaway run: every look-up and connection that it tried,
  * allowed or not. No file on the host held them. Without the jail there are none. */
 int network_attempts(struct log_records *records);
