@@ -25,11 +25,13 @@ struct strings entry_folders_ahead(const struct host *host)
     return folders;
 }
 
+/* By place, not by content, which a planted program could imitate. A dot name is what install moved
+ * aside. */
 static bool is_ours(const char *path)
 {
     char real[PATH_MAX];
-    return realpath(path, real) &&
-           (path_within(real, LIBEXEC_DIR) || str_eq(path_parent(real), WRAPPER_DIR) ||
+    return realpath(path, real) && path_name(real)[0] != '.' &&
+           (str_eq(path_parent(real), LIBEXEC_DIR) || str_eq(path_parent(real), WRAPPER_DIR) ||
             str_eq(real, "/usr/bin/claude-sandbox"));
 }
 

@@ -107,12 +107,6 @@ void report_print_json(const struct report *report)
     json_print(json);
 }
 
-static const char *copy_string(const cJSON *item, const char *key)
-{
-    const char *value = json_string(item, key);
-    return value ? strf("%s", value) : NULL;
-}
-
 static int small_number(const cJSON *item, const char *key)
 {
     const cJSON *number = cJSON_GetObjectItemCaseSensitive(item, key);
@@ -121,12 +115,12 @@ static int small_number(const cJSON *item, const char *key)
 
 static int parse_finding(struct findings *group, const cJSON *item)
 {
-    struct finding finding = {.id = copy_string(item, "id"),
-                              .name = copy_string(item, "name"),
-                              .evidence = copy_string(item, "evidence"),
-                              .command = copy_string(item, "command"),
+    struct finding finding = {.id = json_copy(item, "id"),
+                              .name = json_copy(item, "name"),
+                              .evidence = json_copy(item, "evidence"),
+                              .command = json_copy(item, "command"),
                               .exit_code = small_number(item, "exit_code"),
-                              .errors = copy_string(item, "stderr"),
+                              .errors = json_copy(item, "stderr"),
                               .fix = json_strings(item, "fix"),
                               .entry = small_number(item, "entry")};
     while (finding.status < STATUS_COUNT &&

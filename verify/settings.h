@@ -3,9 +3,6 @@
 
 #include "policy/base/json.h"
 
-#define CLAUDE_MANAGED "/etc/claude-code/managed-settings.json"
-#define CODEX_MANAGED "/etc/codex/managed_config.toml"
-
 /* A .toml or JSON file. Null, with a failure, if it is missing or does not parse. */
 cJSON *settings_read(const char *path);
 

@@ -48,6 +48,12 @@ const char *json_string(const cJSON *object, const char *key)
     return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, key));
 }
 
+const char *json_copy(const cJSON *object, const char *key)
+{
+    const char *value = json_string(object, key);
+    return value ? strf("%s", value) : NULL;
+}
+
 struct strings json_strings(const cJSON *object, const char *key)
 {
     struct strings values = {0};

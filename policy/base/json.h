@@ -22,6 +22,8 @@ void json_print(const cJSON *json);
 
 /* A member's string, or null. */
 const char *json_string(const cJSON *object, const char *key);
+/* The same, copied to the arena, so that it outlives the object. */
+const char *json_copy(const cJSON *object, const char *key);
 /* The strings in a member's array, copied to the arena. */
 struct strings json_strings(const cJSON *object, const char *key);
 

@@ -4,6 +4,7 @@
 
 #include "policy/agent_quirks.h"
 #include "policy/base/path.h"
+#include "policy/places.h"
 #include "verify/doctor/doctor.h"
 #include "verify/settings.h"
 

@@ -3,10 +3,10 @@
 #include <errno.h>
 
 #include "policy/base/file.h"
-#include "policy/base/json.h"
+#include "policy/base/stored.h"
 #include "verify/review/look.h"
 
-enum { VERSION = 1, STORED_MAX = 1 << 30 };
+static const struct stored_format format = {1, 1 << 30, "move it away"};
 
 struct any_list VEC(char);
 
@@ -60,7 +60,7 @@ static cJSON *pack(const struct field *fields, const char *record)
 const char *stored_text(const struct field *fields, const void *record)
 {
     AUTO_JSON cJSON *json = pack(fields, record);
-    cJSON_AddRawToObject(json, "version", strf("%d", VERSION));
+    cJSON_AddRawToObject(json, "version", strf("%d", format.version));
     AUTO_FREE char *text = cJSON_PrintBuffered(json, 16384, false);
     return text ? str_slice(text, strlen(text)) : "";
 }
@@ -91,16 +91,15 @@ static void unpack(const struct field *field, char *record, const cJSON *object)
 int stored_read(const struct field *fields, void *record, int fd, const char *name)
 {
     size_t size = 0;
-    const char *text = read_fd(fd, name, STORED_MAX, &size);
+    const char *text = read_fd(fd, name, format.limit, &size);
     if (!text)
         return -1;
-    AUTO_JSON cJSON *json = json_parse(text, size, name);
-    const cJSON *version = cJSON_GetObjectItemCaseSensitive(json, "version");
-    errno = cJSON_IsNumber(version) ? ENOTSUP : EINVAL;
-    if (errno == EINVAL)
-        return fail("%s is damaged; move it away", name);
-    if (version->valueint != VERSION)
-        return fail("%s was written by a later release of claude-sandbox; upgrade", name);
+    AUTO_JSON cJSON *json = NULL;
+    enum stored_state state = stored_parse(&json, &format, name, text, size);
+    if (state != STORED_GOOD) {
+        errno = state == STORED_NEWER ? ENOTSUP : EINVAL;
+        return -1;
+    }
     unpack(fields, record, json);
     return 0;
 }

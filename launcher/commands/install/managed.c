@@ -9,6 +9,7 @@
 #include "launcher/commands/install/settings.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/places.h"
 
 #define PROFILE_PATH "/etc/apparmor.d/claude-sandbox"
 #define PROFILE_SOURCE "/usr/share/claude-sandbox/apparmor-profile"
@@ -38,9 +39,9 @@ static const char *profile_remove(const char *text, const char *before)
 }
 
 static const struct managed settings[] = {
-    {"/etc/claude-code/managed-settings.json", claude_settings_add, claude_settings_remove,
+    {CLAUDE_MANAGED, claude_settings_add, claude_settings_remove,
      "set env.DISABLE_AUTOUPDATER to \"1\" and autoUpdates to false in it"},
-    {"/etc/codex/managed_config.toml", codex_settings_add, codex_settings_remove,
+    {CODEX_MANAGED, codex_settings_add, codex_settings_remove,
      "add check_for_update_on_startup = false at its top"},
 };
 static const struct managed profile = {PROFILE_PATH, profile_add, profile_remove,

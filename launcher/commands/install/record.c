@@ -53,12 +53,6 @@ static int lock(void)
     return 0;
 }
 
-static const char *member(const cJSON *object, const char *key)
-{
-    const char *value = json_string(object, key);
-    return value ? strf("%s", value) : NULL;
-}
-
 static int parse(struct record *record, const cJSON *json)
 {
     const cJSON *row;
@@ -68,14 +62,14 @@ static int parse(struct record *record, const cJSON *json)
             return stored_fail_member(&format, RECORD_PATH, "moved");
     cJSON_ArrayForEach(row, cJSON_GetObjectItem(json, "files"))
     {
-        struct recorded_file file = {member(row, "path"), member(row, "before"),
+        struct recorded_file file = {json_copy(row, "path"), json_copy(row, "before"),
                                      cJSON_IsTrue(cJSON_GetObjectItem(row, "made_folder"))};
         vec_push(&record->files, file);
     }
     cJSON_ArrayForEach(row, cJSON_GetObjectItem(json, "agents"))
     {
-        struct recorded_agent agent = {member(row, "folder"), member(row, "release"),
-                                       member(row, "source")};
+        struct recorded_agent agent = {json_copy(row, "folder"), json_copy(row, "release"),
+                                       json_copy(row, "source")};
         if (!agent.folder || !agent.release || !agent.source)
             return stored_fail_member(&format, RECORD_PATH, "agents");
         vec_push(&record->agents, agent);
