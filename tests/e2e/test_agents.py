@@ -124,7 +124,7 @@ def test_claudes_own_sandbox_gives_way(user, agents):
     assert "42" in agents.call(user, "claude", "expr 6 \\* 7")
     line, = agents.last.stderr.splitlines()
     assert "nested-namespaces" in line
-    assert not Path("/etc/claude-code").exists()
+    assert not Path("/etc/claude-code/managed-settings.d").exists()
 
 
 def test_codex_keeps_the_administrators_settings(dev, root, agents, model):

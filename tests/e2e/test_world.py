@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from world import addresses, agents as real
+from world import addresses, agents as real, image, kernel
 
 
 @pytest.mark.parametrize("attempt", [1, 2, 3])
@@ -20,11 +20,25 @@ def test_each_test_starts_afresh(machine, root, attempt):
 
 def test_nothing_of_the_real_machine_shows(user):
     assert os.listdir(user.home) == ["project"]
-    assert not [name for name in ("/etc/claude-code", "/etc/codex", "/run/world")
-                if os.path.exists(name)]
+    assert not os.path.exists("/run/world")
     assert {line.partition("=")[0] for line in user.run("env").stdout.split()} == {*user.env, "PWD"}
     assert sorted(os.listdir("/sys/class/net")) == ["eth0", "lo"]
     assert "Read-only" in user.run("touch", "/src/x").stderr
+
+
+def test_a_machines_agents_and_credentials_are_covered(root, tmp_path):
+    shown = {"host": ["usr/bin/ls"], "layer": ["etc/claude-code/ours", "usr/local/bin/claude"]}
+    for name in ("etc/claude-code/managed-settings.json", "etc/codex/config.toml", "etc/npmrc",
+                 "etc/claude-sandbox.conf", "home/me/.claude.json", "root/.codex/auth.json",
+                 "usr/local/bin/other", "usr/libexec/claude-sandbox/shim", "data/secret"):
+        root.write(tmp_path / "host" / name)
+    for side, names in shown.items():
+        for name in names:
+            root.write(tmp_path / side / name)
+    image.cover(tmp_path / "host", tmp_path / "layer")
+    kernel.overlay([tmp_path / "layer", tmp_path / "host"], tmp_path / "changes", tmp_path / "new")
+    files = root.run("find", "-type", "f", "-printf", "%P\n", cwd=tmp_path / "new").stdout.split()
+    assert sorted(files) == sorted(shown["host"] + shown["layer"])
 
 
 @pytest.mark.parametrize("name", ["public.example", "private.example", "neighbour.lan"])

@@ -49,24 +49,26 @@ def _etc(host: Path) -> dict[str, list[str]]:
     }
 
 
+def cover(host: Path, layer: Path) -> None:
+    """Adds to the layer what hides the host's own files. What the layer has already stays."""
+    for name in [*EMPTIED, *(f"usr/local/{name}" for name in ("bin", "lib", "sbin", "share"))]:
+        _make_parents(host, layer, Path(name))
+        (layer / name).mkdir(exist_ok=True)
+    hidden = [path for path in host.iterdir() if path.name not in SHOWN]
+    hidden += [path for pattern in REMOVED for path in host.glob(pattern)]
+    for name in [*map(Path, EMPTIED), *(path.relative_to(host) for path in hidden)]:
+        _make_parents(host, layer, name)
+        if (layer / name).is_dir():
+            os.setxattr(layer / name, "trusted.overlay.opaque", b"y")
+        elif not (layer / name).exists():
+            os.mknod(layer / name, stat.S_IFCHR, 0)  # overlayfs reads device 0 as "deleted"
+
+
 def build_layer(host: Path, layer: Path, build: Path) -> None:
-    """Fills `layer`, which must be on a tmpfs, and installs the product from `build` into it."""
-    layer.mkdir()
-    for name in map(Path, EMPTIED):
-        _make_parents(host, layer, name)
-        (layer / name).mkdir()
-        os.setxattr(layer / name, "trusted.overlay.opaque", b"y")
-    for folder in ("bin", "lib", "sbin", "share"):
-        (layer / "usr/local" / folder).mkdir()
-
-    removed = [path for path in host.iterdir() if path.name not in SHOWN | set(EMPTIED)]
-    removed += [path for pattern in REMOVED for path in host.glob(pattern)]
-    for name in (path.relative_to(host) for path in removed):
-        _make_parents(host, layer, name)
-        os.mknod(layer / name, stat.S_IFCHR, 0)  # overlayfs reads device 0 as "deleted"
-
+    """Fills `layer`, which must be on a tmpfs, with the product from `build` and our own /etc."""
+    subprocess.run(["cmake", "--install", build], env={**os.environ, "DESTDIR": str(layer)},
+                   stdout=subprocess.DEVNULL, check=True)
+    cover(host, layer)
     for file, lines in _etc(host).items():
         (layer / "etc" / file).write_text("\n".join(lines) + "\n")
     (layer / "etc/shadow").chmod(0o600)
-    subprocess.run(["cmake", "--install", build], env={**os.environ, "DESTDIR": str(layer)},
-                   stdout=subprocess.DEVNULL, check=True)
