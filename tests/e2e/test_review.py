@@ -221,7 +221,7 @@ def test_stored_records_of_this_release_open_and_later_ones_are_refused(dev):
 
     ledger.write_text('{"version":2}')
     result = review(dev)
-    assert result.returncode == 2 and "later release" in result.stderr
+    assert result.returncode == 2 and "newer claude-sandbox" in result.stderr
     assert "changed .envrc" in inside(dev, "echo b >.envrc")
     assert ledger.read_text() == '{"version":2}'
 
