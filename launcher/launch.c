@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "launcher/network.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "policy/inside.h"
@@ -222,6 +223,7 @@ static int start(struct supervisor *self, struct sandbox_setup *setup)
 static void finish(struct supervisor *self)
 {
     sandbox_end(&self->sandbox);
+    network_wind_up();
     close_fd(&self->run.jail_channel);
     terminal_finish();
     if (self->run.started && streams_finish() < 0)
