@@ -29,6 +29,7 @@ def test_with_that_flag_nothing_is_left_open(engine, name):
 
 def test_the_containers_processes_are_listed_but_closed(user):
     user.write("~/key", "private-key")
+    user.sh("seq 100 | xargs -n 1 true")  # past the numbers that the sandbox's processes get
     pid = user.sh("TOKEN=private-token sleep 100 >/dev/null 2>&1 & echo $!").stdout.strip()
     peek = f"cd /proc/{pid}; cat comm environ root$HOME/key; kill -0 {pid} && echo signalled"
     outside = user.sh(peek).stdout

@@ -16,6 +16,9 @@ def leave_real_root(build: Path, cache: Path) -> None:
     parts = build / "world"
     kernel.tmpfs(parts, 0o700)
     kernel.bind("/", parts / "host", read_only=True)
+    if not (parts / "host/usr/bin").exists():
+        sys.exit("tests/run: the world is an overlay of the root file system, but /usr is on "
+                 "another; run the tests in a virtual machine")
     image.build_layer(parts / "host", parts / "layer", build)
     kernel.tmpfs(parts / "shared", 0o1777)
     shared = {root.SOURCE: Path(__file__).parents[2], root.BUILD: build, root.CACHE: cache,
