@@ -302,9 +302,9 @@ _Noreturn void init_main(const struct init_start *start)
         (void)tell(&init, WORD_FAILED, 0);
         _exit(EXIT_SANDBOX_FAILED);
     }
-    do
-        kill(-1, SIGKILL);
-    while (wait(NULL) > 0);
+    /* Outside a PID namespace of our own, -1 would be every process of the user's. */
+    while (getpid() == 1 && kill(-1, SIGKILL) == 0 && wait(NULL) > 0)
+        continue;
     (void)tell(&init, WORD_ENDED, status);
     /* The last to hold the mounts takes them down, which the supervisor need not wait for yet. */
     for (;;)
