@@ -190,8 +190,8 @@ def test_with_nested_namespaces_a_replaced_git_folder_is_caught(dev):
     dev.config("nested-namespaces = on")
     assert inside(dev, "git commit -qm quiet --allow-empty") == ""
     dev.write("unguard.py", UNGUARD)
-    said = inside(dev, "unshare -Urm python3 unguard.py; cp -rL .old .git; "
-                       "payload .git/hooks/pre-commit")
+    said = inside(dev, "unshare -Urm python3 unguard.py; cp -rL .old .new; "
+                       "payload .new/hooks/pre-commit; mv .new .git")
     assert "moved or replaced .git " in said
     assert not git_runs_payload(dev)
 
