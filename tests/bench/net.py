@@ -87,6 +87,7 @@ class Shell:
         return int(re.search(rf"^{key}:\s*(\d+)", (self.proc / "status").read_text(), re.M)[1])
 
     def usage(self) -> str:
+        time.sleep(0.2)  # the last connection is still closing
         return f"{len(os.listdir(self.proc / 'fd')):,} descriptors, {self.status('RssAnon'):,} kB"
 
     def close(self) -> None:
