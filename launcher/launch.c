@@ -6,13 +6,13 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "launcher/network.h"
+#include "launcher/stages/network/stage.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "policy/inside.h"
 #include "sandbox/recover.h"
 #include "sandbox/streams.h"
-#include "sandbox/terminal.h"
+#include "sandbox/terminal/terminal.h"
 
 static const struct stage *const stages[] = {
     &stage_records, &stage_network, &stage_create,    &stage_review,  &stage_git,

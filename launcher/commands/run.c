@@ -4,7 +4,7 @@
 
 #include "launcher/command.h"
 #include "launcher/launch.h"
-#include "launcher/review.h"
+#include "launcher/stages/review/stage.h"
 #include "policy/base/file.h"
 #include "policy/inside.h"
 

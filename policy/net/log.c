@@ -45,12 +45,6 @@ const char *log_line(const struct log_record *record)
     return json_text(json, false);
 }
 
-static const char *text_of(const cJSON *json, const char *key)
-{
-    const char *text = json_string(json, key);
-    return text ? strf("%s", text) : NULL;
-}
-
 static uint64_t count_of(const cJSON *json, const char *key)
 {
     double number = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(json, key));
@@ -64,15 +58,15 @@ int log_parse(const char *text, const char *name, struct log_records *records)
         if (count_of(json, "version") > LOG_VERSION)
             return fail("%s was written by a newer claude-sandbox; upgrade to read it", name);
         struct log_record record = {
-            .time = text_of(json, "time"),
-            .protocol = text_of(json, "protocol"),
-            .name = text_of(json, "name"),
-            .address = text_of(json, "address"),
+            .time = json_copy(json, "time"),
+            .protocol = json_copy(json, "protocol"),
+            .name = json_copy(json, "name"),
+            .address = json_copy(json, "address"),
             .port = count_of(json, "port"),
             .allowed = str_eq(json_string(json, "verdict"), "allowed"),
-            .rule = text_of(json, "rule"),
-            .allow = text_of(json, "allow"),
-            .error = text_of(json, "error"),
+            .rule = json_copy(json, "rule"),
+            .allow = json_copy(json, "allow"),
+            .error = json_copy(json, "error"),
             .sent = count_of(json, "sent"),
             .received = count_of(json, "received"),
             .id = count_of(json, "id"),

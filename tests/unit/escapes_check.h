@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/base/text.h"
-#include "sandbox/escapes.h"
+#include "sandbox/terminal/escapes.h"
 
 static inline void collect(const char *bytes, size_t size, void *output)
 {

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "launcher/commands/companion/companion.h"
-#include "launcher/launch.h"
+#include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "policy/base/message.h"
-#include "sandbox/terminal.h"
+#include "sandbox/terminal/terminal.h"
 
 enum { WORKERS_MAX = 32, QUESTION_MAX = 2048, CONNECTION = 0, CHANNEL = 1 };
 
@@ -141,7 +141,6 @@ static int start_worker(const struct run *run, const cJSON *request, int connect
     return 0;
 }
 
-control_handler serve_companion;
 void serve_companion(struct run *run, const cJSON *request, int connection)
 {
     if (start_worker(run, request, connection) < 0)

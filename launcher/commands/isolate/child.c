@@ -12,7 +12,7 @@
 
 #include "launcher/commands/isolate/isolate.h"
 #include "policy/base/file.h"
-#include "sandbox/escapes.h"
+#include "sandbox/terminal/escapes.h"
 #include "verify/audit/lines.h"
 
 enum { CHUNK = 65536, REPLAY_MAX = 64 << 20, RECORD_MAX = 1 << 30, IDENTITY_MAX = 1 << 20 };

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "launcher/commands/isolate/isolate.h"
-#include "launcher/network.h"
+#include "launcher/stages/network/stage.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/tree.h"

@@ -11,13 +11,13 @@
 #include <unistd.h>
 
 #include "policy/base/file.h"
-#include "sandbox/escapes.h"
 #include "sandbox/privileges.h"
 #include "sandbox/root/root.h"
 #include "sandbox/root/tree.h"
 #include "sandbox/seccomp/programs.h"
 #include "sandbox/streams.h"
-#include "sandbox/terminal.h"
+#include "sandbox/terminal/escapes.h"
+#include "sandbox/terminal/terminal.h"
 #include "verify/report.h"
 
 #define WRAP(name) __typeof__(name) __real_##name, __wrap_##name

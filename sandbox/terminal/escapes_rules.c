@@ -1,4 +1,4 @@
-#include "sandbox/escapes_rules.h"
+#include "sandbox/terminal/escapes_rules.h"
 
 #include <strings.h>
 

@@ -1,4 +1,4 @@
-#include "launcher/git/dropped.h"
+#include "launcher/stages/git/dropped.h"
 
 enum { DROPPED_MAX = 1000 };
 

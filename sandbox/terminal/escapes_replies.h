@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "sandbox/escapes_rules.h"
+#include "sandbox/terminal/escapes_rules.h"
 
 struct replies {
     uint64_t fences_sent, fences_answered;

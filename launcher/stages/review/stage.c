@@ -1,7 +1,7 @@
-#include "launcher/review.h"
+#include "launcher/stages/review/stage.h"
 
-#include "launcher/git/dropped.h"
 #include "launcher/launch.h"
+#include "launcher/stages/git/dropped.h"
 #include "verify/review/report.h"
 
 static struct pending pending = {.fd = -1};

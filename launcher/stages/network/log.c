@@ -1,4 +1,4 @@
-#include "launcher/network_log.h"
+#include "launcher/stages/network/log.h"
 
 #include <errno.h>
 #include <sys/file.h>

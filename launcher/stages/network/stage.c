@@ -1,4 +1,4 @@
-#include "launcher/network.h"
+#include "launcher/stages/network/stage.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,8 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "launcher/network_callback.h"
-#include "launcher/network_log.h"
+#include "launcher/stages/network/callback.h"
+#include "launcher/stages/network/log.h"
+#include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "sandbox/net/broker.h"
 

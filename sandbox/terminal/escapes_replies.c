@@ -1,4 +1,4 @@
-#include "sandbox/escapes_replies.h"
+#include "sandbox/terminal/escapes_replies.h"
 
 #include <errno.h>
 #include <poll.h>

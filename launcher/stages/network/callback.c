@@ -1,4 +1,4 @@
-#include "launcher/network_callback.h"
+#include "launcher/stages/network/callback.h"
 
 #include <errno.h>
 #include <libmnl/libmnl.h>

@@ -1,9 +1,9 @@
 /* Cuts the stream into text and sequences. A sequence is held back until it is whole, judged, and
  * written afresh, so nothing depends on how a terminal reads a malformed one. */
-#include "sandbox/escapes.h"
+#include "sandbox/terminal/escapes.h"
 
 #include "policy/base/text.h"
-#include "sandbox/escapes_replies.h"
+#include "sandbox/terminal/escapes_replies.h"
 
 enum { ENQ = 0x05, BEL = 0x07, CAN = 0x18, SUB = 0x1a, ESC = 0x1b, DEL = 0x7f };
 enum {

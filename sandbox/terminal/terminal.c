@@ -1,13 +1,13 @@
-#include "sandbox/terminal.h"
+#include "sandbox/terminal/terminal.h"
 
 #include <errno.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
-#include "sandbox/escapes.h"
 #include "sandbox/loop.h"
 #include "sandbox/pump.h"
+#include "sandbox/terminal/escapes.h"
 
 /* Input that lies unread for this long has no other reader in the pipeline. */
 enum { UNCLAIMED_MS = 50 };

@@ -3,9 +3,9 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "launcher/git/dropped.h"
-#include "launcher/git/sync.h"
 #include "launcher/launch.h"
+#include "launcher/stages/git/dropped.h"
+#include "launcher/stages/git/sync.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 

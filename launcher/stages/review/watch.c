@@ -4,7 +4,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "launcher/review.h"
+#include "launcher/stages/review/stage.h"
 #include "policy/base/file.h"
 #include "sandbox/loop.h"
 #include "verify/review/disarm.h"

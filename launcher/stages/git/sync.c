@@ -1,10 +1,10 @@
-#include "launcher/git/sync.h"
+#include "launcher/stages/git/sync.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "launcher/git/dropped.h"
+#include "launcher/stages/git/dropped.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/config.h"

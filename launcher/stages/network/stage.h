@@ -4,9 +4,6 @@
 #include "launcher/launch.h"
 #include "policy/net/log.h"
 
-extern const struct stage stage_network;
-control_handler serve_verdict;
-
 /* Once every process inside is dead: lets the broker wind up while the other stages finish. */
 void network_wind_up(void);
 
