@@ -174,12 +174,14 @@ static int run_log(struct call *call)
 const struct command command_log = {
     .name = "log",
     .summary = "the latest run's connections, and why each was allowed or denied",
-    .help = "Usage: claude-sandbox log [--denied] [--json] [--follow]\n\n"
-            "  --denied  only what was denied\n"
-            "  --json    one JSON object for each line\n"
-            "  --follow  keep printing until the run ends\n\n"
-            "Examples:\n"
-            "  claude-sandbox log --denied\n"
-            "  claude-sandbox log --json | jq -r .name | sort -u\n",
+    .help =
+        "Usage: claude-sandbox log [--denied] [--json] [--follow]\n\n"
+        "Shows what the latest run looked up and connected to, with each verdict and its rule.\n\n"
+        "  --denied  only what was denied\n"
+        "  --json    one JSON object for each line\n"
+        "  --follow  keep printing until the run ends\n\n"
+        "Examples:\n"
+        "  claude-sandbox log --denied\n"
+        "  claude-sandbox log --json | jq -r .name | sort -u\n",
     .run = run_log,
 };

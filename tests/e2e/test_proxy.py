@@ -4,6 +4,7 @@ import socket
 
 import pytest
 from net_helpers import attempts, log
+from registries import cargo, company_ca, npm, pip, serve
 from world import addresses as at
 from world.network import HttpHandler
 from world.user import wait_for
@@ -60,6 +61,15 @@ def test_git_and_an_agent_work_through_it(dev, machine, far, agents, proxy, cut_
     dev.env.update(proxy)
     assert "one" in agents.call(
         dev, "claude", "git clone -q http://neighbour.lan/r/.git r && git -C r log --oneline")
+
+
+@pytest.mark.parametrize("manager", [npm, pip, cargo])
+def test_package_managers_work_through_it(dev, far, ca, proxy, cut_off, manager):
+    files, install = manager(dev)
+    fetched = serve(far, ca, files)
+    company_ca(dev, ca, "NODE_EXTRA_CA_CERTS", "PIP_CERT", "CARGO_HTTP_CAINFO")
+    dev.sandbox_sh(install, env=proxy, check=True)
+    assert fetched == list(files)
 
 
 def test_the_password_stays_outside(user, far, proxy):
