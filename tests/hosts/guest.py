@@ -14,7 +14,7 @@ VERDICT = "pytest's status in the guest: "
 # A PID namespace, so that the tests do not take kernel threads for processes of their own.
 JOB = """cd /src
 export PATH=/usr/local/bin:/usr/sbin:/usr/bin PYTHONPATH=/src/tests LANG=C.UTF-8
-export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONDONTWRITEBYTECODE=1
+export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONDONTWRITEBYTECODE=1 TEST_SLOWNESS=5
 uname -a
 unshare --pid --fork --mount-proc sh -c '"$@"; exit' - \\
     /usr/bin/python3 -m pytest -c tests/world/pytest.ini --rootdir=. --color=no -vv {arguments}

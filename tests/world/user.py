@@ -13,11 +13,13 @@ from .terminal import Terminal
 T = TypeVar("T")
 Word = str | Path | int
 USERS_GROUP = 100
+# Stretches the timeouts, for an emulated machine.
+SLOWNESS = int(os.environ.get("TEST_SLOWNESS", 1))
 
 
 def wait_for(condition: Callable[[], T], timeout: float = 20) -> T:
     """Polls until the condition gives something true, and returns that."""
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + timeout * SLOWNESS
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still false after {timeout} s"
         time.sleep(0.01)
@@ -100,7 +102,7 @@ class User:
         options.setdefault("text", not isinstance(input, bytes))
         process = self.popen(*command, errors="replace" if options["text"] else None, **options)
         try:
-            output = process.communicate(input, timeout)
+            output = process.communicate(input, timeout * SLOWNESS)
         except subprocess.TimeoutExpired as late:
             process.kill()
             raise AssertionError(f"{command} hung: {late.stdout!r} {late.stderr!r}") from None
