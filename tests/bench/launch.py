@@ -5,7 +5,7 @@ import re
 import time
 from pathlib import Path
 
-from timing import BWRAP, OURS, as_user, medians, run_ms, table
+from timing import BWRAP, OURS, PASTA, as_user, medians, run_ms, table
 from world.machine import Machine, fresh_machine
 from world.user import User
 
@@ -18,8 +18,7 @@ def launch(user: User) -> None:
     times = medians({name: functools.partial(run_ms, [*prefix, "true"])
                      for name, prefix in commands.items()}, 200, PAUSE)
     if not user.is_root:
-        slow = {"bubblewrap with pasta": ["pasta", "--config-net", "--quiet", "--", *BWRAP,
-                                          "--share-net"], "sandbox-runtime": SRT}
+        slow = {"bubblewrap with pasta": PASTA, "sandbox-runtime": SRT}
         times |= medians({name: functools.partial(run_ms, [*prefix, "true"])
                           for name, prefix in slow.items()}, 15, PAUSE)
     base = times["bubblewrap, no network"]

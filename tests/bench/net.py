@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from timing import OURS, table
+from timing import OURS, PASTA, table
 from world.addresses import PUBLIC
 from world.machine import Machine, fresh_machine
 from world.user import wait_for
@@ -21,9 +21,6 @@ from world.user import wait_for
 Rows = Iterator[list[str]]
 LOAD = "/usr/local/bin/net_load"
 JAIL_RESOLVER = "192.0.0.53"
-PASTA = ["pasta", "--quiet", "--config-net", "-t", "none", "-u", "none", "-T", "none", "-U", "none",
-         "--", "unshare", "--mount-proc",  # pasta leaves the outer /proc, which misleads bwrap
-         "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-all", "--share-net"]
 MEASURES = [("TCP upload (Gbit/s)", "upload", 500), ("TCP download (Gbit/s)", "download", 500),
             ("New connections a second, one at a time", "sequence", 2000),
             ("TCP request and reply (µs)", "tcp", 250), ("UDP round trip (µs)", "udp", 250),

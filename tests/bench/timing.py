@@ -11,6 +11,9 @@ from world.user import User
 Command = Sequence[str]
 OURS = ["claude-sandbox", "run", "--"]
 BWRAP = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all".split()
+PASTA = ["pasta", "--quiet", "--config-net", "-t", "none", "-u", "none", "-T", "none", "-U", "none",
+         "--", "unshare", "--mount-proc",  # pasta leaves the outer /proc, which misleads bwrap
+         "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-all", "--share-net"]
 
 
 def as_user(user: User, work: Callable[[], None]) -> None:

@@ -254,7 +254,7 @@ def test_sensitive_folders_are_known_behind_symlinks(user):
     user.symlink("~/.ssh", "disk/ssh")
     user.env["PATH"] += f":{user.home}/.local/bin"
     script = "cat ~/.local/share/keyring ~/disk/ssh/id; touch ~/.local/share/x && tool"
-    assert user.sandbox_sh(script).stdout == user.sandbox_sh(script, cwd="~/.ssh").stdout == "works\n"
+    assert {user.sandbox_sh(script, cwd=cwd).stdout for cwd in (".", "~/.ssh")} == {"works\n"}
 
 
 def test_what_a_run_leaves_in_its_cache_stops_no_launch(user):
