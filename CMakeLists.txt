@@ -90,7 +90,8 @@ target_link_libraries(claude-sandbox PRIVATE launcher)
 add_executable(shim launcher/shim.c)
 # Not -static-pie: the -pie that CMake adds would quietly make that a dynamic program.
 set_target_properties(shim PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-target_link_options(shim PRIVATE -static)
+target_compile_options(shim PRIVATE -ffreestanding -fno-stack-protector -fno-lto)
+target_link_options(shim PRIVATE -static -nostdlib)
 
 include(packaging/install.cmake)
 

@@ -9,14 +9,19 @@ from timing import BWRAP, OURS, PASTA, as_user, medians, run_ms, table
 from world.machine import Machine, fresh_machine
 from world.user import User
 
-PAUSE = 0.04
+PAUSE = 0.03
 SRT = ["/cache/node/bin/node", "/cache/srt/node_modules/.bin/srt"]
 
 
 def launch(user: User) -> None:
-    commands = {"no sandbox": [], "claude-sandbox": OURS, "bubblewrap, no network": BWRAP}
-    times = medians({name: functools.partial(run_ms, [*prefix, "true"])
-                     for name, prefix in commands.items()}, 200, PAUSE)
+    def run_in(folder: str, prefix: list[str]) -> float:
+        os.chdir(user.path(folder))
+        return run_ms([*prefix, "true"])
+    commands = {"no sandbox": ("~/plain", []), "bubblewrap, no network": ("~/plain", BWRAP),
+                "claude-sandbox": ("~/plain", OURS),
+                "claude-sandbox, in a git repository": (".", OURS)}
+    times = medians({name: functools.partial(run_in, *how) for name, how in commands.items()},
+                    150, PAUSE)
     if not user.is_root:
         slow = {"bubblewrap with pasta": PASTA, "sandbox-runtime": SRT}
         times |= medians({name: functools.partial(run_ms, [*prefix, "true"])
@@ -73,7 +78,8 @@ def main() -> None:
         if Path("/dev/net/tun").exists():
             os.chmod("/dev/net/tun", 0o666)
         for user in (machine.dev, machine.root):
-            user.sh("git init -q", check=True)
+            user.mkdir("~/plain")
+            user.popen("git", "init", "-q").communicate()
             as_user(user, functools.partial(launch, user))
         as_user(machine.dev, functools.partial(growth, machine.dev))
         idle(machine)

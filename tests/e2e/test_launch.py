@@ -115,6 +115,14 @@ def test_the_environment_is_an_allow_list(user):
     assert "s3cret" not in user.sandbox_sh("cat /proc/*/environ /proc/1/mem", env=env).stdout
 
 
+def test_the_shim_passes_a_large_environment_and_names_a_missing_supervisor(user):
+    env = {f"LC_{n}": "x" * 100 for n in range(2000)}
+    assert user.sandbox_sh("env | grep -c ^LC_", env=env).stdout == "2000\n"
+    os.unlink("/usr/libexec/claude-sandbox/claude-sandbox")
+    result = user.run("claude")
+    assert result.returncode == 125 and "it is missing; install it again" in result.stderr
+
+
 def test_a_missing_agent_names_the_install_command(user):
     result = user.run("codex")
     assert result.returncode == 127 and "claude-sandbox install --fetch codex" in result.stderr
