@@ -76,9 +76,10 @@ bool git_url_is_network(const char *url)
 /* From the host on; null unless git hands the address to ssh. */
 static const char *ssh_host(const char *url)
 {
+    if (!git_url_is_network(url))
+        return NULL;
     const char *rest = url + strcspn(url, ":");
-    if (!git_url_is_network(url) ||
-        (str_after(rest, "://") && !str_after(url, "ssh:") && !str_after(url, "git+ssh:")))
+    if (str_after(rest, "://") && !str_after(url, "ssh:") && !str_after(url, "git+ssh:"))
         return NULL;
     const char *host = str_after(rest, "://") ? rest + strlen("://") : url;
     const char *user_end = memrchr(host, '@', strcspn(host, host == url ? ":" : "/"));

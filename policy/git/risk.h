@@ -12,7 +12,7 @@ enum git_risk {
     GIT_UNSAFE, /* may make git execute something */
 };
 
-/* The value is null for a bare key. */
+/* Here and below, the value is null for a bare key. */
 enum git_risk git_setting_risk(const char *key, const char *value);
 
 /* Whether git reaches it by http, https, git or ssh: not by a helper or on this file system. */

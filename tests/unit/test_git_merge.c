@@ -50,6 +50,10 @@ static void merges(void **state)
          "remote.pushdefault = ssh://127.1/a;remote.x.url = localhost:a;"},
         {"", "[http]\nproxy = http://me:secret@proxy\n", NULL, "",
          "http.proxy = http://***@proxy;"},
+        {"", "[remote \"x\"]\nurl\npushurl\n[remote]\npushDefault\n[branch \"b\"]\nremote\n", NULL,
+         "",
+         "branch.b.remote = true;remote.pushdefault = true;remote.x.pushurl = true;"
+         "remote.x.url = true;"},
     };
     array_each (one, cases) {
         struct git_merge merge = {.base = text_of(one->base),
