@@ -10,8 +10,7 @@
 #define SYSTEM_CONFIG "/etc/claude-sandbox.conf"
 #define SYSTEM_CONFIG_DIR "/etc/claude-sandbox.conf.d"
 
-#define CLAUDE_MANAGED_DIR "/etc/claude-code"
-#define CLAUDE_MANAGED CLAUDE_MANAGED_DIR "/managed-settings.json"
+#define CLAUDE_MANAGED "/etc/claude-code/managed-settings.json"
 #define CODEX_MANAGED "/etc/codex/managed_config.toml"
 
 /* Below the user's home, and never visible inside. */

@@ -75,8 +75,6 @@ def idle(machine: Machine) -> None:
 
 def main() -> None:
     with fresh_machine() as machine:
-        if Path("/dev/net/tun").exists():
-            os.chmod("/dev/net/tun", 0o666)
         for user in (machine.dev, machine.root):
             user.mkdir("~/plain")
             user.popen("git", "init", "-q").communicate()

@@ -1,6 +1,7 @@
 """Side-by-side timing: the contenders take turns, so that a change of load hits all alike."""
 import os
 import shutil
+import signal
 import statistics
 import time
 import traceback
@@ -14,6 +15,7 @@ BWRAP = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all"
 PASTA = ["pasta", "--quiet", "--config-net", "-t", "none", "-u", "none", "-T", "none", "-U", "none",
          "--", "unshare", "--mount-proc",  # pasta leaves the outer /proc, which misleads bwrap
          "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-all", "--share-net"]
+IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)  # pasta would not start
 
 
 def as_user(user: User, work: Callable[[], None]) -> None:
@@ -38,7 +40,7 @@ def as_user(user: User, work: Callable[[], None]) -> None:
 def spawn(command: Command, env: dict[str, str] | None = None) -> int:
     quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
     return os.posix_spawn(shutil.which(command[0]), command, {**os.environ, **(env or {})},
-                          file_actions=quiet)
+                          file_actions=quiet, setsigdef=IGNORED_BY_PYTHON)
 
 
 def run_ms(command: Command, env: dict[str, str] | None = None, copies: int = 1) -> float:
