@@ -58,7 +58,7 @@ def growth(user: User) -> None:
 
 def idle(machine: Machine) -> None:
     process = machine.dev.popen(*OURS, "cat")
-    time.sleep(1)
+    time.sleep(3)  # a young run polls, and then sets up its watches
     ours = [pid for pid, words in machine.processes().items() if words != "cat"]
 
     def total(file: str, field: str) -> int:

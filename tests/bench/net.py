@@ -39,6 +39,14 @@ time.sleep(60)
 """
 
 
+def start_servers(machine: Machine) -> None:
+    machine.compile("tests/bench/net_load.c", "-O2")
+    machine.root.write("/etc/resolv.conf", f"nameserver {PUBLIC}\n")
+    with machine.far.inside():
+        machine.root.popen(LOAD, "serve", PUBLIC)
+    wait_for(lambda: machine.dev.popen(LOAD, "dns", PUBLIC, 1).wait() == 0)
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
 
@@ -149,14 +157,10 @@ def many_rules(machine: Machine, rounds: int) -> Rows:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["speed", "load"])
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     with fresh_machine() as machine:
-        machine.compile("tests/bench/net_load.c", "-O2")
-        machine.root.write("/etc/resolv.conf", f"nameserver {PUBLIC}\n")
-        with machine.far.inside():
-            machine.root.popen(LOAD, "serve", PUBLIC)
-        wait_for(lambda: machine.dev.popen(LOAD, "dns", PUBLIC, 1).wait() == 0)
+        start_servers(machine)
         if options.only != "load":
             table([f"Network (median of {options.rounds})", "No sandbox", "claude-sandbox",
                    "bubblewrap + pasta", "Ours / no sandbox"], speed(machine, options.rounds))
