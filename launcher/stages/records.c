@@ -74,7 +74,9 @@ static int before(struct run *run)
         path_join(state.path, path_within(host_workspace_dir(plan->host, plan->workspace),
                                           plan->host->state_dir));
     if (run_keeps_records(run) && open_records(run, state.path) < 0)
-        return fail("%s; a launch needs room to write in %s", failure(), state.path);
+        return errno == EMFILE
+                   ? -1
+                   : fail("%s; a launch needs room to write in %s", failure(), state.path);
     return 0;
 }
 
