@@ -9,3 +9,7 @@ foreach(share RANGE 1 ${worlds})
       /usr/bin/python3 -m pytest --share=${share}/${worlds} --junit-xml=/results/e2e-${share}.xml)
   set_tests_properties(e2e-${share} PROPERTIES TIMEOUT 1800 COST 1000)
 endforeach()
+
+if(SANITIZE)
+  target_sources(claude-sandbox PRIVATE ${CMAKE_CURRENT_LIST_DIR}/leak_check.c)
+endif()
