@@ -32,7 +32,7 @@ cJSON *inside_plan(void)
 
 int control_open(const cJSON *request)
 {
-    const char *text = json_text(request, false);
+    const char *text = json_bytes(request, false);
     if (strlen(text) > CONTROL_MESSAGE_MAX)
         return fail("the request is longer than %d bytes", CONTROL_MESSAGE_MAX);
     struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = INSIDE_CONTROL};

@@ -34,9 +34,7 @@ char *brief_text(const struct brief *brief)
         else
             json_add_string(json, field->name, *(const char *const *)value);
     }
-    /* Not json_text, which would alter a path that is not UTF-8. */
-    AUTO_FREE char *text = cJSON_PrintUnformatted(json);
-    return strf("%s", text ? text : "");
+    return json_bytes(json, false);
 }
 
 int brief_parse(struct brief *brief, const char *text)

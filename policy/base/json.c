@@ -15,10 +15,15 @@ cJSON *json_parse(const char *text, size_t size, const char *name)
     return json;
 }
 
-char *json_text(const cJSON *json, bool indented)
+char *json_bytes(const cJSON *json, bool indented)
 {
     AUTO_FREE char *raw = indented ? cJSON_Print(json) : cJSON_PrintUnformatted(json);
-    const char *text = raw ? raw : "null";
+    return strf("%s", raw ? raw : "null");
+}
+
+char *json_text(const cJSON *json, bool indented)
+{
+    const char *text = json_bytes(json, indented);
     struct buffer out = {0};
     /* cJSON escapes only ASCII controls, and passes other bytes on unchecked. */
     size_t size = strlen(text), copied = 0;

@@ -1,4 +1,4 @@
-/* JSON on top of cJSON. Output is valid UTF-8 and inert on a terminal, whatever bytes went in. */
+/* JSON on top of cJSON. Its text is valid UTF-8 and inert on a terminal, whatever bytes went in. */
 #pragma once
 
 #include <cjson/cJSON.h>
@@ -16,6 +16,9 @@ cJSON *json_parse(const char *text, size_t size, const char *name);
 
 /* Without a final newline, in the arena. A byte that is not UTF-8 becomes U+FFFD. */
 char *json_text(const cJSON *json, bool indented);
+
+/* The same with every byte kept, for what only we read back: a path is any bytes. */
+char *json_bytes(const cJSON *json, bool indented);
 
 /* Prints it indented on stdout. */
 void json_print(const cJSON *json);

@@ -386,3 +386,13 @@ def test_bad_requests_name_their_cause(box, dev, root):
     assert not CLAUDE_SETTINGS.exists()
     assert "with sudo" in dev.run("claude-sandbox", "uninstall").stderr
     assert "inside the sandbox" in root.sandbox("claude-sandbox", "install").stderr
+
+
+def test_an_entry_whose_path_is_not_utf8_comes_back(box, dev):
+    entry = box.npm_install(dev, "~/caf\udce9", "codex", "0.9.0")
+    dev.write("~/.npmrc", b"prefix = ~/caf\xe9\n")
+    before = snapshot(dev.home)
+    box.sudo("install")
+    assert not entry.exists()
+    box.sudo("uninstall")
+    assert snapshot(dev.home) == before

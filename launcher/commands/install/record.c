@@ -113,7 +113,7 @@ int record_save(const struct record *record)
         json_add_string(row, "release", agent->release);
         json_add_string(row, "source", agent->source);
     }
-    const char *text = strf("%s\n", json_text(json, true));
+    const char *text = strf("%s\n", json_bytes(json, true));
     return replace_tidily(RECORD_PATH, text, strlen(text), 0600);
 }
 
