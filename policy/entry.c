@@ -15,9 +15,10 @@ struct strings entry_folders_ahead(const struct host *host)
     for (const char *rest = host_path(host);; rest++) {
         /* An empty entry means the working folder. */
         size_t length = strcspn(rest, ":");
-        const char *folder = path_join(host->cwd, str_slice(rest, length));
+        const char *entry = str_slice(rest, length), *folder = path_join(host->cwd, entry);
         if (str_eq(path_clean(folder), WRAPPER_DIR))
             break;
+        strings_add_once(&folders, path_join(host->cwd, host_path_entry(host, entry)));
         strings_add_once(&folders, folder);
         if (!*(rest += length))
             break;
@@ -111,6 +112,13 @@ int plan_entry_guard(struct plan *plan)
                 guard_name(plan, path);
         }
     }
+
+    /* Unexplained, that folder invites an rm -r ~. */
+    const char *tilde = path_join(plan->host->cwd, "~");
+    vec_each (folder, &folders)
+        if (path_within(*folder, tilde) && plan_writes(plan, tilde))
+            plan_notice(plan, "PATH holds an unexpanded ~, so an empty folder guards ./~ during "
+                              "the run; write $HOME in its place");
 
     struct strings shadows = entry_shadows(plan->host);
     vec_each (path, &shadows)

@@ -7,6 +7,7 @@
 
 #include "policy/base/digest.h"
 #include "policy/base/path.h"
+#include "policy/keys.h"
 #include "policy/places.h"
 
 int host_gather(struct host *host, const struct strings *env)
@@ -23,7 +24,11 @@ int host_gather(struct host *host, const struct strings *env)
     } else {
         host->user = env_get(env, "USER") ? env_get(env, "USER") : strf("%u", host->uid);
     }
-    if (!home || home[0] != '/')
+    if (!home || !*home)
+        return fail("HOME is not set, and user %u has no home in /etc/passwd; set it to a folder "
+                    "of your own",
+                    host->uid);
+    if (home[0] != '/')
         return fail("HOME is not an absolute path; set it to your home folder");
 
     char real[PATH_MAX];
@@ -45,6 +50,11 @@ const char *host_path(const struct host *host)
 {
     const char *path = env_get(&host->env, "PATH");
     return path ? path : WRAPPER_DIR ":/usr/bin:/bin";
+}
+
+const char *host_path_entry(const struct host *host, const char *entry)
+{
+    return expand_home(entry, host->home_given);
 }
 
 const char *host_workspace_dir(const struct host *host, const char *workspace)

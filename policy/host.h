@@ -23,6 +23,9 @@ int host_gather(struct host *host, const struct strings *env);
 
 /* The caller's PATH, or the system's default. */
 const char *host_path(const struct host *host);
+/* An entry of it as bash reads it. After PATH="~/bin:$PATH" the ~ is still there: bash expands it
+ * when it searches, and to other programs it is a folder in the working one. */
+const char *host_path_entry(const struct host *host, const char *entry);
 
 /* Where the launcher keeps what belongs to one workspace; "cache" and "share" are seen inside. */
 const char *host_workspace_dir(const struct host *host, const char *workspace);

@@ -121,7 +121,7 @@ static void check_entry_folder(const struct subject *subject, struct notes *note
 
 static struct strings writable_folders_ahead(const struct subject *subject)
 {
-    struct host caller = {.cwd = subject->cwd};
+    struct host caller = {.cwd = subject->cwd, .home_given = subject->home};
     env_set(&caller.env, "PATH", subject->brief.search_path);
     struct strings folders = entry_folders_ahead(&caller), writable = {0};
     vec_each (given, &folders) {

@@ -167,9 +167,11 @@ int plan_toolchains(struct plan *plan)
 {
     struct strings entries = str_split(host_path(plan->host), ":");
     /* WSL appends Windows's PATH, whose programs cannot run here. */
-    vec_each (entry, &entries)
-        if (**entry == '/' && fnmatch("/mnt/[a-z]/*", *entry, 0) != 0)
-            show_entry(plan, *entry);
+    vec_each (given, &entries) {
+        const char *entry = host_path_entry(plan->host, *given);
+        if (*entry == '/' && fnmatch("/mnt/[a-z]/*", entry, 0) != 0)
+            show_entry(plan, entry);
+    }
     if (!plan->request.throwaway)
         array_each (path, always)
             plan_expose_tool(plan, path_join(plan->home, *path), "toolchain");

@@ -71,3 +71,15 @@ def test_a_folder_that_nobody_can_write_needs_no_placeholder(dev, machine):
     dev.env["PATH"] = f"{dev.path('bin')}:{dev.path('bin/more')}:{dev.env['PATH']}"
     result = dev.sandbox("mv", "bin", "away")
     assert result.returncode == 1 and "busy" in result.stderr
+
+
+def test_a_tilde_on_path_is_read_as_bash_reads_it(dev):
+    dev.write("~/bin/tool", "#!/bin/sh\necho found", 0o755)
+    dev.env["PATH"] = f"~/bin:{dev.env['PATH']}"
+    result = dev.sandbox("bash", "-c", "tool")
+    assert result.stdout == "found\n" and "write $HOME in its place" in result.stderr
+    dev.config("allow-write = ~/bin")
+    dev.sandbox("sh", "-c", PLANT.split("top=")[0], dev.path("~/bin"))
+    assert found(dev) == [f"/usr/local/bin/{name}" for name in NAMES]
+    dev.write("~/bin/pi", "#!/bin/sh", 0o755)
+    assert f"{dev.home}/bin/pi comes before the wrapper" in dev.sandbox("true").stderr
