@@ -41,6 +41,9 @@ struct session {
 };
 int session_open(struct session *session, const struct call *call, const char *agent);
 int session_plan(struct session *session);
+/* For a command that acts on the calling process's own sandbox, if `here`: --agent (or null) must
+ * name an agent, and a line says so if that is not the sandbox's. */
+int session_check_agent(const char *agent, bool here);
 
 /* What typing claude, codex or pi does. */
 int start_agent(const char *name, struct call *call);

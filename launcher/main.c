@@ -43,8 +43,14 @@ static const struct command *find_command(const char *name)
             str_distance(name, (*command)->name) < str_distance(name, nearest))
             nearest = (*command)->name;
     }
-    failure_set("there is no command '%s'; the nearest is '%s' (see claude-sandbox --help)", name,
-                nearest);
+    const char *hint = "";
+    if (agent_find(name))
+        hint = strf("; to start it in the sandbox, just type %s", name);
+    else if (name[0] == '-')
+        hint = "; options come after the command";
+    else if (str_distance(name, nearest) <= strlen(name) / 2)
+        hint = strf("; the nearest is '%s'", nearest);
+    failure_set("there is no command '%s'%s (see claude-sandbox --help)", name, hint);
     return NULL;
 }
 
@@ -60,12 +66,13 @@ static int dispatch(char **argv, struct call *call)
         list_commands(stderr);
         return EXIT_COULD_NOT_RUN;
     }
-    if (str_eq(name, "--version") || str_eq(name, "version")) {
+    struct strings version_words = strings_from(LIST("--version", "version", "-V"));
+    if (strings_has(&version_words, name)) {
         puts("claude-sandbox " CLAUDE_SANDBOX_VERSION);
         return EXIT_GOOD;
     }
     bool help = asks_for_help(name) || str_eq(name, "help");
-    if (help && !argv[2]) {
+    if (help && (!argv[2] || argv[2][0] == '-' || str_eq(argv[2], "help"))) {
         list_commands(stdout);
         return EXIT_GOOD;
     }
@@ -81,6 +88,7 @@ static int dispatch(char **argv, struct call *call)
         if (runs_operand && **word != '-')
             break;
         help = help || asks_for_help(*word);
+        word += str_eq(*word, "--agent") && word[1] && word[1][0] != '-';
     }
     if (!help)
         return call->command->run(call);

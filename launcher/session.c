@@ -1,4 +1,5 @@
 #include "launcher/command.h"
+#include "policy/inside.h"
 
 int session_open(struct session *session, const struct call *call, const char *agent)
 {
@@ -13,4 +14,14 @@ int session_open(struct session *session, const struct call *call, const char *a
 int session_plan(struct session *session)
 {
     return plan_build(&session->plan, &session->host, &session->config, &session->request);
+}
+
+int session_check_agent(const char *agent, bool here)
+{
+    if (agent && !agent_find(agent))
+        return -1;
+    AUTO_JSON cJSON *plan = agent && here ? inside_plan() : NULL;
+    if (agent && here && !str_eq(json_string(plan, "agent"), agent))
+        say("--agent %s has no effect: this process is taken as it is", agent);
+    return 0;
 }

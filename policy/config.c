@@ -72,9 +72,13 @@ static int store(struct layer *layer, enum key key, const char *text, const char
 /* Read as one path, it would name nothing, and a hide would lapse in silence. */
 static bool looks_like_a_list(const char *text)
 {
-    for (const char *gap = text; (gap = strpbrk(gap, ", \t")); gap++)
-        if (gap[1] == '/' || gap[1] == '~' || gap[1] == '.')
-            return !file_exists(AT_FDCWD, text);
+    if ((text[0] == '[' && str_ends(text, "]")) || (strchr(text, '*') && strpbrk(text, ",; \t")))
+        return true;
+    for (const char *gap = text; (gap = strpbrk(gap, ",;: \t")); gap++) {
+        bool path_follows = gap[1] && strchr("/~.", gap[1]);
+        if (path_follows || (strchr(",;", *gap) && (!gap[1] || gap[1] == ' ')))
+            return true;
+    }
     return false;
 }
 
@@ -84,7 +88,8 @@ static int assign(struct layer *layer, enum key key, const char *text, const cha
     const struct key_spec *spec = &key_specs[key];
     if (!text && !(text = spec->bare))
         return fail("%s: %s needs a value, as in '%s = VALUE'", origin, spec->name, spec->name);
-    if (spec->shape == SHAPE_PATHS && typed_unquote(text) == text && looks_like_a_list(text))
+    if (spec->shape == SHAPE_PATHS && typed_unquote(text) == text && looks_like_a_list(text) &&
+        !file_exists(AT_FDCWD, expand_home(text, layer->scope->home)))
         return fail("%s: %s: give each path a line of its own, or put this one in quotes", origin,
                     spec->name);
     text = typed_unquote(text);
@@ -105,6 +110,8 @@ static int enter_workspace(struct layer *layer, const char *name, const char *or
     const char *path = key_specs[KEY_WORKSPACE_ROOT].clean(expand_home(name, scope->home));
     if (!path)
         return fail("%s: [workspace]: %s", origin, failure());
+    if (strchr(path, '*') && !file_exists(AT_FDCWD, path))
+        return fail("%s: [workspace] takes no wildcard; a folder covers all below it", origin);
     layer->applies = scope->cwd && path_within(scope->cwd, path);
     char real[PATH_MAX];
     if (layer->applies || !scope->cwd || !realpath(path, real) || !path_within(scope->cwd, real))
@@ -146,6 +153,8 @@ static int read_line(struct layer *layer, const struct typed_line *line)
 {
     if (line->text[0] == '[')
         return enter_section(layer, line);
+    if (line->text[0] == ';' || str_after(line->text, "//"))
+        return fail("%s: a comment starts with #", line->origin);
     size_t length = strcspn(line->text, "=: \t");
     int key = key_find(str_slice(line->text, length));
     if (key < 0)
@@ -217,7 +226,7 @@ static int read_variable(struct layer *layer, const char *entry)
     static const char *const foreign[] = {"AGENT", "CONTEXT", "GITCONFIG_PATH", "VERSION"};
     const char *rest = str_after(entry, "CLAUDE_SANDBOX_");
     const char *equals = rest ? strchr(rest, '=') : NULL;
-    if (!equals)
+    if (!equals || !equals[1])
         return 0;
     const char *name = str_slice(rest, (size_t)(equals - rest));
     array_each (known, foreign)
@@ -262,6 +271,30 @@ int config_add(struct config *config, enum key key, const char *value, const cha
 const char *config_key_name(enum key key)
 {
     return key_specs[key].name;
+}
+
+const char *config_line(enum key key, const char *value)
+{
+    const char *name = key_specs[key].name;
+    const char *const quotes[] = {strpbrk(value, " #") || looks_like_a_list(value) ? "\"" : "",
+                                  "'"};
+    /* The reader has the last word: it takes curly quotes for plain ones, for example. */
+    array_each (quote, quotes) {
+        const char *line = strf("%s = %s%s%s", name, *quote, value, *quote);
+        struct typed_lines read;
+        if (str_eq(text_inert(line), line) && typed_lines(name, line, strlen(line), &read) == 0 &&
+            str_eq(typed_unquote(str_trim(strchr(read.at[0].text, '=') + 1)), value))
+            return line;
+    }
+    return NULL;
+}
+
+const char *config_lock_against(const struct config *config, const char *line)
+{
+    int key = key_find(str_slice(line, strcspn(line, " =")));
+    if (key < 0 || !config->locked_at[key])
+        return NULL;
+    return strf("%s is locked at %s", key_specs[key].name, config->locked_at[key]);
 }
 
 const struct setting *config_last(const struct config *config, enum key key)

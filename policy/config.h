@@ -70,6 +70,10 @@ int config_read_text(struct config *config, const struct config_scope *scope, co
 int config_add(struct config *config, enum key key, const char *value, const char *origin);
 
 const char *config_key_name(enum key key);
+/* "KEY = VALUE", quoted where the reader needs it; null for a value that no line can hold. */
+const char *config_line(enum key key, const char *value);
+/* "KEY is locked at ORIGIN" if such a line of the user's would be ignored; else null. */
+const char *config_lock_against(const struct config *config, const char *line);
 /* A scalar's winning setting or value, or null if it was never set. */
 const struct setting *config_last(const struct config *config, enum key key);
 const char *config_value(const struct config *config, enum key key);

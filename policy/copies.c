@@ -13,6 +13,7 @@ enum { SHIM_SIZE_MAX = 4 << 20, NPMRC_SIZE_MAX = 1 << 20 };
 static const char *const entry_folders[] = {
     ".local/bin",
     "bin",
+    ".claude/local", /* started by a shell alias */
     ".npm-global/bin",
     ".npm-packages/bin",
     "{.nvm,.config/nvm}/versions/node/*/bin",

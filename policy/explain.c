@@ -11,7 +11,10 @@ struct target target_read(const char *text, const char *home, const char *cwd)
 {
     if (text[0] == '$')
         return (struct target){TARGET_VARIABLE, text + 1};
-    if (*text && (strchr("/.~", text[0]) || file_exists(AT_FDCWD, path_join(cwd, text))))
+    const char *first = str_slice(text, strcspn(text, "/"));
+    bool plain_folder = strchr(text, '/') && !strpbrk(first, ".:") && !str_eq(first, "localhost");
+    if (*text &&
+        (strchr("/.~", text[0]) || plain_folder || file_exists(AT_FDCWD, path_join(cwd, first))))
         return (struct target){TARGET_PATH, path_clean(path_join(cwd, expand_home(text, home)))};
     bool capitals = *text && !text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")] &&
                     strpbrk(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
@@ -32,39 +35,53 @@ static struct net_answer explain_path(const struct plan *plan, const char *path,
         bool writable = row->kind == MOUNT_WRITE || row->kind == MOUNT_DEVICE;
         bool widens = row->kind == MOUNT_READ && !str_eq(row->why, "system");
         *access = writable ? "write" : "read";
-        return (struct net_answer){true, row->why, widens ? strf("allow-write = %s", path) : NULL};
+        return (struct net_answer){true, row->why,
+                                   widens ? config_line(KEY_ALLOW_WRITE, path) : NULL};
     }
-    *access = shown || row->kind == MOUNT_SCRATCH ? "scratch" : "none";
+    bool made = row->kind == MOUNT_FILE || row->kind == MOUNT_PROC || row->kind == MOUNT_PTS;
+    bool own = shown || made || row->kind == MOUNT_SCRATCH || row->kind == MOUNT_COPY;
+    *access = own ? "scratch" : "none";
     const struct agent *owner = folder_agent(plan, path);
     if (owner && row->kind != MOUNT_HIDE)
         return (struct net_answer){
             false, strf("only %s sees its state; ask with --agent %s", owner->name, owner->name),
             NULL};
     bool device = str_after(path, "/dev/") && row->kind != MOUNT_SCRATCH;
-    bool withheld = row->kind == MOUNT_HIDE || row->kind == MOUNT_PROC || str_eq(path, "/") ||
+    /* No line is offered that would have no effect, or would show the whole home. */
+    bool withheld = made || row->kind == MOUNT_HIDE || path_within(plan->host->home, path) ||
                     str_eq(path, "/dev") || folder_is_ours(plan, path);
-    return (struct net_answer){
-        false, row->why, withheld ? NULL : strf("allow-%s = %s", device ? "device" : "read", path)};
+    const char *line = config_line(device ? KEY_ALLOW_DEVICE : KEY_ALLOW_READ, path);
+    return (struct net_answer){false, row->why, withheld ? NULL : line};
 }
 
 static struct net_answer explain_variable(const struct plan *plan, const char *name)
 {
     struct env_verdict verdict = env_verdict(plan->config, plan->request.agent, name);
-    bool possible = !verdict.passed && !env_reserved(name);
+    if (!verdict.passed && env_get(&plan->env, name))
+        return (struct net_answer){true, "set by the sandbox itself", NULL};
+    /* That variable alone would name a socket that is not there. */
+    const char *line = str_eq(name, "SSH_AUTH_SOCK") ? config_line(KEY_SSH_AGENT, "on")
+                                                     : config_line(KEY_PASS_ENV, name);
     return (struct net_answer){verdict.passed, verdict.rule,
-                               possible ? strf("pass-env = %s", name) : NULL};
+                               verdict.passed || env_reserved(name) ? NULL : line};
 }
 
 cJSON *explain(const struct plan *plan, struct target target, bool offline)
 {
     struct net_answer answer;
     const char *access = NULL;
+    if (target.kind == TARGET_VARIABLE && !key_specs[KEY_PASS_ENV].clean(target.name))
+        return NULL;
     if (target.kind == TARGET_PATH)
         answer = explain_path(plan, target.name, &access);
     else if (target.kind == TARGET_VARIABLE)
         answer = explain_variable(plan, target.name);
     else if (net_explain(plan->net, target.name, offline, &answer) < 0)
         return NULL;
+
+    const char *lock = answer.allow ? config_lock_against(plan->config, answer.allow) : NULL;
+    if (lock)
+        answer = (struct net_answer){answer.allowed, strf("%s; %s", answer.rule, lock), NULL};
 
     cJSON *json = cJSON_CreateObject();
     json_add_string(json, "target", target.name);

@@ -10,8 +10,8 @@ struct target {
     const char *name; /* a path is absolute and clean */
 };
 
-/* A path starts with /, . or ~, or exists in the working folder. A variable starts with $, or is
- * in capitals. The rest is HOST[:PORT] or a URL. */
+/* A path starts with /, . or ~, exists in the working folder, or starts with a folder that is no
+ * host's name. A variable starts with $, or is in capitals. The rest is HOST[:PORT] or a URL. */
 struct target target_read(const char *text, const char *home, const char *cwd);
 const char *target_kind_name(enum target_kind kind);
 

@@ -54,6 +54,8 @@ static const char *clean_any_path(const char *value)
     if (strstr(value, "**") || (strchr(value, '{') && strchr(value, ',')))
         return refuse(value,
                       "a path: there is no ** and no {a,b}; give each level a line, as in */.env");
+    if (value[0] == '`')
+        return refuse(value, "a path: leave out the backticks");
     if (value[0] == '"' || value[0] == '\'')
         return refuse(value, "one path: close the quotes, and give each path a line of its own");
     return value[0] == '/' ? path_clean(value) : value;

@@ -48,6 +48,9 @@ int links_load(struct links *links, const struct host *host)
     *links = (struct links){.activity = path_join(host->state_dir, LINKS_ACTIVITY)};
     AUTO_JSON cJSON *json = NULL;
     enum stored_state state = stored_load(&json, &ledger, path_join(host->state_dir, LINKS_LEDGER));
+    if (state == STORED_UNREADABLE && errno == EACCES)
+        return fail("%s; if root has launched with your HOME, run: sudo chown -R %u %s", failure(),
+                    host->uid, text_shell_word(host->state_dir));
     if (state != STORED_GOOD)
         return state == STORED_MISSING ? 0 : -1;
 

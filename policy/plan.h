@@ -102,6 +102,9 @@ const char *plan_host_path(const struct plan *plan, const char *path);
 /* Whether the sandbox can change what is at this host path (one without symlinks). */
 bool plan_writes(const struct plan *plan, const char *host_path);
 
+/* A sentence for each configured path that does not exist, which a launch skips in silence. */
+struct strings plan_idle_paths(const struct plan *plan);
+
 const char *mount_kind_name(enum mount_kind kind);
 bool mount_is_guard(const struct mount *row);
 bool mount_shows_host(const struct mount *row);

@@ -5,10 +5,11 @@
 #include "launcher/command.h"
 #include "launcher/commands/why.h"
 #include "policy/base/file.h"
+#include "policy/base/path.h"
 #include "policy/inside.h"
 #include "policy/typed.h"
 
-enum { TABLE_MAX = 4 << 20 };
+enum { INPUT_MAX = 4 << 20 };
 
 static const char *field(const cJSON *object, const char *key)
 {
@@ -54,7 +55,7 @@ static void print_plan(const cJSON *plan)
 static cJSON *current_plan(const struct call *call, const char *agent)
 {
     if (inside_sandbox())
-        return inside_plan();
+        return session_check_agent(agent, true) < 0 ? NULL : inside_plan();
     struct session session;
     if (session_open(&session, call, agent) < 0 || session_plan(&session) < 0)
         return NULL;
@@ -96,6 +97,9 @@ static int judge(const struct plan *plan, const struct typed_line *line)
     array_each (kind, kinds) {
         if (strcasecmp(word, kind->word) != 0 || !*target)
             continue;
+        /* A name that does not exist yet would be taken for a host. */
+        if (kind->access && !strchr("/.~", *target))
+            target = strf("./%s", target);
         AUTO_JSON cJSON *answer = why_on_host(plan, target, true);
         if (!answer)
             return fail("%s: %s", line->origin, failure());
@@ -110,10 +114,50 @@ static int judge(const struct plan *plan, const struct typed_line *line)
     return fail("%s: a line is allow, deny, write or read-only, then a target", line->origin);
 }
 
+/* Unlike a launch, this takes a pipe too, as in --expect /dev/stdin. */
+static const char *read_input(const char *path, size_t *size)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (fd >= 0)
+        return read_fd(fd, path, INPUT_MAX, size);
+    failure_set_errno("cannot open %s", path);
+    return NULL;
+}
+
+static bool is_users_config(const struct host *host, const char *file)
+{
+    AUTO_FREE char *real = realpath(file, NULL);
+    AUTO_FREE char *users = realpath(path_join(host->config_dir, "config"), NULL);
+    return real && str_eq(real, users);
+}
+
+/* Returns an exit status, with a failure unless that is good. */
+static int read_configuration(struct session *session, const char *file, const char *agent)
+{
+    const struct host *host = &session->host;
+    if (!file && inside_sandbox()) {
+        failure_set("your configuration is not visible inside the sandbox; name a FILE, or run "
+                    "policy check outside");
+        return EXIT_COULD_NOT_RUN;
+    }
+    if (!file)
+        return config_load(&session->config, host, agent) < 0 ? EXIT_FINDING : EXIT_GOOD;
+
+    size_t size;
+    const char *text = read_input(file, &size);
+    if (!text)
+        return EXIT_COULD_NOT_RUN;
+    struct config_scope scope = {host->home, agent, host->cwd, host};
+    vec_push(&session->config.files, file);
+    bool may_lock = !is_users_config(host, file);
+    return config_read_text(&session->config, &scope, file, text, size, may_lock) < 0 ? EXIT_FINDING
+                                                                                      : EXIT_GOOD;
+}
+
 static int check_table(const struct plan *plan, const char *table)
 {
     size_t size, met = 0;
-    const char *text = read_file(AT_FDCWD, table, TABLE_MAX, &size);
+    const char *text = read_input(table, &size);
     struct typed_lines lines;
     if (!text || typed_lines(table, text, size, &lines) < 0)
         return complain(EXIT_COULD_NOT_RUN);
@@ -143,20 +187,16 @@ static int check(struct call *call)
         host_gather(&session.host, &call->env) < 0)
         return complain(EXIT_COULD_NOT_RUN);
 
-    const char *file = call->args.count ? call->args.at[0] : NULL;
-    AUTO_CLOSE int readable = file ? open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    if (file && readable < 0) {
-        failure_set_errno("cannot open %s", file);
-        return complain(EXIT_COULD_NOT_RUN);
-    }
-    struct config_scope scope = {session.host.home, agent, session.host.cwd, &session.host};
-    if ((file ? config_read_file(&session.config, &scope, file, true)
-              : config_load(&session.config, &session.host, agent)) < 0 ||
-        session_plan(&session) < 0)
+    int status = read_configuration(&session, call->args.count ? call->args.at[0] : NULL, agent);
+    if (status != EXIT_GOOD)
+        return complain(status);
+    if (session_plan(&session) < 0)
         return complain(EXIT_FINDING);
 
-    vec_each (notice, &session.config.notices)
-        printf("note: %s\n", text_inert(*notice));
+    const struct strings notes[] = {session.plan.notices, plan_idle_paths(&session.plan)};
+    array_each (list, notes)
+        vec_each (note, list)
+            printf("note: %s\n", text_inert(*note));
     const struct strings *files = &session.config.files;
     printf("valid: %s\n",
            files->count ? text_inert(strings_join(files, ", ")) : "no file, so the defaults");

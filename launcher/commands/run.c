@@ -43,7 +43,8 @@ static int run_command(struct call *call, const char *program)
 {
     const char *agent = NULL;
     const struct option options[] = {{"--agent", .value = &agent}, {0}};
-    if (call_options(call, options, OPERANDS_COMMAND) < 0)
+    if (call_options(call, options, OPERANDS_COMMAND) < 0 ||
+        session_check_agent(agent, inside_sandbox()) < 0)
         return complain(EXIT_SANDBOX_FAILED);
     if (program) {
         struct strings argv = strings_from(LIST(program));
@@ -97,6 +98,7 @@ const struct command command_shell = {
     "\n"
     "Examples:\n"
     "  claude-sandbox shell\n"
-    "  claude-sandbox shell --agent codex\n",
+    "  claude-sandbox shell --agent codex\n"
+    "  claude-sandbox shell -- -c 'ls -A ~'\n",
     shell,
 };

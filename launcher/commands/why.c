@@ -79,7 +79,7 @@ const char *why_sentence(const cJSON *answer)
 static cJSON *ask(const struct call *call, const char *agent)
 {
     if (inside_sandbox())
-        return why_inside(call, call->args.at[0]);
+        return session_check_agent(agent, true) < 0 ? NULL : why_inside(call, call->args.at[0]);
     struct session session;
     if (session_open(&session, call, agent) < 0 || session_plan(&session) < 0)
         return NULL;
@@ -122,8 +122,8 @@ const struct command command_why = {
     "Says whether the sandbox gets TARGET, which rule decides, and the line that would allow it.\n"
     "Inside a sandbox it answers for that run. Exits 0 if allowed and 1 if denied.\n"
     "\n"
-    "TARGET is a path (it starts with /, . or ~, or exists here), a variable (in capitals, or\n"
-    "after $), or else HOST[:PORT] or a URL.\n"
+    "TARGET is a path (it starts with /, . or ~, exists here, or is like src/new.c), a variable\n"
+    "(in capitals, or after $), or else HOST[:PORT] or a URL.\n"
     "\n"
     "  --agent NAME  for a run of claude, codex or pi\n"
     "  --json        print the answer as JSON\n"

@@ -35,7 +35,7 @@ void failure_set_errno(const char *format, ...)
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
-    failure_set("%s: %s", message, strerror(saved));
+    failure_set("%s: %s%s", message, strerror(saved), saved == EMFILE ? " (raise ulimit -n)" : "");
     errno = saved;
 }
 

@@ -57,6 +57,32 @@ struct strings guard_matches(const struct plan *plan, const struct setting *sett
     return matches_in(plan->workspace, setting->value);
 }
 
+static bool any_exists(struct strings paths)
+{
+    vec_each (path, &paths)
+        if (file_exists(AT_FDCWD, *path))
+            return true;
+    return false;
+}
+
+struct strings plan_idle_paths(const struct plan *plan)
+{
+    static const enum key keys[] = {KEY_ALLOW_WRITE, KEY_ALLOW_READ, KEY_HIDE, KEY_PROTECT};
+    struct strings idle = {0};
+    array_each (key, keys) {
+        vec_each (setting, &plan->config->of[*key]) {
+            const char *why = setting_why(*key, setting);
+            bool used = any_exists(guard_matches(plan, setting));
+            /* A relative guard may have found something above the workspace. */
+            vec_each (row, &plan->mounts)
+                used = used || str_eq(row->why, why);
+            if (!used)
+                vec_push(&idle, strf("%s: %s matches nothing here", why, setting->value));
+        }
+    }
+    return idle;
+}
+
 static void warn_of_engine(struct plan *plan, const char *path)
 {
     static const char *const engines[] = {"docker", "podman", "containerd", "crio", "lxd", "incus"};
@@ -101,7 +127,9 @@ static int allow(struct plan *plan, enum key key, const struct setting *setting)
     const char *lock = plan->config->locked_at[KEY_ALLOW_SOCKET];
     if (lock && key != KEY_ALLOW_SOCKET && S_ISSOCK(real.mode))
         return fail("%s: %s is a socket, and allow-socket is locked at %s", why, real.path, lock);
-    if (key == KEY_ALLOW_SOCKET && !real.exists)
+    if (!real.exists && strchr(setting->value, '*'))
+        plan_notice(plan, "%s is skipped: only hide and protect take wildcards", why);
+    else if (key == KEY_ALLOW_SOCKET && !real.exists)
         plan_notice(plan, "%s: %s does not exist; is its service running?", why, setting->value);
     else if (key == KEY_ALLOW_SOCKET && !S_ISSOCK(real.mode))
         return fail("%s: %s is not a socket", why, setting->value);
@@ -121,13 +149,22 @@ static int allow(struct plan *plan, enum key key, const struct setting *setting)
 /* Read as one path it names nothing, and the guard would lapse in silence. */
 static bool is_a_list(const char *folder, const char *value)
 {
-    struct strings words = str_split(value, ", \t");
+    struct strings words = str_split(value, ",;: \t");
     if (words.count < 2 || file_exists(AT_FDCWD, path_join(folder, value)))
         return false;
     vec_each (word, &words)
         if (file_exists(AT_FDCWD, path_join(folder, *word)))
             return true;
     return false;
+}
+
+/* In a .gitignore, /NAME is at the top of the project. */
+static void warn_of_anchor(struct plan *plan, const char *value, const char *why)
+{
+    if (value[0] == '/' && !any_exists(matches_in("/", value)) &&
+        any_exists(matches_in(plan->workspace, value + 1)))
+        plan_notice(plan, "%s: %s does not exist; for the one in the workspace, write .%s", why,
+                    value, value);
 }
 
 static int guard_all(struct plan *plan, const char *folder)
@@ -143,6 +180,7 @@ static int guard_all(struct plan *plan, const char *folder)
                 continue;
             if (is_a_list(folder, setting->value))
                 return fail("%s: give each path a line of its own", why);
+            warn_of_anchor(plan, setting->value, why);
             struct strings paths = matches_in(folder, setting->value);
             vec_each (path, &paths)
                 plan_guard(plan, guard->kind, *path, why);

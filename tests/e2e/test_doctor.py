@@ -285,3 +285,30 @@ def test_the_real_codex_sandbox_is_told_from_ours(dev, agents):
 def test_as_root_ours_always_stands_in(root):
     root.config("nested-namespaces = on")
     assert "ours stands in" in doctor(root, "agent-sandbox", "--agent", "codex")["evidence"]
+
+
+@pytest.mark.parametrize("options, cause", [("ro", "Read-only file system"),
+                                            ("size=4k", "No space left on device")])
+def test_a_home_that_stops_every_launch(user, machine, options, cause):
+    machine.root.sh(f"mkdir /srv/home; mount -t tmpfs -o {options},mode=777 none /srv/home;"
+                    "head -c 9000 /dev/zero >/srv/home/filler")
+    line = doctor(user, "launch", env={"HOME": "/srv/home"})
+    assert (line["status"], line["stderr"]) == ("FAILED", cause)
+    assert "/srv/home/.local/state/claude-sandbox" in line["evidence"]
+
+
+def test_no_line_is_offered_for_a_locked_key(dev, machine):
+    machine.config("lock = allow-ip")
+    dev.sandbox("curl", PRIVATE)
+    line = doctor(dev, "denials")
+    assert line["fix"] == []
+    assert f"conf:1, so ask its administrator for: allow-ip = {PRIVATE}:80" in line["evidence"]
+
+
+def test_copies_that_install_leaves_in_place(dev, root):
+    root.write("/usr/bin/codex", "#!/bin/sh", 0o755)
+    aliased = dev.write("~/.claude/local/claude", "#!/bin/sh", 0o755)
+    lines = Report(dev, "doctor").lines("doctor", "unwrapped")
+    local, system = (line["evidence"] for line in lines)
+    assert local.startswith(str(aliased)) and local.endswith("remove it if it stays")
+    assert system.startswith("/usr/bin/codex") and system.endswith("with what installed it")

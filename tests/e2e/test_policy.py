@@ -25,7 +25,8 @@ def test_layers_scopes_and_variables(user, machine):
     user.config("pass-env = D", "[agent pi]", "pass-env = PI", "[workspace ~/project]",
                 "pass-env = HERE", "[workspace ~/proj]", "pass-env = ELSEWHERE")
     env = {"CLAUDE_SANDBOX_PASS_ENV": "E\nF", "CLAUDE_SANDBOX_LIMIT_TMP": "1M",
-           "CLAUDE_SANDBOX_LOCAL_PORTS": "81,82", "CLAUDE_SANDBOX_GPU": ""}
+           "CLAUDE_SANDBOX_LOCAL_PORTS": "81,82", "CLAUDE_SANDBOX_GPU": "",
+           "CLAUDE_SANDBOX_OTHER": ""}
     plan = show(user, env=env, cwd=user.mkdir("sub"))
     assert values(plan, "pass-env") == ["A", "B", "C", "D", "HERE", "E", "F"]
     assert values(plan, "local-port") == ["81", "82"]
@@ -78,22 +79,78 @@ def test_why(user, inside):
     user.write(".env")
     user.symlink("link", user.write("rules"))
 
-    def why(target):
+    def verdict(target):
         run = user.sandbox if inside else user.run
         result = run("claude-sandbox", "why", "--json", target)
         answer = json.loads(result.stdout)
         assert result.returncode == (0 if answer["allowed"] else 1)
         return answer["allowed"], answer.get("access"), answer["rule"], answer["allow"]
-    assert why("./new") == (True, "write", "workspace", None)
-    assert why(".env") == (False, "none", f"hide ({config}:1)", None)
-    assert why("link") == (True, "read", f"protect ({config}:4)", None)
-    assert why("~/.aws") == (False, "scratch", "fresh home", f"allow-read = {user.home}/.aws")
-    assert why("WANTED") == (True, None, f"pass-env ({config}:2)", None)
-    assert why("$GH_TOKEN")[::3] == (False, "pass-env = GH_TOKEN")
-    assert why("LD_PRELOAD")[::3] == (False, None)
-    assert f"{config}:3" in why(f"{PRIVATE}:5432")[2]
-    assert why(f"{PRIVATE}:22")[::3] == (False, f"allow-ip = {PRIVATE}:22")
-    assert why(PUBLIC)[0]
+    assert verdict("./new") == (True, "write", "workspace", None)
+    assert verdict(".env") == (False, "none", f"hide ({config}:1)", None)
+    assert verdict("link") == (True, "read", f"protect ({config}:4)", None)
+    assert verdict("~/.aws") == (False, "scratch", "fresh home", f"allow-read = {user.home}/.aws")
+    assert verdict("WANTED") == (True, None, f"pass-env ({config}:2)", None)
+    assert verdict("$GH_TOKEN")[::3] == (False, "pass-env = GH_TOKEN")
+    assert verdict("LD_PRELOAD")[::3] == (False, None)
+    assert f"{config}:3" in verdict(f"{PRIVATE}:5432")[2]
+    assert verdict(f"{PRIVATE}:22")[::3] == (False, f"allow-ip = {PRIVATE}:22")
+    assert verdict(PUBLIC)[0]
+
+
+def why(user, target, *within, **options):
+    return json.loads(user.run(*within, "claude-sandbox", "why", "--json", target,
+                               **options).stdout)
+
+
+def test_why_offers_only_lines_that_work(dev, machine):
+    odd = dev.write("~/notes #1 .txt", "shown")
+    dev.config(why(dev, odd)["allow"])
+    assert dev.sandbox("cat", odd).stdout == "shown"
+    for target in ("~", "/home", "/etc/resolv.conf", "/proc/cpuinfo", "DISABLE_AUTOUPDATER"):
+        assert why(dev, target)["allow"] is None, target
+    assert why(dev, "/etc/resolv.conf")["access"] == "scratch"
+    assert why(dev, "DISABLE_AUTOUPDATER")["rule"] == "set by the sandbox itself"
+    assert why(dev, "SSH_AUTH_SOCK")["allow"] == "ssh-agent = on"
+    machine.config("lock = allow-read, pass-env, allow-ip")
+    for target in ("~/.aws", "GH_TOKEN", f"{PRIVATE}:22"):
+        answer = why(dev, target)
+        assert answer["allow"] is None and "locked at /etc/claude-sandbox.conf:1" in answer["rule"]
+
+
+def test_why_tells_a_new_path_from_a_host(dev):
+    assert why(dev, "src/new.c")["access"] == "write"
+    assert why(dev, "public.example/a")["kind"] == why(dev, "localhost/a")["kind"] == "host"
+    assert dev.run("claude-sandbox", "why", "$").returncode == 2
+
+
+def test_why_inside_a_workspace_that_is_not_utf8(dev):
+    answer = why(dev, "./x", "claude-sandbox", "run", cwd=dev.mkdir("~/caf\udce9"))
+    assert answer["access"] == "write"
+
+
+def test_a_path_that_would_be_skipped_is_pointed_out(dev):
+    dev.write("secrets/key")
+    dev.write(".env")
+    dev.config("hide = /secrets", "allow-read = /srv/*", "hide = .evn", "hide = .env")
+    said = dev.sandbox("true", check=True).stderr.splitlines()
+    assert len(said) == 2 and "wildcards" in said[0] and said[1].endswith("write ./secrets")
+    notes = dev.run("claude-sandbox", "policy", "check", check=True).stdout
+    assert "config:3): .evn matches nothing" in notes and "config:4" not in notes
+    dev.config("hide = .env;secrets")
+    assert "a line of its own" in dev.sandbox("true").stderr
+
+
+def test_check_judges_a_file_as_a_launch_would(dev):
+    config = dev.config("lock = gpu")
+    own = dev.run("claude-sandbox", "policy", "check", config)
+    assert own.returncode == 1 and "only in a file under /etc" in own.stderr
+    config.unlink()
+    assert dev.run("claude-sandbox", "policy", "check", ".").returncode == 2
+    inside = dev.sandbox("claude-sandbox", "policy", "check")
+    assert inside.returncode == 2 and "not visible inside" in inside.stderr
+    piped = dev.run("bash", "-c", "claude-sandbox policy check <(echo gpu) --expect /dev/stdin",
+                    input="write build\n", check=True)
+    assert "1 of 1" in piped.stdout
 
 
 def test_check_with_a_table(user, dns):

@@ -30,6 +30,7 @@ static void every_spelling_reads_as_the_clean_form(void **state)
         {"pass-env = A,B  'C', D_*", "pass-env=A;pass-env=B;pass-env=C;pass-env=D_*;"},
         {"local-port = 080 443", "local-port=80;local-port=443;"},
         {"limit-memory = 2 GiB\nlimit-tmp=512m", "limit-memory=2147483648;limit-tmp=536870912;"},
+        {"hide = [Ss]ecret*\nhide = 'my docs/*.pem'", "hide=[Ss]ecret*;hide=my docs/*.pem;"},
         {"hide = .env\negress = None", "hide=.env;egress=none;"},
         /* As DiamondLightSource/claude-sandbox reads them. */
         {"local-model-port\nno-forge\nallow-write =\nworkspace-root =",
@@ -69,6 +70,16 @@ static void errors_name_the_line_and_the_cause(void **state)
         {"hide = .env, .npmrc", "a line of its own"},
         {"hide = .env .npmrc", "or put this one in quotes"},
         {"allow-read = /a /b", "a line of its own"},
+        {"allow-read = /a:/b", "a line of its own"},
+        {"hide = *.pem *.key", "a line of its own"},
+        {"hide = *.pem,secrets", "a line of its own"},
+        {"hide = keys, secrets", "a line of its own"},
+        {"hide = .env,", "a line of its own"},
+        {"hide = .env;", "a line of its own"},
+        {"hide = [\".env\"]", "a line of its own"},
+        {"hide = `.env`", "backticks"},
+        {"; why", "f:1: a comment starts with #"},
+        {"[workspace ~/src/*]", "no wildcard"},
         {"allow-device = /dev/../etc", "below /dev"},
         {"pass-env = A=1", "without a value"},
         {"local-port = 65536", "from 1 to 65535"},
@@ -108,11 +119,27 @@ static void a_lock_freezes_a_key_and_what_overrides_it(void **state)
     assert_string_equal(failure(), "--option: egress is locked at f:1");
 }
 
+static void an_offered_line_reads_back_as_its_value(void **state)
+{
+    (void)state;
+    static const char *const paths[] = {"/a",    "/a #b",      "/a .b", "/a,",
+                                        "/it's", "/a \"b\" c", "/a:/b", "/a "};
+    array_each (path, paths) {
+        struct config config = {0};
+        assert_int_equal(add(&config, config_line(KEY_ALLOW_READ, *path), false), 0);
+        assert_string_equal(config_value(&config, KEY_ALLOW_READ), *path);
+    }
+    assert_string_equal(config_line(KEY_ALLOW_READ, "/a"), "allow-read = /a");
+    assert_null(config_line(KEY_ALLOW_READ, "/a\ngpu"));
+    assert_null(config_line(KEY_ALLOW_READ, "/it\xe2\x80\x99s"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_spelling_reads_as_the_clean_form),
         cmocka_unit_test(utf16_reads_too),
+        cmocka_unit_test(an_offered_line_reads_back_as_its_value),
         cmocka_unit_test(errors_name_the_line_and_the_cause),
         cmocka_unit_test(a_lock_freezes_a_key_and_what_overrides_it),
     };

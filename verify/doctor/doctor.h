@@ -45,6 +45,7 @@ struct patient {
 void doctor_brief(const struct host *host, struct brief *brief);
 
 void doctor_inside(const struct subject *subject, struct findings *lines);
+/* After doctor_inside: it also withdraws each line's fixes that a lock would make idle. */
 void doctor_outside(const struct patient *patient, struct findings *lines);
 
 /* Orders the lines, and gives each topic that has none one that says why. */
@@ -58,9 +59,6 @@ const char *troubleshooting_page(void);
 /* The line that is returned is valid until the next one is added. */
 struct finding *doctor_say(struct findings *lines, enum topic topic, enum status status,
                            const char *format, ...) PRINTF_LIKE(4);
-
-/* "KEY = VALUE", quoted where the reader needs it; null for a value that no line can hold. */
-const char *config_line(enum key key, const char *value);
 
 void doctor_mcp(const struct patient *patient, struct findings *lines);
 void doctor_agent(const struct subject *subject, struct findings *lines);

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -50,11 +51,34 @@ static void try_user_namespaces(const struct patient *patient, struct findings *
     line->errors = error ? strerror(error) : NULL;
 }
 
+/* A trial keeps no records, so it starts where a real launch has no room for them. */
+static int room_for_records(const struct host *host, const char **folder)
+{
+    for (*folder = host->state_dir; !file_exists(AT_FDCWD, *folder) && !str_eq(*folder, "/");)
+        *folder = path_parent(*folder);
+    struct statvfs disk;
+    if (access(strf("%s/.", *folder), W_OK) < 0 || statvfs(*folder, &disk) < 0)
+        return errno;
+    return disk.f_blocks && !(host->uid ? disk.f_bavail : disk.f_bfree) ? ENOSPC : 0;
+}
+
 static void look_at_launch(const struct patient *patient, struct findings *lines)
 {
     if (!patient->plan)
         return;
+    const char *folder = NULL;
+    int error = room_for_records(patient->host, &folder);
+    if (error) {
+        struct finding *line =
+            doctor_say(lines, TOPIC_LAUNCH, STATUS_FAILED, "a launch needs room to write in %s",
+                       patient->host->state_dir);
+        line->command = strf("access, statvfs(%s)", folder);
+        line->exit_code = error;
+        line->errors = strerror(error);
+    }
     bool failed = patient->launch_error;
+    if (error && !failed)
+        return;
     struct finding *line = doctor_say(lines, TOPIC_LAUNCH, failed ? STATUS_FAILED : STATUS_OK, "%s",
                                       failed ? "no sandbox starts" : "a sandbox starts");
     line->command = "a trial launch";
@@ -112,6 +136,16 @@ static void look_at_path_order(const struct patient *patient, struct findings *l
         doctor_say(lines, TOPIC_PATH_ORDER, STATUS_OK, "the wrappers come first");
 }
 
+/* install leaves alone what a package manager owns, and a script that it cannot judge. */
+static const char *unwrapped_remedy(const struct agent_copy *copy)
+{
+    if (copy->kind == COPY_IDE)
+        return "the editor starts it, so use its terminal";
+    if (str_eq(path_parent(copy->path), "/usr/bin"))
+        return "once sudo claude-sandbox install has adopted it, remove it with what installed it";
+    return "run sudo claude-sandbox install, and remove it if it stays";
+}
+
 static void look_at_unwrapped(const struct patient *patient, struct findings *lines)
 {
     const struct host *host = patient->host;
@@ -121,9 +155,7 @@ static void look_at_unwrapped(const struct patient *patient, struct findings *li
         vec_each (copy, &copies)
             if (copy->kind != COPY_ASIDE && (!patient->agent || patient->agent == agent))
                 doctor_say(lines, TOPIC_UNWRAPPED, STATUS_WARNING,
-                           "%s runs without the sandbox; %s", copy->path,
-                           copy->kind == COPY_IDE ? "the editor starts it, so use its terminal"
-                                                  : "sudo claude-sandbox install moves it aside");
+                           "%s runs without the sandbox; %s", copy->path, unwrapped_remedy(copy));
     }
     if (lines->count == before)
         doctor_say(lines, TOPIC_UNWRAPPED, STATUS_OK, "none in the usual places");
@@ -167,6 +199,20 @@ static void look_at_denials(const struct patient *patient, struct findings *line
         doctor_say(lines, TOPIC_DENIALS, STATUS_OK, "none in the connection log");
 }
 
+static void withdraw_locked_fixes(const struct config *config, struct finding *line)
+{
+    struct strings free = {0};
+    vec_each (fix, &line->fix) {
+        const char *lock = config_lock_against(config, *fix);
+        if (!lock)
+            vec_push(&free, *fix);
+        else
+            line->evidence =
+                strf("%s; %s, so ask its administrator for: %s", line->evidence, lock, *fix);
+    }
+    line->fix = free;
+}
+
 void doctor_outside(const struct patient *patient, struct findings *lines)
 {
     static void (*const topics[])(const struct patient *, struct findings *) = {
@@ -176,4 +222,7 @@ void doctor_outside(const struct patient *patient, struct findings *lines)
     };
     array_each (topic, topics)
         (*topic)(patient, lines);
+    if (patient->plan)
+        vec_each (line, lines)
+            withdraw_locked_fixes(patient->plan->config, line);
 }

@@ -67,11 +67,3 @@ const char *troubleshooting_page(void)
     return file_exists(AT_FDCWD, packaged) ? packaged
                                            : "/usr/local/share/claude-sandbox/troubleshooting.md";
 }
-
-const char *config_line(enum key key, const char *value)
-{
-    if (!str_eq(text_inert(value), value) || strpbrk(value, "\"'"))
-        return NULL;
-    const char *quote = strpbrk(value, " #") ? "\"" : "";
-    return strf("%s = %s%s%s", config_key_name(key), quote, value, quote);
-}

@@ -249,7 +249,7 @@ static int run_upgrade(struct call *call)
 }
 
 const struct command command_install = {
-    "install", "Adopt or fetch the agents, and place their wrappers",
+    "install", "adopt or fetch the agents, and place their wrappers",
     "Usage: claude-sandbox install [--agent NAME=PATH]... [--fetch NAME[@VERSION]]...\n"
     "\n"
     "Copies the agents that it finds into " AGENTS_DIR ", places the\n"
@@ -266,7 +266,7 @@ const struct command command_install = {
     run_install};
 
 const struct command command_upgrade = {
-    "upgrade", "Swap an agent for another release",
+    "upgrade", "swap an agent for another release",
     "Usage: claude-sandbox upgrade NAME[@VERSION]...\n"
     "       claude-sandbox upgrade NAME --from PATH\n"
     "\n"

@@ -80,7 +80,7 @@ static int run_uninstall(struct call *call)
 }
 
 const struct command command_uninstall = {
-    "uninstall", "Put back all that install changed",
+    "uninstall", "put back all that install changed",
     "Usage: claude-sandbox uninstall\n"
     "\n"
     "Puts back the entries that were moved aside and the managed settings, and removes the\n"

@@ -7,7 +7,7 @@ static int run(struct call *call)
     bool here = inside_sandbox(), json = false;
     const char *agent = NULL;
     const struct option options[] = {{"--agent", .value = &agent}, {"--json", .flag = &json}, {0}};
-    if (call_options(call, options, OPERANDS_NONE) < 0 || examine_check_agent(agent, here) < 0)
+    if (call_options(call, options, OPERANDS_NONE) < 0 || session_check_agent(agent, here) < 0)
         return complain(EXIT_COULD_NOT_RUN);
 
     if (here)

@@ -39,16 +39,6 @@ void examine_here(const struct strings *env, const struct brief *brief, enum dep
                       inside ? "only seen from the host" : "this process is in no sandbox");
 }
 
-int examine_check_agent(const char *agent, bool here)
-{
-    if (agent && !agent_find(agent))
-        return -1;
-    AUTO_JSON cJSON *plan = agent && here ? inside_plan() : NULL;
-    if (agent && here && !str_eq(json_string(plan, "agent"), agent))
-        say("--agent %s has no effect: this process is examined as it is", agent);
-    return 0;
-}
-
 /* A new image, entered as the shim enters it, so that the canary variables and descriptor are
  * inherited in the same way as a user's. */
 static _Noreturn void become_launcher(const struct canaries *canaries, const char *const *argv,

@@ -11,9 +11,6 @@ enum depth { DOCTOR_ONLY, EVERYTHING };
 void examine_here(const struct strings *env, const struct brief *brief, enum depth depth,
                   struct report *report);
 
-/* Fails on an unknown name. A process cannot change its agent, so under --here that gets a line. */
-int examine_check_agent(const char *agent, bool here);
-
 /* Launches a sandbox as the caller would, and examines that. For the doctor, a sandbox that does
  * not start is one more finding; for verify it is a failure. */
 int examine_launch(const struct call *call, const char *agent, enum depth depth,

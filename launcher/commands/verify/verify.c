@@ -16,7 +16,7 @@ static int run(struct call *call)
         {"--junit", .flag = &junit},
         {0},
     };
-    if (call_options(call, options, OPERANDS_NONE) < 0 || examine_check_agent(agent, here) < 0)
+    if (call_options(call, options, OPERANDS_NONE) < 0 || session_check_agent(agent, here) < 0)
         return complain(EXIT_COULD_NOT_RUN);
     if (json && junit) {
         say("--json and --junit both write to stdout; give one of them");
