@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "policy/net/policy.h"
 #include "policy/plan.h"
 
 /* In the order in which curl looks. */
@@ -51,10 +52,11 @@ static int read_proxy(struct proxy *proxy, struct plan *plan, const char *const 
     if (!name)
         return 0;
     struct url url;
-    /* An @ further on means that the "host" is a piece of the credentials. */
-    if (url_split(str_trim(value), &url) < 0 || (!url.userinfo && strchr(value, '@')))
-        return fail("$%s is not of the form http://[USER:PASSWORD@]HOST:PORT; correct it (a / in "
-                    "the password is %%2F) or unset it",
+    const char *authority = strstr(value, "://") ? strstr(value, "://") + strlen("://") : value;
+    /* An @ further on means that the "host" is a piece of the password. */
+    if (url_split(str_trim(value), &url) < 0 || strchr(authority + strcspn(authority, "/?#"), '@'))
+        return fail("$%s is not of the form http://[USER:PASSWORD@]HOST:PORT; correct it (in the "
+                    "password, / ? and # are %%2F, %%3F and %%23) or unset it",
                     name);
     if (url.scheme && strcasecmp(url.scheme, "http") != 0) {
         const char *notice = strf("$%s is not used: only http:// proxies are supported", name);
@@ -113,7 +115,7 @@ int proxies_plan(struct proxies *proxies, struct plan *plan, bool jail)
     const char *bypass;
     struct strings entries =
         str_split(first_set(plan, bypass_variables, &bypass) ? bypass : "", ", \t");
-    if (!jail || strings_has(&entries, "*"))
+    if (!jail || plan->net->egress == EGRESS_NONE || strings_has(&entries, "*"))
         return 0;
     for (int use = 0; use < PROXY_USES; use++)
         if (read_proxy(&proxies->of[use], plan, variables[use]) < 0)

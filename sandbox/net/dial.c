@@ -60,9 +60,11 @@ void proxy_refused(struct connection *connection, unsigned status)
                               : status / 100 == 4          ? "the proxy refused it"
                                                            : "the proxy could not reach it";
     if (status == STATUS_PROXY_LOGIN)
-        journal_problem("the proxy %s did not accept the credentials; correct HTTPS_PROXY and "
-                        "HTTP_PROXY (only Basic authentication is supported)",
-                        proxy_text(connection));
+        journal_problem("the proxy %s %s; correct HTTPS_PROXY and HTTP_PROXY (only Basic "
+                        "authentication is supported)",
+                        proxy_text(connection),
+                        connection->proxy->credentials ? "did not accept the credentials"
+                                                       : "wants USER:PASSWORD@ before its name");
 }
 
 /* Most proxies serve only the web; on the host, ssh and the like go past them. */

@@ -127,9 +127,18 @@ def test_a_silent_resolver_does_not_stop_it(dev, far, dns, proxy):
 
 @pytest.mark.parametrize("old, new, words", [
     ("s3cret", "wrong", "did not accept the credentials"),
-    ("3128", "3129", "cannot reach the proxy"), ("%2D", "/", "is not of the form")])
+    ("me:s3cret%2Dpw@", "", "wants USER:PASSWORD@"),
+    ("3128", "3129", "cannot reach the proxy"), ("%2D", "/", "is not of the form"),
+    *[("s3cret", f"a@s3cret{end}", "is not of the form") for end in "/?#"]])
 def test_a_wrong_setting_is_named(dev, far, proxy, old, new, words):
     env = {name: value.replace(old, new) for name, value in proxy.items()}
     result = dev.sandbox_sh(f"{CURL} https://public.example", env=env)
     assert result.returncode and words in result.stderr and "s3cret" not in result.stderr
     assert result.returncode == 125 or "proxy" in log(dev)[-1]["error"]
+
+
+def test_a_run_without_network_ignores_the_variables(dev):
+    dev.config("egress = none")
+    for value in "http://me:a/b@proxy", "socks5://proxy:1080":
+        result = dev.sandbox("env", env={"ALL_PROXY": value}, check=True)
+        assert "proxy" not in result.stdout and not result.stderr
