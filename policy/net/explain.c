@@ -5,31 +5,51 @@
 #include "policy/net/route.h"
 #include "policy/net/verdict.h"
 
-static struct verdict judge_routed(const struct net_policy *net, int routes, struct target *target)
+static void locate(int routes, struct target *target)
 {
     if (routes >= 0 && target->has_address)
         (void)routes_classify(routes, &target->address, &target->kind);
-    return judge_connection(net, target);
 }
 
 /* A client tries each address, so one that is allowed is enough. */
+static struct verdict judge_found(const struct net_policy *net, int routes, struct target *target,
+                                  const char *name, const struct addrinfo *found)
+{
+    const char *given = target->name;
+    const char *canonical = found->ai_canonname ? name_clean(found->ai_canonname) : NULL;
+    struct verdict verdict = judge_alias(net, canonical ? canonical : "");
+    for (const struct addrinfo *one = verdict.allowed ? found : NULL; one; one = one->ai_next) {
+        struct address address = address_of_socket((union socket_address *)one->ai_addr, NULL);
+        target->name = name;
+        target_set_address(target, &address);
+        locate(routes, target);
+        if ((verdict = judge_as_given(net, target, given)).allowed)
+            break;
+    }
+    return verdict;
+}
+
+/* Goes along the search list itself, because the rules see the name that was found. */
 static struct verdict judge_resolved(const struct net_policy *net, int routes,
                                      struct target *target)
 {
-    struct verdict verdict = judge_connection(net, target);
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_CANONNAME}, *found;
-    if (getaddrinfo(target->name, NULL, &hints, &found) != 0)
-        return verdict;
-    const char *canonical = found->ai_canonname ? name_clean(found->ai_canonname) : NULL;
-    verdict = judge_alias(net, canonical ? canonical : "");
-    for (const struct addrinfo *one = verdict.allowed ? found : NULL; one; one = one->ai_next) {
-        struct address address = address_of_socket((union socket_address *)one->ai_addr, NULL);
-        target_set_address(target, &address);
-        if ((verdict = judge_routed(net, routes, target)).allowed)
+    struct strings names = resolv_candidates(&net->resolv, target->name);
+    vec_each (name, &names) {
+        if (!judge_lookup(net, *name).allowed)
+            continue;
+        struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_CANONNAME}, *found;
+        int error = getaddrinfo(strf("%s.", *name), NULL, &hints, &found);
+        if (!error) {
+            struct verdict verdict = judge_found(net, routes, target, *name, found);
+            freeaddrinfo(found);
+            return verdict;
+        }
+        bool left_to_proxy = *name == target->name && strchr(*name, '.') &&
+                             proxies_cover(&net->proxies, *name, NULL, 0);
+        if (error == EAI_AGAIN || left_to_proxy)
             break;
     }
-    freeaddrinfo(found);
-    return verdict;
+    return judge_connection(net, target);
 }
 
 int net_explain(const struct net_policy *net, const char *text, bool offline,
@@ -44,10 +64,10 @@ int net_explain(const struct net_policy *net, const char *text, bool offline,
     AUTO_CLOSE int routes = offline ? -1 : routes_open();
     if (!offline && routes < 0)
         return -1;
-    bool resolve =
-        !offline && net->jail && !target.has_address && judge_lookup(net, target.name).allowed;
+    locate(routes, &target);
+    bool resolve = !offline && net->jail && !target.has_address;
     struct verdict verdict =
-        resolve ? judge_resolved(net, routes, &target) : judge_routed(net, routes, &target);
+        resolve ? judge_resolved(net, routes, &target) : judge_connection(net, &target);
     *answer = verdict_answer(&target, &verdict);
     return 0;
 }

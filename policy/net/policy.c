@@ -44,11 +44,11 @@ static int plan_without_jail(struct net_policy *net, struct plan *plan)
     return ports_plan(net, plan);
 }
 
-static bool add_rules(struct rules *rules, const struct config *config, enum key key)
+static bool add_rules(struct rules *rules, const struct plan *plan, enum key key)
 {
     bool names = false;
-    vec_each (setting, &config->of[key])
-        names |= rules_add_value(rules, setting->value, line_why(key, setting));
+    vec_each (setting, &plan->config->of[key])
+        names |= rules_add_value(rules, &plan->net->resolv, setting->value, line_why(key, setting));
     return names;
 }
 
@@ -70,12 +70,13 @@ int net_plan(struct plan *plan)
             str_after(setting->value, "localhost:"))
             plan_notice(plan, "%s has no effect; for the host's loopback, use local-port",
                         line_why(KEY_ALLOW_IP, setting));
-    bool names = add_rules(&net->internal, config, KEY_ALLOW_IP);
-    names |= add_rules(&net->allowed, config, KEY_ALLOW_DOMAIN);
-    names |= add_rules(&net->denied, config, KEY_DENY_DOMAIN);
+    bool names = add_rules(&net->internal, plan, KEY_ALLOW_IP);
+    names |= add_rules(&net->allowed, plan, KEY_ALLOW_DOMAIN);
+    names |= add_rules(&net->denied, plan, KEY_DENY_DOMAIN);
     if (net->egress == EGRESS_ALLOWLIST)
         for (const char *const *host = agent ? agent->hosts : NULL; host && *host; host++)
-            names |= rules_add_value(&net->allowed, *host, strf("%s's own host", agent->name));
+            names |= rules_add_value(&net->allowed, &net->resolv, *host,
+                                     strf("%s's own host", agent->name));
     if (names)
         net->hosts = known_hosts_read();
     plan_add_file(plan, RESOLV_CONF,

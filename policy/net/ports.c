@@ -4,6 +4,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/net/values.h"
 #include "policy/net/verdict.h"
 #include "policy/plan.h"
 
@@ -69,9 +70,9 @@ static void add_endpoint(struct net_policy *net, const struct config *config, co
             add_local(net, &target.address, target.port, why);
     } else if (config->locked_at[KEY_ALLOW_IP]) {
         if (target.name && !config->locked_at[KEY_ALLOW_DOMAIN])
-            rules_add_name(&net->allowed, target.name, target.port, why);
+            rules_add_host(&net->allowed, &net->resolv, target.name, target.port, why);
     } else if (target.name) {
-        rules_add_name(&net->internal, target.name, target.port, why);
+        rules_add_host(&net->internal, &net->resolv, target.name, target.port, why);
     } else {
         rules_add_prefix(&net->internal, &target.address, ADDRESS_BITS, target.port, why);
     }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "policy/net/policy.h"
+#include "policy/net/values.h"
 #include "policy/plan.h"
 
 /* In the order in which curl looks. */
@@ -69,7 +70,7 @@ static int read_proxy(struct proxy *proxy, struct plan *plan, const char *const 
 }
 
 /* Programs skip an entry that they cannot read, and so do we. */
-static void add_bypass(struct rules *bypass, const char *entry)
+static void add_bypass(struct rules *bypass, const struct resolv_conf *resolv, const char *entry)
 {
     struct host_port parts;
     struct address address;
@@ -82,7 +83,7 @@ static void add_bypass(struct rules *bypass, const char *entry)
     }
     const char *name = name_clean(parts.host + strspn(parts.host, "*."));
     if (name) {
-        rules_add_name(bypass, name, parts.port, "NO_PROXY");
+        rules_add_host(bypass, resolv, name, parts.port, "NO_PROXY");
         rules_add_name(bypass, strf("*.%s", name), parts.port, "NO_PROXY");
     }
 }
@@ -124,7 +125,7 @@ int proxies_plan(struct proxies *proxies, struct plan *plan, bool jail)
         if (!proxies->of[use].at.host)
             proxies->of[use] = proxies->of[!use];
     vec_each (entry, &entries)
-        add_bypass(&proxies->bypass, *entry);
+        add_bypass(&proxies->bypass, &plan->net->resolv, *entry);
     return 0;
 }
 

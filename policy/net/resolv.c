@@ -28,7 +28,7 @@ static void add_server(struct servers *servers, const char *text)
 struct resolv_conf resolv_conf_read(void)
 {
     const char *text = read_file(AT_FDCWD, RESOLV_CONF, RESOLV_CONF_MAX, NULL);
-    struct resolv_conf conf = {.text = text ? text : ""};
+    struct resolv_conf conf = {.text = text ? text : "", .ndots = 1};
     struct buffer settings = {0};
     struct strings lines = str_split(conf.text, "\n");
     vec_each (line, &lines) {
@@ -54,6 +54,26 @@ struct resolv_conf resolv_conf_read(void)
         add_server(&conf.servers, "127.0.0.1");
     conf.settings = buffer_text(&settings);
     return conf;
+}
+
+struct strings resolv_candidates(const struct resolv_conf *conf, const char *name)
+{
+    struct strings names = {0};
+    if (str_split(name, ".").count > conf->ndots)
+        vec_push(&names, name);
+    vec_each (domain, &conf->search) {
+        const char *full = strf("%s.%s", name, *domain);
+        if (name_valid(full))
+            vec_push(&names, full);
+    }
+    strings_add_once(&names, name);
+    return names;
+}
+
+struct strings resolv_full_names(const struct resolv_conf *conf, const char *name)
+{
+    return strchr(name, '.') || name_is_localhost(name) ? strings_from(LIST(name))
+                                                        : resolv_candidates(conf, name);
 }
 
 struct known_hosts known_hosts_read(void)

@@ -23,6 +23,11 @@ struct resolv_conf {
 /* A missing file reads as an empty one. */
 struct resolv_conf resolv_conf_read(void);
 
+/* The names that a program asks for, in order, when it is given this clean one. */
+struct strings resolv_candidates(const struct resolv_conf *conf, const char *name);
+/* What a name in a rule stands for: itself and, if it has no dot, its full forms. */
+struct strings resolv_full_names(const struct resolv_conf *conf, const char *name);
+
 struct known_host {
     const char *name;
     struct address address;

@@ -84,7 +84,16 @@ const char *net_clean_domain(const char *value)
     return NULL;
 }
 
-bool rules_add_value(struct rules *rules, const char *value, const char *why)
+void rules_add_host(struct rules *rules, const struct resolv_conf *resolv, const char *name,
+                    uint16_t port, const char *why)
+{
+    struct strings names = resolv_full_names(resolv, name);
+    vec_each (full, &names)
+        rules_add_name(rules, *full, port, why);
+}
+
+bool rules_add_value(struct rules *rules, const struct resolv_conf *resolv, const char *value,
+                     const char *why)
 {
     const struct preset *preset = *value == '@' ? find_preset(value) : NULL;
     if (preset) {
@@ -101,6 +110,6 @@ bool rules_add_value(struct rules *rules, const char *value, const char *why)
         rules_add_prefix(rules, &address, bits, parts.port, why);
         return false;
     }
-    rules_add_name(rules, parts.host, parts.port, why);
+    rules_add_host(rules, resolv, parts.host, parts.port, why);
     return true;
 }

@@ -109,6 +109,24 @@ struct verdict judge_server_name(const struct net_policy *net, enum name_check c
     return rule ? allow(rule->why, check) : deny(net->egress_why, REMEDY_DOMAIN);
 }
 
+static bool is_web(const struct target *target)
+{
+    return target->port == PORT_HTTP || target->port == PORT_HTTPS;
+}
+
+struct verdict judge_as_given(const struct net_policy *net, struct target *target,
+                              const char *given)
+{
+    struct verdict verdict = judge_connection(net, target);
+    if (!verdict.allowed || !verdict.check || !is_web(target))
+        return verdict;
+    struct verdict sent = judge_server_name(net, verdict.check, given, target->port);
+    if (sent.allowed)
+        return verdict;
+    target->name = given;
+    return sent;
+}
+
 void target_set_address(struct target *target, const struct address *address)
 {
     target->has_address = true;
@@ -146,11 +164,10 @@ const char *target_text(const struct target *target)
 static const char *remedy_line(const struct target *target, enum remedy remedy)
 {
     bool named = target->name && name_valid(target->name);
-    bool web = target->port == PORT_HTTP || target->port == PORT_HTTPS;
     if (remedy == REMEDY_LOCAL_PORT)
         return strf("local-port = %u", target->port);
     if (remedy == REMEDY_DOMAIN && named)
-        return strf("allow-domain = %s", web ? target->name : target_text(target));
+        return strf("allow-domain = %s", is_web(target) ? target->name : target_text(target));
     if (remedy == REMEDY_HOST && named)
         return strf("allow-ip = %s", target_text(target));
     if (remedy == REMEDY_NONE || !target->has_address)

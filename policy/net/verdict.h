@@ -36,6 +36,12 @@ struct verdict judge_connection(const struct net_policy *net, const struct targe
 struct verdict judge_server_name(const struct net_policy *net, enum name_check check,
                                  const char *name, uint16_t port);
 
+/* For `why`: a connection by a program that was given this name, which the search list may have
+ * completed to the target's. A web client still sends it as given; if that is denied, it becomes
+ * the target's name. */
+struct verdict judge_as_given(const struct net_policy *net, struct target *target,
+                              const char *given);
+
 /* For a datagram that opens a QUIC connection, in a flow that has a check. */
 extern const struct verdict verdict_quic;
 

@@ -8,6 +8,8 @@
 struct inquiry {
     struct lookup lookup;
     struct visit visit;
+    char given[NAME_ROOM];
+    size_t searched; /* how far along the search list it is */
     int connection;
 };
 
@@ -28,6 +30,11 @@ static void send_verdict(struct inquiry *inquiry)
 
 static void ask(struct inquiry *inquiry, uint16_t type);
 
+static struct strings candidates(const struct inquiry *inquiry)
+{
+    return resolv_candidates(&broker.net->resolv, inquiry->given);
+}
+
 static void resolved(struct lookup *lookup, const uint8_t *bytes, size_t size)
 {
     static struct dns_answer answer;
@@ -40,13 +47,20 @@ static void resolved(struct lookup *lookup, const uint8_t *bytes, size_t size)
         ask(inquiry, ns_t_aaaa);
         return;
     }
+    bool by_alias =
+        !lookup->visit.verdict.allowed && judge_lookup(broker.net, question->name).allowed;
+    bool missing = !found && (answer.code == ns_r_noerror || answer.code == ns_r_nxdomain);
+    if (missing && !by_alias && ++inquiry->searched < candidates(inquiry).count) {
+        ask(inquiry, ns_t_a);
+        return;
+    }
     for (size_t i = 0; found && i < answer.address_count; i++) {
         names_judge(visit, &answer.addresses[i], visit->target.port, false);
         visit_set_name(visit, question->name);
-        if ((visit->verdict = judge_connection(broker.net, &visit->target)).allowed)
+        if ((visit->verdict = judge_as_given(broker.net, &visit->target, inquiry->given)).allowed)
             break;
     }
-    if (visit->verdict.allowed && !lookup->visit.verdict.allowed)
+    if (visit->verdict.allowed && by_alias)
         visit->verdict = lookup->visit.verdict;
     send_verdict(inquiry);
 }
@@ -54,7 +68,8 @@ static void resolved(struct lookup *lookup, const uint8_t *bytes, size_t size)
 static void ask(struct inquiry *inquiry, uint16_t type)
 {
     inquiry->lookup = (struct lookup){.reply = resolved, .unlogged = true};
-    dns_make_question(&inquiry->lookup.query.question, inquiry->visit.name, type);
+    dns_make_question(&inquiry->lookup.query.question, candidates(inquiry).at[inquiry->searched],
+                      type);
     lookup_start(&inquiry->lookup);
 }
 
@@ -75,6 +90,7 @@ void inquiry_start(const char *text, int connection)
         names_judge(visit, &target.address, target.port, false);
     if (target.name) {
         visit_set_name(visit, target.name);
+        memcpy(inquiry->given, visit->name, sizeof inquiry->given);
         visit->verdict = judge_connection(broker.net, &visit->target);
     }
     if (target.has_address)

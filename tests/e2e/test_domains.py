@@ -208,3 +208,24 @@ def test_the_brokers_verdict_is_that_of_a_connection(dev, dns):
         assert words in inside.stdout and words in outside.stdout
         assert inside.returncode == outside.returncode and not inside.stderr
     assert "b.example" not in dict(dns.queries)
+
+
+@pytest.mark.parametrize("lines, port, remedy", [
+    ([], 80, "allow-ip = neighbour.lan:80"),
+    (["allow-ip = neighbour:80"], 80, None),
+    (["allow-ip = Neighbour", "egress = allowlist"], 80, None),
+    (["allow-ip = neighbour.lan", "egress = allowlist"], 8080, None),
+    (["allow-ip = neighbour.lan", "egress = allowlist"], 80, "allow-domain = neighbour"),
+    (["allow-ip = neighbour.lan", "deny-domain = neighbour"], 8080, "")])
+def test_a_short_name_goes_along_the_search_list(dev, machine, far, lines, port, remedy):
+    far.http(at.NEIGHBOUR, 80), far.tcp(at.NEIGHBOUR, 8080)
+    machine.root.write("/etc/resolv.conf", f"nameserver {at.RESOLVER}\nsearch a.corp lan\n")
+    dev.config(*lines)
+    if port == 80:
+        assert (dev.sandbox("curl", "-fs", "neighbour").stdout == "hello") == (remedy is None)
+    else:
+        assert (attempts(dev, ("neighbour", port)) == ["ok"]) == (remedy is None)
+    for ask in dev.run, dev.sandbox:
+        result = ask("claude-sandbox", "why", f"neighbour:{port}")
+        assert result.returncode == (remedy is not None)
+        assert not remedy or result.stdout.endswith(f" {remedy}\n")

@@ -142,3 +142,12 @@ def test_a_run_without_network_ignores_the_variables(dev):
     for value in "http://me:a/b@proxy", "socks5://proxy:1080":
         result = dev.sandbox("env", env={"ALL_PROXY": value}, check=True)
         assert "proxy" not in result.stdout and not result.stderr
+
+
+def test_short_names_in_no_proxy_and_a_base_url(dev, machine, far, agents):
+    server = far.http(at.NEIGHBOUR, 80)
+    machine.root.write("/etc/resolv.conf", f"nameserver {at.RESOLVER}\nsearch lan\n")
+    env = {"ANTHROPIC_BASE_URL": "http://neighbour", "NO_PROXY": "neighbour",
+           "HTTP_PROXY": f"http://{at.NEIGHBOUR}:1"}
+    assert dev.sandbox("curl", "-4s", "neighbour", agent="claude", env=env).stdout == "hello"
+    assert server.peers == [at.HOST]

@@ -13,7 +13,7 @@ static struct net_policy policy(enum egress egress, const char *allowed, const c
     array_each (set, sets) {
         struct strings values = str_split(set->values, " ");
         vec_each (value, &values)
-            rules_add_value(set->rules, *value, *value);
+            rules_add_value(set->rules, &net.resolv, *value, *value);
     }
     return net;
 }
@@ -110,7 +110,7 @@ static void many_rules_are_all_found(void **state)
     (void)state;
     struct net_policy net = policy(EGRESS_ALLOWLIST, "", "", "");
     for (int i = 0; i < 10000; i += 2)
-        rules_add_value(&net.allowed, strf("*.n%d.test:%d", i, 1000 + i), "rule");
+        rules_add_value(&net.allowed, &net.resolv, strf("*.n%d.test:%d", i, 1000 + i), "rule");
     for (int i = 0; i < 10000; i++)
         expect(&net, i % 2 == 0, strf("x.n%d.test:%d", i, 1000 + i));
 }
