@@ -107,9 +107,22 @@ int url_split(const char *text, struct url *url)
     return 0;
 }
 
+const char *url_of_remote(const char *text)
+{
+    size_t length = strcspn(text, ":/[");
+    const char *rest = text + length;
+    bool has_path = *rest == ':' && rest[1 + strspn(rest + 1, "0123456789")];
+    if (!memchr(text, '@', length) || (*rest && !has_path))
+        return text;
+    return strf("ssh://%s", str_slice(text, length));
+}
+
 uint16_t url_port(const struct url *url)
 {
-    static const struct host_port schemes[] = {{"http", PORT_HTTP}, {"ws", PORT_HTTP}, {"ssh", 22}};
+    static const struct host_port schemes[] = {
+        {"http", PORT_HTTP}, {"ws", PORT_HTTP}, {"ssh", 22},        {"git+ssh", 22},
+        {"sftp", 22},        {"git", 9418},     {"postgres", 5432}, {"postgresql", 5432},
+        {"mysql", 3306},     {"redis", 6379},   {"mongodb", 27017}};
     array_each (scheme, schemes)
         if (!url->at.port && url->scheme && strcasecmp(url->scheme, scheme->host) == 0)
             return scheme->port;

@@ -33,6 +33,8 @@ struct url {
 
 /* A failure does not quote the text, which may hold a password. */
 int url_split(const char *text, struct url *url);
+/* git's USER@HOST:PATH, or ssh's USER@HOST, as a URL. Any other text stays as it is. */
+const char *url_of_remote(const char *text);
 /* The port that was given, or the scheme's; 443 without either. */
 uint16_t url_port(const struct url *url);
 

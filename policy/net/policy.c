@@ -52,6 +52,25 @@ static bool add_rules(struct rules *rules, const struct plan *plan, enum key key
     return names;
 }
 
+static bool names_loopback(const char *value)
+{
+    struct host_port parts;
+    struct address address;
+    unsigned bits;
+    if (host_port_split(value, &parts) < 0)
+        return false;
+    return prefix_parse(parts.host, &address, &bits) ? address_kind(&address) == ADDRESS_LOOPBACK
+                                                     : name_is_localhost(parts.host);
+}
+
+static void warn_of_loopback(struct plan *plan, enum key key)
+{
+    vec_each (setting, &plan->config->of[key])
+        if (names_loopback(setting->value))
+            plan_notice(plan, "%s opens nothing; for the host's loopback, use local-port",
+                        line_why(key, setting));
+}
+
 int net_plan(struct plan *plan)
 {
     const struct config *config = plan->config;
@@ -65,11 +84,8 @@ int net_plan(struct plan *plan)
     if (!net->jail)
         return plan_without_jail(net, plan);
 
-    vec_each (setting, &config->of[KEY_ALLOW_IP])
-        if (str_after(setting->value, "127.") || str_eq(setting->value, "localhost") ||
-            str_after(setting->value, "localhost:"))
-            plan_notice(plan, "%s has no effect; for the host's loopback, use local-port",
-                        line_why(KEY_ALLOW_IP, setting));
+    warn_of_loopback(plan, KEY_ALLOW_IP);
+    warn_of_loopback(plan, KEY_ALLOW_DOMAIN);
     bool names = add_rules(&net->internal, plan, KEY_ALLOW_IP);
     names |= add_rules(&net->allowed, plan, KEY_ALLOW_DOMAIN);
     names |= add_rules(&net->denied, plan, KEY_DENY_DOMAIN);

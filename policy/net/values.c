@@ -30,10 +30,20 @@ static const struct preset *find_preset(const char *name)
     return NULL;
 }
 
+/* What people paste from a browser or from git. A range has a slash too, but after an address. */
+static bool is_link(const char *value, struct url *url)
+{
+    if (url_split(url_of_remote(value), url) < 0)
+        return false;
+    const char *name = url->at.host + strspn(url->at.host, "*.");
+    return url->scheme || url->userinfo ||
+           (strchr(value, '/') && (url->at.port || name_clean(name)));
+}
+
 static int split_value(const char *value, struct host_port *parts)
 {
     struct url url;
-    if (strstr(value, "://") && url_split(value, &url) == 0)
+    if (is_link(value, &url))
         return fail("a URL cannot stand here; give only its host: %s",
                     host_port_text(url.at.host, url.at.port));
     return host_port_split(value, parts);
@@ -77,6 +87,8 @@ const char *net_clean_domain(const char *value)
         return host_port_text(suffix ? strf("*.%s", name) : name, parts.port);
     if (prefix_parse(parts.host, &address, &bits))
         failure_set("'%s' is an address, not a name; addresses go in allow-ip", parts.host);
+    else if (str_eq(parts.host, "*"))
+        failure_set("a * alone is not a pattern; for every name, set egress to public or none");
     else if (*parts.host == '.')
         failure_set("'%s' is not a host name; for all names below it, write *%s", value, value);
     else if (strchr(suffix ? suffix : parts.host, '*'))

@@ -138,7 +138,7 @@ int target_parse(const struct net_policy *net, const char *text, struct target *
 {
     struct url url;
     struct address address;
-    if (url_split(text, &url) < 0)
+    if (url_split(url_of_remote(text), &url) < 0)
         return fail("'%s' is not of the form HOST:PORT", text);
     *target = (struct target){.port = url_port(&url)};
     if (address_parse(url.at.host, &address)) {

@@ -45,7 +45,7 @@ struct verdict judge_as_given(const struct net_policy *net, struct target *targe
 /* For a datagram that opens a QUIC connection, in a flow that has a check. */
 extern const struct verdict verdict_quic;
 
-/* "HOST[:PORT]" or a URL. localhost and the names in /etc/hosts get their address. */
+/* "HOST[:PORT]", a URL or a git remote. localhost and the names in /etc/hosts get their address. */
 int target_parse(const struct net_policy *net, const char *text, struct target *target);
 void target_set_address(struct target *target, const struct address *address);
 const char *target_text(const struct target *target);

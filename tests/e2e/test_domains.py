@@ -229,3 +229,11 @@ def test_a_short_name_goes_along_the_search_list(dev, machine, far, lines, port,
         result = ask("claude-sandbox", "why", f"neighbour:{port}")
         assert result.returncode == (remedy is not None)
         assert not remedy or result.stdout.endswith(f" {remedy}\n")
+
+
+def test_a_rule_for_the_loopback_points_to_local_port(dev):
+    lines = ["allow-domain = localhost:3000", "allow-domain = *.localhost", "allow-ip = [::1]:80",
+             "allow-ip = 127.0.0.0/8", "allow-ip = localhost"]
+    dev.config(*lines, "allow-ip = 127.example", "allow-ip = ::/0")
+    said = dev.sandbox("true", check=True).stderr
+    assert said.count("use local-port") == len(lines) and all(line in said for line in lines)

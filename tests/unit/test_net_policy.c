@@ -138,7 +138,15 @@ static void values_are_cleaned_or_explained(void **state)
         {net_clean_domain, "https://a.test/x", NULL, "only its host: a.test"},
         {net_clean_domain, ".a.test", NULL, "write *.a.test"},
         {net_clean_domain, "a*.test", NULL, "only at the start"},
-        {net_clean_domain, "*", NULL, "only at the start"},
+        {net_clean_domain, "*", NULL, "set egress"},
+        {net_clean_domain, "a.test/", NULL, "only its host: a.test"},
+        {net_clean_domain, "*.a.test/org/repo", NULL, "only its host: *.a.test"},
+        {net_clean_domain, "git@a.test:org/repo.git", NULL, "only its host: a.test"},
+        {net_clean_address, "me@10.0.0.1", NULL, "only its host: 10.0.0.1"},
+        {net_clean_address, "10.0.0.1:8080/", NULL, "only its host: 10.0.0.1:8080"},
+        {net_clean_address, "10.1/16", NULL, "not an address"},
+        {net_clean_address, "[fd00::/64]:22", "[fd00::/64]:22", NULL},
+        {net_clean_address, "fd00::/64", "fd00::/64", NULL},
         {net_clean_domain, "1.2.3.4", NULL, "allow-ip"},
         {net_clean_domain, "0x7f000001", NULL, "not a host name"},
         {net_clean_domain, "a..test", NULL, "not a host name"},
@@ -150,10 +158,30 @@ static void values_are_cleaned_or_explained(void **state)
     }
 }
 
+static void a_pasted_target_gets_its_port(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {{"git@A.test:org/repo.git", "a.test:22"},
+                                           {"git@a.test:42/repo", "a.test:22"},
+                                           {"me@a.test", "a.test:22"},
+                                           {"me@a.test:2222", "a.test:2222"},
+                                           {"me@[fd00::1]:22", "[fd00::1]:22"},
+                                           {"a.test/@me", "a.test:443"},
+                                           {"HTTP://me:pw@a.test/", "a.test:80"},
+                                           {"git://a.test/repo", "a.test:9418"},
+                                           {"postgres://me:pw@a.test/db", "a.test:5432"}};
+    array_each (row, cases) {
+        struct target target;
+        assert_int_equal(target_parse(&(struct net_policy){0}, (*row)[0], &target), 0);
+        assert_string_equal(target_text(&target), (*row)[1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(default_verdicts),
+        cmocka_unit_test(a_pasted_target_gets_its_port),
         cmocka_unit_test(allow_ip_covers_what_it_names),
         cmocka_unit_test(names_match_by_whole_labels_and_deny_wins),
         cmocka_unit_test(the_offered_line_allows_the_target),
