@@ -167,8 +167,11 @@ static int run_log(struct call *call)
         say("there is no log yet; each run in the egress jail leaves one");
         return EXIT_GOOD;
     }
-    return show_file(&view, files.at[files.count - 1]) < 0 ? complain(EXIT_COULD_NOT_RUN)
-                                                           : EXIT_GOOD;
+    const char *path = log_latest(&files);
+    vec_each (file, &files)
+        if (view.follow && log_is_live(AT_FDCWD, *file))
+            path = *file;
+    return show_file(&view, path) < 0 ? complain(EXIT_COULD_NOT_RUN) : EXIT_GOOD;
 }
 
 const struct command command_log = {

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
@@ -115,6 +118,37 @@ struct strings log_files(const struct host *host)
             if (str_ends(*name, LOG_SUFFIX))
                 vec_push(&files, path_join(folder, *name));
     return files;
+}
+
+bool log_is_live(int folder, const char *name)
+{
+    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+/* In the form of a log's name. */
+static const char *modified_at(const char *path)
+{
+    struct stat status;
+    struct tm parts;
+    char text[32];
+    if (stat(path, &status) < 0 || !gmtime_r(&status.st_mtime, &parts) ||
+        !strftime(text, sizeof text, "%Y%m%dT%H%M%S", &parts))
+        return "";
+    return strf("%s.%06ldZ", text, status.st_mtim.tv_nsec / 1000);
+}
+
+const char *log_latest(const struct strings *files)
+{
+    const char *latest = files->at[files->count - 1], *when = path_name(latest);
+    vec_each (path, files) {
+        const char *ended = modified_at(*path);
+        if (strcmp(ended, when) >= 0 && !log_is_live(AT_FDCWD, *path)) {
+            latest = *path;
+            when = ended;
+        }
+    }
+    return latest;
 }
 
 int log_recent_denials(const struct host *host, size_t most, struct log_records *denials)

@@ -40,5 +40,12 @@ const char *log_target(const struct log_record *record);
 /* The paths of the user's logs, oldest first. */
 struct strings log_files(const struct host *host);
 
+/* Whether the run that writes this log still goes on. */
+bool log_is_live(int folder, const char *name);
+
+/* Of those paths, the one whose run last began or ended. A log's name tells when it began, and
+ * its modification time when it ended. */
+const char *log_latest(const struct strings *files);
+
 /* At most so many denials that were not routine, newest first, one for each target. */
 int log_recent_denials(const struct host *host, size_t most, struct log_records *denials);

@@ -5,6 +5,7 @@ import time
 
 from net_helpers import attempts, command, log, python
 from world import addresses as at
+from world.user import wait_for
 
 LOGS = "~/.local/state/claude-sandbox/logs"
 SAMPLE = (
@@ -72,6 +73,24 @@ def test_follow_ends_with_the_run(dev):
     assert follower.poll() is None
     print(file=run.stdin, flush=True)
     assert follower.wait(20) == 0
+
+
+def test_of_overlapping_runs_the_one_that_last_began_or_ended_is_shown(dev):
+    def start(port):
+        run = dev.popen(*command(f'print(attempt("{at.PRIVATE}", {port})); input()'))
+        assert run.stdout.readline()
+        return run
+
+    def ports():
+        return [line["port"] for line in log(dev)]
+    first, second = start(1), start(2)
+    wait_for(lambda: ports() == [2])
+    attempts(dev, (at.PRIVATE, 3))
+    assert ports() == [3]
+    follower = dev.popen("claude-sandbox", "log", "--follow", "--json")
+    assert json.loads(follower.stdout.readline())["port"] == 2
+    assert "log --denied" in first.communicate("\n")[1] and ports() == [1]
+    assert "log --denied" in second.communicate("\n")[1] and ports() == [2]
 
 
 def test_old_logs_open_and_expire(dev):

@@ -25,12 +25,6 @@ int network_log_create(const struct run *run)
     return fd;
 }
 
-static bool in_use(int folder, const char *name)
-{
-    AUTO_CLOSE int fd = open_exact(folder, name, O_RDONLY | O_NONBLOCK, 0);
-    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-}
-
 void network_log_prune(const struct run *run)
 {
     AUTO_CLOSE int folder = open_exact(run->state, LOG_FOLDER, O_PATH | O_DIRECTORY, 0);
@@ -48,7 +42,7 @@ void network_log_prune(const struct run *run)
         bytes += status.st_size;
         bool wanted = status.st_size && files <= KEEP_FILES && bytes <= KEEP_BYTES &&
                       time(NULL) - status.st_mtime <= KEEP_SECONDS;
-        if (!wanted && strcmp(name, own) < 0 && !in_use(folder, name))
+        if (!wanted && strcmp(name, own) < 0 && !log_is_live(folder, name))
             unlinkat(folder, name, 0);
     }
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -186,9 +187,11 @@ static void stop_broker(struct run *run)
     if (run_keeps_records(run)) {
         if (summary.denied)
             say_denials(&summary);
+        bool used = log_fd >= 0 && lseek(log_fd, 0, SEEK_END) > 0;
+        if (used) /* so that `log` shows this run, though others began after it */
+            futimens(log_fd, NULL);
         /* Most launches that used no network are spared the folder's listing. */
-        if (log_fd >= 0 && (lseek(log_fd, 0, SEEK_END) > 0 ||
-                            hash_bytes(run->id, strlen(run->id)) % PRUNE_ONE_IN == 0))
+        if (used || (log_fd >= 0 && hash_bytes(run->id, strlen(run->id)) % PRUNE_ONE_IN == 0))
             network_log_prune(run);
         close_fd(&log_fd);
     }
