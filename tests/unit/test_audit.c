@@ -17,6 +17,9 @@ static void finds_a_line_however_it_is_cut(void **state)
         {"ok\nerror: one\nerror: two\n", "error: one"},
         {"50%\rwarn\r\n", "warn"},
         {"\033[1;31merror:\033[0m last", "error: last"},
+        {"\033(B\033[merror: after tput", "error: after tput"},
+        {"\033]0;title\a\033]8;;file:///x\033\\warn\033]8;;\033\\", "warn"},
+        {"\033]0;never ended\nwarn", "warn"},
     };
     struct strings prefixes = strings_from(LIST("error:", "warn"));
     array_each (test, cases)

@@ -1,5 +1,5 @@
 /* Finds the first line of a stream that starts with one of some prefixes, however the stream is cut
- * into chunks. Colour codes are not part of a line. */
+ * into chunks. Colour codes and other escape sequences are not part of a line. */
 #pragma once
 
 #include "policy/base/text.h"
@@ -11,7 +11,7 @@ struct line_finder {
     const char *found;
     char start[LINE_START_MAX];
     size_t length;
-    enum { IN_TEXT, AFTER_ESCAPE, IN_SEQUENCE } state;
+    enum { IN_TEXT, AFTER_ESCAPE, IN_SEQUENCE, IN_STRING } state;
 };
 
 void lines_feed(struct line_finder *finder, const char *bytes, size_t size);
