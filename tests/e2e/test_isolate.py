@@ -402,3 +402,42 @@ def test_a_shim_that_spawns(dev):
     dev.env["PATH"] = f"/cache/npm/bin:/cache/node/bin:{dev.env['PATH']}"
     tool = isolate(dev, "codex", "--version").report["tool"]
     assert "/vendor/" in tool["path"] and tool["chain"][0]["path"].endswith("codex.js")
+
+
+def test_a_reader_that_leaves_ends_a_searched_stderr(dev):
+    run = dev.popen(*ISOLATE, "--report", "/dev/null", "--fail-on", "x", *sh("exec yes >&2"))
+    assert run.stderr.readline() == "y\n"
+    run.stderr.close()
+    assert run.wait(20) == 128 + signal.SIGPIPE
+
+
+def test_a_long_answer_to_the_version_question(dev):
+    dev.write("tool", "#!/bin/sh\necho tool 1.2; seq 100000; seq 100000 >&2\n", 0o755)
+    tool = isolate(dev, "--", "./tool").report["tool"]
+    assert tool["version"] == "tool 1.2" and tool["followed"]
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"])
+def test_the_report_on_a_descriptor(dev, name):
+    result = dev.run(*ISOLATE, "--report", name, "--", "true", check=True)
+    assert json.loads(result.stdout)["status"] == 0 and not list(dev.workspace.iterdir())
+
+
+def test_a_target_that_is_a_folder(dev):
+    dev.write("in.txt", "text"), dev.mkdir("out")
+    result = isolate(dev, "--file", "in.txt=a/", "--file", "in.txt=~/", "--keep", "a/in.txt=out/",
+                     "--keep", "k=v=.", "--expect", f"in.txt={sha256('text')}",
+                     *sh("cp ~/in.txt k=v"))
+    assert (result.returncode, dev.read("out/in.txt"), dev.read("k=v")) == (0, "text", "text")
+    result = isolate(dev, "--keep", "x=missing/", "--", "touch", "x")
+    assert result.returncode == 125 and "missing: No such file" in result.stderr
+
+
+def test_a_denied_host_has_its_reason(dev):
+    words = ("--domain", "private.example", "--", "curl", "-s", "private.example")
+    assert isolate(dev, *words).first["hosts"][-1]["rule"] == "a private address"
+    assert "private.example:80 (denied): a private address" in dev.run(*ISOLATE, *words).stderr
+
+
+def test_prune_has_help(dev):
+    assert "--marker FILE" in dev.run(*ISOLATE, "prune", "--help", check=True).stdout

@@ -105,6 +105,36 @@ static void note_lateness(int number)
     late = number;
 }
 
+/* The start of stdout and of stderr. The rest is dropped as it comes, or a tool that answers at
+ * length would block on the pipe. */
+static struct answer {
+    int pipe;
+    size_t size;
+    char text[4096];
+} answers[2];
+
+static void take_answers(int number)
+{
+    (void)number;
+    int error = errno;
+    char rest[4096];
+    array_each (answer, answers)
+        for (ssize_t got = 1; got > 0 && !late;) {
+            size_t room = sizeof answer->text - 1 - answer->size;
+            got = read(answer->pipe, room ? answer->text + answer->size : rest,
+                       room ? room : sizeof rest);
+            answer->size += room && got > 0 ? (size_t)got : 0;
+        }
+    errno = error;
+}
+
+static bool listen_for(struct answer *answer, int pipe)
+{
+    answer->pipe = pipe;
+    sigaction(SIGIO, &(struct sigaction){.sa_handler = take_answers, .sa_flags = SA_RESTART}, NULL);
+    return fcntl(pipe, F_SETOWN, getpid()) == 0 && fcntl(pipe, F_SETFL, O_NONBLOCK | O_ASYNC) == 0;
+}
+
 /* Without a flag, only env is let run: it has yet to find a script's interpreter. */
 static bool seen_enough(const struct trace *trace)
 {
@@ -141,11 +171,8 @@ static bool follow(struct trace *trace, pid_t child)
 }
 
 /* The first line, if it has a digit: else the tool did not understand the question. */
-static const char *version_line(int pipe)
+static const char *version_line(const char *text)
 {
-    char text[4096] = {0};
-    fcntl(pipe, F_SETFL, O_NONBLOCK);
-    (void)!read(pipe, text, sizeof text - 1);
     struct strings lines = str_split(text, "\r\n");
     if (!lines.count || !strpbrk(lines.at[0], "0123456789") || strlen(lines.at[0]) > VERSION_MAX)
         return NULL;
@@ -157,7 +184,8 @@ static const char *ask_version(struct trace *trace, const char *program, const c
 {
     int out[2], err[2];
     struct stat status;
-    if (pipe2(out, O_CLOEXEC) < 0 || pipe2(err, O_CLOEXEC) < 0 || fstat(out[0], &status) < 0)
+    if (pipe2(out, O_CLOEXEC) < 0 || pipe2(err, O_CLOEXEC) < 0 || fstat(out[0], &status) < 0 ||
+        !listen_for(&answers[0], out[0]) || !listen_for(&answers[1], err[0]))
         return NULL;
     trace->output = status.st_ino;
     pid_t child = fork();
@@ -171,8 +199,10 @@ static const char *ask_version(struct trace *trace, const char *program, const c
     }
     if (child < 0 || !follow(trace, child))
         return NULL;
-    const char *version = version_line(out[0]);
-    return version ? version : version_line(err[0]);
+    signal(SIGIO, SIG_IGN);
+    take_answers(0);
+    const char *version = version_line(answers[0].text);
+    return version ? version : version_line(answers[1].text);
 }
 
 static const char *digest_of(const char *path)

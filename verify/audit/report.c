@@ -81,7 +81,6 @@ static void add_inherited(struct buffer *out, const cJSON *inherited)
 {
     for (const cJSON *variable = first_in(inherited, "variables"); variable;
          variable = variable->next) {
-
         const char *value = json_string(variable, "value");
         row(out, "inherited",
             strf("%s=%s", json_string(variable, "name"),
@@ -122,7 +121,6 @@ static void add_written(struct buffer *out, const cJSON *run)
 {
     size_t folded = 0;
     for (const cJSON *file = first_in(run, "written"); file; file = file->next) {
-
         size_t below = folded ? 0 : entries_below(file);
         const char *kind = json_string(file, "kind");
         if (below > LISTED_MAX)
@@ -147,8 +145,10 @@ static void add_run(struct buffer *out, const char *label, const cJSON *run)
         first_in(run, "written") ? joined(run, "state_roots") : "nothing");
     for (const cJSON *host = first_in(run, "hosts"); host; host = host->next)
         row(out, "tried",
-            strf("%s (%s)", json_string(host, "host"),
-                 cJSON_IsTrue(member(host, "allowed")) ? "allowed" : "denied"));
+            strf("%s %s", json_string(host, "host"),
+                 cJSON_IsTrue(member(host, "allowed"))
+                     ? "(allowed)"
+                     : strf("(denied): %s", text_or(host, "rule", ""))));
     if (!first_in(run, "hosts"))
         row(out, "tried", "no host");
     for (const cJSON *path = first_in(run, "kept"); path; path = path->next)
@@ -159,7 +159,6 @@ static void add_watches(struct buffer *out, const cJSON *report)
 {
     struct strings absent = {0};
     for (const cJSON *watch = first_in(report, "watch"); watch; watch = watch->next) {
-
         if (!cJSON_IsTrue(member(watch, "exists"))) {
             vec_push(&absent, json_string(watch, "root"));
             continue;

@@ -57,8 +57,8 @@ static void pass_errors(struct parent *parent)
     lines_feed(&parent->finder, chunk, (size_t)got);
     if (parent->filter)
         escapes_feed(parent->filter, chunk, (size_t)got);
-    else
-        write_errors(chunk, (size_t)got, NULL);
+    else if (write_all(STDERR_FILENO, chunk, (size_t)got) < 0 && errno == EPIPE)
+        close_fd(&parent->errors); /* so that the command learns it too */
 }
 
 static int save_input(void)

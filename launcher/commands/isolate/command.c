@@ -26,16 +26,26 @@ struct audit {
     bool stopped;                     /* nothing more is to run */
 };
 
+/* For >(...), bash gives a name in /dev/fd and zsh one in /proc/self/fd. */
+static const char *descriptor_named(const char *path)
+{
+    if (str_eq(path, "/dev/stdout"))
+        return "1";
+    if (str_eq(path, "/dev/stderr"))
+        return "2";
+    const char *number = str_after(path, "/dev/fd/");
+    return number ? number : str_after(path, "/proc/self/fd/");
+}
+
 /* Before the run, so that a bad path costs no run and the tool cannot redirect it. */
 static int open_report(struct audit *audit)
 {
     struct isolation *isolation = &audit->isolation;
     if (!isolation->report)
         return 0;
-    const char *path = isolation->report = isolation_host_path(&isolation->host, isolation->report);
-    const char *descriptor = str_eq(path, "/dev/stdout")   ? "1"
-                             : str_eq(path, "/dev/stderr") ? "2"
-                                                           : str_after(path, "/dev/fd/");
+    const char *typed = str_eq(isolation->report, "-") ? "/dev/stdout" : isolation->report;
+    const char *path = isolation->report = isolation_host_path(&isolation->host, typed);
+    const char *descriptor = descriptor_named(path);
     uint64_t fd;
     struct stat status;
     if (descriptor && str_number(descriptor, INT32_MAX, &fd))

@@ -96,7 +96,8 @@ static const char *without(const char *text, const char *prefix)
 
 static int parse_expectation(const char *typed, struct expectation *expectation)
 {
-    bool file = str_after(typed, "file:") || typed[strcspn(typed, "/=")] == '/';
+    /* No variable has a slash or a dot in its name. */
+    bool file = str_after(typed, "file:") || strcspn(typed, "/.") < strcspn(typed, "=");
     const char *sign = file ? strrchr(typed, '=') : strchr(typed, '=');
     if (!sign || sign == typed)
         return fail("--expect takes NAME=VALUE: a variable, file:PATH, version or sha256");

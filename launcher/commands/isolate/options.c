@@ -159,6 +159,12 @@ static const char *split_pair(const char *typed, const char **second)
     return sign ? str_slice(typed, (size_t)(sign - typed)) : typed;
 }
 
+/* A target that is plainly a folder gets the name within it. */
+static const char *within_folder(const char *target, const char *name)
+{
+    return str_ends(target, "/") || str_eq(target, ".") ? path_join(target, name) : target;
+}
+
 static int check_throwaway(const struct isolation *isolation, const char *option,
                            const char *inside)
 {
@@ -179,6 +185,8 @@ static int read_file_option(struct isolation *isolation, const char *typed)
         return fail_errno("--file %s", file.host);
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return fail("--file %s: not a regular file or a folder", file.host);
+    if (file.inside && S_ISREG(status.st_mode))
+        file.inside = within_folder(file.inside, path_name(file.host));
     file.inside =
         file.inside ? with_tilde(&isolation->host, file.inside) : usual_place(isolation, file.host);
     if (check_inside("--file", &file.inside) < 0 ||
@@ -206,7 +214,8 @@ static int read_keep_option(struct isolation *isolation, const char *typed)
     if (check_inside("--keep", &keep.inside) < 0 ||
         check_throwaway(isolation, "--keep", keep.inside) < 0)
         return -1;
-    keep.host = isolation_host_path(&isolation->host, target ? target : path_name(keep.inside));
+    keep.host = isolation_host_path(&isolation->host,
+                                    within_folder(target ? target : ".", path_name(keep.inside)));
     keep.host_parent = open(path_parent(keep.host), O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (keep.host_parent < 0 || faccessat(keep.host_parent, ".", W_OK, 0) < 0)
         return fail_errno("--keep: cannot write in %s", path_parent(keep.host));

@@ -72,6 +72,10 @@ int isolate_prune(struct call *call)
 {
     struct pruning pruning = {0};
     struct strings before, after, matched = {0};
+    if (strings_has(&call->args, "--help") || strings_has(&call->args, "-h")) {
+        fputs(call->command->help, stdout);
+        return EXIT_GOOD;
+    }
     if (read_options(&pruning, call) < 0 || list_folder(AT_FDCWD, pruning.root, &before) < 0)
         return complain(EXIT_COULD_NOT_RUN);
     AUTO_CLOSE int root = open(pruning.root, O_PATH | O_DIRECTORY | O_CLOEXEC);

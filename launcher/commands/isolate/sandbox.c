@@ -269,6 +269,7 @@ static void add_hosts(struct launched *launched)
         json_add_string(item, "host", log_target(record));
         json_add_string(item, "protocol", record->protocol);
         cJSON_AddBoolToObject(item, "allowed", record->allowed);
+        json_add_string(item, "rule", record->rule);
     }
 }
 
