@@ -28,6 +28,10 @@ int companion_check_keyword(const char *word)
 
 const char *companion_queued_keyword(const char *bytes, size_t size)
 {
+    if (size >= strlen(UTF8_BOM) && memcmp(bytes, UTF8_BOM, strlen(UTF8_BOM)) == 0) {
+        bytes += strlen(UTF8_BOM);
+        size -= strlen(UTF8_BOM);
+    }
     const char *end = memchr(bytes, '\n', size);
     size_t length = end ? (size_t)(end - bytes) : size;
     if (end && length && end[-1] == '\r')

@@ -86,7 +86,12 @@ def test_add_list_remove(devs, dev):
 def test_add_refuses(devs, dev):
     dev.symlink("harmless", "/bin/bash")
     dev.write("own-interpreter", f"#!{dev.workspace}/harmless\n", 0o755)
+    dev.write("plain", "#!/bin/sh\n")
+    for name, line in {"crlf": "/bin/sh\r", "env-crlf": "/usr/bin/env sh\r", "odd": "/no"}.items():
+        dev.write(name, f"#!{line}\n", 0o755)
     for keyword, command, reason in [
+            ("a", ["./crlf"], "CRLF"), ("a", ["./env-crlf"], "CRLF"), ("a", ["./odd"], "names /no"),
+            ("a", ["./plain"], "chmod +x"), ("a", ["./absent"], "No such file"),
             ("Deploy", ["true"], "not a keyword"), ("a_b", ["true"], "not a keyword"),
             ("a", ["bash"], "bare 'bash'"), ("a", ["./harmless"], "general runner"),
             ("a", ["sh", "-c", "id"], "general runner"), ("a", ["eval", "x"], "general runner"),
@@ -96,6 +101,16 @@ def test_add_refuses(devs, dev):
         result = devs.add(keyword, *command, check=False)
         assert result.returncode == 2 and reason in result.stderr
     assert not list(STORE.glob("*/*"))
+
+
+def test_an_interpreter_that_has_gone_is_named(devs, dev, root):
+    root.run("cp", "/bin/dash", "/opt/shell", check=True)
+    dev.write("job", "#!/opt/shell\n", 0o755)
+    devs.add("a", "./job")
+    assert devs.call("a").returncode == 0
+    os.unlink("/opt/shell")
+    result = devs.call("a")
+    assert result.returncode == 126 and "names /opt/shell" in result.stderr
 
 
 def test_lock(devs, root):

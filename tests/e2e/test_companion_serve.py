@@ -92,6 +92,14 @@ def test_name_order(served, user):
     assert user.read("calls") == "hello\nlast\n" and os.listdir(served.queue) == ["c.txt"]
 
 
+def test_a_request_from_a_windows_editor(served):
+    longest = "a" * 64
+    served.script(longest, "echo ran")
+    assert served.start().ask(f"\ufeff{longest}\r\n") == "ran\nEXIT_CODE=0\n"
+    for line in f"\ufeff{longest}a\r\n", "\ufeff\ufeffhello\n", "\ufeff\n":
+        assert served.ask(line).endswith("\nEXIT_CODE=127\n")
+
+
 def test_refusals(served, user):
     served.start()
     for line in ("Hello\n", " hello\n", "hello x\n", "hel\0lo\n", "\nhello\n", "other\n", "a" * 99):

@@ -32,8 +32,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     /* A keyword is taken as it stands, or not at all. */
     const char *keyword = companion_queued_keyword((const char *)data, size);
-    require(!keyword || (companion_is_keyword(keyword) && str_after(text, keyword) &&
-                         strchr("\r\n", text[strlen(keyword)])));
+    const char *line = str_after(text, UTF8_BOM) ? str_after(text, UTF8_BOM) : text;
+    require(!keyword || (companion_is_keyword(keyword) && str_after(line, keyword) &&
+                         strchr("\r\n", line[strlen(keyword)])));
 
     struct strings command = str_split(text, " ");
     size_t script;

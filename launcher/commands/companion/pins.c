@@ -85,6 +85,23 @@ static int check_shebang(const struct reach *reach, int fd, const char *path)
     return 0;
 }
 
+/* execve would say only that the script itself does not exist. */
+static int check_interpreter(int fd, const char *path)
+{
+    struct strings words = companion_shebang(fd);
+    if (!words.count)
+        return 0;
+    bool by_env = words.count == 2 && str_eq(path_name(words.at[0]), "env");
+    if (str_ends(words.at[by_env], "\r"))
+        return fail("%s has Windows (CRLF) line endings, which break its #! line; convert them to "
+                    "LF",
+                    path);
+    if (!is_program(words.at[0]))
+        return fail("the #! line of %s names %s, which is no program on the host", path,
+                    words.at[0]);
+    return 0;
+}
+
 /* ---- When a command is added ---- */
 
 /* Many tools take a program or script to run among their arguments. */
@@ -115,8 +132,11 @@ int companion_pin(struct companion *companion, const char *search_path)
                     "word of its own",
                     name);
     command->at[0] = path_clean(program);
+    if (access(command->at[0], F_OK) < 0)
+        return fail_errno("cannot find %s", command->at[0]);
     if (!is_program(command->at[0]))
-        return fail("%s is not an executable file", command->at[0]);
+        return fail("%s is not an executable file; use chmod +x, or name its interpreter first",
+                    command->at[0]);
 
     struct links none = {0};
     struct reach reach = {.workspace = companion->workspace, .links = &none};
@@ -126,7 +146,8 @@ int companion_pin(struct companion *companion, const char *search_path)
             continue;
         AUTO_CLOSE int fd = open_code(path);
         const char *sha256 = fd < 0 ? NULL : digest_fd(fd, path);
-        if (!sha256 || ((i == 0 || i != script) && check_shebang(&reach, fd, path) < 0))
+        if (!sha256 || ((i == 0 || i != script) && check_shebang(&reach, fd, path) < 0) ||
+            (i == 0 && check_interpreter(fd, path) < 0))
             return -1;
         vec_push(&companion->pins, (struct companion_pin){i, sha256});
     }
@@ -250,7 +271,8 @@ int invocation_prepare(struct invocation *invocation, const struct companion *co
     if ((program = open_code(invocation->program)) < 0)
         return 0;
     struct strings shebang = companion_shebang(program);
-    if (check_shebang(&reach, program, companion->command.at[0]) < 0)
+    if (check_shebang(&reach, program, companion->command.at[0]) < 0 ||
+        check_interpreter(program, companion->command.at[0]) < 0)
         return -1;
     help_interpreter(invocation, &shebang);
     return 0;

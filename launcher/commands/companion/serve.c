@@ -140,7 +140,7 @@ static enum request_state read_request(int queue, const char *name, const char *
         return S_ISREG(status.st_mode) && !has_settled(&status) ? REQUEST_UNFINISHED
                                                                 : REQUEST_MALFORMED;
     }
-    char start[COMPANION_KEYWORD_MAX + sizeof "\r\n"];
+    char start[COMPANION_KEYWORD_MAX + sizeof(UTF8_BOM "\r\n")];
     AUTO_CLOSE int fd = open(strf("/proc/self/fd/%d", found), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ssize_t size = fd < 0 ? -1 : read(fd, start, sizeof start);
     if (size < 0) {

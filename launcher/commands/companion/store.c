@@ -21,7 +21,10 @@ const char *companion_workspace(const char *given, bool must_exist)
     /* The commands of a deleted workspace can still be removed. */
     if (!must_exist && given && given[0] == '/')
         return path_clean(given);
-    failure_set("%s is not a project's folder; give one with --workspace", given ? given : ".");
+    if (given && access(given, F_OK) < 0)
+        failure_set_errno("--workspace %s", given);
+    else
+        failure_set("%s is not a project's folder; give one with --workspace", given ? given : ".");
     return NULL;
 }
 
@@ -190,7 +193,8 @@ static void say_what_is_pinned(const struct companion *companion)
         if (!*word || !path_within(path, companion->workspace) || !file_exists(AT_FDCWD, path))
             continue;
         if (sha256)
-            printf("Pinned %s at SHA-256 %s\n", text_inert(path), sha256);
+            printf("Pinned %s at SHA-256 %s%s\n", text_inert(path), sha256,
+                   i ? "; the command gets it as /dev/fd/N" : "");
         else
             printf("Not pinned: %s. The sandbox can change it, and the command will trust it.\n",
                    text_inert(path));
