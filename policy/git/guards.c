@@ -1,6 +1,7 @@
 #include "policy/git/guards.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -53,6 +54,43 @@ static int guard_hooks(struct plan *plan, const char *path)
     return 0;
 }
 
+/* Inside, the file is a symlink to a copy that takes all writes. */
+static void cover_with_copy(struct plan *plan, const char *path, const char *name, const char *text,
+                            size_t size, const char *why)
+{
+    const char *copy = path_join(INSIDE_GIT_COPIES, name);
+    if (!str_eq(plan_mount_at(plan, copy)->path, INSIDE_GIT_COPIES))
+        plan_add(plan, (struct mount){.kind = MOUNT_SCRATCH,
+                                      .path = INSIDE_GIT_COPIES,
+                                      .why = "private copies of git's files"});
+    plan_add(plan, (struct mount){MOUNT_COPY, copy, .content = text, .size = size, .why = why});
+    plan_add(plan, (struct mount){MOUNT_LINK, path, .source = copy, .why = why});
+}
+
+static bool sandbox_writes(const struct plan *plan, const char *path)
+{
+    return plan_writes(plan, path) &&
+           !(plan->workspace_read_only && path_within(path, plan->workspace));
+}
+
+/* With submodule.recurse, a checkout or reset writes a submodule's again, and dies if it cannot. */
+void git_guard_dot_git(struct plan *plan, const char *tree, enum git_role role)
+{
+    const char *path = path_join(tree, ".git");
+    const struct mount *cover = plan_mount_at(plan, path);
+    if (cover->kind == MOUNT_LINK && str_eq(cover->path, path))
+        return;
+    size_t size = 0;
+    const char *text = role == GIT_SUBMODULE && sandbox_writes(plan, path)
+                           ? read_file_exact(AT_FDCWD, path, PATH_MAX, &size)
+                           : NULL;
+    if (text)
+        cover_with_copy(plan, path, strf("gitfile-%zu", plan->mounts.count), text, size,
+                        "private copy of a submodule's .git file");
+    else
+        plan_guard(plan, is_folder(path) ? MOUNT_PIN : MOUNT_PROTECT, path, "git's .git file");
+}
+
 /* Git follows a symlink when it locks and replaces a file, so the copy takes all its edits. */
 static void guard_config(struct plan *plan, const struct git_source *source)
 {
@@ -61,8 +99,7 @@ static void guard_config(struct plan *plan, const struct git_source *source)
     vec_each (shadow, &plan->git->shadows)
         if (str_eq(shadow->path, real.path))
             return;
-    if (!plan_writes(plan, real.path) ||
-        (plan->workspace_read_only && path_within(real.path, plan->workspace)))
+    if (!sandbox_writes(plan, real.path))
         return;
     if (!real.exists) {
         strings_add_once(&plan->git->includes, real.path);
@@ -72,19 +109,9 @@ static void guard_config(struct plan *plan, const struct git_source *source)
         protect(plan, real.path, CREATE_NOTHING, "git configuration");
         return;
     }
-    const char *why = "private copy of a git configuration";
     const char *name = strf("config-%zu", plan->git->shadows.count);
-    const char *copy = path_join(INSIDE_GIT_COPIES, name);
-    if (!plan->git->shadows.count)
-        plan_add(plan,
-                 (struct mount){.kind = MOUNT_SCRATCH, .path = INSIDE_GIT_COPIES, .why = why});
-    plan_add(plan, (struct mount){.kind = MOUNT_COPY,
-                                  .path = copy,
-                                  .content = source->text,
-                                  .size = source->size,
-                                  .why = why});
-    plan_add(plan,
-             (struct mount){.kind = MOUNT_LINK, .path = real.path, .source = copy, .why = why});
+    cover_with_copy(plan, real.path, name, source->text, source->size,
+                    "private copy of a git configuration");
     vec_push(&plan->git->shadows, {real.path, name, source->text, source->size});
 }
 
@@ -154,7 +181,7 @@ static int guard_repo(struct plan *plan, struct git_repo *repo, struct git_confi
         return -1;
     if (repo->work_tree && !str_eq(path_parent(repo->git_dir), repo->work_tree) &&
         !is_folder(path_join(repo->work_tree, ".git")))
-        plan_guard(plan, MOUNT_PROTECT, path_join(repo->work_tree, ".git"), "git's .git file");
+        git_guard_dot_git(plan, repo->work_tree, repo->role);
     if (load_config(plan, repo, path_join(repo->common_dir, "config"), effective) < 0)
         return -1;
     if (file_exists(AT_FDCWD, own_config) && load_config(plan, repo, own_config, effective) < 0)

@@ -7,6 +7,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/config.h"
+#include "policy/git/guards.h"
 #include "policy/git/layout.h"
 #include "policy/git/reach.h"
 
@@ -64,7 +65,7 @@ static int add_tree(struct plan *plan, enum git_role role, const char *tree)
     if (lstat(entry, &status) < 0)
         return errno == EACCES ? require_searchable(plan, tree) : 0;
     if (!S_ISDIR(status.st_mode))
-        plan_guard(plan, is_folder(entry) ? MOUNT_PIN : MOUNT_PROTECT, entry, "git's .git file");
+        git_guard_dot_git(plan, tree, role);
     if (require_searchable(plan, entry) < 0)
         return -1;
     const char *git_dir = git_dir_of(tree);
@@ -110,6 +111,17 @@ static int add_listed_submodules(struct plan *plan, const char *tree)
     return 0;
 }
 
+/* Its work tree is gone, as one in an earlier run's /tmp is. Guards would keep git from pruning it,
+ * and its branch would stay taken. The exit review treats it like a new one. */
+static bool is_prunable(const char *git_dir)
+{
+    const char *tree = git_named_work_tree(git_dir);
+    struct stat status;
+    return tree && lstat(path_join(tree, ".git"), &status) < 0 && errno == ENOENT &&
+           !str_eq(git_common_dir_of(git_dir), git_dir) &&
+           !file_exists(AT_FDCWD, path_join(git_dir, "locked"));
+}
+
 static int add_worktrees(struct plan *plan, const char *common)
 {
     struct strings folders = {0};
@@ -117,7 +129,7 @@ static int add_worktrees(struct plan *plan, const char *common)
         return -1;
     vec_each (folder, &folders)
         if (require_searchable(plan, *folder) < 0 ||
-            (git_is_git_dir(*folder) &&
+            (git_is_git_dir(*folder) && !is_prunable(*folder) &&
              add_repo(plan, GIT_WORKTREE, *folder, git_work_tree_of(*folder)) < 0))
             return -1;
     return 0;

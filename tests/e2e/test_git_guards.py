@@ -144,10 +144,11 @@ def test_damage_in_one_run_does_not_unguard_the_next(dev, damage):
     dev.sandbox_sh(damage, check=True)
     repair = "chmod 755 libs .git .git/modules .git/modules/libs/sub; "
     hooks = [".git/hooks/pre-commit", ".git/modules/libs/sub/hooks/pre-commit"]
-    result = dev.sandbox_sh(repair + "touch libs/sub/.git " + " ".join(hooks))
-    assert result.stderr.count("Read-only") == 3 or "chmod u+rX" in result.stderr
+    result = dev.sandbox_sh(repair + "echo changed >libs/sub/.git; touch " + " ".join(hooks))
+    assert result.stderr.count("Read-only") == 2 or "chmod u+rX" in result.stderr
     dev.sh(repair, check=True)
     assert not any(dev.path(hook).exists() for hook in hooks)
+    assert dev.read("libs/sub/.git").startswith("gitdir:")
 
 
 def test_a_write_to_the_hosts_lock_file_is_disarmed(user):

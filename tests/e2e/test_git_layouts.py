@@ -121,3 +121,25 @@ def test_a_read_only_run_changes_nothing_in_git(dev, agents, start):
                          "git config user.name Agent", "-s", "read-only")
     assert "first" in output and git(dev, "log", "-1", "--format=%s") == "first"
     assert git(dev, "config", "user.name") == "Dev"
+
+
+@by_turns("start", [".", "libs"])
+def test_commands_that_recurse_into_submodules(user, start):
+    make_repo(user)
+    add_submodule(user, "libs/sub")
+    git(user, "config", "--global", "submodule.recurse", "true")
+    pointer = user.read("libs/sub/.git")
+    result = user.sandbox_sh("echo x >$(git rev-parse --show-cdup)libs/sub/file && "
+                             "git reset -q --hard && git checkout -qf main && git status -s && "
+                             "git submodule -q foreach 'echo gitdir: /x >.git'", cwd=start)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+    assert user.read("libs/sub/file") == "text\n" and user.read("libs/sub/.git") == pointer
+
+
+def test_a_worktree_that_is_gone_can_be_pruned(user):
+    make_repo(user)
+    user.sandbox_sh("git worktree add /tmp/fix && git worktree add --lock /tmp/kept", check=True)
+    result = user.sandbox_sh("git worktree prune && git branch -qD fix && "
+                             "! touch .git/worktrees/kept/commondir 2>/dev/null")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert [folder.name for folder in user.path(".git/worktrees").iterdir()] == ["kept"]

@@ -61,6 +61,9 @@ TRAPS = {
     "broken HEAD": ("", BARE.format(".") + "echo broken >.git/HEAD", "."),
     "new worktree": ("", FAKE_COMMON + "git worktree add -q w/t; "
                      "echo $PWD/x/c >.git/worktrees/t/commondir", "w/t"),
+    "worktree that was gone": (
+        "git worktree add -q w/t; mv w/t w/away",
+        FAKE_COMMON + "mv w/away w/t; echo $PWD/x/c >.git/worktrees/t/commondir", "w/t"),
     "borrowed hooks path": (
         "git config core.hooksPath .hooks",
         "mkdir -p a/b/.hooks; git worktree add -q /tmp/t; cp /tmp/t/.git a/b; name_in_index a/b; "

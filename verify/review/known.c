@@ -146,7 +146,7 @@ static void watch_git(struct baseline *baseline, const struct git_plan *git)
 
 static bool is_guard(const struct mount *row)
 {
-    return row->kind == MOUNT_PROTECT || row->kind == MOUNT_HIDE || row->kind == MOUNT_PIN;
+    return mount_is_guard(row) || (row->kind == MOUNT_LINK && str_ends(row->path, "/.git"));
 }
 
 void known_watch(struct baseline *baseline, const struct plan *plan)
