@@ -42,6 +42,12 @@ static bool is_name(const char *value)
     return is_text(value) && *value && *value != '-' && !strchr(value, ' ');
 }
 
+/* It is the submodule's path as a rule, spaces and all, and becomes one below .git/modules. */
+static bool is_module_name(const char *name)
+{
+    return is_text(name) && *name && *name != '-' && !strstr(strf("/%s/", name), "/../");
+}
+
 static bool is_local(const char *url)
 {
     if (!is_text(url) || !*url || *url == '-')
@@ -57,6 +63,16 @@ static bool is_authority(const char *text)
            (!user_end || (user_end[1] && user_end[1] != '-')) && !strstr(text, "[-");
 }
 
+/* Over http the user is often a mail address, with its @ spelled %40. */
+static const char *without_encoded_at(const char *authority)
+{
+    char *text = strf("%s", authority);
+    const char *user_end = strrchr(text, '@');
+    for (char *at = text; user_end && (at = strstr(at, "%40")) && at < user_end;)
+        *at = '_';
+    return text;
+}
+
 bool git_url_is_network(const char *url)
 {
     if (!is_name(url) || strcasestr(url, "%0a") || strcasestr(url, "%0d"))
@@ -64,8 +80,9 @@ bool git_url_is_network(const char *url)
     static const char *const schemes[] = {"https://", "http://", "ssh://", "git://", "git+ssh://"};
     array_each (scheme, schemes) {
         const char *rest = str_after(url, *scheme);
-        if (rest)
-            return is_authority(str_slice(rest, strcspn(rest, "/")));
+        const char *authority = rest ? str_slice(rest, strcspn(rest, "/")) : NULL;
+        if (authority)
+            return is_authority(str_after(url, "http") ? without_encoded_at(authority) : authority);
     }
     /* host:path. Two colons, or another scheme, name a helper program. */
     size_t host = strcspn(url, ":/");
@@ -125,6 +142,15 @@ static bool is_off(const char *value)
     return str_eq(value, "false");
 }
 
+/* What `git lfs install --local` writes. */
+static bool is_lfs_filter(const char *value)
+{
+    struct strings stock = strings_from(
+        LIST("git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs smudge --skip -- %f",
+             "git-lfs filter-process", "git-lfs filter-process --skip"));
+    return strings_has(&stock, value);
+}
+
 /* The first row with the key and a fitting value decides. */
 static const struct {
     enum git_risk risk;
@@ -155,6 +181,13 @@ static const struct {
           "rerere.enabled", "rerere.autoupdate", "diff.algorithm", "diff.renames", "color.ui",
           "advice.*", "gc.auto", "lfs.repositoryformatversion", "lfs.*.access",
           "lfs.*.locksverify")},
+    {GIT_HARMLESS, is_word,
+     LIST("core.longpaths", "core.preloadindex", "core.commitgraph", "core.compression",
+          "commit.verbose", "fetch.parallel", "fetch.writecommitgraph", "http.postbuffer",
+          "http.version", "log.date", "log.decorate", "log.follow", "status.short", "status.branch",
+          "diff.colormoved", "diff.context", "diff.renamelimit", "merge.renamelimit", "branch.sort",
+          "tag.sort", "pack.threads", "user.useconfigonly")},
+    {GIT_LAYOUT, is_lfs_filter, LIST("filter.*.clean", "filter.*.smudge", "filter.*.process")},
     {GIT_LAYOUT, is_local, LIST("remote.*.url", "remote.*.pushurl", "submodule.*.url")},
     {GIT_LAYOUT, is_text, LIST("core.worktree", "remote.*.partialclonefilter")},
     {GIT_LAYOUT, is_name, LIST("remote.*.push")},
@@ -164,7 +197,8 @@ static const struct {
           "core.precomposeunicode", "core.sharedrepository", "extensions.objectformat",
           "extensions.refstorage", "extensions.worktreeconfig", "extensions.relativeworktrees",
           "remote.*.promisor", "remote.*.mirror", "submodule.*.update", "push.default",
-          "commit.gpgsign", "tag.gpgsign", "receive.denynonfastforwards", "maintenance.auto")},
+          "commit.gpgsign", "tag.gpgsign", "receive.denynonfastforwards", "maintenance.auto",
+          "submodule.recurse", "filter.*.required")},
 };
 
 static bool is_tag_option(const char *key, const char *value)
@@ -176,11 +210,9 @@ static bool is_tag_option(const char *key, const char *value)
 enum git_risk git_setting_risk(const char *key, const char *value)
 {
     struct git_key parts = git_key_split(key);
+    bool (*fits)(const char *) = git_key_matches(key, "submodule.*.*") ? is_module_name : is_name;
     if (!isalpha((unsigned char)*parts.name) || !made_of(parts.name, WORD) ||
-        strchr(parts.name, '_') || (parts.subsection && !is_name(parts.subsection)))
-        return GIT_UNSAFE;
-    /* A submodule's name becomes a path below .git/modules. */
-    if (git_key_matches(key, "submodule.*.*") && strstr(strf("/%s/", parts.subsection), "/../"))
+        strchr(parts.name, '_') || (parts.subsection && !fits(parts.subsection)))
         return GIT_UNSAFE;
     if (is_tag_option(key, value))
         return GIT_HARMLESS;

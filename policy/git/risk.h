@@ -6,8 +6,8 @@
 
 enum git_risk {
     GIT_HARMLESS, /* may be carried from the sandbox to the host */
-    /* An ordinary clone or submodule has it, and it runs nothing by itself, but it changes where
-     * git looks: core.worktree, core.bare, extensions.*, a remote that is a local path. */
+    /* An ordinary clone or submodule has it, and it runs nothing of the sandbox's, but it changes
+     * where git looks: core.worktree, core.bare, extensions.*, a local remote, LFS's filter. */
     GIT_LAYOUT,
     GIT_UNSAFE, /* may make git execute something */
 };

@@ -100,9 +100,9 @@ def test_ordinary_git_work_is_left_alone(user):
     assert not list(user.workspace.rglob("*.disarmed*"))
 
 
-def test_the_stock_hooks_of_git_lfs_are_left_alone(dev):
+def test_the_stock_hooks_and_filter_of_git_lfs_are_left_alone(dev):
     host(dev, "new_repo .")
-    assert inside(dev, "new_repo clone; git -C clone lfs update") == ""
+    assert inside(dev, "new_repo clone; git -C clone lfs install --local") == ""
     assert "git lfs pre-push" in dev.read("clone/.git/hooks/pre-push")
     assert "disarmed" in inside(dev, "sed -i 's/This/$(id)/' clone/.git/hooks/pre-push")
 
