@@ -80,10 +80,24 @@ static const char *judge_value(const struct git_merge *merge, const char *key, c
                : "that is no repository out of the sandbox's reach";
 }
 
-static const char *judge(const struct git_merge *merge, const struct git_change *change)
+/* With extensions.worktreeConfig, these two would hold for every worktree. */
+static bool places_work_tree(const struct git_table *host)
+{
+    struct strings bare = git_table_values(host, "core.bare");
+    vec_each (value, &bare)
+        if (!*value || git_value_true(*value))
+            return true;
+    return git_table_values(host, "core.worktree").count > 0;
+}
+
+static const char *judge(const struct git_merge *merge, const struct git_table *host,
+                         const struct git_change *change)
 {
     if (change->overruled)
         return "the host changed it too";
+    if (str_eq(change->key, "extensions.worktreeconfig") &&
+        (change->before.count || places_work_tree(host)))
+        return "it would change the settings of the host's worktrees";
     /* Removing a remote, a branch or a submodule takes its whole section. */
     if (!change->after.count &&
         git_key_in(change->key, LIST("remote.*.*", "branch.*.*", "submodule.*.*")))
@@ -167,7 +181,7 @@ int git_merge(struct git_merge *merge)
         find_changes(merge, &host) < 0)
         return -1;
     vec_each (change, &merge->changes)
-        change->refusal = judge(merge, change);
+        change->refusal = judge(merge, &host, change);
     vec_each (change, &merge->changes)
         if (!change->refusal && lacks_remote(merge, &host, change))
             change->refusal = "the host has no such remote";

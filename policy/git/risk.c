@@ -137,6 +137,11 @@ static bool pushes_one_branch(const char *value)
     return is_word(value) && !str_eq(value, "matching");
 }
 
+static bool is_on(const char *value)
+{
+    return str_eq(value, "true");
+}
+
 static bool is_off(const char *value)
 {
     return str_eq(value, "false");
@@ -169,6 +174,8 @@ static const struct {
      LIST("user.name", "user.email", "author.name", "author.email", "committer.name",
           "committer.email")},
     {GIT_HARMLESS, pushes_one_branch, LIST("push.default")},
+    /* For sparse checkouts. The exit review holds a new config.worktree to the harmless. */
+    {GIT_HARMLESS, is_on, LIST("extensions.worktreeconfig")},
     {GIT_HARMLESS, is_prose, LIST("branch.*.description")},
     {GIT_HARMLESS, is_word,
      LIST("branch.*.rebase", "branch.autosetupmerge", "branch.autosetuprebase", "remote.*.prune",

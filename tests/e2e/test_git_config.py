@@ -147,3 +147,24 @@ def test_a_repositorys_config_runs_nothing_in_the_launcher(user, config):
     assert not user.path("/tmp/ran").exists()
     git(user, "status")
     assert user.path("/tmp/ran").exists()
+
+
+def test_a_sparse_checkout_made_inside_holds_on_the_host(user):
+    user.write("a/file")
+    user.write("b/file")
+    make_repo(user)
+    result = user.sandbox("git", "sparse-checkout", "set", "a")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert git(user, "sparse-checkout", "list") == "a" and not user.path("b").exists()
+
+
+@pytest.mark.parametrize("target", ["./planted", "https://other.example/x"])
+def test_a_new_worktree_config_does_not_redirect_a_push(dev, target):
+    make_repo(dev)
+    git(dev, "remote", "add", "origin", URL)
+    said = dev.sandbox_sh("git config extensions.worktreeConfig true; "
+                          f"git config --worktree remote.origin.pushurl {target}").stderr
+    assert "disarmed .git/config.worktree (git config: remote.origin.pushurl" in said
+    assert git(dev, "remote", "get-url", "--push", "origin") == URL
+    dev.run("claude-sandbox", "review", "--restore", check=True)
+    assert git(dev, "remote", "get-url", "--push", "origin") == target

@@ -23,6 +23,12 @@ TRAPS = {
     "commondir": ("", FAKE_COMMON + "echo ../x/c >.git/commondir", "."),
     "config.worktree": ("git config extensions.worktreeConfig true", "arm .git/config.worktree",
                         "."),
+    "config.worktree, switched on inside": (
+        "", "git config extensions.worktreeConfig true; arm .git/config.worktree", "."),
+    "config.worktree moves the hooks": (
+        "git config extensions.worktreeConfig true; git config core.hooksPath .hooks",
+        "mkdir -p x/.hooks; payload x/.hooks/pre-commit; "
+        "git config --worktree core.worktree $PWD/x", "x"),
     "nested config": ("", NESTED + "arm a/b/.git/config", "."),
     "nested hook": ("", NESTED + "payload a/b/.git/hooks/pre-commit", "a/b"),
     "index v3": ("", NESTED + "touch n; git add -N n; arm a/b/.git/config", "."),

@@ -7,6 +7,7 @@
 #define ORIGIN "[remote \"origin\"]\n\turl = https://example.com/a\n"
 #define MAIN "[branch \"main\"]\n\tmerge = refs/heads/main\n\tremote = origin\n"
 #define PROMISOR "\tpromisor = true\n"
+#define PER_TREE "[extensions]\n\tworktreeconfig = true\n"
 #define PARTIAL "[extensions]\n\tpartialClone = origin\n"
 
 static bool trusts_srv(const char *path, const void *context)
@@ -30,6 +31,10 @@ static void merges(void **state)
         {CORE ORIGIN MAIN, CORE, NULL, CORE, ""},
         {CORE, CORE "\tautocrlf = input\n\tpager = x\n", NULL, CORE "\tautocrlf = input\n",
          "core.pager = x;"},
+        {CORE, CORE PER_TREE, NULL, CORE PER_TREE, ""},
+        {CORE PER_TREE, CORE, NULL, CORE PER_TREE, "unset extensions.worktreeconfig;"},
+        {"[core]\nbare\n", PER_TREE, NULL, "[core]\nbare\n",
+         "unset core.bare;extensions.worktreeconfig = true;"},
         {CORE, "", NULL, CORE, "unset core.bare;"},
         {CORE, CORE ORIGIN, CORE "[alias]\n\tx = y", CORE "[alias]\n\tx = y\n" ORIGIN, ""},
         {"[user] name = a\n", "[user]\nname = \" b#\"", NULL, "[user]\n\tname = \" b#\"\n", ""},

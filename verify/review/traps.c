@@ -121,7 +121,7 @@ static void examine_git_dir(struct scan *scan, const char *git_dir, const char *
     traps_in_config(scan, common, "config", &config);
     size_t hash_size =
         str_eq(git_config_get(&config, "extensions.objectformat"), "sha256") ? 32 : 20;
-    traps_in_config(scan, git_dir, "config.worktree", &config);
+    traps_in_worktree_config(scan, git_dir, common, &config);
     if (seen_add(&scan->seen, strf("hooks %s", common)))
         traps_in_hooks(scan, common, "hooks");
 

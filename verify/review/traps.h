@@ -50,4 +50,7 @@ bool trap_add(struct scan *scan, const char *path, const char *what, const char 
 /* Also appends the settings that will stay in force to config. */
 void traps_in_config(struct scan *scan, const char *git_dir, const char *name,
                      struct git_config *config);
+/* The same for config.worktree, once config holds the settings of the common folder. */
+void traps_in_worktree_config(struct scan *scan, const char *git_dir, const char *common_dir,
+                              struct git_config *config);
 void traps_in_hooks(struct scan *scan, const char *folder, const char *name);

@@ -116,8 +116,20 @@ static bool armed(const struct scan *scan, const char *git_dir, const struct git
     return !tree || !look_within(tree, &scan->scope->roots);
 }
 
+/* What would not be carried into a repository's guarded config, or not without a word, must not get
+ * in through its config.worktree. Git itself moves core.bare and core.worktree there. */
+static bool overrides(const struct git_config *guarded, const struct git_entry *entry)
+{
+    return (git_setting_risk(entry->key, entry->value) != GIT_HARMLESS ||
+            git_key_in(entry->key,
+                       LIST("remote.*", "remote.*.*", "branch.*.*", "submodule.*.url"))) &&
+           !(entry->value && str_eq(git_config_get(guarded, entry->key), entry->value));
+}
+
+/* guarded is null but for a config.worktree that is read on top of a guarded config. */
 static void examine_config(struct scan *scan, const char *git_dir, const char *folder,
-                           const char *name, struct git_config *in_force, int depth)
+                           const char *name, const struct git_config *guarded,
+                           struct git_config *in_force, int depth)
 {
     const char *path = past_links(scan, folder, name, "git config that is a symlink");
     size_t size = 0;
@@ -139,7 +151,7 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
     size_t copied = 0;
     vec_each (entry, &config.entries) {
         if ((!shadowed || (!scan->running && runs_unasked(entry))) &&
-            armed(scan, git_dir, &config, entry) &&
+            (armed(scan, git_dir, &config, entry) || (guarded && overrides(guarded, entry))) &&
             untrusted(scan, path,
                       strf("%s\n%s", entry->key, git_entry_line(entry->key, entry->value)))) {
             if (keys.count < 3)
@@ -151,7 +163,7 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
         vec_push(&in_force->entries, *entry);
         if (entry->value && depth < INCLUDES_DEEP && !shadowed &&
             (str_eq(entry->key, "include.path") || git_key_matches(entry->key, "includeif.*.path")))
-            examine_config(scan, git_dir, path_parent(path), entry->value, &(struct git_config){0},
+            examine_config(scan, git_dir, path_parent(path), entry->value, NULL, &(struct git_config){0},
                            depth + 1);
     }
     if (keys.count)
@@ -163,7 +175,17 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
 void traps_in_config(struct scan *scan, const char *git_dir, const char *name,
                      struct git_config *config)
 {
-    examine_config(scan, git_dir, git_dir, name, config, 0);
+    examine_config(scan, git_dir, git_dir, name, NULL, config, 0);
+}
+
+void traps_in_worktree_config(struct scan *scan, const char *git_dir, const char *common_dir,
+                              struct git_config *config)
+{
+    if (!file_exists(AT_FDCWD, path_join(git_dir, "config.worktree")))
+        return;
+    struct git_config shared = *config;
+    bool guarded = strings_has(&scan->scope->shadowed, look_route(common_dir, "config").path);
+    examine_config(scan, git_dir, git_dir, "config.worktree", guarded ? &shared : NULL, config, 0);
 }
 
 /* Git LFS puts these into every ordinary clone. Only their message differs between releases. */
