@@ -85,14 +85,21 @@ static bool holds_credential(const char *text)
     return false;
 }
 
-static void put_file(struct curator *curator, struct output *out, const char *key, const char *path,
-                     const char *required_in_name)
+static const char *content_to_copy(const struct plan *plan, const char *path,
+                                   const char *required_in_name)
 {
     if (!file_exists(AT_FDCWD, path) ||
         (required_in_name && !strstr(path_name(path), required_in_name)))
-        return;
-    const char *content = plan_read(curator->plan, path);
-    if (content && !strstr(content, "PRIVATE KEY"))
+        return NULL;
+    const char *content = plan_read(plan, path);
+    return content && !strstr(content, "PRIVATE KEY") ? content : NULL;
+}
+
+static void put_file(struct curator *curator, struct output *out, const char *key, const char *path,
+                     const char *required_in_name)
+{
+    const char *content = content_to_copy(curator->plan, path, required_in_name);
+    if (content)
         put(out, key, add_part(curator, content));
 }
 
@@ -190,15 +197,56 @@ static const char *signing_obstacle(const struct plan *plan, const struct git_co
     return NULL;
 }
 
-/* The repository's config is not ours to rewrite, so a key file that it names is put in place. */
+/* A repository's config is not ours to rewrite, so the files that it names are put in place. This
+ * is where git looks for one inside; null if the host's own is there, or is hidden on purpose. */
+static const char *vacant_place(const struct plan *plan, const char *named)
+{
+    const char *path = path_clean(named), *personal = path_within(path, plan->host->home_given);
+    if (personal)
+        path = path_join(plan->home, personal);
+    enum mount_kind around = plan_mount_at(plan, path)->kind;
+    return around == MOUNT_SCRATCH || around == MOUNT_SEALED ? path : NULL;
+}
+
 static void show_key_file(struct plan *plan, const char *value)
 {
     if (!str_ends(value, ".pub") || (*value != '/' && *value != '~'))
         return;
-    const char *path = links_resolve(plan->links, git_setting_path(plan, value, "/")).path;
-    enum mount_kind around = plan_mount_at(plan, path)->kind;
-    if (around == MOUNT_SCRATCH || around == MOUNT_SEALED)
-        plan_add_file(plan, path, str_after(signing_key(plan, value), "key::"), "git signing key");
+    const char *place = vacant_place(plan, git_setting_path(plan, value, "/"));
+    if (place)
+        plan_add_file(plan, place, str_after(signing_key(plan, value), "key::"), "git signing key");
+}
+
+static void show_setting_file(struct plan *plan, const struct git_entry *entry)
+{
+    if (!entry->value || (*entry->value != '/' && *entry->value != '~'))
+        return;
+    array_each (setting, file_settings) {
+        if (!git_key_in(entry->key, setting->keys))
+            continue;
+        const char *path = git_setting_path(plan, entry->value, "/");
+        const char *place = vacant_place(plan, path);
+        const char *content = place ? content_to_copy(plan, path, setting->hint) : NULL;
+        if (content)
+            plan_add_file(plan, place, content, WHY);
+    }
+}
+
+static void show_named_files(struct curator *curator, const struct git_source *source)
+{
+    for (size_t i = 0; i < source->config.entries.count; i++) {
+        const struct git_source *included = source->included[i];
+        const char *place = included ? vacant_place(curator->plan, included->path) : NULL;
+        struct output part = {0};
+        if (!included)
+            show_setting_file(curator->plan, &source->config.entries.at[i]);
+        else if (!place)
+            show_named_files(curator, included);
+        else if (included->text && !included->problem)
+            put_source(curator, &part, included);
+        if (part.text.count)
+            plan_add_file(curator->plan, place, part.text.at, WHY);
+    }
 }
 
 void git_plan_curated(struct plan *plan, const struct git_sources *user,
@@ -218,6 +266,8 @@ void git_plan_curated(struct plan *plan, const struct git_sources *user,
                      NULL);
     vec_each (source, user)
         put_source(&curator, &out, *source);
+    vec_each (config, &plan->git->configs)
+        show_named_files(&curator, *config);
     vec_each (host, https_hosts) {
         struct strings spellings = ssh_spellings(*host);
         vec_each (spelling, &spellings)

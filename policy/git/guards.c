@@ -118,10 +118,11 @@ static void guard_config(struct plan *plan, const struct git_source *source)
 static int load_config(struct plan *plan, const struct git_repo *repo, const char *path,
                        struct git_config *effective)
 {
-    const struct git_source *source = git_source_load(plan, path);
+    struct git_source *source = git_source_load(plan, path);
     if (!source)
         return -1;
     guard_config(plan, source);
+    vec_push(&plan->git->configs, source);
     git_source_flatten(plan, source, repo->git_dir, effective);
     return 0;
 }

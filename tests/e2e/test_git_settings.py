@@ -55,6 +55,19 @@ def test_a_config_that_a_sandbox_wrote_cannot_fetch_a_secret(user):
     assert result.stdout == "Shared\n"
 
 
+def test_files_in_the_home_that_a_repositorys_config_names(user):
+    make_repo(user)
+    user.write("~/dotfiles/work", "[user]\nemail = me@work.example\n[http]\nextraHeader = SECRET\n")
+    user.symlink("~/.gitconfig-work", "dotfiles/work")
+    user.write("~/.work-ignore", "*.log\n")
+    user.write("~/.netrc", "SECRET")
+    user.write("debug.log")
+    user.sh("git config include.path '~/.gitconfig-work'; git config commit.template '~/.netrc'; "
+            "git config core.excludesFile ~/.work-ignore", check=True)
+    result = user.sandbox_sh("git config user.email; git status -s; grep -rs SE[C]RET ~")
+    assert (result.stdout, result.stderr) == ("me@work.example\n", "")
+
+
 def test_a_broken_file_is_named(user):
     user.write("~/.gitconfig", IDENTITY + "[oops\n")
     result = user.sandbox("git", "config", "user.name")
