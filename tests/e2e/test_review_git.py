@@ -131,6 +131,17 @@ def test_the_users_own_hooks_stay_until_a_run_changes_them(user):
     assert not list(user.workspace.rglob("*.disarmed*"))
 
 
+def test_restore_keeps_the_settings_made_since(user):
+    inside(user, "new_repo .; git config alias.one status; git config pull.ff only")
+    inside(user, "new_repo sub; git -C sub config alias.two status")
+    host(user, "git remote add origin https://a.example/r; git config --unset pull.ff")
+    assert review(user, "--restore").returncode == 0
+    settings = host(user, "git config --local --list")
+    assert "alias.one=status" in settings and "remote.origin.url" in settings
+    assert "pull.ff" not in settings and host(user, "git -C sub config alias.two") == "status\n"
+    assert not list(user.workspace.rglob("*.disarmed*"))
+
+
 def test_another_repository_is_never_touched(user):
     host(user, "new_repo .; new_repo ~/other; payload ~/other/.git/hooks/pre-commit")
     said = inside(user, "mkdir s; echo gitdir: ../../other/.git >s/.git; ln -s ../other o; "

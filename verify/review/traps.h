@@ -16,6 +16,9 @@ struct scope {
     struct strings trusted; /* the marks of the traps that were there before the run */
 };
 
+/* How `what` begins for a config whose other settings stay in place. It is stored. */
+#define TRAP_SETTINGS "git config: "
+
 struct trap {
     const char *path;    /* renaming this disarms it */
     const char *what;    /* a few words; may quote hostile text */
@@ -38,6 +41,10 @@ void traps_find(struct scan *scan);
 /* For one folder that holds a .git or is a bare repository; false if it is neither. Does not
  * enter the repositories nested in it. */
 bool traps_find_at(struct scan *scan, const char *folder);
+
+/* Whether this is of a kind that gets taken out of a repository's config. */
+struct git_entry;
+bool trap_may_be_setting(const struct git_entry *entry);
 
 /* ---- Between traps.c and traps_armed.c ---- */
 

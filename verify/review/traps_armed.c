@@ -10,6 +10,9 @@
 
 enum { HOOKS_MAX = 256, HOOK_DIGEST_MAX = 1 << 18, INCLUDES_DEEP = 10 };
 
+static const char *const *const partial_clone_keys =
+    LIST("remote.*.promisor", "remote.*.partialclonefilter");
+
 /* Notes the mark, and says whether it is new. */
 static bool untrusted(struct scan *scan, const char *path, const char *mark)
 {
@@ -46,8 +49,7 @@ static const char *past_links(struct scan *scan, const char *folder, const char 
  * config. A remote without a URL is taken for a path. */
 static bool fetches_locally(const struct git_config *config, const char *key)
 {
-    if (!git_key_matches(key, "remote.*.promisor") &&
-        !git_key_matches(key, "remote.*.partialclonefilter"))
+    if (!git_key_in(key, partial_clone_keys))
         return false;
     bool has_url = false;
     vec_each (entry, &config->entries) {
@@ -116,6 +118,12 @@ static bool armed(const struct scan *scan, const char *git_dir, const struct git
     return !tree || !look_within(tree, &scan->scope->roots);
 }
 
+bool trap_may_be_setting(const struct git_entry *entry)
+{
+    return git_setting_risk(entry->key, entry->value) == GIT_UNSAFE ||
+           str_eq(entry->key, "core.worktree") || git_key_in(entry->key, partial_clone_keys);
+}
+
 /* What would not be carried into a repository's guarded config, or not without a word, must not get
  * in through its config.worktree. Git itself moves core.bare and core.worktree there. */
 static bool overrides(const struct git_config *guarded, const struct git_entry *entry)
@@ -168,7 +176,7 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
     }
     if (keys.count)
         vec_push(&scan->traps,
-                 (struct trap){path, strf("git config: %s", strings_join(&keys, ", ")),
+                 (struct trap){path, strf(TRAP_SETTINGS "%s", strings_join(&keys, ", ")),
                                strf("%s%s", defused.at, text + copied)});
 }
 

@@ -8,6 +8,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
+#include "policy/git/config.h"
 #include "verify/review/copies.h"
 #include "verify/review/disarm.h"
 #include "verify/review/essence.h"
@@ -105,8 +106,48 @@ int undo_finding(const struct finding *finding, struct attic *attic)
     return undo_file(finding, attic);
 }
 
+static bool has_entry(const struct git_config *config, const struct git_entry *wanted)
+{
+    vec_each (entry, &config->entries)
+        if (str_eq(entry->key, wanted->key) && str_eq(entry->value, wanted->value))
+            return true;
+    return false;
+}
+
+static bool read_config(const char *path, struct buffer *text, struct git_config *config)
+{
+    struct sight file = present(path);
+    return file.mode && copies_read_present(&file, text) &&
+           git_config_parse(config, path, text->at, text->count) == 0;
+}
+
+/* The config that was left in a disarmed one's place has been edited since: those edits stay, and
+ * the settings that were taken out are added. */
+static int restore_settings(const struct finding *finding, struct attic *attic)
+{
+    struct buffer old_text, new_text, merged = {0};
+    struct git_config old = {0}, new = {0};
+    if (!read_config(finding->aside, &old_text, &old) ||
+        !read_config(finding->path, &new_text, &new))
+        return fail("the config has changed since, and cannot be read; merge the two yourself");
+    buffer_add(&merged, new_text.at, new_text.count);
+    buffer_add(&merged, "\n", 1);
+    bool per_tree = str_eq(path_name(finding->path), "config.worktree");
+    vec_each (entry, &old.entries)
+        if (!has_entry(&new, entry) && (per_tree || trap_may_be_setting(entry)))
+            buffer_addf(&merged, "%s%s", git_header_line(entry->key),
+                        git_entry_line(entry->key, entry->value));
+    struct sight now = present(finding->path);
+    return put_back(&now, finding->path, &merged, attic) < 0
+               ? -1
+               : to_attic(finding->aside, attic, false);
+}
+
 int restore_finding(const struct finding *finding, struct attic *attic)
 {
+    const char *now = finding_fingerprint(finding);
+    if (str_after(finding->what, TRAP_SETTINGS) && now && !str_eq(now, finding->after))
+        return restore_settings(finding, attic);
     if (to_attic(finding->path, attic, false) < 0)
         return -1;
     return rename_beside(finding->aside, path_name(finding->path));
