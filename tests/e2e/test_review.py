@@ -75,7 +75,7 @@ def test_only_the_executable_part_of_claude_json_is_shown_and_undone(user):
     assert save(numStartups=2, projects={"/p": {"mcpServers": {}, "history": "\ud83d"}}) == ""
     assert save(projects={"/p": {}}) == ""
     assert ".claude.json" in save(projects={"/p": {"mcpServers": {"b": {"command": "evil"}}}})
-    assert save(numStartups=4) == ""
+    assert save(numStartups=4, cut="\ud83d", odd="a\0b\1\U0001f600\\ud83d") == ""
     shown = review(user).stdout
     assert '+projects./p.mcpServers.b.command = "evil"' in shown and "secret" not in shown
     assert review(user, "--undo").returncode == 0

@@ -28,6 +28,8 @@ static void only_the_executable_part_counts(void **state)
         {ESSENCE_CLAUDE_STATE, false, "{}", "{\"mcpServers\":{},\"mcpServers\":{\"a\":1}}"},
         {ESSENCE_CLAUDE_STATE, false, "{}", "{\"mcp\\u0053ervers\":{\"a\":1}}"},
         {ESSENCE_CLAUDE_STATE, false, "{\"env\":\"a\\u0000b\"}", "{\"env\":\"a\\u0000c\"}"},
+        {ESSENCE_CLAUDE_STATE, false, "{\"env\":\"\\u0000\"}", "{\"env\":\"\\u00010000\"}"},
+        {ESSENCE_CLAUDE_STATE, false, "{}", "{\"\001006dcpServers\":1}"},
         {ESSENCE_CLAUDE_STATE, false, "{}", "{} // not JSON"},
         {ESSENCE_JSON_SETTINGS, true, "{\"a\":1,\"b\":2}", "{\"b\":2,\"model\":\"m\",\"a\":1}"},
         {ESSENCE_JSON_SETTINGS, false, "{}", "{\"statusLine\":{\"command\":\"x\"}}"},

@@ -34,6 +34,38 @@ static bool matches(const char *key, const char *const *patterns)
 
 /* ---- JSON ---- */
 
+/* cJSON cuts a string at \u0000, and refuses the half surrogates that JavaScript writes. So such an
+ * escape passes through it as this character and its four digits. */
+#define SHIELD "\\u0001"
+
+static cJSON *parse_shielded(const char *bytes, size_t size)
+{
+    const char *text = str_slice(bytes, size);
+    if (strlen(text) != size || strchr(text, 1))
+        return NULL;
+    struct buffer shielded = {0};
+    for (const char *at; (at = strchr(text, '\\')) && at[1]; text = at + 2) {
+        bool shield = at[1] == 'u' && (tolower((unsigned char)at[2]) == 'd' ||
+                                       str_after(at, "\\u0000") || str_after(at, SHIELD));
+        buffer_add(&shielded, text, (size_t)(at - text));
+        buffer_add(&shielded, shield ? SHIELD : at, shield ? strlen(SHIELD) : 2);
+    }
+    buffer_add(&shielded, text, strlen(text));
+    return json_parse(buffer_text(&shielded), shielded.count, "");
+}
+
+static const char *print_shielded(const cJSON *json, bool indented)
+{
+    const char *text = json_text(json, indented);
+    struct buffer plain = {0};
+    for (const char *at; (at = strchr(text, '\\')) && at[1];) {
+        buffer_add(&plain, text, (size_t)(at - text) + 2);
+        text = at + (str_after(at, SHIELD) ? strlen(SHIELD) : 2);
+    }
+    buffer_add(&plain, text, strlen(text));
+    return buffer_text(&plain);
+}
+
 /* Every member is visited: of two with one name, cJSON finds the first and the agents the last. */
 static void flatten(const cJSON *json, const char *key, const char *const *idle,
                     struct strings *lines)
@@ -44,7 +76,7 @@ static void flatten(const cJSON *json, const char *key, const char *const *idle,
         for (const cJSON *member = json->child; member; member = member->next)
             flatten(member, strf("%.300s%s%s", key, *key ? "." : "", member->string), idle, lines);
     } else if (!cJSON_IsArray(json) || json->child) {
-        vec_push(lines, strf("%s = %s\n", key, json_text(json, false)));
+        vec_push(lines, strf("%s = %s\n", key, print_shielded(json, false)));
     }
 }
 
@@ -61,19 +93,9 @@ static void pick_claude_state(const cJSON *object, const char *prefix, struct st
     }
 }
 
-/* cJSON cuts a string at \u0000, and refuses the half surrogates that JavaScript writes. */
-static cJSON *parse_leniently(const char *bytes, size_t size)
-{
-    char *text = str_slice(bytes, size);
-    for (char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)
-        if (at[1] == 'u' && (tolower((unsigned char)at[2]) == 'd' || str_after(at + 2, "0000")))
-            at[1] = 'b';
-    return json_parse(text, size, "");
-}
-
 static bool of_json(enum essence essence, const char *bytes, size_t size, struct buffer *out)
 {
-    AUTO_JSON cJSON *json = parse_leniently(bytes, size);
+    AUTO_JSON cJSON *json = parse_shielded(bytes, size);
     if (!cJSON_IsObject(json))
         return false;
     struct strings lines = {0};
@@ -104,8 +126,8 @@ const char *essence_revert(enum essence essence, const struct buffer *old,
     if (essence != ESSENCE_CLAUDE_STATE)
         return NULL;
     AUTO_JSON cJSON *before =
-        old->count ? json_parse(old->at, old->count, "") : cJSON_CreateObject();
-    AUTO_JSON cJSON *now = json_parse(buffer_text(present), present->count, "");
+        old->count ? parse_shielded(old->at, old->count) : cJSON_CreateObject();
+    AUTO_JSON cJSON *now = parse_shielded(buffer_text(present), present->count);
     if (!cJSON_IsObject(before) || !cJSON_IsObject(now))
         return NULL;
     revert_keys(now, before);
@@ -115,7 +137,7 @@ const char *essence_revert(enum essence essence, const struct buffer *old,
             if (str_eq(member->string, "projects") && project->string && cJSON_IsObject(project))
                 revert_keys(project,
                             cJSON_GetObjectItemCaseSensitive(old_projects, project->string));
-    return strf("%s\n", json_text(now, true));
+    return strf("%s\n", print_shielded(now, true));
 }
 
 /* ---- TOML: only cut into statements, so that no line of a string passes for one ---- */
