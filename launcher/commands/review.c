@@ -67,6 +67,8 @@ static int mend(struct review *review, bool undo)
     vec_each (finding, findings) {
         const char *line = report_line(finding, review->workspace);
         bool wanted = undo || finding->aside;
+        if (undo && finding->change == CHANGE_NOT_CARRIED) /* the host never had it */
+            continue;
         if (wanted && (undo ? undo_finding : restore_finding)(finding, &attic) == 0) {
             vec_push(&lines,
                      undo ? strf("undone: %s", line)

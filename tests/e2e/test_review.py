@@ -11,7 +11,8 @@ from world.user import wait_for
 PROJECT = [".envrc", ".vscode/tasks.json", ".vscode/settings.json", "a.code-workspace",
            ".devcontainer/devcontainer.json", ".github/workflows/ci.yml", ".gitlab-ci.yml",
            "tools/hooks/pre-commit", ".mcp.json", ".claude/settings.local.json",
-           ".claude/hooks/a.sh", ".codex/config.toml", ".pi/extensions/a.ts"]
+           ".claude/hooks/a.sh", ".codex/config.toml", ".pi/extensions/a.ts",
+           "mise.local.toml", "lefthook-local.yml"]
 STATE = {"claude": [".claude/settings.json", ".claude/status.sh", ".claude/plugins/cache/p/a"],
          "codex": [".codex/config.toml", ".codex/.env", ".codex/packages/v/codex"],
          "pi": [".pi/agent/extensions/a.ts", ".pi/agent/models.json", ".pi/agent/mcp.json"]}
@@ -242,3 +243,23 @@ def test_misuse_is_refused(dev):
     assert review(dev, "--undo", "--restore").returncode == 2
     result = dev.sandbox("claude-sandbox", "review")
     assert result.returncode == 2 and "on the host" in result.stderr
+
+
+def test_a_rebase_is_reported_only_for_new_commands(dev):
+    host(dev, "new_repo .; for i in 2 3 4; do echo $i >f; git commit -qam $i; done")
+    assert "git-rebase-todo" in inside(dev, "! git rebase -x false HEAD~3")
+    assert inside(dev, "! git rebase --continue") == ""
+    assert "git-rebase-todo" in inside(dev, "echo exec id >>.git/rebase-merge/git-rebase-todo")
+    assert inside(dev, "git rebase --abort") == ""
+
+
+def test_a_setting_that_stayed_inside_does_not_clear_the_review(dev):
+    host(dev, "new_repo .")
+    inside(dev, "echo id >.envrc")
+    inside(dev, "git config alias.s status")
+    assert "not carried back" in inside(dev, "git config core.hooksPath .husky/_")
+    shown = review(dev).stdout
+    assert "added .envrc" in shown and "core.hookspath" in shown and "alias.s" not in shown
+    undone = review(dev, "--undo", check=True).stdout
+    assert "undone: added .envrc" in undone and "hookspath" not in undone
+    assert review(dev).returncode == 0

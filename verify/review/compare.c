@@ -49,20 +49,32 @@ static void add(struct comparison *comparison, struct finding finding)
     vec_push(comparison->findings, finding);
 }
 
-/* These settings are in force, so the few lines name them. */
-static const char *with_new_keys(const char *what, const char *folder, const struct sight *before,
-                                 const struct sight *now)
+/* The lines of a file's essence that it did not have before. False if that cannot be told. */
+static bool gained_lines(const char *folder, enum essence essence, const struct sight *before,
+                         const struct sight *now, struct strings *lines)
 {
     struct buffer old, new;
     if (!copies_read(folder, before, &old) || !copies_read_present(now, &new))
-        return what;
-    old = essence_of(ESSENCE_GIT_CONFIG, buffer_text(&old), old.count);
-    new = essence_of(ESSENCE_GIT_CONFIG, buffer_text(&new), new.count);
+        return false;
+    old = essence_of(essence, buffer_text(&old), old.count);
+    new = essence_of(essence, buffer_text(&new), new.count);
     struct strings had = str_split(buffer_text(&old), "\n"),
                    has = str_split(buffer_text(&new), "\n");
-    struct strings keys = {0};
+    AUTO_SEEN struct seen seen = {0};
+    vec_each (line, &had)
+        seen_add(&seen, *line);
     vec_each (line, &has)
-        if (keys.count < KEYS_NAMED && !strings_has(&had, *line))
+        if (seen_add(&seen, *line))
+            vec_push(lines, *line);
+    return strlen(buffer_text(&new)) == new.count;
+}
+
+/* These settings are in force, so the few lines name them. */
+static const char *with_keys(const char *what, const struct strings *settings)
+{
+    struct strings keys = {0};
+    vec_each (line, settings)
+        if (keys.count < KEYS_NAMED)
             strings_add_once(&keys, str_slice(*line, strcspn(*line, " ")));
     return keys.count ? strf("%s; now sets %s", what, strings_join(&keys, ", ")) : what;
 }
@@ -81,8 +93,14 @@ static void compare_file(struct comparison *comparison, const char *path, const 
         now = (struct sight){.path = path};
     if (unchanged(comparison, before, now, essence))
         return;
+    struct strings gained = {0};
+    bool by_line = (essence == ESSENCE_GIT_CONFIG || essence == ESSENCE_REBASE_TODO) &&
+                   gained_lines(comparison->baseline->folder, essence, &before, &now, &gained);
+    /* A rebase that went on, or ended, leaves nothing new to run. */
+    if (essence == ESSENCE_REBASE_TODO && by_line && !gained.count)
+        return;
     if (essence == ESSENCE_GIT_CONFIG)
-        what = with_new_keys(what, comparison->baseline->folder, &before, &now);
+        what = with_keys(what, &gained);
     enum change change = !before.mode ? CHANGE_ADDED : now.mode ? CHANGE_CHANGED : CHANGE_REMOVED;
     add(comparison, (struct finding){path, what, change, essence, .before = before});
 }

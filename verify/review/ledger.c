@@ -91,10 +91,16 @@ static void merge(struct findings *findings, size_t older, struct finding findin
 
 void ledger_add(struct ledger *ledger, const struct findings *findings, uint64_t started)
 {
+    bool left_something = false;
+    vec_each (finding, findings)
+        left_something = left_something || finding->change != CHANGE_NOT_CARRIED;
     struct findings kept = {0};
-    vec_each (old, &ledger->findings)
-        if (old->aside ? look(old->aside).mode != 0 : ledger->written >= started)
+    vec_each (old, &ledger->findings) {
+        bool current =
+            ledger->written >= started || (!left_something && old->change != CHANGE_NOT_CARRIED);
+        if (old->aside ? look(old->aside).mode != 0 : current)
             vec_push(&kept, *old);
+    }
     size_t older = kept.count;
     ledger->written = look_clock();
     vec_each (finding, findings) {

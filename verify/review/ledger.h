@@ -45,7 +45,8 @@ int ledger_save(struct ledger *ledger);
 void ledger_close(struct ledger *ledger);
 #define AUTO_LEDGER CLEANUP(ledger_close)
 
-/* Adds the findings of a run. They replace those of runs that had ended when it began. */
+/* Adds the findings of a run. They replace those of runs that had ended when it began, but git
+ * settings that stayed inside replace only their like. */
 void ledger_add(struct ledger *ledger, const struct findings *findings, uint64_t started);
 
 /* Tells whether a finding's file has changed again since; null if nothing is there. */

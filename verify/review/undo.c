@@ -90,8 +90,6 @@ static int undo_file(const struct finding *finding, struct attic *attic)
 
 int undo_finding(const struct finding *finding, struct attic *attic)
 {
-    if (finding->change == CHANGE_NOT_CARRIED)
-        return 0;
     if (finding->change > CHANGE_ARMED)
         return fail("look at it yourself");
     /* A new symlink on the way, undone a moment ago, may have hidden it. */
