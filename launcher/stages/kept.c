@@ -3,6 +3,8 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
+#include "verify/review/disarm.h"
+#include "verify/review/report.h"
 
 enum { NAMED_MAX = 5 };
 
@@ -45,6 +47,26 @@ static int keep(const struct run *run, int home, const char *path)
     return from < 0 || to < 0 ? -1 : copy_tree(from, path_name(path), to, path_name(path));
 }
 
+/* The user is sent there, so git must run nothing of the sandbox's in it. */
+static void disarm_kept(const char *given, const struct strings *work)
+{
+    AUTO_FREE char *folder = realpath(given, NULL);
+    if (!folder)
+        return;
+    struct baseline baseline = {0};
+    vec_push(&baseline.scope.roots, folder);
+    vec_push(&baseline.scope.places, folder);
+    vec_each (path, work)
+        if (S_ISDIR(look(path_join(folder, *path)).mode))
+            vec_push(&baseline.scope.places, path_join(folder, *path));
+    struct findings findings = {0};
+    disarm(&baseline, false, &findings);
+    for (size_t i = 0; i < findings.count && i < NAMED_MAX; i++)
+        say("  %s", report_line(&findings.at[i], folder));
+    if (findings.count > NAMED_MAX)
+        say("  and %zu more", findings.count - NAMED_MAX);
+}
+
 static void after(struct run *run)
 {
     if (!run->started || !run_keeps_records(run))
@@ -61,11 +83,14 @@ static void after(struct run *run)
         else if (kept++ < NAMED_MAX)
             vec_push(&named, strf("~/%s", *path));
     }
+    const char *folder = strf("%s/kept/%s", run->plan->host->state_dir, run->id);
     if (kept)
-        say("kept what was written outside the workspace (%s%s) in %s/kept/%s",
+        say("kept what was written outside the workspace (%s%s) in %s",
             strings_join(&named, ", "),
             kept > NAMED_MAX ? strf(" and %zu more", kept - NAMED_MAX) : "",
-            run->plan->host->state_dir, run->id);
+            folder);
+    if (work.count)
+        disarm_kept(folder, &work);
 }
 
 const struct stage stage_kept = {.after = after};

@@ -227,3 +227,15 @@ def test_hostile_git_files_neither_hang_nor_hide(user):
     for path in "a/.git/config", "a/.git/commondir", "b/.git/config", "c/.git/index", "d/.git":
         assert f"disarmed {path} " in said
     assert review(user).returncode == 1
+
+
+@pytest.mark.parametrize("plant, cwd", [("new_repo ~/lib; arm ~/lib/.git/config", "lib"),
+                                        (BARE.format("~"), ".")], ids=["clone", "bare"])
+def test_a_repository_kept_from_the_home_is_disarmed(user, plant, cwd):
+    host(user, "new_repo .")
+    said = inside(user, f"new_repo ~/plain; {plant}")
+    kept = next(user.home.glob(".local/state/claude-sandbox/kept/*"))
+    assert said.count("  disarmed ") == 1 and not git_runs_payload(user, kept / cwd)
+    aside, = kept.rglob("config.disarmed")
+    aside.rename(aside.with_suffix(""))
+    assert git_runs_payload(user, kept / cwd)  # the control
