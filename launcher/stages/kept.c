@@ -85,10 +85,8 @@ static void after(struct run *run)
     }
     const char *folder = strf("%s/kept/%s", run->plan->host->state_dir, run->id);
     if (kept)
-        say("kept what was written outside the workspace (%s%s) in %s",
-            strings_join(&named, ", "),
-            kept > NAMED_MAX ? strf(" and %zu more", kept - NAMED_MAX) : "",
-            folder);
+        say("kept what was written outside the workspace (%s%s) in %s", strings_join(&named, ", "),
+            kept > NAMED_MAX ? strf(" and %zu more", kept - NAMED_MAX) : "", folder);
     if (work.count)
         disarm_kept(folder, &work);
 }

@@ -22,7 +22,10 @@ struct known {
 
 /* In a project. */
 static const struct known project_paths[] = {
-    {"run by direnv or mise", LIST(".envrc", "mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml", ".mise/config.toml", ".config/mise.toml"), .reach = REACH_FILE},
+    {"run by direnv or mise",
+     LIST(".envrc", "mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml",
+          ".mise/config.toml", ".config/mise.toml"),
+     .reach = REACH_FILE},
     {EDITOR, LIST(".vscode", ".zed", ".helix", ".run", ".idea/runConfigurations"),
      .reach = REACH_TREE},
     {EDITOR,
@@ -36,7 +39,10 @@ static const struct known project_paths[] = {
           ".forgejo/workflows", ".gitea/workflows", ".buildkite", ".travis.yml", "Jenkinsfile",
           "azure-pipelines.yml", "bitbucket-pipelines.yml"),
      .reach = REACH_TREE},
-    {HOOKS, LIST(".pre-commit-config.yaml", ".husky", "lefthook.yml", "lefthook.yaml", "lefthook.toml", ".lefthook.yml", "lefthook-local.yml", ".lefthook-local.yml"), .reach = REACH_TREE},
+    {HOOKS,
+     LIST(".pre-commit-config.yaml", ".husky", "lefthook.yml", "lefthook.yaml", "lefthook.toml",
+          ".lefthook.yml", "lefthook-local.yml", ".lefthook-local.yml"),
+     .reach = REACH_TREE},
     {MCP, LIST(".mcp.json", ".pi/mcp.json"), .reach = REACH_FILE},
     {AGENT_SETTINGS,
      LIST(".claude/settings.json", ".claude/settings.local.json", ".pi/settings.json"), REACH_FILE,

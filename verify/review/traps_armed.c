@@ -171,8 +171,8 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
         vec_push(&in_force->entries, *entry);
         if (entry->value && depth < INCLUDES_DEEP && !shadowed &&
             (str_eq(entry->key, "include.path") || git_key_matches(entry->key, "includeif.*.path")))
-            examine_config(scan, git_dir, path_parent(path), entry->value, NULL, &(struct git_config){0},
-                           depth + 1);
+            examine_config(scan, git_dir, path_parent(path), entry->value, NULL,
+                           &(struct git_config){0}, depth + 1);
     }
     if (keys.count)
         vec_push(&scan->traps,
