@@ -161,6 +161,14 @@ static enum inspection inspect_chunk(struct connection *connection, const uint8_
     return INSPECTED;
 }
 
+/* Some proxies close after one reply without saying so, and the client's next request is lost. */
+static void announce_close(struct end *server, const uint8_t *head, size_t size)
+{
+    size_t status_line = (const uint8_t *)memchr(head, '\n', size) + 1 - head;
+    const char *start = strf("%.*sConnection: close\r\n", (int)status_line, (const char *)head);
+    relay_replace(server, status_line, start, strlen(start));
+}
+
 /* Squid's error pages can quote the request, with the password that we added. */
 static enum inspection inspect_response(struct connection *connection, const uint8_t *bytes,
                                         size_t size)
@@ -169,11 +177,16 @@ static enum inspection inspect_response(struct connection *connection, const uin
     enum reading reading = http_read_response(bytes, size, &response);
     if (reading == READ_MORE)
         return INSPECT_MORE;
-    if (reading != READ_DONE || response.proxy_error) {
+    bool suspect = reading != READ_DONE || response.proxy_error;
+    if (response.status == STATUS_PROXY_LOGIN || (suspect && connection->proxy->credentials)) {
         proxy_refused(connection, response.status);
         return refuse_http(connection, 0, 502, connection->visit.error);
     }
-    connection->relay.outside.allowance = response.status < 200 ? response.head_size : UNINSPECTED;
+    struct end *server = &connection->relay.outside;
+    bool interim = reading == READ_DONE && response.status < 200;
+    server->allowance = interim ? response.head_size : UNINSPECTED;
+    if (reading == READ_DONE && !interim)
+        announce_close(server, bytes, size);
     return INSPECTED;
 }
 
@@ -194,7 +207,7 @@ static enum inspection inspect(struct end *from, const uint8_t *bytes, size_t si
     case GATE_SHUT:
         break;
     }
-    /* The proxy closes after one reply, and the client then sends the rest again. */
+    /* The proxy closes after one reply, and a client that pipelines then sends the rest again. */
     relay_replace(from, size, NULL, 0);
     return INSPECTED;
 }
@@ -205,6 +218,6 @@ void gate_start(struct connection *connection)
     bool forwarded = is_forwarded(connection);
     relay->inspect = inspect;
     relay->inside.allowance = forwarded || connection->visit.verdict.check ? 0 : UNINSPECTED;
-    relay->outside.allowance = forwarded && connection->proxy->credentials ? 0 : UNINSPECTED;
+    relay->outside.allowance = forwarded ? 0 : UNINSPECTED;
     connection->gate = forwarded ? GATE_HEAD : GATE_START;
 }

@@ -3,7 +3,7 @@ import base64
 import socket
 
 import pytest
-from net_helpers import attempts, log
+from net_helpers import attempts, log, python
 from registries import cargo, company_ca, npm, pip, serve
 from world import addresses as at
 from world.network import HttpHandler
@@ -151,3 +151,27 @@ def test_short_names_in_no_proxy_and_a_base_url(dev, machine, far, agents):
            "HTTP_PROXY": f"http://{at.NEIGHBOUR}:1"}
     assert dev.sandbox("curl", "-4s", "neighbour", agent="claude", env=env).stdout == "hello"
     assert server.peers == [at.HOST]
+
+
+@pytest.mark.parametrize("login", ["", "me:pw@"])
+def test_a_client_is_told_that_the_proxy_closes(dev, far, login):
+    class Curt(HttpHandler):
+        def do_POST(self):
+            """Closes without a word, as tinyproxy does."""
+            self.reply(self.body().decode())
+            self.close_connection = True
+    far.http(at.NEIGHBOUR, 3128, Curt)
+    result = python(dev, """
+        import http.client
+        site = http.client.HTTPConnection("public.example")
+        for body in "one", "two":
+            site.request("POST", "/", body, {"Expect": "100-continue"})
+            print(site.getresponse().read().decode())
+    """, env={"http_proxy": f"http://{login}{at.NEIGHBOUR}:3128"})
+    assert result.stdout == "one\ntwo\n"
+
+
+def test_missing_credentials_are_named_for_plain_http(dev, proxy):
+    result = dev.sandbox("curl", "-fs", "public.example",
+                         env={"http_proxy": f"http://{at.NEIGHBOUR}:3128"})
+    assert result.returncode == 22 and "wants USER:PASSWORD@" in result.stderr
