@@ -119,9 +119,24 @@ const char *own_sandbox_remedy(const struct plan *plan)
                                 : "to have both, set: nested-namespaces = on";
 }
 
+/* Its own updater would fetch a copy into the sandbox's home, which no launch ever starts. */
+static void redirect_update(struct plan *plan)
+{
+    const struct strings *arguments = &plan->request.argv;
+    const char *name = plan->request.agent->name;
+    struct strings words = strings_from(LIST("update", "upgrade"));
+    if (!plan->request.start_agent || arguments->count != 1 ||
+        !strings_has(&words, arguments->at[0]))
+        return;
+    env_set(&plan->env, "DISABLE_UPDATES", "1");
+    plan_notice(plan, "%s is read-only here; to update it, run: sudo claude-sandbox upgrade %s",
+                name, name);
+}
+
 int adjust_any_agent(struct plan *plan)
 {
     const struct agent *agent = plan->request.agent;
+    redirect_update(plan);
     const char *moved = env_get(&plan->host->env, agent->state_variable);
     const char *usual = path_join(plan->home, agent->state->path);
     if (moved && *moved && !env_get(&plan->env, agent->state_variable) &&

@@ -58,11 +58,8 @@ static void add_folder(struct strings *folders, const char *folder)
 
 static void add_matches(struct strings *folders, const char *home, const char *pattern)
 {
-    struct buffer quoted = {0};
-    for (const char *at = home; *at; at++)
-        buffer_addf(&quoted, strchr("\\*?[]{},", *at) ? "\\%c" : "%c", *at);
     glob_t found = {0};
-    if (glob(path_join(buffer_text(&quoted), pattern), GLOB_BRACE, NULL, &found) == 0)
+    if (glob(path_join(path_as_pattern(home), pattern), GLOB_BRACE, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc; i++)
             add_folder(folders, found.gl_pathv[i]);
     globfree(&found);

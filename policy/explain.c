@@ -59,6 +59,11 @@ static struct net_answer explain_variable(const struct plan *plan, const char *n
     struct env_verdict verdict = env_verdict(plan->config, plan->request.agent, name);
     if (!verdict.passed && env_get(&plan->env, name))
         return (struct net_answer){true, "set by the sandbox itself", NULL};
+    for (const struct agent *agent = agents; agent->name && !plan->request.agent; agent++)
+        if (!verdict.passed && env_verdict(plan->config, agent, name).passed)
+            return (struct net_answer){
+                false, strf("%s gets it; ask with --agent %s", agent->name, agent->name),
+                config_line(KEY_PASS_ENV, name)};
     /* That variable alone would name a socket that is not there. */
     const char *line = str_eq(name, "SSH_AUTH_SOCK") ? config_line(KEY_SSH_AGENT, "on")
                                                      : config_line(KEY_PASS_ENV, name);

@@ -78,7 +78,7 @@ static void look_for_real_credentials(const struct subject *subject, struct note
     size_t before = notes->opened.count + notes->broken.count;
     array_each (pattern, patterns) {
         glob_t found = {0};
-        glob(path_join(subject->home, *pattern), GLOB_NOSORT, NULL, &found);
+        glob(path_join(path_as_pattern(subject->home), *pattern), GLOB_NOSORT, NULL, &found);
         for (size_t i = 0; i < found.gl_pathc; i++) {
             const char *path = found.gl_pathv[i];
             struct stat status;

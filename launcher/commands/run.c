@@ -56,7 +56,13 @@ static int run_command(struct call *call, const char *program)
         say("no command given; usage: claude-sandbox run [--agent NAME] -- COMMAND...");
         return EXIT_SANDBOX_FAILED;
     }
-    return inside_sandbox() ? run_in_place(call, &call->args) : run_sandboxed(call, agent, false);
+    if (inside_sandbox())
+        return run_in_place(call, &call->args);
+    const char *name = call->args.at[0];
+    if (!agent && agent_find(name))
+        say("without --agent %s, it has neither its login nor its settings; just type %s", name,
+            name);
+    return run_sandboxed(call, agent, false);
 }
 
 static int run(struct call *call)

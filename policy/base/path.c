@@ -64,3 +64,11 @@ int path_compare(const char *a, const char *b)
     int right = *b == '/' ? 1 : *b ? (unsigned char)*b + 1 : 0;
     return left - right;
 }
+
+const char *path_as_pattern(const char *path)
+{
+    struct buffer pattern = {0};
+    for (; *path; path++)
+        buffer_addf(&pattern, "%s%c", strchr("\\*?[]{},", *path) ? "\\" : "", *path);
+    return buffer_text(&pattern);
+}

@@ -29,11 +29,8 @@ static struct strings matches_in(const char *folder, const char *value)
     if (!strpbrk(value, "*?["))
         return paths;
 
-    struct buffer literal = {0};
-    for (const char *at = folder; *at; at++)
-        buffer_addf(&literal, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
     /* A step at a time, because glob() passes over a folder that it cannot search in silence. */
-    struct strings steps = str_split(path_clean(path_join(buffer_text(&literal), value)), "/");
+    struct strings steps = str_split(path_clean(path_join(path_as_pattern(folder), value)), "/");
     const char *pattern = "/";
     vec_each (step, &steps) {
         pattern = path_join(pattern, *step);

@@ -47,3 +47,14 @@ def test_the_way_back_after_root_has_used_the_home(root, dev):
 
 def test_a_low_descriptor_limit_names_its_setting(dev):
     assert "ulimit -n" in dev.run("prlimit", "--nofile=8", "claude-sandbox", "run", "true").stderr
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "pi"])
+def test_an_agents_own_update_points_to_upgrade(dev, agents, dns, name):
+    assert f"run: sudo claude-sandbox upgrade {name}" in dev.run(name, "update").stderr
+    assert not any("claude.ai" in asked for asked, _ in dns.queries)
+
+
+def test_an_agent_under_run_is_told_to_have_no_login(dev, agents):
+    assert "without --agent pi" in dev.sandbox("pi", "--version", check=True).stderr
+    assert dev.sandbox("pi", "--version", agent="pi", check=True).stderr == ""

@@ -110,6 +110,7 @@ def test_why_offers_only_lines_that_work(dev, machine):
         assert why(dev, target)["allow"] is None, target
     assert why(dev, "/etc/resolv.conf")["access"] == "scratch"
     assert why(dev, "DISABLE_AUTOUPDATER")["rule"] == "set by the sandbox itself"
+    assert why(dev, "ANTHROPIC_API_KEY")["rule"] == "claude gets it; ask with --agent claude"
     assert why(dev, "SSH_AUTH_SOCK")["allow"] == "ssh-agent = on"
     machine.config("lock = allow-read, pass-env, allow-ip")
     for target in ("~/.aws", "GH_TOKEN", f"{PRIVATE}:22"):
@@ -148,8 +149,8 @@ def test_check_judges_a_file_as_a_launch_would(dev):
     assert dev.run("claude-sandbox", "policy", "check", ".").returncode == 2
     inside = dev.sandbox("claude-sandbox", "policy", "check")
     assert inside.returncode == 2 and "not visible inside" in inside.stderr
-    piped = dev.run("bash", "-c", "claude-sandbox policy check <(echo gpu) --expect /dev/stdin",
-                    input="write build\n", check=True)
+    script = "echo write build | claude-sandbox policy check <(echo gpu) --expect /dev/stdin"
+    piped = dev.run("bash", "-c", script, check=True)
     assert "1 of 1" in piped.stdout
 
 

@@ -197,3 +197,9 @@ def test_killed_midway_it_leaves_nothing(dev, machine):
     process.kill()
     wait_for(lambda: not machine.processes())
     assert snapshot(*EVERYWHERE) == before
+
+
+def test_credentials_are_looked_for_in_a_home_with_brackets(dev):
+    dev.write("~/[work]/.aws/credentials", "made up")
+    env = {"HOME": dev.path("~/[work]"), "CLAUDE_SANDBOX_ALLOW_READ": "~/.aws"}
+    assert ".aws/credentials" in Report(dev, "verify", env=env).having("INCONCLUSIVE")["P01"]
