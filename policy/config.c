@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "policy/agents.h"
 #include "policy/base/file.h"
@@ -197,12 +198,21 @@ int config_read_file(struct config *config, const struct config_scope *scope, co
     return config_read_text(config, scope, path, text, size, administrator);
 }
 
-/* A dangling link is not a missing file: its restrictions would lapse in silence. */
+/* Behind a dangling link a file is not simply missing: its restrictions would lapse in silence. */
+static int check_missing(const char *path)
+{
+    while (!file_exists(AT_FDCWD, path) && !str_eq(path, "/"))
+        path = path_parent(path);
+    if (access(path, F_OK) < 0)
+        return fail_errno("cannot follow the symlink %s to the configuration", path);
+    return 0;
+}
+
 static int read_if_present(struct config *config, const struct config_scope *scope,
                            const char *path, bool administrator)
 {
     if (!file_exists(AT_FDCWD, path) && (errno == ENOENT || errno == ENOTDIR))
-        return 0;
+        return check_missing(path);
     return config_read_file(config, scope, path, administrator);
 }
 
@@ -211,7 +221,8 @@ int config_load_system(struct config *config, const struct config_scope *scope)
     *config = (struct config){0};
     struct strings names;
     if (read_if_present(config, scope, SYSTEM_CONFIG, true) < 0 ||
-        (list_folder(AT_FDCWD, SYSTEM_CONFIG_DIR, &names) < 0 && errno != ENOENT))
+        (list_folder(AT_FDCWD, SYSTEM_CONFIG_DIR, &names) < 0 &&
+         (errno != ENOENT || check_missing(SYSTEM_CONFIG_DIR) < 0)))
         return -1;
     vec_each (name, &names)
         if (str_ends(*name, ".conf") && **name != '.' &&

@@ -35,7 +35,7 @@ static void print_details(const struct finding *finding)
     vec_each (line, &errors)
         printf("      | %s\n", text_inert(*line));
     if (finding->fix.count)
-        printf("      add to ~/.config/claude-sandbox/config:\n");
+        printf("      add at the top of ~/.config/claude-sandbox/config:\n");
     vec_each (line, &finding->fix)
         printf("          %s\n", text_inert(*line));
     if (finding->status == STATUS_FAILED || finding->status == STATUS_WARNING || finding->fix.count)

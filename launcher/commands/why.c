@@ -108,7 +108,8 @@ static int why(struct call *call)
     else
         puts(why_sentence(answer));
     if (line && !as_json)
-        printf("To allow %s, add this to ~/.config/claude-sandbox/config on the host, and start "
+        printf("To allow %s, add this at the top of ~/.config/claude-sandbox/config on the host, "
+               "and start "
                "again:\n    %s\n",
                is_allowed(answer) ? "writing" : "it", text_inert(line));
     return is_allowed(answer) ? EXIT_GOOD : EXIT_FINDING;

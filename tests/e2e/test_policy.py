@@ -45,6 +45,7 @@ def test_a_lock_holds_against_the_user(user, machine):
     ("echo 'alow-ip = 1' >$f",
      "config:1: unknown key 'alow-ip'; the nearest valid key is 'allow-ip'"),
     ("ln -s nowhere $f", "No such file"), ("mkfifo $f", "not a regular file"),
+    ("rmdir ${f%/*}; ln -s nowhere ${f%/*}", "cannot follow the symlink"),
     ("truncate -s 1T $f", "larger than the limit"),
     ("export CLAUDE_SANDBOX_EGRES=none", "$CLAUDE_SANDBOX_EGRES: unknown key")])
 def test_a_bad_configuration_stops_the_launch(user, fault, cause):
@@ -52,6 +53,14 @@ def test_a_bad_configuration_stops_the_launch(user, fault, cause):
     result = user.sh(f"f={folder}/config; {fault}; claude-sandbox run -- touch started")
     assert result.returncode == 125 and cause in result.stderr
     assert not user.path("started").exists()
+
+
+def test_the_administrators_folder_behind_a_dangling_link(dev, root):
+    root.symlink("/etc/claude-sandbox.conf.d", "/mnt/policy")
+    result = dev.sandbox("true")
+    assert result.returncode == 125 and "symlink /etc/claude-sandbox.conf.d" in result.stderr
+    root.mkdir("/mnt/policy")
+    dev.sandbox("true", check=True)
 
 
 def test_a_planted_link_does_not_lend_a_section(user):
@@ -106,6 +115,8 @@ def test_why_offers_only_lines_that_work(dev, machine):
     odd = dev.write("~/notes #1 .txt", "shown")
     dev.config(why(dev, odd)["allow"])
     assert dev.sandbox("cat", odd).stdout == "shown"
+    # At the end, the line could fall under a section that does not apply.
+    assert "at the top of" in dev.run("claude-sandbox", "why", "~/.aws").stdout
     for target in ("~", "/home", "/etc/resolv.conf", "/proc/cpuinfo", "DISABLE_AUTOUPDATER"):
         assert why(dev, target)["allow"] is None, target
     assert why(dev, "/etc/resolv.conf")["access"] == "scratch"
