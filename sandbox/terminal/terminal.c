@@ -146,12 +146,26 @@ static void show(const char *bytes, size_t size, void *context)
         on_hangup();
 }
 
+/* Unless we have made it raw, the caller's terminal puts a second CR before each LF. */
+static size_t drop_doubled_returns(char *bytes, size_t size)
+{
+    struct termios outer;
+    if ((tty.held && !tty.shared) || tcgetattr(tty.outer, &outer) < 0 ||
+        (outer.c_oflag & (OPOST | ONLCR)) != (OPOST | ONLCR))
+        return size;
+    size_t kept = 0;
+    for (size_t i = 0; i < size; i++)
+        if (bytes[i] != '\r' || i + 1 == size || bytes[i + 1] != '\n')
+            bytes[kept++] = bytes[i];
+    return kept;
+}
+
 static bool copy_output(void)
 {
     char bytes[PUMP_SIZE];
     ssize_t size = read(tty.master, bytes, sizeof bytes);
     if (size > 0)
-        escapes_feed(tty.filter, bytes, (size_t)size);
+        escapes_feed(tty.filter, bytes, drop_doubled_returns(bytes, (size_t)size));
     else if (size == 0 || errno != EAGAIN)
         loop_forget(tty.master);
     return size > 0;

@@ -26,6 +26,17 @@ def test_the_terminal_is_private_and_resizes(user):
     assert terminal.wait() == 5
 
 
+@pytest.mark.parametrize("line", ["{}", "{} </dev/null", "echo | {}", "{} | cat"])
+def test_line_ends_are_as_without_the_sandbox(dev, line):
+    outputs = []
+    for prefix in ("", "claude-sandbox run -- "):
+        terminal = dev.pty("sh", "-c", line.format(prefix + r"printf 'a\nb\r\nend' >&2"))
+        terminal.expect("end")
+        assert terminal.wait() == 0
+        outputs.append(terminal.output)
+    assert outputs == [b"a\r\nb\r\r\nend"] * 2
+
+
 def test_ctrl_c(shell):
     shell.send("claude-sandbox run -- sh -c 'echo $((6 * 7)); exec sleep 100'\n")
     shell.expect("42")
