@@ -130,9 +130,10 @@ def test_bad_input_changes_nothing(dev):
     assert f'"{TOKEN}"' in before
     for token in ("", "two words", "a\nb", 'a"b', "a\0b", "x" * 5000):
         assert give(dev, token=token).returncode == 2
-    for argument in ("ghp_SECRET", "glpat-SECRET", "--token=SECRET"):
+    for argument in ("ghp_SECRET", "glpat-SECRET", "--token=SECRET", "5ec2e7" * 7):
         result = give(dev, "gh-auth", argument)
-        assert result.returncode == 2 and "SECRET" not in result.stderr
+        assert result.returncode == 2 and argument[-6:] not in result.stderr
+    assert give(dev, "gh-auth", "--list", "--remove").returncode == 2
     assert "outside the sandbox" in dev.sandbox("claude-sandbox", "gh-auth", input="x").stderr
     assert dev.read(STORE) == before
 

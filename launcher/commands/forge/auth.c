@@ -104,6 +104,12 @@ static int list_hosts(const struct host *user, const struct forge *forge)
     return 0;
 }
 
+/* GitLab's tokens, and the 40 hex digits of older forges, would pass for a host's name. */
+static bool looks_like_token(const char *word)
+{
+    return str_after(word, "glpat-") || strspn(word, "0123456789abcdef") >= 40;
+}
+
 static int authorize(struct call *call, const struct forge *forge)
 {
     bool remove = false, list = false;
@@ -113,11 +119,12 @@ static int authorize(struct call *call, const struct forge *forge)
         return -1;
     if (inside_sandbox())
         return fail("run %s in a terminal outside the sandbox", forge->command);
+    if (list && (remove || call->args.count))
+        return fail("--list takes neither --remove nor a host");
     if (list)
         return list_hosts(&user, forge);
     const char *typed = call->args.count ? call->args.at[0] : forge->host;
-    /* A GitLab token would pass for a host's name. */
-    bool misplaced = call->args.count > 1 || str_after(typed, "glpat-");
+    bool misplaced = call->args.count > 1 || looks_like_token(typed);
     struct token token = {forge, .host = token_host(misplaced ? "" : typed)};
     if (!token.host || (!remove && !(token.secret = read_token(forge, token.host))) ||
         store(&user, token) < 0)
