@@ -16,6 +16,7 @@
 #include "policy/base/message.h"
 #include "policy/prerequisites.h"
 #include "sandbox/confirm.h"
+#include "sandbox/exec.h"
 #include "sandbox/net/jail.h"
 #include "sandbox/privileges.h"
 #include "sandbox/root/root.h"
@@ -208,18 +209,12 @@ static int confine(struct init *init, const struct init_start *start)
 
 static _Noreturn void become_command(const struct init *init)
 {
-    const struct plan *plan = init->plan;
     /* A job of its own under init, so that Ctrl-Z can stop it. */
     setpgid(0, 0);
     if (init->terminal >= 0)
         tcsetpgrp(init->terminal, getpid());
     sigprocmask(SIG_SETMASK, &init->setup->signal_mask, NULL);
-    environ = (char **)plan->env.at;
-    execvp(plan->argv.at[0], (char *const *)plan->argv.at);
-
-    bool missing = errno == ENOENT || errno == ENOTDIR;
-    say("%s: %s", plan->argv.at[0], missing ? "not found in the sandbox" : strerror(errno));
-    _exit(missing ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
+    _exit(exec_command(&init->plan->argv, &init->plan->env));
 }
 
 static int start_command(struct init *init)
