@@ -1,5 +1,4 @@
 /* claude, codex, pi, `run` and `shell`: one launch, with three ways to name the command. */
-#include <errno.h>
 #include <unistd.h>
 
 #include "launcher/command.h"
@@ -7,16 +6,7 @@
 #include "launcher/stages/review/stage.h"
 #include "policy/base/file.h"
 #include "policy/inside.h"
-
-/* Inside a sandbox the command just takes our place. */
-static int run_in_place(const struct call *call, const struct strings *argv)
-{
-    environ = (char **)call->env.at;
-    execvp(argv->at[0], (char *const *)argv->at);
-    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
-    failure_set_errno("%s", argv->at[0]);
-    return complain(status);
-}
+#include "sandbox/exec.h"
 
 static int run_sandboxed(const struct call *call, const char *agent, bool start_agent)
 {
@@ -36,7 +26,7 @@ int start_agent(const char *name, struct call *call)
     struct strings argv;
     if (agent_command(agent_find(name), &call->args, &argv) < 0)
         return complain(EXIT_NOT_FOUND);
-    return inside_sandbox() ? run_in_place(call, &argv) : run_sandboxed(call, name, true);
+    return inside_sandbox() ? exec_command(&argv, &call->env) : run_sandboxed(call, name, true);
 }
 
 static int run_command(struct call *call, const char *program)
@@ -57,7 +47,7 @@ static int run_command(struct call *call, const char *program)
         return EXIT_SANDBOX_FAILED;
     }
     if (inside_sandbox())
-        return run_in_place(call, &call->args);
+        return exec_command(&call->args, &call->env);
     const char *name = call->args.at[0];
     if (!agent && agent_find(name))
         say("without --agent %s, it has neither its login nor its settings; just type %s", name,

@@ -30,10 +30,10 @@ void control_reply(int connection, const cJSON *reply)
 {
     ARENA_SCOPE;
     AUTO_JSON cJSON *error = cJSON_CreateObject();
-    const char *text = reply ? json_text(reply, false) : NULL;
+    const char *text = reply ? json_bytes(reply, false) : NULL;
     if (!text || strlen(text) > CONTROL_MESSAGE_MAX) {
         json_add_string(error, "error", text ? "the answer is too long" : failure());
-        text = json_text(error, false);
+        text = json_bytes(error, false);
     }
     /* A caller that left needs no answer. */
     (void)message_send(connection, text, strlen(text), NULL);

@@ -379,7 +379,8 @@ def test_real_agent(user, agents, model, name, flags, program):
     assert f"~/.{name}" in result.first["state_roots"]
     holders = [path for path, item in written(result.first).items() if item["private"]]
     assert "./out" in holders and any(path.startswith(f"~/.{name}/") for path in holders)
-    assert {"host": "model.example:80", "protocol": "tcp", "allowed": True} in result.first["hosts"]
+    assert ("model.example:80", "tcp", True) in [
+        (one["host"], one["protocol"], one["allowed"]) for one in result.first["hosts"]]
 
 
 def test_npm(dev):

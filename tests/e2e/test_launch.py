@@ -34,6 +34,11 @@ def test_a_command_that_cannot_run(user):
     missing = user.sandbox("no-such-program")
     assert missing.returncode == 127 and "no-such-program: not found" in missing.stderr
     assert user.sandbox(user.write("plain")).returncode == 126
+    hidden = user.write("~/private/sh", Path("/bin/sh").read_bytes(), 0o755)
+    script = user.write("script", f"#!{hidden}\n", 0o755)
+    user.run(script, check=True)
+    for result in (user.sandbox(script), user.sandbox(*RUN, script)):
+        assert result.returncode == 127 and "its interpreter is not in the sandbox" in result.stderr
     assert user.run("claude-sandbox", "run").returncode == 125
     assert "nearest is 'shell'" in user.run("claude-sandbox", "shlel").stderr
     assert user.run("claude-sandbox", "run", "echo", "--help").stdout != ""
@@ -227,6 +232,7 @@ def test_every_low_descriptor_limit_works_or_says_so(user):
         result = user.run("prlimit", f"--nofile={limit}", *RUN, "true")
         statuses.add(result.returncode)
         assert result.returncode == 0 or "Too many open files" in result.stderr, limit
+        assert "needs room" not in result.stderr
     assert statuses == {0, 125}
 
 

@@ -138,6 +138,9 @@ def test_why_tells_a_new_path_from_a_host(dev):
 def test_why_inside_a_workspace_that_is_not_utf8(dev):
     answer = why(dev, "./x", "claude-sandbox", "run", cwd=dev.mkdir("~/caf\udce9"))
     assert answer["access"] == "write"
+    said = [dev.run(*wrapper, "claude-sandbox", "why", "./x", cwd="~/caf\udce9", text=False).stdout
+            for wrapper in ((), ("claude-sandbox", "run"))]
+    assert said[0] == said[1] != b""
 
 
 def test_a_path_that_would_be_skipped_is_pointed_out(dev):
