@@ -49,8 +49,6 @@ int companions_read_folder(struct companions *list, const char *folder);
 int companions_offered(struct companions *list, const char *workspace);
 const struct companion *companions_find(const struct companions *list, const char *keyword);
 
-#define UTF8_BOM "\xef\xbb\xbf"
-
 /* The keyword in the start of a queue file; null if its first line is not one. A BOM and CRLF, as
  * Windows tools write them, are no part of the line. */
 const char *companion_queued_keyword(const char *bytes, size_t size);

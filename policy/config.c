@@ -1,7 +1,6 @@
 #include "policy/config.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -114,8 +113,8 @@ static int enter_workspace(struct layer *layer, const char *name, const char *or
     if (strchr(path, '*') && !file_exists(AT_FDCWD, path))
         return fail("%s: [workspace] takes no wildcard; a folder covers all below it", origin);
     layer->applies = scope->cwd && path_within(scope->cwd, path);
-    char real[PATH_MAX];
-    if (layer->applies || !scope->cwd || !realpath(path, real) || !path_within(scope->cwd, real))
+    const char *real = layer->applies || !scope->cwd ? NULL : canonical_path(path);
+    if (!real || !path_within(scope->cwd, real))
         return 0;
 
     struct links links = {0};
@@ -187,8 +186,8 @@ int config_read_text(struct config *config, const struct config_scope *scope, co
     return 0;
 }
 
-int config_read_file(struct config *config, const struct config_scope *scope, const char *path,
-                     bool administrator)
+static int read_layer(struct config *config, const struct config_scope *scope, const char *path,
+                      bool administrator)
 {
     size_t size;
     const char *text = read_file(AT_FDCWD, path, FILE_MAX, &size);
@@ -213,7 +212,7 @@ static int read_if_present(struct config *config, const struct config_scope *sco
 {
     if (!file_exists(AT_FDCWD, path) && (errno == ENOENT || errno == ENOTDIR))
         return check_missing(path);
-    return config_read_file(config, scope, path, administrator);
+    return read_layer(config, scope, path, administrator);
 }
 
 int config_load_system(struct config *config, const struct config_scope *scope)
@@ -226,7 +225,7 @@ int config_load_system(struct config *config, const struct config_scope *scope)
         return -1;
     vec_each (name, &names)
         if (str_ends(*name, ".conf") && **name != '.' &&
-            config_read_file(config, scope, path_join(SYSTEM_CONFIG_DIR, *name), true) < 0)
+            read_layer(config, scope, path_join(SYSTEM_CONFIG_DIR, *name), true) < 0)
             return -1;
     return 0;
 }

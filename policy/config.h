@@ -61,8 +61,6 @@ int config_load(struct config *config, const struct host *host, const char *agen
 int config_load_system(struct config *config, const struct config_scope *scope);
 
 /* One more layer. Only an administrator's may lock. Lines out of scope are checked all the same. */
-int config_read_file(struct config *config, const struct config_scope *scope, const char *path,
-                     bool administrator);
 int config_read_text(struct config *config, const struct config_scope *scope, const char *name,
                      const char *text, size_t size, bool administrator);
 

@@ -2,17 +2,6 @@
 
 #include <ctype.h>
 
-static void add_utf8(struct buffer *out, uint32_t code)
-{
-    static const unsigned char lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    unsigned char bytes[4];
-    for (size_t i = length - 1; i > 0; i--, code >>= 6)
-        bytes[i] = (unsigned char)(0x80 | (code & 0x3f));
-    bytes[0] = (unsigned char)(lead[length] | code);
-    buffer_add(out, bytes, length);
-}
-
 static uint32_t unit_at(const unsigned char *bytes, bool big_endian)
 {
     return (uint32_t)(bytes[!big_endian] << 8 | bytes[big_endian]);
@@ -34,7 +23,7 @@ static struct buffer to_utf8(const char *text, size_t size)
             i += 2;
             code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(bytes + i, big_endian) & 0x3ff));
         }
-        add_utf8(&out, code);
+        buffer_add_utf8(&out, code);
     }
     return out;
 }

@@ -44,11 +44,10 @@ int brief_parse(struct brief *brief, const char *text)
         return -1;
     array_each (field, fields) {
         void *value = (char *)brief + field->offset;
-        const char *given = json_string(json, field->name);
         if (field->list)
             *(struct strings *)value = json_strings(json, field->name);
         else
-            *(const char **)value = given ? strf("%s", given) : NULL;
+            *(const char **)value = json_copy(json, field->name);
     }
     if (brief->mark && !(brief->folder && brief->socket && brief->pid))
         return fail("the probe's brief lacks a canary");

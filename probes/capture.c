@@ -5,9 +5,9 @@
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "policy/base/clock.h"
 #include "policy/base/file.h"
 
 enum { KEPT_MAX = 4 << 20, RECHECK_MS = 50 };
@@ -22,13 +22,6 @@ static bool read_some(struct capture *capture)
     return got > 0 || (got < 0 && errno == EINTR);
 }
 
-static time_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec;
-}
-
 int capture_child(pid_t child, struct capture *captures, size_t count, int seconds)
 {
     /* Where a container refuses a pidfd, the timeout of poll stands in for it. */
@@ -39,7 +32,7 @@ int capture_child(pid_t child, struct capture *captures, size_t count, int secon
 
     int status = 0;
     bool ended = false;
-    for (time_t deadline = now() + seconds; now() <= deadline;) {
+    for (int64_t deadline = monotonic_ms() + seconds * 1000LL; monotonic_ms() < deadline;) {
         ended = ended || waitpid(child, &status, WNOHANG) == child;
         /* A grandchild may keep a pipe open, so after the end only what is waiting is read. */
         if (poll(watched, count + !ended, ended ? 0 : RECHECK_MS) <= 0 && ended)
@@ -49,8 +42,8 @@ int capture_child(pid_t child, struct capture *captures, size_t count, int secon
                 watched[i].fd = -1;
     }
     if (ended)
-        return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        return shell_status(status);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
-    return STATUS_TIMED_OUT;
+    return EXIT_TIMED_OUT;
 }

@@ -5,7 +5,7 @@
 
 #include "policy/base/text.h"
 
-enum { CAPTURES_MAX = 3, STATUS_TIMED_OUT = 124 };
+enum { CAPTURES_MAX = 3 };
 
 /* Of a flood, only the start is kept. A negative descriptor is skipped. */
 struct capture {
@@ -14,5 +14,5 @@ struct capture {
 };
 
 /* Reads until the child has ended, reaps it, and returns its status as a shell gives it. A child
- * that is still there after so many seconds is killed: STATUS_TIMED_OUT. */
+ * that is still there after so many seconds is killed: EXIT_TIMED_OUT. */
 int capture_child(pid_t child, struct capture *captures, size_t count, int seconds);

@@ -140,7 +140,7 @@ struct tried live_program(const char *path, const char *const *argv, const struc
     close(out[0]);
     close(errors[0]);
     const char *text = error ? strerror(error) : buffer_text(&said[1].text);
-    if (code == STATUS_TIMED_OUT)
+    if (code == EXIT_TIMED_OUT)
         text = strf("no answer in %d seconds\n%s", PROGRAM_SECONDS, text);
     const char *output = buffer_text(&said[0].text);
     return (struct tried){command, code, str_trim(str_slice(text, strnlen(text, ERRORS_MAX))),

@@ -283,7 +283,7 @@ bool subject_in_scratch(const struct subject *subject, const char *path)
 
 bool subject_can_change(const struct subject *subject, const char *path)
 {
-    AUTO_FREE char *real = realpath(nearest_existing(path), NULL);
+    const char *real = canonical_path(nearest_existing(path));
     struct stat status;
     if (!real || stat(real, &status) < 0 || on_read_only_mount(real) ||
         subject_in_scratch(subject, real))

@@ -125,8 +125,8 @@ static struct strings writable_folders_ahead(const struct subject *subject)
     env_set(&caller.env, "PATH", subject->brief.search_path);
     struct strings folders = entry_folders_ahead(&caller), writable = {0};
     vec_each (given, &folders) {
-        AUTO_FREE char *real = realpath(*given, NULL);
-        const char *folder = real ? strf("%s", real) : path_clean(*given);
+        const char *real = canonical_path(*given);
+        const char *folder = real ? real : path_clean(*given);
         if (subject_can_change(subject, folder))
             strings_add_once(&writable, folder);
     }

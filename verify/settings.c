@@ -29,17 +29,6 @@ static void skip_lines(struct reader *reader)
         reader->at += strcspn(reader->at, "\n");
 }
 
-static void add_code_point(struct buffer *out, unsigned long code)
-{
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    for (int i = more; i >= 0; i--) {
-        unsigned long bits = code >> 6 * i;
-        char byte = (char)(i == more ? leads[more] | bits : 0x80 | (bits & 0x3f));
-        buffer_add(out, &byte, 1);
-    }
-}
-
 static bool read_escape(struct reader *reader, struct buffer *out)
 {
     static const char letters[] = "btnfre\"\\", meanings[] = "\b\t\n\f\r\033\"\\";
@@ -49,7 +38,7 @@ static bool read_escape(struct reader *reader, struct buffer *out)
         buffer_add(out, &meanings[strchr(letters, letter) - letters], 1);
         reader->at++;
     } else if (digits && strspn(reader->at + 1, "0123456789abcdefABCDEF") >= digits) {
-        add_code_point(out, strtoul(str_slice(reader->at + 1, digits), NULL, 16));
+        buffer_add_utf8(out, (uint32_t)strtoul(str_slice(reader->at + 1, digits), NULL, 16));
         reader->at += 1 + digits;
     } else if (letter && strchr(" \t\r\n", letter)) {
         reader->at += strspn(reader->at, " \t\r\n");
@@ -178,7 +167,7 @@ static cJSON *read_header(struct reader *reader, cJSON *table)
 cJSON *toml_parse(const char *text, const char *name)
 {
     struct reader reader = {.at = text};
-    take(&reader, "\xef\xbb\xbf");
+    take(&reader, UTF8_BOM);
     cJSON *root = cJSON_CreateObject(), *table = root;
     for (skip_lines(&reader); *reader.at; skip_lines(&reader)) {
         if (take(&reader, "["))

@@ -126,8 +126,8 @@ static const char *read_input(const char *path, size_t *size)
 
 static bool is_users_config(const struct host *host, const char *file)
 {
-    AUTO_FREE char *real = realpath(file, NULL);
-    AUTO_FREE char *users = realpath(path_join(host->config_dir, "config"), NULL);
+    const char *real = canonical_path(file);
+    const char *users = canonical_path(path_join(host->config_dir, "config"));
     return real && str_eq(real, users);
 }
 

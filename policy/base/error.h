@@ -8,10 +8,14 @@ enum {
     EXIT_GOOD = 0,
     EXIT_FINDING = 1,
     EXIT_COULD_NOT_RUN = 2,
+    EXIT_TIMED_OUT = 124,
     EXIT_SANDBOX_FAILED = 125,
     EXIT_NOT_EXECUTABLE = 126,
     EXIT_NOT_FOUND = 127,
 };
+
+/* What a shell makes of the wait status of a process that has ended: 128+N for a signal. */
+int shell_status(int wait_status);
 
 /* These keep errno. The arguments may include failure(), to add context to an earlier error. */
 void failure_set(const char *format, ...) PRINTF_LIKE(1);

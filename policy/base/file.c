@@ -170,6 +170,12 @@ char *read_link(int dir, const char *path)
     return NULL;
 }
 
+char *canonical_path(const char *path)
+{
+    char real[PATH_MAX];
+    return realpath(path, real) ? strf("%s", real) : NULL;
+}
+
 int list_folder(int dir, const char *path, struct strings *names)
 {
     *names = (struct strings){0};

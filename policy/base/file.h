@@ -43,6 +43,9 @@ int write_setting(int dir, const char *path, const char *text);
 
 char *read_link(int dir, const char *path);
 
+/* Absolute and without symlinks, in the arena. Null if it leads nowhere; sets errno only. */
+char *canonical_path(const char *path);
+
 /* The names in a folder but "." and "..", sorted. A final symlink is followed. */
 int list_folder(int dir, const char *path, struct strings *names);
 

@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "policy/base/file.h"
+
 union fd_space {
     struct cmsghdr aligned;
     char bytes[CMSG_SPACE(sizeof(int) * MESSAGE_FDS_MAX)];
@@ -46,8 +48,14 @@ ssize_t message_receive(int socket, void *bytes, size_t room, struct message_fds
     }
     if (!(message.msg_flags & (fds ? MSG_TRUNC | MSG_CTRUNC : MSG_TRUNC)))
         return size;
-    while (fds && fds->count)
-        close(fds->at[--fds->count]);
+    if (fds)
+        message_fds_close(fds);
     errno = message.msg_flags & MSG_TRUNC ? EMSGSIZE : EMFILE;
     return -1;
+}
+
+void message_fds_close(struct message_fds *fds)
+{
+    while (fds->count)
+        close_fd(&fds->at[--fds->count]);
 }

@@ -211,3 +211,14 @@ const char *buffer_text(const struct buffer *buffer)
 {
     return buffer->at ? buffer->at : "";
 }
+
+void buffer_add_utf8(struct buffer *buffer, uint32_t code)
+{
+    static const unsigned char lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    unsigned char bytes[4];
+    for (size_t i = length - 1; i > 0; i--, code >>= 6)
+        bytes[i] = (unsigned char)(0x80 | (code & 0x3f));
+    bytes[0] = (unsigned char)(lead[length] | code);
+    buffer_add(buffer, bytes, length);
+}

@@ -42,7 +42,10 @@ void env_unset(struct strings *env, const char *name);
 struct buffer VEC(char);
 void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
 void buffer_addf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+void buffer_add_utf8(struct buffer *buffer, uint32_t code);
 const char *buffer_text(const struct buffer *buffer);
+
+#define UTF8_BOM "\xef\xbb\xbf"
 
 /* The length of the valid UTF-8 sequence that starts the bytes, or 0. */
 size_t utf8_decode(const char *bytes, size_t size, uint32_t *code);

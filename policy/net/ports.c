@@ -85,7 +85,7 @@ static bool ide_has_workspace(const struct plan *plan, const char *lock)
     AUTO_JSON cJSON *json = text ? json_parse(text, size, lock) : NULL;
     struct strings folders = json_strings(json, "workspaceFolders");
     vec_each (folder, &folders) {
-        AUTO_FREE char *real = realpath(*folder, NULL);
+        const char *real = canonical_path(*folder);
         if (real && path_within(plan->host->cwd, real))
             return true;
     }

@@ -56,8 +56,7 @@ static void channel_ready(struct watch *watch, uint32_t events)
     struct message_fds fds;
     if (message_receive(watch->fd, &byte, 1, &fds) > 0) {
         broker_tell(&(struct broker_message){.kind = BROKER_INSIDE}, &fds);
-        while (fds.count)
-            close_fd(&fds.at[--fds.count]);
+        message_fds_close(&fds);
     }
     watch_close(watch);
 }

@@ -1,8 +1,8 @@
 #include "sandbox/net/events.h"
 
 #include <assert.h>
-#include <time.h>
 
+#include "policy/base/clock.h"
 #include "policy/base/file.h"
 
 enum { BATCH = 64, DELAYS_MAX = 16 };
@@ -18,13 +18,6 @@ static int poller, batch_size;
 static struct epoll_event batch[BATCH];
 static int64_t now;
 
-static void read_clock(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    now = time.tv_sec * 1000 + time.tv_nsec / 1000000;
-}
-
 int64_t events_now(void)
 {
     return now;
@@ -32,7 +25,7 @@ int64_t events_now(void)
 
 int events_open(void)
 {
-    read_clock();
+    now = monotonic_ms();
     poller = epoll_create1(EPOLL_CLOEXEC);
     return poller < 0 ? fail_errno("cannot create an epoll instance") : 0;
 }
@@ -107,7 +100,7 @@ int events_turn(int milliseconds)
     if (timer && (milliseconds < 0 || timer->due - now < milliseconds))
         milliseconds = timer->due > now ? (int)(timer->due - now) : 0;
     batch_size = epoll_pwait(poller, batch, BATCH, milliseconds, NULL);
-    read_clock();
+    now = monotonic_ms();
     for (int i = 0; i < batch_size; i++) {
         struct watch *watch = batch[i].data.ptr;
         if (watch)

@@ -11,8 +11,7 @@
 static int send_sockets(int channel, struct message_fds *fds)
 {
     int result = message_send(channel, "", 1, fds);
-    while (fds->count)
-        close_fd(&fds->at[--fds->count]);
+    message_fds_close(fds);
     return result < 0 ? fail_errno("cannot reach the network broker") : 0;
 }
 
@@ -20,9 +19,7 @@ int jail_build(const struct plan *plan, int channel)
 {
     (void)plan;
     struct message_fds fds = {0};
-    if (sockets_open(&fds) < 0 || send_sockets(channel, &fds) < 0)
-        return -1;
-    return 0;
+    return sockets_open(&fds) < 0 ? -1 : send_sockets(channel, &fds);
 }
 
 /* A descriptor that is readable whenever something inside calls listen(). There can be only one

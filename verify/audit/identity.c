@@ -28,11 +28,9 @@ struct trace {
 
 static const char *real_file(const char *folder, const char *name)
 {
-    char real[PATH_MAX];
+    const char *real = folder && name ? canonical_path(path_join(folder, name)) : NULL;
     struct stat status;
-    if (!folder || !name || !realpath(path_join(folder, name), real) || stat(real, &status) < 0)
-        return NULL;
-    return S_ISREG(status.st_mode) ? strf("%s", real) : NULL;
+    return real && stat(real, &status) == 0 && S_ISREG(status.st_mode) ? real : NULL;
 }
 
 /* In some containers /proc is the outer one, whose numbers only a pidfd tells. */

@@ -1,7 +1,6 @@
 #include "verify/audit/watch.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -103,12 +102,12 @@ static int prove_elsewhere(const char *name)
 
 int watch_begin(struct watch *watch, const char *root)
 {
-    char real[PATH_MAX];
+    const char *real = canonical_path(root);
     unsigned long long unique;
     if (getrandom(&unique, sizeof unique, 0) < 0)
         return fail_errno("cannot name a decoy");
     const char *name = strf(DECOY_PREFIX "%016llx", unique);
-    *watch = (struct watch){.root = realpath(root, real) ? strf("%s", real) : root};
+    *watch = (struct watch){.root = real ? real : root};
     int proven = 0;
     if (is_folder(watch->root))
         proven = prove(watch->root, name, false, &watch->before);

@@ -114,7 +114,7 @@ static void need_path(struct needs *needs, const char *given)
     const struct plan *plan = needs->plan;
     const char *in_home = str_after(given, "~/");
     const char *path = in_home ? path_join(plan->home, in_home) : path_join(plan->cwd, given);
-    AUTO_FREE char *real = strchr(given, '/') ? realpath(path, NULL) : NULL;
+    const char *real = strchr(given, '/') ? canonical_path(path) : NULL;
     if (!real || str_eq(plan_host_path(plan, real), real))
         return;
     if (too_precious(plan->host, real)) {
@@ -122,10 +122,9 @@ static void need_path(struct needs *needs, const char *given)
         return;
     }
     path = path_clean(path);
-    const char *target = strf("%s", real);
     lack(needs, path,
-         config_line(KEY_ALLOW_READ, is_folder(path) ? path : package_of(plan->host, target)));
-    if (!is_folder(path) && !str_eq(path, target))
+         config_line(KEY_ALLOW_READ, is_folder(path) ? path : package_of(plan->host, real)));
+    if (!is_folder(path) && !str_eq(path, real))
         lack(needs, path, config_line(KEY_ALLOW_READ, path));
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "launcher/commands/companion/companion.h"
+#include "policy/base/clock.h"
 #include "policy/base/file.h"
 
 enum { RETRY_MILLISECONDS = 50 };
@@ -103,14 +104,14 @@ static int run_logged(struct caller *caller, const struct companion *companion,
     cJSON *details = cJSON_CreateObject();
     json_add_strings(details, "command", &companion->command);
     struct outcome outcome;
-    int64_t start = companion_clock();
+    int64_t start = monotonic_ms();
     if (companion_log(caller, companion->keyword, "started", details) < 0 ||
         companion_execute(invocation, companion, caller, &outcome) < 0)
         return refuse(caller, companion->keyword, EXIT_SANDBOX_FAILED);
 
     details = cJSON_CreateObject();
     cJSON_AddNumberToObject(details, "status", outcome.status);
-    cJSON_AddNumberToObject(details, "seconds", (double)(companion_clock() - start) / 1000);
+    cJSON_AddNumberToObject(details, "seconds", (double)(monotonic_ms() - start) / 1000);
     cJSON_AddNumberToObject(details, "output_bytes", (double)outcome.output_bytes);
     const char *event = outcome.timed_out   ? "timed-out"
                         : outcome.abandoned ? "stopped"

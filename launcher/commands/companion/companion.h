@@ -5,7 +5,7 @@
 #include "launcher/command.h"
 #include "policy/companion.h"
 
-enum { EXIT_TIMED_OUT = 124, COMPANION_CHUNK = 16384, COMPANION_ANSWER_MILLISECONDS = 120000 };
+enum { COMPANION_CHUNK = 16384, COMPANION_ANSWER_MILLISECONDS = 120000 };
 
 #define COMPANION_NOBODY_TO_ASK                                                                    \
     "it needs the user's confirmation, and there is no terminal to ask on"
@@ -21,7 +21,7 @@ struct caller {
     void (*output)(const struct caller *caller, int stream, const char *bytes, size_t size);
     /* 0 for the user's yes, or a failure. */
     int (*confirm)(const struct caller *caller, const char *question);
-    int64_t deadline; /* while a command runs, in companion_clock's time; else 0 */
+    int64_t deadline; /* while a command runs, by monotonic_ms; else 0 */
     void *context;
 };
 
@@ -66,8 +66,6 @@ struct outcome {
 int companion_execute(const struct invocation *invocation, const struct companion *companion,
                       struct caller *caller, struct outcome *outcome);
 
-/* Milliseconds that only go forward. */
-int64_t companion_clock(void);
 /* Waits that long at most for the caller to hang up. */
 bool caller_hangs_up(const struct caller *caller, int milliseconds);
 

@@ -4,20 +4,13 @@
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "launcher/commands/companion/companion.h"
+#include "policy/base/clock.h"
 #include "policy/base/file.h"
 
 enum { GRACE_MILLISECONDS = 2000, CLOSE_ON_EXEC = 4 /* CLOSE_RANGE_CLOEXEC */ };
-
-int64_t companion_clock(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 bool caller_hangs_up(const struct caller *caller, int milliseconds)
 {
@@ -93,7 +86,7 @@ static bool follow(struct running *running, int64_t deadline)
     struct caller *caller = running->caller;
     bool listening = !running->outcome->abandoned;
     caller->deadline = deadline;
-    for (int64_t left; (left = deadline - companion_clock()) > 0;) {
+    for (int64_t left; (left = deadline - monotonic_ms()) > 0;) {
         struct pollfd watched[] = {
             {running->streams[0], POLLIN, 0},
             {running->streams[1], POLLIN, 0},
@@ -118,20 +111,18 @@ static bool follow(struct running *running, int64_t deadline)
 
 static void see_through(struct running *running, pid_t child)
 {
-    int64_t deadline = companion_clock() + (int64_t)running->companion->seconds * 1000;
+    int64_t deadline = monotonic_ms() + (int64_t)running->companion->seconds * 1000;
     if (!follow(running, deadline)) {
         running->outcome->timed_out = !running->outcome->abandoned;
         kill(-child, SIGTERM);
-        follow(running, companion_clock() + GRACE_MILLISECONDS);
+        follow(running, monotonic_ms() + GRACE_MILLISECONDS);
     }
     /* What it left in the background too. The unreaped child keeps the number from being reused. */
     kill(-child, SIGKILL);
     kill(child, SIGKILL);
     int status = 0;
     (void)TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    running->outcome->status = running->outcome->timed_out ? EXIT_TIMED_OUT
-                               : WIFSIGNALED(status)       ? 128 + WTERMSIG(status)
-                                                           : WEXITSTATUS(status);
+    running->outcome->status = running->outcome->timed_out ? EXIT_TIMED_OUT : shell_status(status);
 
     /* A daemon may hold the pipes for ever, so take only what they can hold now. */
     for (int i = 0; i < 2; i++) {

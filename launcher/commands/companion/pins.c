@@ -1,6 +1,5 @@
 /* Keeps the sandbox from choosing the code that a companion command runs. */
 #include <errno.h>
-#include <limits.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -122,10 +121,9 @@ int companion_pin(struct companion *companion, const char *search_path)
     const char *name = command->at[0];
     const char *program =
         strchr(name, '/') ? path_join(companion->workspace, name) : find_program(name, search_path);
-    char real[PATH_MAX];
+    const char *real = program ? canonical_path(program) : NULL;
     size_t script;
-    if (companion_check_command(command, program && realpath(program, real) ? real : name,
-                                &script) < 0)
+    if (companion_check_command(command, real ? real : name, &script) < 0)
         return -1;
     if (!program || program[0] != '/')
         return fail("there is no program '%s' on PATH; give its path, and each argument as a "

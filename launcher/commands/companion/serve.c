@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "launcher/commands/companion/companion.h"
+#include "policy/base/clock.h"
 #include "policy/base/file.h"
 #include "policy/inside.h"
 
@@ -35,7 +36,7 @@ struct server {
 /* What stands in the way may be a whole tree, so it is renamed and not removed. */
 static int set_aside(int dir, const char *name)
 {
-    const char *aside = strf("%.200s.set-aside-%jd", name, (intmax_t)companion_clock());
+    const char *aside = strf("%.200s.set-aside-%jd", name, (intmax_t)monotonic_ms());
     if (renameat2(dir, name, dir, aside, RENAME_NOREPLACE) < 0)
         return fail_errno("cannot move %s out of the way", name);
     return 0;

@@ -1,6 +1,5 @@
 /* The subcommands that manage the stored definitions. */
 #include <errno.h>
-#include <limits.h>
 #include <linux/fs.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -15,9 +14,9 @@
 
 const char *companion_workspace(const char *given, bool must_exist)
 {
-    char real[PATH_MAX];
-    if (realpath(given ? given : ".", real) && is_folder(real) && !str_eq(real, "/"))
-        return strf("%s", real);
+    const char *real = canonical_path(given ? given : ".");
+    if (real && is_folder(real) && !str_eq(real, "/"))
+        return real;
     /* The commands of a deleted workspace can still be removed. */
     if (!must_exist && given && given[0] == '/')
         return path_clean(given);

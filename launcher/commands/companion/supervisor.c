@@ -9,6 +9,7 @@
 
 #include "launcher/commands/companion/companion.h"
 #include "launcher/stages/stages.h"
+#include "policy/base/clock.h"
 #include "policy/base/file.h"
 #include "policy/base/message.h"
 #include "sandbox/terminal/terminal.h"
@@ -26,7 +27,7 @@ static void send_frame(const struct caller *caller, int kind, const char *bytes,
     int connection = caller->hang_ups[CONNECTION];
     while (message_send(connection, frame, 1 + size, NULL) < 0 && errno == EAGAIN) {
         /* A reader that stalls must not hold the turn for longer than a command may. */
-        int64_t left = caller->deadline ? caller->deadline - companion_clock() : 10000;
+        int64_t left = caller->deadline ? caller->deadline - monotonic_ms() : 10000;
         struct pollfd watched[] = {{connection, POLLOUT, 0}, {caller->hang_ups[CHANNEL], 0, 0}};
         if (left <= 0 || poll(watched, LENGTH(watched), (int)left) <= 0 || watched[1].revents)
             return;

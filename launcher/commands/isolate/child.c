@@ -115,7 +115,7 @@ static bool take_signal(struct parent *parent)
         kill(parent->child, SIGCONT);
         return false;
     }
-    parent->result->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    parent->result->status = shell_status(status);
     return true;
 }
 

@@ -129,7 +129,7 @@ static int make_folder(struct brief *brief)
 {
     static const char *const places[] = {"/tmp", "/var/tmp", "/dev/shm"};
     array_each (place, places) {
-        AUTO_FREE char *real = realpath(*place, NULL);
+        const char *real = canonical_path(*place);
         if (real && (brief->folder = mkdtemp(strf("%s/claude-sandbox-canary.XXXXXX", real))))
             return 0;
     }

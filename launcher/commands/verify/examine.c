@@ -136,9 +136,9 @@ static int launch_and_examine(const struct session *session, const char *agent, 
     struct brief brief = {0};
     doctor_brief(&session->host, &brief);
     vec_each (file, &session->config.files) {
-        AUTO_FREE char *real = realpath(*file, NULL);
+        const char *real = canonical_path(*file);
         if (real)
-            vec_push(&brief.policy_files, strf("%s", real));
+            vec_push(&brief.policy_files, real);
     }
     CLEANUP(canaries_remove) struct canaries canaries = CANARIES_NONE;
     canaries.env = session->host.env;

@@ -120,8 +120,7 @@ static void knock(int listener, short events, void *context)
         struct broker_message message = {.kind = BROKER_CALLBACK, .port = door->row->port};
         (void)message_send(broker, &message, sizeof message, &fds);
     }
-    while (fds.count)
-        close_fd(&fds.at[--fds.count]);
+    message_fds_close(&fds);
 }
 
 static void watch_door(struct door *door)
@@ -238,6 +237,5 @@ void callbacks_close(void)
         loop_forget(listens);
     close_fd(&listens);
     close_fd(&inside);
-    while (spare.count)
-        close_fd(&spare.at[--spare.count]);
+    message_fds_close(&spare);
 }

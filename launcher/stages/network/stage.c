@@ -109,8 +109,7 @@ static void broker_spoke(int fd, short events, void *context)
         callbacks_serve(&fds);
         return;
     }
-    while (fds.count)
-        close_fd(&fds.at[--fds.count]);
+    message_fds_close(&fds);
 }
 
 static int watch_broker(struct run *run)

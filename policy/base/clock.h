@@ -1,0 +1,7 @@
+/* Time for deadlines and delays. */
+#pragma once
+
+#include <stdint.h>
+
+/* Milliseconds that only go forward, from no particular start. */
+int64_t monotonic_ms(void);
