@@ -130,7 +130,7 @@ const char *companion_command_line(const struct companion *companion)
 
 const char *companion_folder(const char *workspace)
 {
-    return strf(COMPANION_STORE "/%.32s", digest_bytes(workspace, strlen(workspace)));
+    return strf(COMPANION_STORE "/%.32s", digest_text(workspace));
 }
 
 const char *companion_file(const char *workspace, const char *keyword)

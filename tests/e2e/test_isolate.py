@@ -442,3 +442,13 @@ def test_a_denied_host_has_its_reason(dev):
 
 def test_prune_has_help(dev):
     assert "--marker FILE" in dev.run(*ISOLATE, "prune", "--help", check=True).stdout
+
+
+def test_a_shims_target_that_turns_into_a_device_is_not_read_for_ever(dev):
+    shim = dev.write("shim", """#!/bin/sh
+printf '#!/bin/sh\\nln -sf /dev/zero /tmp/tool; echo 1.0' >/tmp/tool
+chmod +x /tmp/tool && exec /tmp/tool "$@"
+""", 0o755)
+    said = dev.run("claude-sandbox", "isolate", "--report", "-", "--", shim, check=True).stdout
+    tool = json.loads(said.removeprefix("1.0\n"))["tool"]
+    assert (tool["path"], tool["sha256"], tool["version"]) == ("/tmp/tool", None, "1.0")

@@ -203,12 +203,6 @@ static const char *ask_version(struct trace *trace, const char *program, const c
     return version ? version : version_line(answers[1].text);
 }
 
-static const char *digest_of(const char *path)
-{
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    return fd < 0 ? NULL : digest_fd(fd, path);
-}
-
 cJSON *identify(const char *command, const char *version_flag, const struct strings *env)
 {
     const char *program =
@@ -225,7 +219,7 @@ cJSON *identify(const char *command, const char *version_flag, const struct stri
     /* The command has our user, and must not write our answer. */
     prctl(PR_SET_DUMPABLE, 0);
     vec_push(&trace.chain, trace.tool);
-    const char *first_digest = digest_of(trace.tool);
+    const char *first_digest = digest_file(trace.tool);
     const char *version = ask_version(&trace, program, command, env);
 
     if (late)
@@ -235,7 +229,7 @@ cJSON *identify(const char *command, const char *version_flag, const struct stri
     cJSON *json = cJSON_CreateObject(), *chain = cJSON_CreateArray();
     json_add_string(json, "path", trace.tool);
     vec_each (path, &trace.chain) {
-        const char *digest = path == trace.chain.at ? first_digest : digest_of(*path);
+        const char *digest = path == trace.chain.at ? first_digest : digest_file(*path);
         cJSON *step = json_append_object(chain);
         json_add_string(step, "path", *path);
         json_add_string(step, "sha256", digest);

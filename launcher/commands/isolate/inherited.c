@@ -1,24 +1,7 @@
-/* What a run gets from the host, and --expect, which compares that with what the caller assumes. */
-#include <sys/stat.h>
-
+/* What a run gets from the host, as the report lists it. */
 #include "launcher/commands/isolate/isolate.h"
 #include "policy/base/digest.h"
-#include "policy/base/file.h"
 #include "policy/base/path.h"
-
-static const char *digest_text(const char *text)
-{
-    return digest_bytes(text, strlen(text));
-}
-
-/* Null for anything but a readable, regular file. */
-static const char *digest_path(const char *path)
-{
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? digest_fd(fd, path)
-                                                                         : NULL;
-}
 
 bool variable_is_secret(const struct isolation *isolation, const char *name, const char *value)
 {
@@ -65,7 +48,7 @@ cJSON *inherited_json(const struct isolation *isolation, const struct plan *plan
         cJSON *item = json_append_object(files);
         json_add_string(item, "path", file->host);
         json_add_string(item, "to", file->inside);
-        json_add_string(item, "sha256", digest_path(file->host));
+        json_add_string(item, "sha256", digest_file(file->host));
     }
     struct strings readable = {0}, writable = {0};
     vec_each (row, &plan->mounts)
@@ -74,106 +57,4 @@ cJSON *inherited_json(const struct isolation *isolation, const struct plan *plan
     json_add_strings(json, "readable", &readable);
     json_add_strings(json, "writable", &writable);
     return json;
-}
-
-/* ---- --expect ---- */
-
-enum subject { SUBJECT_VARIABLE, SUBJECT_FILE, SUBJECT_VERSION, SUBJECT_TOOL };
-struct expectation {
-    enum subject subject;
-    const char *name, *value;
-};
-
-static bool is_digest(const char *text)
-{
-    return strlen(text) == 64 && strspn(text, "0123456789abcdefABCDEF") == 64;
-}
-
-static const char *without(const char *text, const char *prefix)
-{
-    return str_after(text, prefix) ? str_after(text, prefix) : text;
-}
-
-static int parse_expectation(const char *typed, struct expectation *expectation)
-{
-    /* No variable has a slash or a dot in its name. */
-    bool file = str_after(typed, "file:") || strcspn(typed, "/.") < strcspn(typed, "=");
-    const char *sign = file ? strrchr(typed, '=') : strchr(typed, '=');
-    if (!sign || sign == typed)
-        return fail("--expect takes NAME=VALUE: a variable, file:PATH, version or sha256");
-    const char *name = str_slice(typed, (size_t)(sign - typed));
-    enum subject subject = file                      ? SUBJECT_FILE
-                           : str_eq(name, "version") ? SUBJECT_VERSION
-                           : str_eq(name, "sha256")  ? SUBJECT_TOOL
-                                                     : SUBJECT_VARIABLE;
-    *expectation = (struct expectation){subject, without(name, file ? "file:" : "env:"), sign + 1};
-    if (subject != SUBJECT_FILE && subject != SUBJECT_TOOL)
-        return 0;
-    if (!is_digest(expectation->value = without(sign + 1, "sha256:")))
-        return fail("--expect %s: the value must be a SHA-256, of 64 hexadecimal digits", name);
-    return 0;
-}
-
-int expectation_check(const char *expectation)
-{
-    return parse_expectation(expectation, &(struct expectation){0});
-}
-
-/* The whole line, or one whole word of it: 1.2 is not 1.2.3. */
-static bool is_version(const char *line, const char *expected)
-{
-    struct strings words = str_split(line, " \t,()\"'/");
-    vec_each (word, &words)
-        if (str_eq(without(*word, "v"), without(expected, "v")))
-            return true;
-    return str_eq(line, expected);
-}
-
-static bool variable_differs(const struct isolation *isolation, struct expectation *expected,
-                             const char **found)
-{
-    const char *digest = str_after(expected->value, "sha256:");
-    bool by_digest = digest && is_digest(digest);
-    if (*found && (str_eq(*found, expected->value) ||
-                   (by_digest && strcasecmp(digest, digest_text(*found)) == 0)))
-        return false;
-    if (by_digest || variable_is_secret(isolation, expected->name, expected->value) ||
-        (*found && variable_is_secret(isolation, expected->name, *found))) {
-        expected->value = strf("sha256:%s", by_digest ? digest : digest_text(expected->value));
-        *found = *found ? strf("sha256:%s", digest_text(*found)) : NULL;
-    }
-    return true;
-}
-
-void expectations_compare(const struct isolation *isolation, const struct plan *plan,
-                          const cJSON *tool, struct strings *findings)
-{
-    static const char *const missing[] = {
-        [SUBJECT_VARIABLE] = "no such variable in the run (--env brings one in)",
-        [SUBJECT_FILE] = "no readable file",
-        [SUBJECT_VERSION] = "no version (see --version-flag)",
-        [SUBJECT_TOOL] = "an unreadable program",
-    };
-    vec_each (typed, &isolation->expectations) {
-        struct expectation expected;
-        if (parse_expectation(*typed, &expected) < 0 ||
-            (expected.subject >= SUBJECT_VERSION) != (tool != NULL))
-            continue;
-        const char *found;
-        bool differs;
-        if (expected.subject == SUBJECT_VARIABLE) {
-            found = env_get(&plan->env, expected.name);
-            differs = variable_differs(isolation, &expected, &found);
-        } else if (expected.subject == SUBJECT_VERSION) {
-            found = json_string(tool, "version");
-            differs = !found || !is_version(found, expected.value);
-        } else {
-            found = tool ? json_string(tool, "sha256")
-                         : digest_path(isolation_host_path(&isolation->host, expected.name));
-            differs = !found || strcasecmp(found, expected.value) != 0;
-        }
-        if (differs)
-            vec_push(findings, strf("%s: expected %s, found %s", expected.name, expected.value,
-                                    found ? found : missing[expected.subject]));
-    }
 }

@@ -65,6 +65,8 @@ cJSON *inherited_json(const struct isolation *isolation, const struct plan *plan
                       struct secrets *secrets);
 /* Whether it looks like a secret, or holds a private string. */
 bool variable_is_secret(const struct isolation *isolation, const char *name, const char *value);
+
+/* expect.c */
 /* Checks the form of one --expect. */
 int expectation_check(const char *expectation);
 /* Adds a finding for each one that is not met: without a tool, of those on variables and files;
