@@ -21,6 +21,16 @@ char *json_bytes(const cJSON *json, bool indented)
     return strf("%s", raw ? raw : "null");
 }
 
+/* JSON spells what lies above U+FFFF as a pair of surrogates. */
+static void add_escape(struct buffer *out, uint32_t code)
+{
+    if (code > 0xffff) {
+        add_escape(out, 0xd800 | (code - 0x10000) >> 10);
+        code = 0xdc00 | (code & 0x3ff);
+    }
+    buffer_addf(out, "\\u%04x", code);
+}
+
 char *json_text(const cJSON *json, bool indented)
 {
     const char *text = json_bytes(json, indented);
@@ -32,9 +42,9 @@ char *json_text(const cJSON *json, bool indented)
             continue;
         uint32_t code = 0xfffd;
         size_t length = utf8_decode(text + i, size - i, &code), step = length ? length : 1;
-        if (!length || (code <= 0xffff && text_inert_bytes(text + i, length)[0] == '\\')) {
+        if (!length || text_inert_bytes(text + i, length)[0] == '\\') {
             buffer_add(&out, text + copied, i - copied);
-            buffer_addf(&out, "\\u%04x", code);
+            add_escape(&out, code);
             copied = i + step;
         }
         i += step - 1;

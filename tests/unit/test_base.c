@@ -63,6 +63,16 @@ static void any_bytes_give_inert_text_and_valid_json(void **state)
     }
 }
 
+static void json_spells_out_invisible_tags(void **state)
+{
+    (void)state;
+    AUTO_JSON cJSON *json = cJSON_CreateString("\U000e0041\U0001f600");
+    const char *text = json_text(json, false);
+    assert_string_equal(text, "\"\\udb40\\udc41\U0001f600\"");
+    AUTO_JSON cJSON *again = json_parse(text, strlen(text), "text");
+    assert_string_equal(cJSON_GetStringValue(again), json->valuestring);
+}
+
 static void json_errors_give_the_line(void **state)
 {
     (void)state;
@@ -85,6 +95,7 @@ int main(void)
         cmocka_unit_test(numbers_do_not_wrap),
         cmocka_unit_test(text_is_made_inert),
         cmocka_unit_test(any_bytes_give_inert_text_and_valid_json),
+        cmocka_unit_test(json_spells_out_invisible_tags),
         cmocka_unit_test(json_errors_give_the_line),
         cmocka_unit_test(the_digest_is_sha256),
     };
