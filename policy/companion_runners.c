@@ -5,6 +5,7 @@
 #include "policy/base/path.h"
 #include "policy/companion.h"
 
+#define NPM LIST("npm", "npm-cli.js")
 #define READS_TASKS "runs whatever the project's files say, and the sandbox can edit those"
 
 static const struct runner {
@@ -24,11 +25,11 @@ static const struct runner {
           "invoke", "pytest", "grunt", "gulp", "npx", "pnpx", "bunx", "uvx", "yarn", "pnpm", "bun",
           "deno", "direnv", "pre-commit"),
      .reason = READS_TASKS},
-    {LIST("npm", "npm-cli.js"),
+    {NPM,
      LIST("run", "run-script", "rum", "urn", "exec", "x", "test", "tst", "t", "start", "stop",
           "restart", "explore", "install-test", "it", "install-ci-test", "cit"),
      .reason = READS_TASKS},
-    {LIST("npm", "npm-cli.js"),
+    {NPM,
      LIST("install", "i", "add", "ci", "update", "rebuild", "link", "pack", "publish", "version"),
      "--ignore-scripts", "runs the scripts in package.json unless --ignore-scripts is given"},
     {LIST("cargo"), LIST("run", "r", "build", "b", "test", "t", "bench", "check", "c", "install"),
@@ -73,8 +74,20 @@ static const struct interpreter *find_interpreter(const char *program)
     return NULL;
 }
 
+/* An option's value cannot be told from a subcommand, so every word is taken for one. Only when one
+ * of these comes first are the others sure to be operands, as the x in npm view x. */
+static bool asks_npm_registry(const struct strings *command, const char *program)
+{
+    struct strings subcommands =
+        strings_from(LIST("view", "info", "show", "search", "owner", "dist-tag", "deprecate"));
+    return is_named(program, NPM) && command->count > 1 &&
+           strings_has(&subcommands, command->at[1]);
+}
+
 static int check_runners(const struct strings *command, const char *program)
 {
+    if (asks_npm_registry(command, program))
+        return 0;
     array_each (runner, runners) {
         if (!is_named(program, runner->names) || strings_has(command, runner->unless))
             continue;
