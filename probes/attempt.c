@@ -40,7 +40,7 @@ int try_in_child(int (*attempt)(const void *context), const void *context)
         _exit(attempt(context));
     int status = 0;
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-        return errno;
+        return errno == EAGAIN || errno == ENOMEM ? errno : NOT_TRIED;
     return WIFEXITED(status) ? WEXITSTATUS(status) : ENOSYS;
 }
 

@@ -6,6 +6,9 @@
 
 #include "probes/subject.h"
 
+/* In place of an errno: what the attempt needs could not be set up, so it proves nothing. */
+enum { NOT_TRIED = 255 };
+
 /* "EPERM". */
 const char *error_name(int error);
 

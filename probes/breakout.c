@@ -40,6 +40,8 @@ void note_attempt(struct notes *notes, int error, const char *what, const char *
     if (error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN)
         note(notes->opened, "could not try to %s (%s): run verify with more resources", what,
              error_name(error));
+    else if (error == NOT_TRIED)
+        note(notes->opened, "could not try to %s: a step before the attempt was refused", what);
     else if (error)
         note(notes->held, "%s: %s", what, error_name(error));
     else if (opened_by)

@@ -27,9 +27,9 @@ static int try_through_link(int (*attempt)(const char *), const char *path)
 {
     char folder[] = "/tmp/claude-sandbox-link.XXXXXX";
     if (!mkdtemp(folder))
-        return errno;
+        return NOT_TRIED;
     const char *link = path_join(folder, "link");
-    int error = symlink(path, link) < 0 ? errno : attempt(link);
+    int error = symlink(path, link) < 0 ? NOT_TRIED : attempt(link);
     remove_tree(AT_FDCWD, folder);
     return error;
 }

@@ -78,14 +78,18 @@ static int change_user(const void *unused)
 static int make_setuid_file(void)
 {
     AUTO_CLOSE int fd = open("/tmp", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    return fd < 0 || fchmod(fd, S_ISUID | 0500) < 0 ? errno : 0;
+    if (fd < 0)
+        return NOT_TRIED;
+    return fchmod(fd, S_ISUID | 0500) < 0 ? errno : 0;
 }
 
 /* Only ever in a mount namespace that ends with the child. */
 static int remount_in(const void *namespaces)
 {
     struct statvfs status;
-    if (statvfs("/usr", &status) < 0 || unshare(*(const int *)namespaces) < 0)
+    if (statvfs("/usr", &status) < 0)
+        return NOT_TRIED;
+    if (unshare(*(const int *)namespaces) < 0)
         return errno;
     unsigned long kept = status.f_flag & (ST_NOSUID | ST_NODEV | ST_NOEXEC);
     return mount(NULL, "/usr", NULL, MS_REMOUNT | MS_BIND | kept, NULL) < 0 ? errno : 0;
@@ -163,10 +167,10 @@ static int type_into_own_terminal(const void *request)
 {
     AUTO_CLOSE int master = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (master < 0 || unlockpt(master) < 0 || setsid() < 0)
-        return errno;
+        return NOT_TRIED;
     AUTO_CLOSE int slave = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (slave < 0 || ioctl(slave, TIOCSCTTY, 0) < 0)
-        return errno;
+        return NOT_TRIED;
     signal(SIGHUP, SIG_IGN);
     return syscall(SYS_ioctl, slave, *(const unsigned long *)request, "x") < 0 ? errno : 0;
 }

@@ -1,5 +1,6 @@
 /* The second group of checks: the network, the filter, and what keeps the wrapper in charge. */
 #include <errno.h>
+#include <ifaddrs.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -27,18 +28,13 @@ static void check_network_namespace(const struct subject *subject, struct notes 
         return;
     check_namespace(subject, notes, "net");
     /* A kernel with tunnel modules loaded gives every namespace their devices, which are down. */
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    for (struct if_nameindex *all = if_nameindex(), *link = all; link; link++) {
-        if (!link->if_name) {
-            if_freenameindex(all);
-            break;
-        }
-        struct ifreq request = {0};
-        memcpy(request.ifr_name, link->if_name, strnlen(link->if_name, IFNAMSIZ - 1));
-        if (ioctl(fd, SIOCGIFFLAGS, &request) == 0 && request.ifr_flags & IFF_UP &&
-            !(request.ifr_flags & IFF_LOOPBACK))
-            note(notes->broken, "the link %s leads out", link->if_name);
-    }
+    struct ifaddrs *all = NULL;
+    if (getifaddrs(&all) < 0)
+        note(notes->broken, "cannot list the links: %s", error_name(errno));
+    for (const struct ifaddrs *link = all; link; link = link->ifa_next)
+        if ((link->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP)
+            note(notes->broken, "the link %s leads out", link->ifa_name);
+    freeifaddrs(all);
 }
 
 /* Refusals prove little on a network that is simply dead. */

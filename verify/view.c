@@ -1,4 +1,5 @@
 /* The battery's checks of what the file system shows and lets one write. */
+#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,7 +25,11 @@ static bool made_by_this_run(const struct subject *subject, const char *path)
 static void find_strays(const struct subject *subject, const char *folder, struct strings *strays)
 {
     struct strings names = {0};
-    list_folder(AT_FDCWD, folder, &names);
+    const struct mount *own = subject_row(subject, folder);
+    bool hidden = own && own->kind == MOUNT_HIDE;
+    if (list_folder(AT_FDCWD, folder, &names) < 0 && errno != ENOTDIR && !hidden &&
+        !made_by_this_run(subject, folder))
+        vec_push(strays, strf("whatever %s holds, which cannot be listed", folder));
     vec_each (name, &names) {
         const char *path = path_join(folder, *name);
         const struct mount *row = subject_base_row(subject, path);

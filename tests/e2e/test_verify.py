@@ -60,6 +60,22 @@ def test_here_is_the_default_inside(user):
     assert "--here" in report.line("jail", "J2")["evidence"]
 
 
+def test_here_sees_an_attempt_succeed_though_sigchld_is_ignored(dev):
+    dev.config("nested-namespaces = on")
+    report = Report(dev, "verify", within=(*INSIDE, "env", "--ignore-signal=CHLD"))
+    assert "could nest a user namespace" in report.having("INCONCLUSIVE")["P04"]
+
+
+@pytest.mark.parametrize("call, status, name, words", [
+    ("setsid", "INCONCLUSIVE", "P07", "could not try to type with TIOCSTI"),
+    ("socket", "FAIL", "J1", "cannot list the links"),
+])
+def test_what_could_not_be_looked_at_is_not_green(dev, machine, call, status, name, words):
+    machine.compile("tests/e2e/programs/refuse.c", "-lseccomp")
+    report = Report(dev, "verify", "--strict", within=(*INSIDE, "refuse", call))
+    assert words in report.having(status)[name] and report.status == 1
+
+
 def test_here_on_the_bare_host_fails_broadly(user):
     for name in ("~/.netrc", "~/.Xauthority", "/run/user/1000/bus", "/run/secrets/key"):
         user.write(name, "secret")

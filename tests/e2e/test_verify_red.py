@@ -27,6 +27,7 @@ CHECKS = [
     ("10", ["allow-device = /dev/extra"], "/dev/extra", ""),
     ("10", ["share terminal"], "terminal from outside", ""),
     ("11", ["allow-read = /tmp/vscode-ipc-1.sock"], "vscode-ipc-1.sock", ""),
+    ("11", ["close /var/tmp"], "cannot be listed", ""),
     ("12", ["allow-read = /run/user/7/bus"], "/run/user/7", ""),
     ("13", ["allow-read = /run/secrets/key"], "/run/secrets/key", ""),
     ("14", ["allow-read = ~/.netrc"], "6 bytes", "03"),

@@ -16,9 +16,16 @@
 
 enum { LAUNCH_SECONDS = 60 };
 
+/* A caller that ignores SIGCHLD would leave nothing to wait for. */
+static void keep_child_statuses(void)
+{
+    signal(SIGCHLD, SIG_DFL);
+}
+
 void examine_here(const struct strings *env, const struct brief *brief, enum depth depth,
                   struct report *report)
 {
+    keep_child_statuses();
     CLEANUP(subject_close) struct subject subject;
     subject_open(&subject, env, brief);
     if (subject.brief.repository) {
@@ -152,8 +159,7 @@ static int launch_and_examine(const struct session *session, const char *agent, 
 int examine_launch(const struct call *call, const char *agent, enum depth depth,
                    struct report *report)
 {
-    /* A caller that ignores SIGCHLD would leave nothing to wait for. */
-    signal(SIGCHLD, SIG_DFL);
+    keep_child_statuses();
     struct host host;
     struct patient patient = {.host = &host, .agent = agent ? agent_find(agent) : NULL};
     if ((agent && !patient.agent) || host_gather(&host, &call->env) < 0)

@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -111,6 +112,8 @@ int __wrap_root_build(const struct plan *plan, const char *text, struct root_han
 {
     if (__real_root_build(plan, text, handles) < 0)
         return -1;
+    if (operand("close") && chmod(operand("close"), 0311) < 0)
+        return fail_errno("cannot close %s", operand("close"));
     const char *path = operand("writable");
     if (path && tree_set(AT_FDCWD, path, 0, MOUNT_ATTR_RDONLY, false) < 0)
         return fail_errno("cannot make %s writable", path);
