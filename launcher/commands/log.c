@@ -162,7 +162,9 @@ static int run_log(struct call *call)
             "claude-sandbox why HOST:PORT");
         return EXIT_COULD_NOT_RUN;
     }
-    struct strings files = log_files(&host);
+    struct strings files;
+    if (log_files(&host, &files) < 0)
+        return complain(EXIT_COULD_NOT_RUN);
     if (!files.count) {
         say("there is no log yet; each run in the egress jail leaves one");
         return EXIT_GOOD;

@@ -109,15 +109,17 @@ const char *log_target(const struct log_record *record)
     return host_port_text(record->name ? record->name : record->address, record->port);
 }
 
-struct strings log_files(const struct host *host)
+int log_files(const struct host *host, struct strings *files)
 {
     const char *folder = path_join(host->state_dir, LOG_FOLDER);
-    struct strings names = {0}, files = {0};
-    if (list_folder(AT_FDCWD, folder, &names) == 0)
-        vec_each (name, &names)
-            if (str_ends(*name, LOG_SUFFIX))
-                vec_push(&files, path_join(folder, *name));
-    return files;
+    struct strings names;
+    *files = (struct strings){0};
+    if (list_folder(AT_FDCWD, folder, &names) < 0)
+        return errno == ENOENT || errno == ENOTDIR ? 0 : -1;
+    vec_each (name, &names)
+        if (str_ends(*name, LOG_SUFFIX))
+            vec_push(files, path_join(folder, *name));
+    return 0;
 }
 
 bool log_is_live(int folder, const char *name)
@@ -153,7 +155,9 @@ const char *log_latest(const struct strings *files)
 
 int log_recent_denials(const struct host *host, size_t most, struct log_records *denials)
 {
-    struct strings files = log_files(host), seen = {0};
+    struct strings files, seen = {0};
+    if (log_files(host, &files) < 0)
+        return -1;
     for (size_t used = 0; files.count && used < RECENT_LOGS && seen.count < most;) {
         const char *path = files.at[--files.count];
         struct log_records records = {0};

@@ -37,8 +37,8 @@ int log_read(int fd, const char *name, struct log_records *records);
 /* "NAME:PORT" or "ADDRESS:PORT"; a look-up has no port. */
 const char *log_target(const struct log_record *record);
 
-/* The paths of the user's logs, oldest first. */
-struct strings log_files(const struct host *host);
+/* The paths of the user's logs, oldest first. A missing folder holds none. */
+int log_files(const struct host *host, struct strings *files);
 
 /* Whether the run that writes this log still goes on. */
 bool log_is_live(int folder, const char *name);

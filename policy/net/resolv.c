@@ -50,7 +50,8 @@ struct resolv_conf resolv_conf_read(void)
                 str_number(ndots, UINT8_MAX, &conf.ndots);
         }
     }
-    if (!conf.servers.count)
+    conf.names_a_server = conf.servers.count;
+    if (!conf.names_a_server)
         add_server(&conf.servers, "127.0.0.1");
     conf.settings = buffer_text(&settings);
     return conf;

@@ -15,6 +15,7 @@ struct servers {
 struct resolv_conf {
     const char *text;
     struct servers servers; /* never empty: loopback is the default */
+    bool names_a_server;
     struct strings search;
     uint64_t ndots;       /* a name with fewer dots is tried with the search list first */
     const char *settings; /* the lines that name no server */

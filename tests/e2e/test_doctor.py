@@ -215,7 +215,7 @@ def test_dns(dev, machine):
     assert doctor(dev, "dns")["status"] == "OK"
     machine.compile("tests/e2e/programs/refuse.c", "-lseccomp")
     assert doctor(dev, "dns", within=(*INSIDE, "refuse", "connect"))["status"] == "FAILED"
-    machine.root.write("/etc/resolv.conf", "")
+    machine.root.write("/etc/resolv.conf", "# nameserver 127.0.0.53\n")
     assert Report(dev, "doctor").lines("doctor", "dns")[-1]["status"] == "WARNING"
 
 
@@ -271,6 +271,25 @@ def test_each_agent_gets_its_own_advice(dev):
         assert [word for words in own.values() for word in words if word in text] == own[agent]
     dev.write("~/.codex/config.toml", "[sandbox_workspace_write]\nnetwork_access = true\n")
     assert doctor(dev, "agent-sandbox", "--agent", "codex")["status"] == "OK"
+
+
+@pytest.mark.parametrize("agent, file", [("claude", ".claude/settings.local.json"),
+                                         ("codex", ".codex/config.toml")])
+def test_settings_that_cannot_be_read_are_not_called_fine(dev, agent, file):
+    dev.config("nested-namespaces = on")
+    dev.write(file, "{")
+    report = Report(dev, "doctor", "--agent", agent)
+    for topic in ("agent-sandbox", "agent-approval"):
+        line = report.line("doctor", topic)
+        assert line["status"] == "WARNING" and f"{file}:1: not valid" in line["evidence"]
+
+
+def test_logs_that_cannot_be_listed_are_not_called_empty(dev):
+    dev.mkdir("~/.local/state/claude-sandbox/logs").chmod(0o300)
+    line = doctor(dev, "denials")
+    assert line["status"] == "WARNING" and "cannot list" in line["evidence"]
+    result = dev.run("claude-sandbox", "log")
+    assert result.returncode == 2 and "cannot list" in result.stderr
 
 
 def test_the_real_codex_sandbox_is_told_from_ours(dev, agents):

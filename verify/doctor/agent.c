@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "policy/agent_quirks.h"
+#include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/places.h"
 #include "verify/doctor/doctor.h"
@@ -35,6 +36,18 @@ static struct choice chosen(const struct strings *files, const char *const *keys
     return choice;
 }
 
+/* Says so of each file that is there and cannot be read: it may set anything. */
+static bool all_readable(const struct strings *files, enum topic topic, struct findings *lines)
+{
+    size_t before = lines->count;
+    vec_each (file, files) {
+        AUTO_JSON cJSON *tree = settings_read(*file);
+        if (!tree && file_exists(AT_FDCWD, *file))
+            doctor_say(lines, topic, STATUS_WARNING, "%s", failure());
+    }
+    return lines->count == before;
+}
+
 static bool ours_stands_in(const struct subject *subject, struct findings *lines)
 {
     const struct plan plan = {.host = &(struct host){.uid = geteuid()},
@@ -63,7 +76,7 @@ static void look_at_claude_rules(const struct strings *files, struct findings *l
         doctor_say(lines, TOPIC_AGENT_APPROVAL, STATUS_WARNING,
                    "claude itself refuses commands: permissions.defaultMode is %s in %s",
                    mode.value, mode.file);
-    if (lines->count == before)
+    if (all_readable(files, TOPIC_AGENT_APPROVAL, lines) && lines->count == before)
         doctor_say(lines, TOPIC_AGENT_APPROVAL, STATUS_OK,
                    "no rule refuses a command; where claude asks first, see permissions.allow");
 }
@@ -75,7 +88,7 @@ static void look_at_claude(const struct subject *subject, struct findings *lines
                           path_join(subject->cwd, ".claude/settings.json"),
                           path_join(subject->cwd, ".claude/settings.local.json"), CLAUDE_MANAGED));
     look_at_claude_rules(&files, lines);
-    if (ours_stands_in(subject, lines))
+    if (ours_stands_in(subject, lines) || !all_readable(&files, TOPIC_AGENT_SANDBOX, lines))
         return;
     struct choice enabled = chosen(&files, LIST("sandbox", "enabled"));
     if (str_eq(enabled.value, "true"))
@@ -99,11 +112,11 @@ static void look_at_codex(const struct subject *subject, struct findings *lines)
                    str_eq(approval.value, "never") ? "refuses what would need approval"
                                                    : "asks before most commands",
                    approval.value, approval.file);
-    else
+    else if (all_readable(&files, TOPIC_AGENT_APPROVAL, lines))
         doctor_say(lines, TOPIC_AGENT_APPROVAL, STATUS_OK,
                    "codex asks where it needs to; approval_policy decides when");
 
-    if (ours_stands_in(subject, lines))
+    if (ours_stands_in(subject, lines) || !all_readable(&files, TOPIC_AGENT_SANDBOX, lines))
         return;
     struct choice mode = chosen(&files, LIST("sandbox_mode"));
     struct choice network = chosen(&files, LIST("sandbox_workspace_write", "network_access"));

@@ -178,7 +178,7 @@ static void look_at_configuration(const struct patient *patient, struct findings
 static void look_at_resolvers(const struct patient *patient, struct findings *lines)
 {
     const struct net_policy *net = patient->plan ? patient->plan->net : NULL;
-    if (net && !net->proxies.of[PROXY_HTTPS].at.host && !strstr(net->resolv.text, "nameserver"))
+    if (net && !net->proxies.of[PROXY_HTTPS].at.host && !net->resolv.names_a_server)
         doctor_say(lines, TOPIC_DNS, STATUS_WARNING, "the host's " RESOLV_CONF " names no server");
 }
 
