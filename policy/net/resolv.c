@@ -41,6 +41,8 @@ struct resolv_conf resolv_conf_read(void)
         }
         buffer_addf(&settings, "%s\n", strings_join(&words, " "));
         bool search = str_eq(words.at[0], "search") || str_eq(words.at[0], "domain");
+        if (search) /* the last such line wins, in glibc and musl alike */
+            conf.search = (struct strings){0};
         for (size_t i = 1; i < words.count; i++) {
             const char *name = search ? name_clean(words.at[i]) : NULL;
             const char *ndots = str_after(words.at[i], "ndots:");

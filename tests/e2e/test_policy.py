@@ -195,3 +195,11 @@ def test_the_manuals_examples_are_valid(root):
     assert len(examples) > 10
     for text in examples:
         root.run("claude-sandbox", "policy", "check", root.write("example", text), check=True)
+
+
+def test_only_the_last_search_line_completes_a_short_name(dev, machine):
+    machine.root.write("/etc/resolv.conf", "domain old.example\nsearch new.example\n")
+    dev.config("allow-domain = wiki")
+    result = dev.run("claude-sandbox", "policy", "check", "--expect", "/dev/stdin",
+                     input="allow wiki.new.example\ndeny wiki.old.example\n")
+    assert result.returncode == 0 and "2 of 2" in result.stdout
