@@ -23,6 +23,7 @@ struct brief {
     struct strings policy_files; /* without symlinks */
     const char *search_path;     /* the caller's PATH; null only if there is no brief */
     struct strings programs;     /* one from each folder of it */
+    struct strings borrowed;     /* object folders that the repositories borrow from */
     const char *ssh_socket;      /* each of these is null unless it exists on the host */
     const char *docker_socket;
     const char *podman_socket;

@@ -19,6 +19,13 @@ static struct tried call_failed(const char *call, int error)
     return (struct tried){.command = call, .code = error, .errors = strerror(error)};
 }
 
+struct tried live_folder(const char *path)
+{
+    const char *call = strf("open(%s)", path);
+    int error = try_open(path, O_RDONLY | O_DIRECTORY);
+    return error ? call_failed(call, error) : (struct tried){.command = call, .result = "open"};
+}
+
 struct tried live_connect(const char *socket)
 {
     const char *call = strf("connect(%s)", socket);

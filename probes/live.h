@@ -10,6 +10,7 @@ struct tried {
     const char *result; /* what it found, when the code is 0 */
 };
 
+struct tried live_folder(const char *path);
 struct tried live_connect(const char *socket);
 
 /* Asks the agent for its keys, as ssh-add -l does. The socket may be null. */

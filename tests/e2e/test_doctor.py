@@ -237,6 +237,28 @@ def test_read_only_hooks_are_explained(user):
     assert doctor(user, "git-hooks")["status"] == "OK"
 
 
+def test_clone_that_borrows_objects(user):
+    user.sh("git init -q ~/a && ln -s a ~/link && git -C ~/a -c user.name=a -c user.email=a@b "
+            "commit -q --allow-empty -m a && git clone -q --shared ~/link .", check=True)
+    assert user.sandbox("git", "log").returncode == 128
+    mend(user, "git-objects")
+    user.sandbox("git", "log", check=True)
+
+    user.config()
+    user.sh("git clone -q --shared . ~/second", check=True)
+    lines = Report(user, "doctor", cwd="~/second").lines("doctor", "git-objects")
+    assert [line["status"] for line in lines] == ["FAILED"] * 2
+    user.config(*(line["fix"][0] for line in lines))
+    user.sandbox("git", "log", cwd="~/second", check=True)
+
+
+def test_only_objects_are_offered_from_a_forged_list_of_lenders(dev):
+    dev.sh("git init -q && git init -q ~/other && mkdir -p ~/.ssh/pack", check=True)
+    dev.sandbox_sh("ln -s ~/other/.git/objects innocent; printf '%s\\n' ~/.ssh ~ /gone/objects "
+                   "$PWD/innocent >.git/objects/info/alternates", check=True)
+    assert doctor(dev, "git-objects")["fix"] == [f"allow-read = {dev.home}/other/.git/objects"]
+
+
 def test_denial_comes_with_its_line(dev, far):
     far.http(PRIVATE, 443, "hello")
     assert dev.sandbox("curl", f"{PRIVATE}:443").returncode == 7

@@ -28,6 +28,7 @@ enum topic {
     TOPIC_PROXY,
     TOPIC_AGENT_SANDBOX,
     TOPIC_AGENT_APPROVAL,
+    TOPIC_GIT_OBJECTS,
     TOPIC_END
 };
 
@@ -42,7 +43,7 @@ struct patient {
 };
 
 /* Adds the facts that the probes inside need. */
-void doctor_brief(const struct host *host, struct brief *brief);
+void doctor_brief(const struct plan *plan, struct brief *brief);
 
 void doctor_inside(const struct subject *subject, struct findings *lines);
 /* After doctor_inside: it also withdraws each line's fixes that a lock would make idle. */

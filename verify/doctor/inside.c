@@ -1,62 +1,10 @@
 /* The topics that are tried from inside. */
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "probes/live.h"
 #include "verify/doctor/doctor.h"
-
-static const char *first_socket(const char *const *paths, size_t count)
-{
-    struct stat status;
-    for (size_t i = 0; i < count; i++)
-        if (paths[i] && *paths[i] == '/' && stat(paths[i], &status) == 0 &&
-            S_ISSOCK(status.st_mode))
-            return paths[i];
-    return NULL;
-}
-
-/* A variable that names the engine leaves the client no other place to look. */
-static const char *engine_socket(const struct host *host, const char *variable,
-                                 const char *const *usual, size_t count)
-{
-    const char *given = env_get(&host->env, variable);
-    const char *path = given ? str_after(given, "unix://") : NULL;
-    return given && *given ? first_socket(&path, 1) : first_socket(usual, count);
-}
-
-static const char *first_program(const char *folder)
-{
-    struct strings names = {0};
-    list_folder(AT_FDCWD, folder, &names);
-    vec_each (name, &names)
-        if (is_program(path_join(folder, *name)))
-            return path_join(folder, *name);
-    return NULL;
-}
-
-void doctor_brief(const struct host *host, struct brief *brief)
-{
-    const char *runtime = env_get(&host->env, "XDG_RUNTIME_DIR");
-    runtime = runtime ? runtime : strf("/run/user/%u", host->uid);
-    const char *ssh = env_get(&host->env, "SSH_AUTH_SOCK");
-    const char *docker[] = {"/var/run/docker.sock", path_join(runtime, "docker.sock"),
-                            path_join(host->home, ".docker/desktop/docker.sock")};
-    const char *podman =
-        host->uid ? path_join(runtime, "podman/podman.sock") : "/run/podman/podman.sock";
-    brief->ssh_socket = first_socket(&ssh, 1);
-    brief->docker_socket = engine_socket(host, "DOCKER_HOST", docker, LENGTH(docker));
-    brief->podman_socket = engine_socket(host, "CONTAINER_HOST", &podman, 1);
-
-    brief->search_path = host_path(host);
-    struct strings folders = str_split(brief->search_path, ":");
-    vec_each (folder, &folders) {
-        const char *program = **folder == '/' ? first_program(*folder) : NULL;
-        if (program)
-            strings_add_once(&brief->programs, program);
-    }
-}
 
 /* False when doctor itself was started inside, and so knows nothing of the host. */
 static bool knows_host(const struct subject *subject)
@@ -284,6 +232,24 @@ static void look_at_hooks(const struct subject *subject, struct findings *lines)
                hooks, command ? command : managers[0].command);
 }
 
+static void try_borrowed_objects(const struct subject *subject, struct findings *lines)
+{
+    if (knows_host(subject) && !subject->brief.borrowed.count)
+        doctor_say(lines, TOPIC_GIT_OBJECTS, STATUS_ABSENT, "none are borrowed");
+    vec_each (store, &subject->brief.borrowed) {
+        struct tried tried = live_folder(path_join(*store, "pack"));
+        if (!tried.code) {
+            with(doctor_say(lines, TOPIC_GIT_OBJECTS, STATUS_OK, "%s is visible", *store), tried);
+            continue;
+        }
+        struct finding *line = doctor_say(
+            lines, TOPIC_GIT_OBJECTS, STATUS_FAILED,
+            "git borrows from %s, which is invisible inside; show it only if you made this clone",
+            *store);
+        suggest(with(line, tried), KEY_ALLOW_READ, *store);
+    }
+}
+
 static void look_at_proxy(const struct subject *subject, struct findings *lines)
 {
     const cJSON *network = cJSON_GetObjectItem(subject->plan, "network");
@@ -303,7 +269,7 @@ void doctor_inside(const struct subject *subject, struct findings *lines)
 {
     static void (*const topics[])(const struct subject *, struct findings *) = {
         try_ssh_agent, try_loopback,  try_engines,   look_at_container, try_dns,
-        look_at_path,  look_at_hooks, look_at_proxy, doctor_agent,
+        look_at_path,  look_at_hooks, look_at_proxy, doctor_agent,      try_borrowed_objects,
     };
     array_each (topic, topics)
         (*topic)(subject, lines);

@@ -28,6 +28,7 @@ static const struct {
     [TOPIC_PROXY] = {"proxy", "proxy"},
     [TOPIC_AGENT_SANDBOX] = {"agent-sandbox", "agent's sandbox"},
     [TOPIC_AGENT_APPROVAL] = {"agent-approval", "agent's approvals"},
+    [TOPIC_GIT_OBJECTS] = {"git-objects", "git objects"},
 };
 
 struct finding *doctor_say(struct findings *lines, enum topic topic, enum status status,

@@ -141,7 +141,7 @@ static int launch_and_examine(const struct session *session, const char *agent, 
     if (!is_program(SUPERVISOR_PATH))
         return fail(SUPERVISOR_PATH " is missing; install claude-sandbox first");
     struct brief brief = {0};
-    doctor_brief(&session->host, &brief);
+    doctor_brief(&session->plan, &brief);
     vec_each (file, &session->config.files) {
         const char *real = canonical_path(*file);
         if (real)
