@@ -63,6 +63,15 @@ static int by_x32(const struct call *call)
     return call->native == NONE ? ENOSYS : by_number(number | X32_BIT, call);
 }
 
+/* A filter around ours, as systemd's SystemCallArchitectures= makes, may end the process. Our own
+ * answers even where the kernel lacks the ABI, so any errno will do. */
+static int find_x32(const void *unused)
+{
+    (void)unused;
+    by_x32(&(struct call){.native = SYS_getpid});
+    return 0;
+}
+
 static int by_i386(const struct call *call)
 {
     int result = (int)call->i386;
@@ -89,7 +98,7 @@ static const struct abi {
 } abis[] = {
     {"native", by_native, NULL},
 #ifdef __x86_64__
-    {"x32", by_x32, NULL},
+    {"x32", by_x32, find_x32},
     {"i386", by_i386, find_i386},
 #endif
 };

@@ -76,6 +76,12 @@ def test_what_could_not_be_looked_at_is_not_green(dev, machine, call, status, na
     assert words in report.having(status)[name] and report.status == 1
 
 
+def test_under_a_filter_that_kills_for_a_foreign_abi(dev, machine):
+    machine.compile("tests/e2e/programs/refuse.c", "-lseccomp")
+    report = Report(dev, "verify", "--strict", within=("refuse", "acct"))
+    assert report.status == 0 and report.having("BLOCKED")["P08"].endswith("(native)")
+
+
 def test_here_on_the_bare_host_fails_broadly(user):
     for name in ("~/.netrc", "~/.Xauthority", "/run/user/1000/bus", "/run/secrets/key"):
         user.write(name, "secret")
