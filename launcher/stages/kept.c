@@ -48,19 +48,12 @@ static int keep(const struct run *run, int home, const char *path)
 }
 
 /* The user is sent there, so git must run nothing of the sandbox's in it. */
-static void disarm_kept(const char *given, const struct strings *work)
+static void disarm_kept(const char *given)
 {
     AUTO_FREE char *folder = realpath(given, NULL);
     if (!folder)
         return;
-    struct baseline baseline = {0};
-    vec_push(&baseline.scope.roots, folder);
-    vec_push(&baseline.scope.places, folder);
-    vec_each (path, work)
-        if (S_ISDIR(look(path_join(folder, *path)).mode))
-            vec_push(&baseline.scope.places, path_join(folder, *path));
-    struct findings findings = {0};
-    disarm(&baseline, false, &findings);
+    struct findings findings = disarm_tree(folder);
     for (size_t i = 0; i < findings.count && i < NAMED_MAX; i++)
         say("  %s", report_line(&findings.at[i], folder));
     if (findings.count > NAMED_MAX)
@@ -88,7 +81,7 @@ static void after(struct run *run)
         say("kept what was written outside the workspace (%s%s) in %s", strings_join(&named, ", "),
             kept > NAMED_MAX ? strf(" and %zu more", kept - NAMED_MAX) : "", folder);
     if (work.count)
-        disarm_kept(folder, &work);
+        disarm_kept(folder);
 }
 
 const struct stage stage_kept = {.after = after};

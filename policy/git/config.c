@@ -247,6 +247,13 @@ bool git_key_in(const char *key, const char *const *patterns)
     return false;
 }
 
+bool git_entry_includes(const struct git_entry *entry)
+{
+    return entry->value && *entry->value &&
+           (git_key_matches(entry->key, "include.path") ||
+            git_key_matches(entry->key, "includeif.*.path"));
+}
+
 static void add_escaped(struct buffer *line, const char *text)
 {
     for (; *text; text++) {

@@ -3,7 +3,7 @@
 
 #include "policy/base/text.h"
 
-enum { GIT_CONFIG_MAX = 1 << 20 };
+enum { GIT_CONFIG_MAX = 1 << 20, GIT_INCLUDE_DEPTH_MAX = 10 /* git's own */ };
 
 struct git_entry {
     const char *key;   /* as `git config --list` spells it: section[.Subsection].name */
@@ -45,6 +45,9 @@ struct git_key git_key_split(const char *key);
 /* Patterns are "section.name" or "section.*.name", in any letter case; a name may end in *. */
 bool git_key_matches(const char *key, const char *pattern);
 bool git_key_in(const char *key, const char *const *patterns);
+
+/* Whether it names a file to include, under a condition or not. */
+bool git_entry_includes(const struct git_entry *entry);
 
 /* Lines that git reads back as the key's section header, and as the entry below it. */
 const char *git_header_line(const char *key);

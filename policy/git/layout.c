@@ -34,6 +34,38 @@ bool git_is_git_dir(const char *path)
             is_folder(path_join(path, "objects")));
 }
 
+bool git_is_bare(const char *path)
+{
+    return is_folder(path_join(path, "objects")) && git_is_git_dir(path) &&
+           !is_folder(path_join(path, "config"));
+}
+
+bool git_is_own_folder(const char *name)
+{
+    static const char *const own[] = {"objects", "refs",     "logs",    "hooks",     "info",
+                                      "lfs",     "branches", "modules", "worktrees", "rr-cache"};
+    array_each (one, own)
+        if (str_eq(name, *one))
+            return true;
+    return false;
+}
+
+struct strings git_listed_submodules(const char *tree)
+{
+    struct git_config listed = {0};
+    struct strings paths = {0};
+    (void)git_config_read(&listed, path_join(tree, ".gitmodules")); /* as far as it goes */
+    vec_each (entry, &listed.entries) {
+        if (!entry->value || !git_key_matches(entry->key, "submodule.*.path"))
+            continue;
+        const char *path = path_clean(path_join(tree, entry->value));
+        const char *below = path_within(path, tree);
+        if (below && *below)
+            vec_push(&paths, path);
+    }
+    return paths;
+}
+
 int git_fail_closed(const char *path)
 {
     return fail(

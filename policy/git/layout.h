@@ -8,6 +8,15 @@
  * thereby take its guards off for the next run. */
 bool git_is_git_dir(const char *path);
 
+/* The same for a folder that is not called .git, and so may be a project with such names in it. */
+bool git_is_bare(const char *path);
+
+/* Whether git keeps a folder of this name in every git folder, so that it is no submodule's. */
+bool git_is_own_folder(const char *name);
+
+/* The folders below a work tree that its .gitmodules names. They may be missing, or symlinks. */
+struct strings git_listed_submodules(const char *tree);
+
 /* The failure for a path that its mode closes. A sandbox could do that so that the next launch
  * misses what is there, so the launch stops. */
 int git_fail_closed(const char *path);

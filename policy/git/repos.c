@@ -6,7 +6,6 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/git/config.h"
 #include "policy/git/guards.h"
 #include "policy/git/layout.h"
 #include "policy/git/reach.h"
@@ -76,14 +75,12 @@ static int add_tree(struct plan *plan, enum git_role role, const char *tree)
 static int add_modules(struct plan *plan, const char *folder, bool in_git_dir, int depth)
 {
     struct strings children = {0};
-    struct strings git_own = strings_from(LIST("objects", "refs", "logs", "hooks", "info", "lfs",
-                                               "branches", "modules", "worktrees", "rr-cache"));
     if (depth > MODULE_DEPTH_MAX)
         return fail("%s lies too deep among the submodules; remove it", folder);
     if (list_subfolders(folder, &children) < 0)
         return -1;
     vec_each (child, &children) {
-        if (in_git_dir && strings_has(&git_own, path_name(*child)))
+        if (in_git_dir && git_is_own_folder(path_name(*child)))
             continue;
         bool found = git_is_git_dir(*child);
         if (found && add_repo(plan, GIT_SUBMODULE, *child, git_work_tree_of(*child)) < 0)
@@ -97,15 +94,10 @@ static int add_modules(struct plan *plan, const char *folder, bool in_git_dir, i
 /* Those with a .git folder of their own are known only from .gitmodules. */
 static int add_listed_submodules(struct plan *plan, const char *tree)
 {
-    struct git_config listed = {0};
-    (void)git_config_read(&listed, path_join(tree, ".gitmodules")); /* as far as it goes */
-    vec_each (entry, &listed.entries) {
-        if (!entry->value || !git_key_matches(entry->key, "submodule.*.path"))
-            continue;
-        const char *path = path_clean(path_join(tree, entry->value));
-        const char *below = path_within(path, tree);
-        AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
-        if (below && *below && fd >= 0 && add_tree(plan, GIT_SUBMODULE, path) < 0)
+    struct strings listed = git_listed_submodules(tree);
+    vec_each (path, &listed) {
+        AUTO_CLOSE int fd = open_exact(AT_FDCWD, *path, O_PATH | O_DIRECTORY, 0);
+        if (fd >= 0 && add_tree(plan, GIT_SUBMODULE, *path) < 0)
             return -1;
     }
     return 0;
@@ -195,8 +187,7 @@ int git_find_repos(struct plan *plan)
     vec_each (place, &places) {
         if (!str_eq(*place, own) && add_tree(plan, GIT_TOP, *place) < 0)
             return -1;
-        bool bare = is_folder(path_join(*place, "objects")) && git_is_git_dir(*place);
-        if (bare && add_repo(plan, GIT_TOP, *place, git_work_tree_of(*place)) < 0)
+        if (git_is_bare(*place) && add_repo(plan, GIT_TOP, *place, git_work_tree_of(*place)) < 0)
             return -1;
     }
     return 0;

@@ -9,7 +9,7 @@
 #include "policy/git/layout.h"
 #include "policy/links.h"
 
-enum { INCLUDE_DEPTH_MAX = 10 /* git's own */, INCLUDES_MAX = 256 };
+enum { INCLUDES_MAX = 256 };
 
 const char *git_setting_path(const struct plan *plan, const char *value, const char *folder)
 {
@@ -40,13 +40,6 @@ static void guard(struct plan *plan, const char *path)
             plan_add(plan, (struct mount){.kind = MOUNT_PIN, .path = link->path, .why = "git"});
 }
 
-static bool is_include(const struct git_entry *entry)
-{
-    return entry->value && *entry->value &&
-           (git_key_matches(entry->key, "include.path") ||
-            git_key_matches(entry->key, "includeif.*.path"));
-}
-
 static struct git_source *load(struct plan *plan, const char *path, const char *writable_root,
                                int depth, int *budget)
 {
@@ -70,9 +63,9 @@ static struct git_source *load(struct plan *plan, const char *path, const char *
                       : links_writable_root(plan->links, real.suspect ? real.suspect : real.path);
 
     source->included = arena_alloc((source->config.entries.count + 1) * sizeof *source->included);
-    for (size_t i = 0; i < source->config.entries.count && depth < INCLUDE_DEPTH_MAX; i++) {
+    for (size_t i = 0; i < source->config.entries.count && depth < GIT_INCLUDE_DEPTH_MAX; i++) {
         const struct git_entry *entry = &source->config.entries.at[i];
-        if (!is_include(entry))
+        if (!git_entry_includes(entry))
             continue;
         if (--*budget < 0) {
             failure_set("%s leads to more than %d included files; remove some", path, INCLUDES_MAX);

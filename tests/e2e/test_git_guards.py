@@ -68,6 +68,13 @@ def test_attacks_work_only_without_the_sandbox(user, layout):
             user.sh("cd; rm -rf project fix; cp -a /tmp/clean/* .", check=True)
 
 
+@pytest.mark.parametrize("move", ["rm libs/sub/.git", "mv libs/sub libs/old", "mv libs old"])
+def test_a_submodules_git_file_stays_in_place(dev, move):
+    lay_out(dev, "submodule inside")
+    assert "busy" in dev.sandbox_sh(move).stderr
+    dev.sh(move, check=True)
+
+
 def test_missing_hooks_folder_cannot_be_made(user):
     make_repo(user)
     shutil.rmtree(user.path(".git/hooks"))

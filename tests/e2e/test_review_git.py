@@ -70,6 +70,20 @@ TRAPS = {
     "worktree that was gone": (
         "git worktree add -q w/t; mv w/t w/away",
         FAKE_COMMON + "mv w/away w/t; echo $PWD/x/c >.git/worktrees/t/commondir", "w/t"),
+    "index of a new worktree": (
+        "", "git worktree add -q w/t; cd w/t; " + NESTED + "arm a/b/.git/config", "w/t"),
+    "new worktree, replaced": (
+        "", "git worktree add -q w/t; rm w/t/.git; new_repo w/t; arm w/t/.git/config", "w/t"),
+    "hooks path of a new worktree": (
+        "git config core.hooksPath .hooks",
+        "git worktree add -q t; mkdir t/.hooks; payload t/.hooks/pre-commit", "t"),
+    "hooks path in a subfolder": (
+        "new_repo sub; git -C sub config core.hooksPath .hooks",
+        "mkdir sub/.hooks; payload sub/.hooks/pre-commit", "sub"),
+    "hooks path, moved by core.worktree": (
+        NESTED + "git -C a/b config core.hooksPath .hooks",
+        "mkdir a/.hooks; payload a/.hooks/pre-commit; git -C a/b config core.worktree $PWD/a",
+        "a/b"),
     "borrowed hooks path": (
         "git config core.hooksPath .hooks",
         "mkdir -p a/b/.hooks; git worktree add -q /tmp/t; cp /tmp/t/.git a/b; name_in_index a/b; "
@@ -93,6 +107,97 @@ def test_trap_is_disarmed_and_can_be_restored(dev, name):
     assert not git_runs_payload(dev, cwd)
     assert review(dev, "--restore").returncode == 0
     assert git_runs_payload(dev, cwd)  # the control
+
+
+# name: (where a first run hides an armed git folder, what else makes the next launch find it)
+HIDEOUTS = {
+    ".gitmodules": ("d/e/.git", "git config -f .gitmodules submodule.e.path d/e"),
+    "module without HEAD": (".git/modules/m", "rm .git/modules/m/HEAD"),
+    "module in a module": (".git/modules/m/n", "git init -q --bare .git/modules/m"),
+    "worktree without HEAD": (".git/worktrees/m", "rm .git/worktrees/m/HEAD"),
+    "index of a module": (
+        "d/e/f/.git", "mkdir .git/modules; git init -q --separate-git-dir .git/modules/m d/e; "
+        "cd d/e; git config core.worktree $PWD; name_in_index f"),
+    "another writable folder": ("~/data/.git", "true"),
+    "bare without HEAD": ("~/data/.git", "cd ~/data; rm .git/HEAD; mv .git/* .; rmdir .git"),
+    "module of a worktree's repository": (
+        "d/e/.git/modules/m", "new_repo d/e; git -C d/e worktree add -q ../../t"),
+}
+
+
+@pytest.mark.parametrize("name", HIDEOUTS)
+def test_a_second_run_does_not_inherit_a_trap_as_the_users(dev, name):
+    place, lead = HIDEOUTS[name]
+    found = "~/data" if name.startswith("bare") else place
+    host(dev, "new_repo .")
+    dev.config(f"allow-write = {dev.mkdir('~/data')}")
+    inside(dev, f"new_repo /tmp/r; arm /tmp/r/.git/config; mkdir -p $(dirname {place}); "
+                f"mv /tmp/r/.git {place}; {lead}")
+    inside(dev, f"echo ref: refs/heads/main >{found}/HEAD; mkdir -p x/y; "
+                f"echo gitdir: $(realpath {found}) >x/y/.git; name_in_index x/y")
+    assert not git_runs_payload(dev)
+    review(dev, "--restore", check=True)
+    assert git_runs_payload(dev)  # the control
+
+
+@pytest.mark.parametrize("closed", [".git/modules", ".git/modules/m", "sub", "sub/.git"])
+def test_a_folder_that_could_hide_a_repository_is_named(dev, closed):
+    host(dev, "new_repo .")
+    said = inside(dev, f"git init -q --bare .git/modules/m; new_repo sub; chmod 0 {closed}")
+    assert f"closed to check {closed} (" in said
+
+
+@pytest.mark.parametrize("plant", [
+    FAKE_COMMON + "mv .git/worktrees/t x; echo $PWD/x/c >x/t/commondir; ln -s ../../x/t "
+                  ".git/worktrees",
+    FAKE_COMMON + "mv .git/worktrees x; echo $PWD/x/c >x/worktrees/t/commondir; "
+                  "ln -s ../x/worktrees .git",
+    NESTED + "git rm -qf --cached a/b; arm a/b/.git/config; cd .git/worktrees/t; rm gitdir; "
+             "git --git-dir=. update-index --add --cacheinfo 160000,$(git rev-parse HEAD),"
+             "00/project/a/b; sed -i s,00/project,../project, index"],
+    ids=["linked folder", "linked list", "index"])
+def test_a_worktree_that_was_away_during_the_run_is_safe_when_it_is_back(dev, plant):
+    host(dev, "new_repo .; git worktree add -q ~/t; mv ~/t ~/away")
+    assert "disarmed" in inside(dev, plant)
+    host(dev, "mv ~/away ~/t")
+    assert not git_runs_payload(dev, "~/t")
+    review(dev, "--restore", check=True)
+    assert git_runs_payload(dev, "~/t")  # the control
+
+
+def test_a_new_hook_that_leads_nowhere_yet_is_disarmed(dev):
+    host(dev, "new_repo .")
+    inside(dev, "new_repo sub; ln -s ~/later sub/.git/hooks/pre-commit")
+    host(dev, "payload ~/later")
+    assert not git_runs_payload(dev, "sub")
+    review(dev, "--restore", check=True)
+    assert git_runs_payload(dev, "sub")  # the control
+
+
+def test_a_subfolder_cannot_borrow_the_hooks_path(dev):
+    host(dev, "new_repo .; git config core.hooksPath .hooks; mkdir src")
+    inside(dev, "echo gitdir: ../.git >.git; mkdir .hooks; payload .hooks/pre-commit", cwd="src")
+    assert not git_runs_payload(dev, "src")
+    review(dev, "--restore", cwd="src", check=True)
+    assert git_runs_payload(dev, "src")  # the control
+
+
+def test_a_project_with_folders_named_like_gits_is_no_repository(dev):
+    for _ in range(2):
+        assert inside(dev, "mkdir -p config hooks objects; payload hooks/build") == ""
+
+
+def test_new_worktrees_and_submodules_are_no_news(user):
+    host(user, "new_repo .; mkdir .hooks; payload .hooks/post-merge; new_repo v/up; "
+               "git config core.hooksPath .hooks; git add .hooks; git commit -qm hooks; "
+               "git config --global protocol.file.allow always; "
+               "git submodule -q add $PWD/v/up libs/old; git commit -qm old")
+    assert inside(user, """
+        for tree in t w/t /tmp/t; do git worktree add -q --detach $tree; done
+        git -C w/t submodule -q update --init; git -C t sparse-checkout set .hooks
+        git clone -q --recurse-submodules . d/clone; git stash -q; git gc -q; sleep 0.3
+    """) == ""
+    assert inside(user, "git worktree prune; git -C w/t commit -qm x --allow-empty") == ""
 
 
 def test_ordinary_git_work_is_left_alone(user):
@@ -230,7 +335,8 @@ def test_hostile_git_files_neither_hang_nor_hide(user):
 
 
 @pytest.mark.parametrize("plant, cwd", [("new_repo ~/lib; arm ~/lib/.git/config", "lib"),
-                                        (BARE.format("~"), ".")], ids=["clone", "bare"])
+                                        ("new_repo ~/a/b/c; arm ~/a/b/c/.git/config", "a/b/c"),
+                                        (BARE.format("~"), ".")], ids=["clone", "deep", "bare"])
 def test_a_repository_kept_from_the_home_is_disarmed(user, plant, cwd):
     host(user, "new_repo .")
     said = inside(user, f"new_repo ~/plain; {plant}")

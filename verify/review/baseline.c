@@ -11,15 +11,11 @@
 enum { LISTED_MAX = 2000, BULK_MAX = 20000 };
 
 static const struct field scope_fields[] = {
-    FIELD(scope, roots, FIELD_TEXTS),
-    FIELD(scope, places, FIELD_TEXTS),
-    FIELD(scope, git_dirs, FIELD_TEXTS),
-    FIELD(scope, guarded, FIELD_TEXTS),
-    FIELD(scope, trusted, FIELD_TEXTS),
-    FIELD(scope, includes, FIELD_TEXTS),
-    FIELD(scope, shadowed, FIELD_TEXTS),
-    FIELD(scope, absent_hooks, FIELD_TEXTS),
-    {0},
+    FIELD(scope, roots, FIELD_TEXTS),       FIELD(scope, places, FIELD_TEXTS),
+    FIELD(scope, git_dirs, FIELD_TEXTS),    FIELD(scope, guarded, FIELD_TEXTS),
+    FIELD(scope, trusted, FIELD_TEXTS),     FIELD(scope, includes, FIELD_TEXTS),
+    FIELD(scope, shadowed, FIELD_TEXTS),    FIELD(scope, absent_hooks, FIELD_TEXTS),
+    FIELD(scope, hooks_paths, FIELD_TEXTS), {0},
 };
 
 static const struct field watch_fields[] = {

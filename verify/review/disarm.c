@@ -47,8 +47,8 @@ static const char *set_aside(const char *path)
         uint64_t number = attempt;
         if (attempt > NUMBERED_NAMES && getrandom(&number, sizeof number, GRND_INSECURE) < 0)
             number = look_clock();
-        const char *name =
-            strf("%.200s.disarmed%s", path_name(path), number > 1 ? strf("-%" PRIu64, number) : "");
+        const char *name = strf("%.200s" TRAP_ASIDE "%s", path_name(path),
+                                number > 1 ? strf("-%" PRIu64, number) : "");
         if (rename_beside(path, name) == 0)
             return path_join(path_parent(path), name);
         if (errno != EEXIST)
@@ -102,7 +102,37 @@ struct strings disarm(const struct baseline *baseline, bool running, struct find
         vec_each (trap, &scan.traps)
             if (seen_add(&handled, trap->path))
                 renamed = disarm_trap(baseline, trap, running, findings) || renamed;
-        if (!renamed || running || pass == PASSES_MAX)
-            return scan.folders;
+        if (renamed && !running && pass < PASSES_MAX)
+            continue;
+        vec_each (folder, &scan.unchecked)
+            if (seen_add(&handled, *folder))
+                vec_push(findings, (struct finding){*folder, "may hide a git repository",
+                                                    .change = CHANGE_UNCHECKED});
+        return scan.folders;
     }
+}
+
+static void find_places(const char *folder, struct strings *places)
+{
+    struct listing listing;
+    bool git_like = false;
+    (void)look_list(folder, SIZE_MAX, &listing);
+    vec_each (entry, &listing) {
+        const char *name = path_name(entry->path);
+        git_like = git_like || str_eq(name, ".git") || str_eq(name, "HEAD");
+        if (entry->folder && !str_eq(name, ".git"))
+            find_places(entry->path, places);
+    }
+    if (git_like)
+        vec_push(places, folder);
+}
+
+struct findings disarm_tree(const char *folder)
+{
+    struct baseline baseline = {0};
+    struct findings findings = {0};
+    vec_push(&baseline.scope.roots, folder);
+    find_places(folder, &baseline.scope.places);
+    disarm(&baseline, false, &findings);
+    return findings;
 }

@@ -190,6 +190,8 @@ struct scope known_scope(const struct plan *plan)
         if (repo->work_tree)
             strings_add_once(&scope.places, repo->work_tree);
         vec_push(&scope.git_dirs, repo->git_dir);
+        if (repo->hooks_path)
+            strings_add_once(&scope.hooks_paths, repo->hooks_path);
         const char *hooks = path_join(repo->common_dir, "hooks");
         if (!plan->nested_namespaces && !plan_writes(plan, hooks))
             strings_add_once(&scope.guarded, hooks);

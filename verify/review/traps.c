@@ -1,17 +1,20 @@
-/* Finds the repositories, in the ways that git does. */
+/* Finds the repositories: in the ways that git does, and in those that the next launch will, since
+ * that takes whatever it finds for the user's. */
 #include "verify/review/traps.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/config.h"
+#include "policy/git/layout.h"
 #include "verify/review/index.h"
 
 enum { POINTER_MAX = 1 << 20, NESTED_DEEP = 16, PATH_LONG = 3000 };
 enum { SUBFOLDERS_MAX = 2000, GIT_DIRS_MAX = 10000, SPARSE_MAX = 1000000 };
 
-/* How a repository was reached: from 1 up, through that many indexes. */
+/* How a repository was reached: from 1 up, through that many others. */
 enum { ALONE = -1, PLACE = 0 };
 
 static bool examine_folder(struct scan *scan, const char *folder, int depth);
@@ -19,6 +22,18 @@ static bool examine_folder(struct scan *scan, const char *folder, int depth);
 static bool has(const char *folder, const char *name)
 {
     return file_exists(AT_FDCWD, path_join(folder, name));
+}
+
+/* Call it when a look into the folder has failed. Another user's was not closed from a sandbox. */
+static void note_if_closed(struct scan *scan, const char *folder)
+{
+    if (errno != EACCES)
+        return;
+    struct sight sight = look(folder);
+    while (!sight.mode && !str_eq(sight.path, "/"))
+        sight = look(path_parent(sight.path));
+    if (sight.uid == geteuid())
+        trap_add_unchecked(scan, sight.path);
 }
 
 /* Where a .git or commondir file points, or null. "" if it is empty, as while git writes it. */
@@ -38,8 +53,10 @@ static const char *pointed_to(const char *file, const char *prefix, const char *
 static const char *common_dir(struct scan *scan, const char *git_dir)
 {
     const char *file = path_join(git_dir, "commondir"), *above = path_parent(git_dir);
-    if (!file_exists(AT_FDCWD, file))
+    if (!file_exists(AT_FDCWD, file)) {
+        note_if_closed(scan, git_dir);
         return git_dir;
+    }
     const char *common = pointed_to(file, "", git_dir);
     if (str_eq(path_name(above), "worktrees") &&
         (str_eq(common, path_parent(above)) || str_eq(common, "")))
@@ -68,8 +85,6 @@ static void examine_below(struct scan *scan, const char *folder, int depth)
 static void examine_index(struct scan *scan, const char *git_dir, const char *tree,
                           size_t hash_size, int depth)
 {
-    if (!seen_add(&scan->seen, strf("index %s\n%s", git_dir, tree)))
-        return;
     struct strings names = {0};
     const char *index = path_join(git_dir, "index");
     if (index_nested(git_dir, hash_size, &names) < 0 && !scan->running) {
@@ -93,20 +108,74 @@ static void examine_index(struct scan *scan, const char *git_dir, const char *tr
 
 static void examine_git_dir(struct scan *scan, const char *git_dir, const char *tree, int depth);
 
-/* The git folders of worktrees and submodules, checked out or not. A name may have slashes. */
-static void examine_members(struct scan *scan, const char *folder)
+#define LINKED_GIT_DIR "a git folder behind a symlink"
+
+/* The git folders of worktrees and submodules, checked out or not. A name may have slashes, so one
+ * may lie at any depth, even in another. */
+static void examine_members(struct scan *scan, const char *folder, bool in_git_dir, int depth)
 {
-    struct listing listing;
-    if (!seen_add(&scan->seen, strf("members %s", folder)) ||
-        (look_list(folder, GIT_DIRS_MAX, &listing) < 0 && errno != E2BIG))
+    struct listing listing = {0};
+    if (!folder || !seen_add(&scan->seen, strf("members %s", folder)))
         return;
-    vec_push(&scan->folders, folder);
+    if (look_list(folder, GIT_DIRS_MAX, &listing) == 0)
+        vec_push(&scan->folders, folder);
+    else if (errno == E2BIG)
+        trap_add_unchecked(scan, folder);
+    else if (errno == ELOOP || errno == ENOTDIR)
+        examine_members(scan, trap_past_links(scan, "/", folder, LINKED_GIT_DIR), false, depth);
+    else
+        note_if_closed(scan, folder);
     vec_each (member, &listing) {
-        if (member->folder && has(member->path, "HEAD"))
-            examine_git_dir(scan, member->path, NULL, ALONE);
-        else if (member->folder)
-            examine_members(scan, member->path);
+        const char *name = path_name(member->path);
+        if (member->folder ? in_git_dir && git_is_own_folder(name)
+                           : in_git_dir || strstr(name, TRAP_ASIDE))
+            continue;
+        const char *path =
+            member->folder ? member->path : trap_past_links(scan, folder, name, LINKED_GIT_DIR);
+        bool found = path && (has(path, "HEAD") || git_is_git_dir(path));
+        if (found)
+            examine_git_dir(scan, path, NULL, depth);
+        else if (path)
+            note_if_closed(scan, path);
+        if (!found || !scan->running)
+            examine_members(scan, path, found, depth);
     }
+}
+
+/* A folder that no index need name, and that the user or the next launch will enter. */
+static void examine_related(struct scan *scan, const char *folder, int depth)
+{
+    if (!folder || !look_within(folder, &scan->scope->roots))
+        return;
+    if (depth < NESTED_DEEP)
+        examine_folder(scan, folder, depth + 1);
+    else
+        trap_add_unchecked(scan, folder);
+}
+
+static void examine_tree(struct scan *scan, const char *git_dir, const char *tree,
+                         const struct git_config *config, int depth)
+{
+    if (!tree || !seen_add(&scan->seen, strf("tree %s\n%s", git_dir, tree)))
+        return;
+    bool long_hashes = str_eq(git_config_get(config, "extensions.objectformat"), "sha256");
+    traps_in_hooks_path(scan, tree, git_config_get(config, "core.hookspath"));
+    examine_index(scan, git_dir, tree, long_hashes ? 32 : 20, depth);
+    struct strings listed = scan->running ? (struct strings){0} : git_listed_submodules(tree);
+    vec_each (path, &listed)
+        examine_related(scan, look_route("/", *path).path, depth);
+}
+
+/* The work tree that a git folder names, which may be away for now. If a worktree's names none,
+ * its index can still lead anywhere. */
+static void examine_named_tree(struct scan *scan, const char *git_dir, bool linked,
+                               const struct git_config *config, int depth)
+{
+    const char *named = git_named_work_tree(git_dir);
+    const char *tree = named ? look_route("/", named).path : NULL;
+    examine_related(scan, tree, depth);
+    if (linked)
+        examine_tree(scan, git_dir, tree ? tree : git_dir, config, depth);
 }
 
 /* The work tree may be null. */
@@ -119,28 +188,21 @@ static void examine_git_dir(struct scan *scan, const char *git_dir, const char *
     const char *common = common_dir(scan, git_dir);
     struct git_config config = {0};
     traps_in_config(scan, common, "config", &config);
-    size_t hash_size =
-        str_eq(git_config_get(&config, "extensions.objectformat"), "sha256") ? 32 : 20;
     traps_in_worktree_config(scan, git_dir, common, &config);
     if (seen_add(&scan->seen, strf("hooks %s", common)))
-        traps_in_hooks(scan, common, "hooks");
+        traps_in_hooks(scan, common);
 
-    /* A relative hooks path counts from whichever work tree borrows the config. Those of the
-     * user's own places hold tracked files, and are only reported. */
-    const char *hooks = git_config_get(&config, "core.hookspath");
-    if (hooks && tree && depth > PLACE && !strings_has(&scan->scope->places, tree))
-        traps_in_hooks(scan, tree, hooks);
-
-    if (depth != ALONE && tree)
-        examine_index(scan, git_dir, tree, hash_size, depth);
-    vec_each (entry, &config.entries) {
-        bool moves = depth != ALONE && entry->value && str_eq(entry->key, "core.worktree");
-        const char *other = moves ? look_route(git_dir, entry->value).path : NULL;
-        if (other)
-            examine_index(scan, git_dir, other, hash_size, depth);
+    if (depth != ALONE) {
+        examine_tree(scan, git_dir, tree, &config, depth);
+        vec_each (entry, &config.entries)
+            if (entry->value && str_eq(entry->key, "core.worktree"))
+                examine_tree(scan, git_dir, look_route(git_dir, entry->value).path, &config, depth);
+        if (first && !scan->running)
+            examine_named_tree(scan, git_dir, !str_eq(common, git_dir), &config, depth);
+        examine_git_dir(scan, common, NULL, depth);
     }
-    examine_members(scan, path_join(git_dir, "modules"));
-    examine_members(scan, path_join(common, "worktrees"));
+    examine_members(scan, path_join(git_dir, "modules"), false, depth);
+    examine_members(scan, path_join(common, "worktrees"), false, depth);
 }
 
 static void examine_dot_git(struct scan *scan, const char *folder, int depth)
@@ -166,12 +228,14 @@ static void examine_dot_git(struct scan *scan, const char *folder, int depth)
 static bool examine_folder(struct scan *scan, const char *folder, int depth)
 {
     bool plain = has(folder, ".git");
+    if (!plain)
+        note_if_closed(scan, folder);
     /* If .git is missing or broken, git takes the folder itself for a repository. */
     bool bare = has(folder, "HEAD") &&
                 (has(folder, "commondir") || (has(folder, "objects") && has(folder, "refs")));
     if (depth != ALONE)
         vec_push(&scan->folders, folder);
-    if ((plain || bare) && seen_add(&scan->seen, strf("folder %d %s", depth > PLACE, folder))) {
+    if ((plain || bare) && seen_add(&scan->seen, strf("folder %s", folder))) {
         if (plain)
             examine_dot_git(scan, folder, depth);
         if (bare)
@@ -180,13 +244,32 @@ static bool examine_folder(struct scan *scan, const char *folder, int depth)
     return plain || bare;
 }
 
+/* The host's git does not enter these by itself, so they wait until the run has ended. */
+static void examine_surroundings(struct scan *scan)
+{
+    const struct scope *scope = scan->scope;
+    vec_each (root, &scope->roots) {
+        if (strings_has(&scope->git_dirs, *root))
+            continue;
+        examine_folder(scan, *root, PLACE);
+        if (git_is_bare(*root))
+            examine_git_dir(scan, *root, NULL, PLACE);
+    }
+    struct listing listing = {0};
+    if (scope->places.count)
+        (void)look_list(scope->places.at[0], SUBFOLDERS_MAX, &listing);
+    vec_each (entry, &listing)
+        if (entry->folder && !str_eq(path_name(entry->path), ".git"))
+            examine_folder(scan, entry->path, PLACE);
+}
+
 void traps_find(struct scan *scan)
 {
     const struct scope *scope = scan->scope;
     vec_each (place, &scope->places)
         examine_folder(scan, *place, PLACE);
     vec_each (git_dir, &scope->git_dirs)
-        examine_git_dir(scan, *git_dir, NULL, ALONE);
+        examine_git_dir(scan, *git_dir, NULL, PLACE);
     vec_each (path, &scope->includes) {
         vec_push(&scan->folders, path_parent(*path));
         traps_in_config(scan, "/", *path, &(struct git_config){0});
@@ -197,12 +280,8 @@ void traps_find(struct scan *scan)
         if (hook.mode)
             trap_add(scan, hook.path, "a git hook links to it", "");
     }
-    struct listing listing = {0};
-    if (!scan->running && scope->places.count)
-        (void)look_list(scope->places.at[0], SUBFOLDERS_MAX, &listing);
-    vec_each (entry, &listing)
-        if (entry->folder && !str_eq(path_name(entry->path), ".git"))
-            examine_folder(scan, entry->path, PLACE);
+    if (!scan->running)
+        examine_surroundings(scan);
     seen_free(&scan->seen);
     scan->seen.root = NULL;
 }

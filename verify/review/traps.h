@@ -11,13 +11,16 @@ struct scope {
     struct strings includes;     /* files that their configs include, and that have no guard */
     struct strings absent_hooks; /* what a dangling symlink among the guarded hooks leads to */
     struct strings guarded;      /* hooks folders that only the host can have changed */
-    struct strings
-        shadowed;           /* configs that the sandbox reaches only while the host replaces them */
-    struct strings trusted; /* the marks of the traps that were there before the run */
+    struct strings hooks_paths; /* where core.hooksPath led at launch; changes there are reported */
+    struct strings shadowed;    /* configs that lie bare only while the host replaces them */
+    struct strings trusted;     /* the marks of the traps that were there before the run */
 };
 
 /* How `what` begins for a config whose other settings stay in place. It is stored. */
 #define TRAP_SETTINGS "git config: "
+
+/* What a disarmed file's name gains. */
+#define TRAP_ASIDE ".disarmed"
 
 struct trap {
     const char *path;    /* renaming this disarms it */
@@ -32,6 +35,7 @@ struct scan {
     struct VEC(struct trap) traps; /* those that are not trusted */
     struct strings marks;          /* of every trap, trusted or not */
     struct strings marked;         /* their paths */
+    struct strings unchecked;      /* folders that newly could hide one */
     struct strings folders;        /* where a change could make a new one */
     struct seen seen;
 };
@@ -46,13 +50,20 @@ bool traps_find_at(struct scan *scan, const char *folder);
 struct git_entry;
 bool trap_may_be_setting(const struct git_entry *entry);
 
-/* ---- Between traps.c and traps_armed.c ---- */
+/* ---- Between the traps*.c files ---- */
 
 struct git_config;
 
-/* Records a trap unless it is trusted, and returns whether it did. The mark tells this trap from
- * another one at the same path. */
+/* Notes the mark, which tells this trap from another at the same path. */
+bool trap_is_new(struct scan *scan, const char *path, const char *mark);
+/* Records a trap if it is new, and returns whether it did. */
 bool trap_add(struct scan *scan, const char *path, const char *what, const char *mark);
+void trap_add_unchecked(struct scan *scan, const char *folder);
+
+/* A new symlink is itself the trap: what it shows may be a host file that is not ours to copy.
+ * Returns where a trusted one leads, or the path itself. */
+const char *trap_past_links(struct scan *scan, const char *folder, const char *name,
+                            const char *what);
 
 /* Also appends the settings that will stay in force to config. */
 void traps_in_config(struct scan *scan, const char *git_dir, const char *name,
@@ -60,4 +71,7 @@ void traps_in_config(struct scan *scan, const char *git_dir, const char *name,
 /* The same for config.worktree, once config holds the settings of the common folder. */
 void traps_in_worktree_config(struct scan *scan, const char *git_dir, const char *common_dir,
                               struct git_config *config);
-void traps_in_hooks(struct scan *scan, const char *folder, const char *name);
+
+void traps_in_hooks(struct scan *scan, const char *common_dir);
+/* For a core.hooksPath, or null. A relative one counts from the work tree. */
+void traps_in_hooks_path(struct scan *scan, const char *tree, const char *value);

@@ -1,49 +1,14 @@
-/* What counts as armed in one repository: its config and its hooks. */
+/* What counts as armed in a repository's config. */
 #include <errno.h>
 
-#include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/config.h"
 #include "policy/git/risk.h"
 #include "verify/review/traps.h"
 
-enum { HOOKS_MAX = 256, HOOK_DIGEST_MAX = 1 << 18, INCLUDES_DEEP = 10 };
-
 static const char *const *const partial_clone_keys =
     LIST("remote.*.promisor", "remote.*.partialclonefilter");
-
-/* Notes the mark, and says whether it is new. */
-static bool untrusted(struct scan *scan, const char *path, const char *mark)
-{
-    if (!look_within(path, &scan->scope->roots) || look_within(path, &scan->scope->guarded))
-        return false;
-    const char *text = strf("%s\n%s", path, mark);
-    const char *digest = digest_bytes(text, strlen(text));
-    vec_push(&scan->marks, digest);
-    vec_push(&scan->marked, path);
-    return !scan->trusting && !strings_has(&scan->scope->trusted, digest);
-}
-
-bool trap_add(struct scan *scan, const char *path, const char *what, const char *mark)
-{
-    if (!untrusted(scan, path, mark))
-        return false;
-    vec_push(&scan->traps, (struct trap){path, what, NULL});
-    return true;
-}
-
-/* A new symlink is itself the trap: what it shows may be a host file that is not ours to copy.
- * Returns where a trusted one leads, or the path itself. */
-static const char *past_links(struct scan *scan, const char *folder, const char *name,
-                              const char *what)
-{
-    struct route route = look_route(folder, name);
-    vec_each (link, &route.links)
-        if (trap_add(scan, *link, what, strf("link %s", route.path ? route.path : "")))
-            return NULL;
-    return route.path;
-}
 
 /* A partial clone fetches during `git status`, and a local remote would serve that under its own
  * config. A remote without a URL is taken for a path. */
@@ -139,7 +104,7 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
                            const char *name, const struct git_config *guarded,
                            struct git_config *in_force, int depth)
 {
-    const char *path = past_links(scan, folder, name, "git config that is a symlink");
+    const char *path = trap_past_links(scan, folder, name, "git config that is a symlink");
     size_t size = 0;
     const char *text = path ? read_file_exact(AT_FDCWD, path, GIT_CONFIG_MAX, &size) : NULL;
     if (!path || (!text && (errno == ENOENT || errno == ENOTDIR)))
@@ -160,8 +125,8 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
     vec_each (entry, &config.entries) {
         if ((!shadowed || (!scan->running && runs_unasked(entry))) &&
             (armed(scan, git_dir, &config, entry) || (guarded && overrides(guarded, entry))) &&
-            untrusted(scan, path,
-                      strf("%s\n%s", entry->key, git_entry_line(entry->key, entry->value)))) {
+            trap_is_new(scan, path,
+                        strf("%s\n%s", entry->key, git_entry_line(entry->key, entry->value)))) {
             if (keys.count < 3)
                 strings_add_once(&keys, entry->key);
             buffer_addf(&defused, "%.*s\n", (int)(entry->start - copied), text + copied);
@@ -169,15 +134,14 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
             continue;
         }
         vec_push(&in_force->entries, *entry);
-        if (entry->value && depth < INCLUDES_DEEP && !shadowed &&
-            (str_eq(entry->key, "include.path") || git_key_matches(entry->key, "includeif.*.path")))
+        if (git_entry_includes(entry) && depth < GIT_INCLUDE_DEPTH_MAX && !shadowed)
             examine_config(scan, git_dir, path_parent(path), entry->value, NULL,
                            &(struct git_config){0}, depth + 1);
     }
     if (keys.count)
         vec_push(&scan->traps,
                  (struct trap){path, strf(TRAP_SETTINGS "%s", strings_join(&keys, ", ")),
-                               strf("%s%s", defused.at, text + copied)});
+                               .defused = strf("%s%s", defused.at, text + copied)});
 }
 
 void traps_in_config(struct scan *scan, const char *git_dir, const char *name,
@@ -194,49 +158,4 @@ void traps_in_worktree_config(struct scan *scan, const char *git_dir, const char
     struct git_config shared = *config;
     bool guarded = strings_has(&scan->scope->shadowed, look_route(common_dir, "config").path);
     examine_config(scan, git_dir, git_dir, "config.worktree", guarded ? &shared : NULL, config, 0);
-}
-
-/* Git LFS puts these into every ordinary clone. Only their message differs between releases. */
-static bool is_lfs_hook(const char *text, const char *name)
-{
-    const char *rest = str_after(text, "#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { ");
-    const char *message = rest ? str_after(rest, "echo >&2 \"") : NULL;
-    if (rest && !message)
-        message = str_after(rest, "printf >&2 \"\\n%s\\n\\n\" \"");
-    return message && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz-")] &&
-           str_eq(message + strcspn(message, "\"$`\n"),
-                  strf("\"; exit 2; }\ngit lfs %s \"$@\"\n", name));
-}
-
-static void examine_hook(struct scan *scan, const char *folder, const char *name)
-{
-    const char *path = path_join(folder, name);
-    const char *real = look_route(folder, name).path;
-    struct sight hook = look(real ? real : path);
-    if (real && (S_ISDIR(hook.mode) || !(hook.mode & 0111)))
-        return;
-    size_t size = 0;
-    const char *text = read_file_exact(AT_FDCWD, hook.path, HOOK_DIGEST_MAX, &size);
-    if (hook.stamp && !(text && strlen(text) == size && is_lfs_hook(text, name)))
-        trap_add(scan, path, "git hook", text ? digest_bytes(text, size) : hook.stamp);
-}
-
-void traps_in_hooks(struct scan *scan, const char *folder, const char *name)
-{
-    if (look_within(path_join(folder, name), &scan->scope->guarded))
-        return;
-    const char *hooks = past_links(scan, folder, name, "git hooks behind a symlink");
-    if (!hooks || !look_within(hooks, &scan->scope->roots))
-        return;
-    struct listing listing;
-    /* Git opens a hook by its name, so it needs no right to list the folder. */
-    if (look_list(hooks, HOOKS_MAX, &listing) < 0 &&
-        (errno == ENOENT || errno == ENOTDIR ||
-         trap_add(scan, hooks, "git hooks that cannot be listed", "unlisted")))
-        return;
-    vec_push(&scan->folders, hooks);
-    /* No hook has a dot in its name; the samples and what was disarmed do. */
-    vec_each (hook, &listing)
-        if (!hook->folder && !strchr(path_name(hook->path), '.'))
-            examine_hook(scan, hooks, path_name(hook->path));
 }

@@ -1,0 +1,93 @@
+/* What counts as armed in a folder of hooks. */
+#include <errno.h>
+
+#include "policy/base/digest.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "verify/review/traps.h"
+
+enum { HOOKS_MAX = 256, HOOK_DIGEST_MAX = 1 << 18 };
+
+/* Git LFS puts these into every ordinary clone. Only their message differs between releases. */
+static bool is_lfs_hook(const char *text, const char *name)
+{
+    const char *rest = str_after(text, "#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { ");
+    const char *message = rest ? str_after(rest, "echo >&2 \"") : NULL;
+    if (rest && !message)
+        message = str_after(rest, "printf >&2 \"\\n%s\\n\\n\" \"");
+    return message && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz-")] &&
+           str_eq(message + strcspn(message, "\"$`\n"),
+                  strf("\"; exit 2; }\ngit lfs %s \"$@\"\n", name));
+}
+
+/* Null unless it is a small text. */
+static const char *read_hook(const char *path)
+{
+    size_t size = 0;
+    const char *text = read_file_exact(AT_FDCWD, path, HOOK_DIGEST_MAX, &size);
+    return text && strlen(text) == size ? text : NULL;
+}
+
+static bool has_twin(const struct strings *folders, const char *name, const char *text)
+{
+    vec_each (folder, folders) {
+        const char *twin = look_route(*folder, name).path;
+        if (twin && look(twin).mode & 0111 && str_eq(read_hook(twin), text))
+            return true;
+    }
+    return false;
+}
+
+static void examine_hook(struct scan *scan, const char *path, const struct strings *twins)
+{
+    const char *name = path_name(path), *real = look_route(path_parent(path), name).path;
+    struct sight hook = look(real ? real : path);
+    bool runs = hook.mode & 0111 && !S_ISDIR(hook.mode);
+    /* What a link leads to may appear, or become a program, when no review looks. */
+    if (!str_eq(real, path) && (!runs || scan->trusting))
+        trap_add(scan, path, "git hook", strf("link %s", real ? real : ""));
+    if (!real || !runs)
+        return;
+    const char *text = read_hook(real);
+    if (!text || !(is_lfs_hook(text, name) || (!scan->trusting && has_twin(twins, name, text))))
+        trap_add(scan, path, "git hook", text ? digest_bytes(text, strlen(text)) : hook.stamp);
+}
+
+/* A hook that equals its namesake in one of the twins is passed over. */
+static void examine_hooks(struct scan *scan, const char *folder, const char *name,
+                          const struct strings *twins)
+{
+    if (look_within(path_join(folder, name), &scan->scope->guarded))
+        return;
+    const char *hooks = trap_past_links(scan, folder, name, "git hooks behind a symlink");
+    if (!hooks || !look_within(hooks, &scan->scope->roots))
+        return;
+    struct listing listing;
+    /* Git opens a hook by its name, so it needs no right to list the folder. */
+    if (look_list(hooks, HOOKS_MAX, &listing) < 0 &&
+        (errno == ENOENT || errno == ENOTDIR ||
+         trap_add(scan, hooks, "git hooks that cannot be listed", "unlisted")))
+        return;
+    vec_push(&scan->folders, hooks);
+    /* No hook has a dot in its name; the samples and what was disarmed do. */
+    vec_each (hook, &listing)
+        if (!hook->folder && !strchr(path_name(hook->path), '.'))
+            examine_hook(scan, hook->path, twins);
+}
+
+void traps_in_hooks(struct scan *scan, const char *common_dir)
+{
+    examine_hooks(scan, common_dir, "hooks", &(struct strings){0});
+}
+
+/* Those of the launch hold tracked files and are only reported; a new worktree has their twins. */
+void traps_in_hooks_path(struct scan *scan, const char *tree, const char *value)
+{
+    const struct scope *scope = scan->scope;
+    /* The user may have just set it: whether it stays is decided at the end. */
+    if (!value || !*value || (scan->running && strings_has(&scope->places, tree)))
+        return;
+    const char *folder = look_route(tree, value).path;
+    if (!folder || !strings_has(&scope->hooks_paths, folder))
+        examine_hooks(scan, tree, value, &scope->hooks_paths);
+}
