@@ -20,7 +20,7 @@ static const char *const *const carried = LIST(
     "diff.color*", "diff.context", "diff.indentheuristic", "diff.ignoresubmodules",
     "diff.mnemonicprefix", "diff.noprefix", "diff.rename*", "diff.submodule",
     "diff.wserrorhighlight", "diff.*.xfuncname", "diff.*.wordregex", "feature.*", "fetch.*",
-    "filter.lfs.*", "format.pretty", "format.signoff", "gc.*", "gpg.format", "grep.*",
+    "filter.*.*", "format.pretty", "format.signoff", "gc.*", "gpg.format", "grep.*",
     "help.autocorrect", "http.postbuffer", "http.version", "http.lowspeed*", "i18n.*", "index.*",
     "init.defaultbranch", "lfs.concurrenttransfers", "lfs.fetch*", "lfs.locksverify",
     "lfs.*.locksverify", "log.date", "log.decorate", "log.follow", "log.abbrevcommit",
@@ -85,21 +85,14 @@ static bool holds_credential(const char *text)
     return false;
 }
 
-static const char *content_to_copy(const struct plan *plan, const char *path,
-                                   const char *required_in_name)
-{
-    if (!file_exists(AT_FDCWD, path) ||
-        (required_in_name && !strstr(path_name(path), required_in_name)))
-        return NULL;
-    const char *content = plan_read(plan, path);
-    return content && !strstr(content, "PRIVATE KEY") ? content : NULL;
-}
-
 static void put_file(struct curator *curator, struct output *out, const char *key, const char *path,
                      const char *required_in_name)
 {
-    const char *content = content_to_copy(curator->plan, path, required_in_name);
-    if (content)
+    if (!file_exists(AT_FDCWD, path) ||
+        (required_in_name && !strstr(path_name(path), required_in_name)))
+        return;
+    const char *content = plan_read(curator->plan, path);
+    if (content && !strstr(content, "PRIVATE KEY"))
         put(out, key, add_part(curator, content));
 }
 
@@ -115,7 +108,7 @@ static const char *signing_key(const struct plan *plan, const char *value)
     if (!value || str_after(value, "key::") || is_public_key(value))
         return value;
     const char *path = git_setting_path(plan, value, plan->host->cwd);
-    const char *text = git_read_file(str_ends(path, ".pub") ? path : strf("%s.pub", path), NULL);
+    const char *text = plan_read(plan, str_ends(path, ".pub") ? path : strf("%s.pub", path));
     return is_public_key(text) ? strf("key::%.*s", (int)strcspn(text, "\r\n"), text) : NULL;
 }
 
@@ -197,8 +190,7 @@ static const char *signing_obstacle(const struct plan *plan, const struct git_co
     return NULL;
 }
 
-/* A repository's config is not ours to rewrite, so the files that it names are put in place. This
- * is where git looks for one inside; null if the host's own is there, or is hidden on purpose. */
+/* Where git looks for a file inside; null if the host's own is there, or is hidden on purpose. */
 static const char *vacant_place(const struct plan *plan, const char *named)
 {
     const char *path = path_clean(named), *personal = path_within(path, plan->host->home_given);
@@ -208,6 +200,7 @@ static const char *vacant_place(const struct plan *plan, const char *named)
     return around == MOUNT_SCRATCH || around == MOUNT_SEALED ? path : NULL;
 }
 
+/* A repository's config is not ours to rewrite. The key is public, and the ssh agent lists it. */
 static void show_key_file(struct plan *plan, const char *value)
 {
     if (!str_ends(value, ".pub") || (*value != '/' && *value != '~'))
@@ -217,35 +210,32 @@ static void show_key_file(struct plan *plan, const char *value)
         plan_add_file(plan, place, str_after(signing_key(plan, value), "key::"), "git signing key");
 }
 
-static void show_setting_file(struct plan *plan, const struct git_entry *entry)
+static bool names_file(const struct git_entry *entry)
 {
-    if (!entry->value || (*entry->value != '/' && *entry->value != '~'))
-        return;
-    array_each (setting, file_settings) {
-        if (!git_key_in(entry->key, setting->keys))
-            continue;
-        const char *path = git_setting_path(plan, entry->value, "/");
-        const char *place = vacant_place(plan, path);
-        const char *content = place ? content_to_copy(plan, path, setting->hint) : NULL;
-        if (content)
-            plan_add_file(plan, place, content, WHY);
-    }
+    array_each (setting, file_settings)
+        if (git_key_in(entry->key, setting->keys))
+            return entry->value && (*entry->value == '/' || *entry->value == '~');
+    return false;
 }
 
-static void show_named_files(struct curator *curator, const struct git_source *source)
+/* A workspace must not choose what the sandbox sees, so what its config names is not brought in.
+ * But git skips a missing include in silence, and commits would get the wrong author. */
+static void tell_hidden_files(struct plan *plan, const struct git_source *source,
+                              const char *git_dir)
 {
     for (size_t i = 0; i < source->config.entries.count; i++) {
+        const struct git_entry *entry = &source->config.entries.at[i];
         const struct git_source *included = source->included[i];
-        const char *place = included ? vacant_place(curator->plan, included->path) : NULL;
-        struct output part = {0};
-        if (!included)
-            show_setting_file(curator->plan, &source->config.entries.at[i]);
-        else if (!place)
-            show_named_files(curator, included);
-        else if (included->text && !included->problem)
-            put_source(curator, &part, included);
-        if (part.text.count)
-            plan_add_file(curator->plan, place, part.text.at, WHY);
+        if (included ? !git_source_includes(plan, source, entry->key, git_dir) : !names_file(entry))
+            continue;
+        const char *path = included ? included->path : git_setting_path(plan, entry->value, "/");
+        if (vacant_place(plan, path) && file_exists(AT_FDCWD, path))
+            plan_notice(plan,
+                        "git goes without a file that %s names (%s). If you put that there and the "
+                        "file holds no secret, add to your configuration: allow-read = %s",
+                        path_clean(source->path), entry->key, path_clean(path));
+        else if (included)
+            tell_hidden_files(plan, included, git_dir);
     }
 }
 
@@ -267,7 +257,7 @@ void git_plan_curated(struct plan *plan, const struct git_sources *user,
     vec_each (source, user)
         put_source(&curator, &out, *source);
     vec_each (config, &plan->git->configs)
-        show_named_files(&curator, *config);
+        tell_hidden_files(plan, *config, plan->git->repos.at[0].git_dir);
     vec_each (host, https_hosts) {
         struct strings spellings = ssh_spellings(*host);
         vec_each (spelling, &spellings)

@@ -10,12 +10,6 @@
 #include "policy/git/layout.h"
 #include "policy/links.h"
 
-static void pin_links(struct plan *plan, const struct resolved *real)
-{
-    vec_each (link, &real->links)
-        plan_add(plan, (struct mount){.kind = MOUNT_PIN, .path = link->path, .why = "git"});
-}
-
 static void protect(struct plan *plan, const char *path, enum mount_create create, const char *why)
 {
     plan_add(plan,
@@ -33,7 +27,7 @@ static int guard_linked_hooks(struct plan *plan, const char *folder)
         if (strchr(*name, '.') || !read_link(AT_FDCWD, hook)) /* no hook's name has a dot */
             continue;
         struct resolved real = links_resolve(plan->links, hook);
-        pin_links(plan, &real);
+        git_pin_links(plan, &real);
         if (real.exists)
             protect(plan, real.path, CREATE_NOTHING, "a git hook");
         else if (plan_writes(plan, real.path))
@@ -45,7 +39,7 @@ static int guard_linked_hooks(struct plan *plan, const char *folder)
 static int guard_hooks(struct plan *plan, const char *path)
 {
     struct resolved real = links_resolve(plan->links, path);
-    pin_links(plan, &real);
+    git_pin_links(plan, &real);
     if (real.exists && guard_linked_hooks(plan, real.path) < 0)
         return -1;
     enum mount_create create = real.links.count ? CREATE_PLACEHOLDER : CREATE_FOLDER;
@@ -95,7 +89,7 @@ void git_guard_dot_git(struct plan *plan, const char *tree, enum git_role role)
 static void guard_config(struct plan *plan, const struct git_source *source)
 {
     struct resolved real = links_resolve(plan->links, source->path);
-    pin_links(plan, &real);
+    git_pin_links(plan, &real);
     vec_each (shadow, &plan->git->shadows)
         if (str_eq(shadow->path, real.path))
             return;
@@ -122,7 +116,8 @@ static int load_config(struct plan *plan, const struct git_repo *repo, const cha
     if (!source)
         return -1;
     guard_config(plan, source);
-    vec_push(&plan->git->configs, source);
+    if (repo == plan->git->repos.at)
+        vec_push(&plan->git->configs, source);
     git_source_flatten(plan, source, repo->git_dir, effective);
     return 0;
 }

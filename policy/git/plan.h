@@ -37,7 +37,7 @@ struct git_shadow {
 struct git_plan {
     struct git_repos repos;  /* the one that holds the workspace, if any, comes first */
     struct strings includes; /* sandbox-writable paths that their configs include; may be missing */
-    struct VEC(struct git_source *) configs; /* the repositories' own */
+    struct VEC(struct git_source *) configs; /* the first repository's own */
     struct VEC(struct git_shadow) shadows;
     struct strings absent_hooks; /* writable paths that a dangling symlink would make a hook */
 };

@@ -28,6 +28,12 @@ const char *git_user_file(const struct plan *plan, const char *name)
     return strf("%s/git/%s", folder, name);
 }
 
+void git_pin_links(struct plan *plan, const struct resolved *real)
+{
+    vec_each (link, &real->links)
+        plan_add(plan, (struct mount){.kind = MOUNT_PIN, .path = link->path, .why = "git"});
+}
+
 static void guard(struct plan *plan, const char *path)
 {
     struct resolved real = links_resolve(plan->links, path);
@@ -36,8 +42,7 @@ static void guard(struct plan *plan, const char *path)
     if (real.exists)
         plan_guard(plan, MOUNT_PROTECT, path, "git configuration");
     else
-        vec_each (link, &real.links)
-            plan_add(plan, (struct mount){.kind = MOUNT_PIN, .path = link->path, .why = "git"});
+        git_pin_links(plan, &real);
 }
 
 static struct git_source *load(struct plan *plan, const char *path, const char *writable_root,
@@ -123,8 +128,10 @@ const char *git_source_condition(const struct git_source *source, const char *ke
                 path_parent(real ? real : source->path), colon + 2);
 }
 
-static bool condition_met(const struct plan *plan, const char *condition, const char *git_dir)
+bool git_source_includes(const struct plan *plan, const struct git_source *source, const char *key,
+                         const char *git_dir)
 {
+    const char *condition = git_source_condition(source, key);
     if (!condition)
         return true;
     const char *exact = str_after(condition, "gitdir:"),
@@ -150,7 +157,7 @@ void git_source_flatten(const struct plan *plan, const struct git_source *source
         const struct git_entry *entry = &source->config.entries.at[i];
         if (!source->included[i])
             vec_push(&config->entries, *entry);
-        else if (condition_met(plan, git_source_condition(source, entry->key), git_dir))
+        else if (git_source_includes(plan, source, entry->key, git_dir))
             git_source_flatten(plan, source->included[i], git_dir, config);
     }
 }

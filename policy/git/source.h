@@ -6,10 +6,9 @@
 #include "policy/plan.h"
 
 struct git_source {
-    const char *path; /* as git opens it; relative includes start from its folder */
-    const char
-        *writable_root; /* set if a sandbox could ever write it, or a file that includes it */
-    const char *text;   /* null if it is missing or cannot be read */
+    const char *path;          /* as git opens it; relative includes start from its folder */
+    const char *writable_root; /* set if a sandbox could ever write it, or what includes it */
+    const char *text;          /* null if it is missing or cannot be read */
     size_t size;
     const char *problem; /* why git cannot read it to the end, or null */
     struct git_config config;
@@ -23,13 +22,21 @@ struct git_source *git_source_load(struct plan *plan, const char *path);
 /* The system's and the user's files, in git's order, all guarded. */
 int git_sources_of_user(struct plan *plan, struct git_sources *sources);
 
-/* Appends the entries in effect for a repository (null for none). Only gitdir conditions are
- * judged; the others count as met. */
+/* Whether an include holds for a repository (null for none). Only gitdir conditions are judged; the
+ * others count as met. */
+bool git_source_includes(const struct plan *plan, const struct git_source *source, const char *key,
+                         const char *git_dir);
+
+/* Appends the entries that are in effect for that repository. */
 void git_source_flatten(const struct plan *plan, const struct git_source *source,
                         const char *git_dir, struct git_config *config);
 
 /* An includeIf key's condition, made independent of the file that it stands in; else null. */
 const char *git_source_condition(const struct git_source *source, const char *key);
+
+/* Keeps the symlinks on the way to one of git's files from being replaced. */
+struct resolved;
+void git_pin_links(struct plan *plan, const struct resolved *real);
 
 /* A path in a setting: "~/" is the home, and a relative one starts from the folder. */
 const char *git_setting_path(const struct plan *plan, const char *value, const char *folder);

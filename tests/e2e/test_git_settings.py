@@ -1,4 +1,6 @@
 """The user's own git settings inside."""
+import pytest
+
 from git_support import IDENTITY, git, make_repo, start_ssh_agent
 
 
@@ -55,16 +57,32 @@ def test_a_config_that_a_sandbox_wrote_cannot_fetch_a_secret(user):
     assert result.stdout == "Shared\n"
 
 
-def test_files_in_the_home_that_a_repositorys_config_names(user):
+@pytest.mark.parametrize("key, path", [
+    ("core.excludesFile", "~/other/.gitignore"), ("http.sslCAInfo", "~/other/client.crt"),
+    ("include.path", "~/other/config"), ("include.path", "../../other/config")])
+def test_a_repositorys_config_shows_no_file_of_the_host(dev, key, path):
+    make_repo(dev)
+    secret = dev.write("~/other/" + path.split("/")[-1], "[alias]\nx = SECRET\n")
+    git(dev, "config", key, path)
+    search = "grep -rs SE[C]RET ~ /.claude-sandbox /etc/claude-gitconfig"
+    result = dev.sandbox_sh(search)
+    assert result.stdout == "" and f"allow-read = {secret}\n" in result.stderr
+    dev.config(f"allow-read = {secret}")
+    result = dev.sandbox_sh(search)
+    assert (result.stdout, result.stderr) == (f"{secret}:x = SECRET\n", "")
+
+
+def test_only_a_hidden_include_that_git_would_read_is_named(user):
     make_repo(user)
-    user.write("~/dotfiles/work", "[user]\nemail = me@work.example\n[http]\nextraHeader = SECRET\n")
-    user.symlink("~/.gitconfig-work", "dotfiles/work")
-    user.write("~/.work-ignore", "*.log\n")
-    user.write("~/.netrc", "SECRET")
-    user.write("debug.log")
-    user.sh("git config include.path '~/.gitconfig-work'; git config commit.template '~/.netrc'; "
-            "git config core.excludesFile ~/.work-ignore", check=True)
-    result = user.sandbox_sh("git config user.email; git status -s; grep -rs SE[C]RET ~")
+    user.write("~/dotfiles/work", "[user]\nemail = me@work.example\n")
+    link = user.symlink("~/.gitconfig-work", "dotfiles/work")
+    git(user, "config", "includeIf.gitdir:~/elsewhere/.path", "~/.gitconfig-work")
+    git(user, "config", "include.path", "~/missing")
+    assert user.sandbox("true").stderr == ""
+    git(user, "config", "include.path", "~/.gitconfig-work")
+    assert f"allow-read = {link}\n" in user.sandbox("true").stderr
+    user.config(f"allow-read = {link}")
+    result = user.sandbox("git", "config", "user.email")
     assert (result.stdout, result.stderr) == ("me@work.example\n", "")
 
 
@@ -104,3 +122,16 @@ def test_signing_works_with_the_agent_or_a_line_says_why_not(user):
 
     git(user, "config", "user.signingKey", key)
     assert user.sandbox_sh(commit).stdout == "G\n"
+
+
+def test_a_signing_key_is_not_read_through_a_workspaces_symlink(dev):
+    make_repo(dev)
+    start_ssh_agent(dev)
+    dev.config("ssh-agent = on")
+    dev.write("~/.gitconfig", "[gpg]\nformat = ssh\n[user]\nsigningKey = ~/project/key.pub\n")
+    line = "ssh-keygen -N SECRET\n"
+    dev.symlink("key.pub", dev.write("~/script", line))
+    assert dev.sandbox("git", "config", "user.signingKey").stdout == ""
+    dev.path("key.pub").unlink()
+    dev.write("key.pub", line)
+    assert "SECRET" in dev.sandbox("git", "config", "user.signingKey").stdout
