@@ -54,10 +54,7 @@ static void disarm_kept(const char *given)
     if (!folder)
         return;
     struct findings findings = disarm_tree(folder);
-    for (size_t i = 0; i < findings.count && i < NAMED_MAX; i++)
-        say("  %s", report_line(&findings.at[i], folder));
-    if (findings.count > NAMED_MAX)
-        say("  and %zu more", findings.count - NAMED_MAX);
+    report_lines(&findings, folder, "git would have run code from what was kept:");
 }
 
 static void after(struct run *run)

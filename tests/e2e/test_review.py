@@ -227,6 +227,76 @@ def test_stored_records_of_this_release_open_and_later_ones_are_refused(dev):
     assert ledger.read_text() == '{"version":2}'
 
 
+def damaged(text):
+    """The record cut short, and then with each of its values spoiled in turn."""
+    yield from ("", "[]", text[:len(text) // 2], text[:-1], "\0" * len(text))
+    record = json.loads(text)
+
+    def spoil(node):
+        for key, value in list(node.items() if isinstance(node, dict) else enumerate(node[:1])):
+            wrong = [None, "x" if isinstance(value, int) else 7]
+            wrong += [-1, 0.5] if isinstance(value, int) else []
+            wrong += ["", "relative"] if key in ("path", "aside", "workspace", "folder") else []
+            wrong += [99] if key in ("change", "essence", "reach") else []
+            for node[key] in wrong:
+                yield json.dumps(record)
+            node[key] = value
+            if isinstance(value, (dict, list)):
+                yield from spoil(value)
+    yield from spoil(record)
+
+
+@pytest.mark.parametrize("plant", ["echo evil >.envrc", "new_repo sub; arm sub/.git/config"])
+def test_a_damaged_review_is_refused_and_changes_nothing(dev, plant):
+    dev.write(".envrc", "good")
+    inside(dev, plant)
+    ledger = next(dev.home.glob(".local/state/claude-sandbox/*/*/review/findings.json"))
+    whole, files = ledger.read_text(), sorted(dev.workspace.rglob("*"))
+    for text in damaged(whole):
+        ledger.write_text(text)
+        result = review(dev, "--undo")
+        assert result.returncode == 2 and "findings.json" in result.stderr, text
+        assert ledger.read_text() == text and sorted(dev.workspace.rglob("*")) == files
+    ledger.write_text(whole)
+    assert "undone" in review(dev, "--undo", check=True).stdout
+
+
+def killed_run(user, machine, script):
+    """Returns its baseline."""
+    process = start_inside(user, script)
+    process.kill()
+    process.wait()
+    wait_for(lambda: not machine.processes())
+    return next(user.home.glob(".local/state/claude-sandbox/unreviewed/*"))
+
+
+def test_a_damaged_baseline_is_named_and_disarms_nothing_of_the_users(dev, machine):
+    host(dev, "new_repo .; new_repo sub; payload sub/.git/hooks/pre-commit")
+    baseline = killed_run(dev, machine, "echo evil >.envrc")
+    whole = baseline.read_text()
+    for text in filter(None, damaged(whole)):
+        dev.write(baseline, text)
+        said = review(dev).stderr
+        assert "cannot review a run that was killed" in said and "move it" not in said, text
+        assert not baseline.exists() and dev.path("sub/.git/hooks/pre-commit").exists()
+
+    dev.write(baseline, json.dumps({**json.loads(whole), "version": 2}))
+    assert "newer claude-sandbox" in inside(dev, "true") and baseline.exists()
+    dev.write(baseline, whole)
+    assert "added .envrc" in inside(dev, "true")
+
+
+@pytest.mark.parametrize("text", ["{", '{"version":2}'])
+def test_findings_that_cannot_be_stored_are_still_named(dev, machine, text):
+    host(dev, "new_repo .")
+    inside(dev, "echo a >.envrc")
+    next(dev.home.glob(".local/state/claude-sandbox/*/*/review/findings.json")).write_text(text)
+    said = inside(dev, "echo /x >.git/commondir; while [ -e .git/commondir ]; do sleep 0.05; done")
+    assert "disarmed .git/commondir" in said and "--undo" not in said
+    killed_run(dev, machine, "echo b >.envrc")
+    assert "changed .envrc" in review(dev).stderr
+
+
 def test_a_linked_state_folder_and_the_scratch_workspace(dev):
     dev.symlink("~/.local", dev.mkdir("~/dotfiles/local"))
     assert "added .envrc" in inside(dev, "echo evil >.envrc", cwd=dev.home)

@@ -19,7 +19,7 @@ static const struct field scope_fields[] = {
 };
 
 static const struct field watch_fields[] = {
-    FIELD(watch, path, FIELD_TEXT),
+    FIELD(watch, path, FIELD_PATH),
     FIELD(watch, what, FIELD_TEXT),
     FIELD(watch, reach, FIELD_NUMBER),
     FIELD(watch, essence, FIELD_NUMBER),
@@ -29,8 +29,8 @@ static const struct field watch_fields[] = {
 };
 
 const struct field baseline_fields[] = {
-    FIELD(baseline, workspace, FIELD_TEXT),
-    FIELD(baseline, folder, FIELD_TEXT),
+    FIELD(baseline, workspace, FIELD_PATH),
+    FIELD(baseline, folder, FIELD_PATH),
     FIELD(baseline, started, FIELD_NUMBER),
     FIELD_OF(baseline, scope, scope_fields),
     FIELD_LIST_OF(baseline, watches, watch_fields),

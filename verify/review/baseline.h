@@ -12,6 +12,7 @@ enum reach {
     REACH_TREE,  /* each file below it; with a pattern, each of its own that matches */
     REACH_BULK,  /* a large folder: only whether anything in it changed */
     REACH_INODE, /* a guarded path: only whether it is still the same file */
+    REACH_COUNT
 };
 
 /* A path without symlinks on the way, and what the host does with it. */

@@ -13,10 +13,10 @@
 enum { DIGEST_MAX = 1 << 18 };
 
 static const struct field finding_fields[] = {
-    FIELD(finding, path, FIELD_TEXT),        FIELD(finding, what, FIELD_TEXT),
+    FIELD(finding, path, FIELD_PATH),        FIELD(finding, what, FIELD_TEXT),
     FIELD(finding, change, FIELD_NUMBER),    FIELD(finding, essence, FIELD_NUMBER),
     FIELD_OF(finding, before, sight_fields), FIELD(finding, after, FIELD_TEXT),
-    FIELD(finding, aside, FIELD_TEXT),       FIELD(finding, started, FIELD_NUMBER),
+    FIELD(finding, aside, FIELD_PATH),       FIELD(finding, started, FIELD_NUMBER),
     FIELD(finding, found, FIELD_NUMBER),     {0},
 };
 

@@ -45,7 +45,7 @@ static bool crowds(const struct finding *finding, const struct findings *shown)
            shown->count >= 2 * BRIEF_LINES;
 }
 
-void report_brief(const struct findings *findings, const char *workspace, const char *heading)
+bool report_lines(const struct findings *findings, const char *workspace, const char *heading)
 {
     struct findings shown = {0};
     size_t more = 0;
@@ -59,7 +59,7 @@ void report_brief(const struct findings *findings, const char *workspace, const 
         }
     }
     if (!shown.count)
-        return;
+        return false;
     /* The run may have left the text concealed, or in line-drawing characters. */
     static const char legible[] = "\033[0m\033(B\017";
     if (isatty(STDERR_FILENO))
@@ -69,6 +69,13 @@ void report_brief(const struct findings *findings, const char *workspace, const 
         say("  %s", report_line(finding, workspace));
     if (more)
         say("  and %zu more", more);
+    return true;
+}
+
+void report_brief(const struct findings *findings, const char *workspace, const char *heading)
+{
+    if (!report_lines(findings, workspace, heading))
+        return;
     bool disarmed = false;
     vec_each (finding, findings)
         disarmed = disarmed || finding->aside;

@@ -8,7 +8,10 @@ const char *report_path(const char *path, const char *workspace);
 
 const char *report_line(const struct finding *finding, const char *workspace);
 
-/* The few lines at exit, on stderr, the gravest first. Nothing if there is nothing to say. */
+/* A few lines on stderr, the gravest first. False, and none, if there is nothing to say. */
+bool report_lines(const struct findings *findings, const char *workspace, const char *heading);
+
+/* The same, with a last line that points to `claude-sandbox review`. */
 void report_brief(const struct findings *findings, const char *workspace, const char *heading);
 
 /* One finding with its diff, on stdout. */

@@ -13,6 +13,7 @@
 #include "verify/review/copies.h"
 #include "verify/review/disarm.h"
 #include "verify/review/known.h"
+#include "verify/review/report.h"
 
 enum { RUNS_MAX = 100000, UNWRITTEN_SECONDS = 3600 };
 
@@ -67,7 +68,8 @@ static int read_baseline(struct baseline *baseline, int fd, const char *path)
         return -1;
     bool whole = baseline->workspace && baseline->folder;
     vec_each (watch, &baseline->watches)
-        whole = whole && watch->path && watch->what && watch->essence < ESSENCE_COUNT;
+        whole = whole && watch->path && watch->what && watch->reach < REACH_COUNT &&
+                watch->essence < ESSENCE_COUNT;
     vec_each (file, &baseline->files)
         whole = whole && file->path;
     errno = EINVAL;
@@ -143,10 +145,12 @@ struct findings pending_record(const struct pending *pending, const struct findi
         ledger_add(&ledger, findings, baseline->started);
         result = ledger_save(&ledger);
     }
-    if (result < 0 && findings->count)
-        say("cannot keep the review for later: %s", failure());
-    if (result < 0)
-        return *findings;
+    if (result < 0) {
+        report_lines(findings, baseline->workspace,
+                     strf("cannot keep the review for later (%s); a run in %s left this:",
+                          failure(), baseline->workspace));
+        return recent;
+    }
     vec_each (finding, &ledger.findings)
         if (finding->found >= since)
             vec_push(&recent, *finding);
@@ -205,9 +209,11 @@ static void recover(const char *path, recovered_handler *tell)
         return;
     struct pending pending = {.path = path};
     if (read_baseline(&pending.baseline, fd, path) < 0) {
+        bool damaged = errno == EINVAL;
         if (status.st_size)
-            say("cannot review a run that was killed: %s", failure());
-        if (errno == EINVAL)
+            say("cannot review a run that was killed: %s",
+                damaged ? "its record was damaged; check its workspace yourself" : failure());
+        if (damaged)
             unlink(path);
         return;
     }

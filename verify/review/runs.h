@@ -19,7 +19,7 @@ int pending_begin(struct pending *pending, const struct plan *plan, const char *
                   uint64_t started);
 
 /* Adds findings to the workspace's ledger, and returns all that it got since that time. If the
- * ledger cannot be written, it says so and returns just these. */
+ * ledger cannot be written, it says these at once and returns none. */
 struct findings pending_record(const struct pending *pending, const struct findings *findings,
                                uint64_t since);
 

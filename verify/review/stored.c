@@ -11,7 +11,7 @@ static const struct stored_format format = {1, 1 << 30, "move it away"};
 struct any_list VEC(char);
 
 const struct field sight_fields[] = {
-    FIELD(sight, path, FIELD_TEXT),
+    FIELD(sight, path, FIELD_PATH),
     FIELD(sight, mode, FIELD_NUMBER),
     FIELD(sight, uid, FIELD_NUMBER),
     FIELD(sight, gid, FIELD_NUMBER),
@@ -30,6 +30,7 @@ static cJSON *pack_field(const struct field *field, const void *value)
     const struct any_list *list = value;
     switch (field->type) {
     case FIELD_TEXT:
+    case FIELD_PATH:
         return *(char *const *)value ? cJSON_CreateStringReference(*(char *const *)value) : NULL;
     case FIELD_NUMBER:
         return *(const uint64_t *)value ? cJSON_CreateRaw(strf("%ju", *(const uintmax_t *)value))
@@ -65,27 +66,56 @@ const char *stored_text(const struct field *fields, const void *record)
     return text ? str_slice(text, strlen(text)) : "";
 }
 
-static void unpack(const struct field *field, char *record, const cJSON *object)
+static const char *unpack(const struct field *fields, char *record, const cJSON *object);
+
+static bool unpack_list(const struct field *field, void *value, const cJSON *array)
 {
-    for (; field->name; field++) {
-        const cJSON *json = cJSON_GetObjectItemCaseSensitive(object, field->name);
-        void *value = record + field->offset;
-        if (field->type == FIELD_TEXT && cJSON_IsString(json)) {
-            *(const char **)value = strf("%s", json->valuestring);
-        } else if (field->type == FIELD_NUMBER && cJSON_IsNumber(json) && json->valuedouble > 0) {
-            *(uint64_t *)value = json->valuedouble < 0x1p63 ? (uint64_t)json->valuedouble : 0;
-        } else if (field->type == FIELD_TEXTS) {
-            *(struct strings *)value = json_strings(object, field->name);
-        } else if (field->type == FIELD_RECORD) {
-            unpack(field->fields, value, json);
-        } else if (field->type == FIELD_LIST && cJSON_IsArray(json)) {
-            struct any_list list = {.room = (size_t)cJSON_GetArraySize(json) + 1};
-            list.at = arena_alloc(list.room * field->item_size);
-            for (const cJSON *item = json->child; item; item = item->next)
-                unpack(field->fields, list.at + list.count++ * field->item_size, item);
-            memcpy(value, &list, sizeof list);
+    struct any_list list = {.room = (size_t)cJSON_GetArraySize(array) + 1};
+    list.at = arena_alloc(list.room * field->item_size);
+    for (const cJSON *item = array->child; item; item = item->next)
+        if (!cJSON_IsObject(item) ||
+            unpack(field->fields, list.at + list.count++ * field->item_size, item))
+            return false;
+    memcpy(value, &list, sizeof list);
+    return true;
+}
+
+static bool unpack_field(const struct field *field, void *value, const cJSON *json)
+{
+    const char *text = cJSON_GetStringValue(json);
+    double number = cJSON_GetNumberValue(json);
+    switch (field->type) {
+    case FIELD_TEXT:
+    case FIELD_PATH:
+        *(const char **)value = text ? strf("%s", text) : NULL;
+        return text && (field->type == FIELD_TEXT || *text == '/');
+    case FIELD_NUMBER:
+        *(uint64_t *)value = number >= 0 && number < 0x1p64 ? (uint64_t)number : 0;
+        return (double)*(uint64_t *)value == number;
+    case FIELD_TEXTS:
+        for (const cJSON *item = json->child; item; item = item->next) {
+            if (!cJSON_IsString(item))
+                return false;
+            vec_push((struct strings *)value, strf("%s", item->valuestring));
         }
+        return cJSON_IsArray(json);
+    case FIELD_RECORD:
+        return cJSON_IsObject(json) && !unpack(field->fields, value, json);
+    case FIELD_LIST:
+        break;
     }
+    return cJSON_IsArray(json) && unpack_list(field, value, json);
+}
+
+/* The name of the first field that is wrong, or null. */
+static const char *unpack(const struct field *fields, char *record, const cJSON *object)
+{
+    for (; fields->name; fields++) {
+        const cJSON *json = cJSON_GetObjectItemCaseSensitive(object, fields->name);
+        if (json && !unpack_field(fields, record + fields->offset, json))
+            return fields->name;
+    }
+    return NULL;
 }
 
 int stored_read(const struct field *fields, void *record, int fd, const char *name)
@@ -96,10 +126,9 @@ int stored_read(const struct field *fields, void *record, int fd, const char *na
         return -1;
     AUTO_JSON cJSON *json = NULL;
     enum stored_state state = stored_parse(&json, &format, name, text, size);
-    if (state != STORED_GOOD) {
-        errno = state == STORED_NEWER ? ENOTSUP : EINVAL;
-        return -1;
-    }
-    unpack(fields, record, json);
-    return 0;
+    const char *wrong = state == STORED_GOOD ? unpack(fields, record, json) : NULL;
+    if (wrong)
+        stored_fail_member(&format, name, wrong);
+    errno = state == STORED_NEWER ? ENOTSUP : EINVAL;
+    return state == STORED_GOOD && !wrong ? 0 : -1;
 }

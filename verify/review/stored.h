@@ -6,6 +6,7 @@
 
 enum field_type {
     FIELD_TEXT,   /* const char * */
+    FIELD_PATH,   /* the same, and absolute */
     FIELD_NUMBER, /* uint64_t, below 2^53 */
     FIELD_TEXTS,  /* struct strings */
     FIELD_RECORD, /* a struct */
@@ -40,6 +41,6 @@ extern const struct field sight_fields[];
 /* With "version": 1. */
 const char *stored_text(const struct field *fields, const void *record);
 
-/* Fills a zeroed record. A file of a later release fails with ENOTSUP, a damaged one with EINVAL.
+/* Fills a zeroed record. Fails with ENOTSUP for a later release's file, EINVAL for a damaged one.
  */
 int stored_read(const struct field *fields, void *record, int fd, const char *name);

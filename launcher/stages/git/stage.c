@@ -8,6 +8,7 @@
 #include "launcher/stages/git/sync.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "verify/review/report.h"
 
 enum {
     /* Closing an inotify descriptor that has watches takes about 10 ms: short runs go without. */
@@ -89,16 +90,10 @@ static int ready(struct run *run)
     return 0;
 }
 
-static const char *short_path(const char *path)
-{
-    const char *below = path_within(path, stage.plan->workspace);
-    return below ? below : path;
-}
-
-static void report(void)
+static void report(const char *workspace)
 {
     vec_each (sync, &stage.syncs) {
-        const char *path = short_path(sync->shadow->path);
+        const char *path = report_path(sync->shadow->path, workspace);
         array_each (noted, sync->redirections)
             if (noted->key)
                 say("%s: the sandbox changed where a remote leads: %s", path, noted->text);
@@ -107,7 +102,7 @@ static void report(void)
     }
     const struct git_dropped_list *dropped = git_dropped();
     for (size_t i = 0; i < dropped->count && i < SAID_MAX; i++)
-        say("%s: not carried back, as %s: %s", short_path(dropped->at[i].path),
+        say("%s: not carried back, as %s: %s", report_path(dropped->at[i].path, workspace),
             dropped->at[i].reason, dropped->at[i].change);
     if (dropped->count > SAID_MAX)
         say("%zu more git settings were not carried back; see claude-sandbox review",
@@ -124,7 +119,7 @@ static void after(struct run *run)
         loop_forget(stage.events);
     vec_each (sync, &stage.syncs)
         git_sync(run->plan, sync, stage.copies, true);
-    report();
+    report(run->plan->workspace);
     close_fd(&stage.events);
     close_fd(&stage.copies);
 }
