@@ -98,6 +98,8 @@ static const char *judge(const struct git_merge *merge, const struct git_table *
     if (str_eq(change->key, "extensions.worktreeconfig") &&
         (change->before.count || places_work_tree(host)))
         return "it would change the settings of the host's worktrees";
+    if (merge->per_worktree && git_key_concerns_remote(change->key))
+        return "it would override the repository's remotes";
     /* Removing a remote, a branch or a submodule takes its whole section. */
     if (!change->after.count &&
         git_key_in(change->key, LIST("remote.*.*", "branch.*.*", "submodule.*.*")))

@@ -228,3 +228,8 @@ enum git_risk git_setting_risk(const char *key, const char *value)
             return rule->risk;
     return GIT_UNSAFE;
 }
+
+bool git_key_concerns_remote(const char *key)
+{
+    return git_key_in(key, LIST("remote.*", "remote.*.*", "branch.*.*", "submodule.*.url"));
+}

@@ -15,6 +15,10 @@ enum git_risk {
 /* Here and below, the value is null for a bare key. */
 enum git_risk git_setting_risk(const char *key, const char *value);
 
+/* Whether it can change where a push or pull goes. That is judged within a repository's config, so
+ * a file that git reads on top of that one must not gain such a key. */
+bool git_key_concerns_remote(const char *key);
+
 /* Whether git reaches it by http, https, git or ssh: not by a helper or on this file system. */
 bool git_url_is_network(const char *url);
 

@@ -168,3 +168,17 @@ def test_a_new_worktree_config_does_not_redirect_a_push(dev, target):
     assert git(dev, "remote", "get-url", "--push", "origin") == URL
     dev.run("claude-sandbox", "review", "--restore", check=True)
     assert git(dev, "remote", "get-url", "--push", "origin") == target
+
+
+@pytest.mark.parametrize("key", ["remote.origin.url", "branch.main.remote"])
+@pytest.mark.parametrize("set_up, file", [("sparse-checkout set a", ".git/config.worktree"),
+                                          ("config include.path ../local.inc", "local.inc")])
+def test_a_file_read_on_top_of_the_config_does_not_redirect_a_push(dev, set_up, file, key):
+    make_repo(dev)
+    dev.sh(f"git remote add origin {URL}; git config branch.main.remote origin; git {set_up}",
+           check=True)
+    change = f"git config -f {file} {key} https://other.example/x"
+    assert key in dev.sandbox_sh(change, check=True).stderr
+    assert "other.example" not in git(dev, "config", key)
+    dev.sh(change, check=True)
+    assert "other.example" in git(dev, "config", key)

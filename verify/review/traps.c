@@ -187,8 +187,7 @@ static void examine_git_dir(struct scan *scan, const char *git_dir, const char *
     vec_push(&scan->folders, git_dir);
     const char *common = common_dir(scan, git_dir);
     struct git_config config = {0};
-    traps_in_config(scan, common, "config", &config);
-    traps_in_worktree_config(scan, git_dir, common, &config);
+    traps_in_config(scan, git_dir, common, &config);
     if (seen_add(&scan->seen, strf("hooks %s", common)))
         traps_in_hooks(scan, common);
 
@@ -272,7 +271,7 @@ void traps_find(struct scan *scan)
         examine_git_dir(scan, *git_dir, NULL, PLACE);
     vec_each (path, &scope->includes) {
         vec_push(&scan->folders, path_parent(*path));
-        traps_in_config(scan, "/", *path, &(struct git_config){0});
+        traps_in_include(scan, *path);
     }
     vec_each (path, &scope->absent_hooks) {
         struct sight hook = look(*path);

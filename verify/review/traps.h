@@ -46,9 +46,9 @@ void traps_find(struct scan *scan);
  * enter the repositories nested in it. */
 bool traps_find_at(struct scan *scan, const char *folder);
 
-/* Whether this is of a kind that gets taken out of a repository's config. */
+/* Whether this is of a kind that gets taken out of the config at that path. */
 struct git_entry;
-bool trap_may_be_setting(const struct git_entry *entry);
+bool trap_may_be_setting(const char *path, const struct git_entry *entry);
 
 /* ---- Between the traps*.c files ---- */
 
@@ -65,12 +65,11 @@ void trap_add_unchecked(struct scan *scan, const char *folder);
 const char *trap_past_links(struct scan *scan, const char *folder, const char *name,
                             const char *what);
 
-/* Also appends the settings that will stay in force to config. */
-void traps_in_config(struct scan *scan, const char *git_dir, const char *name,
+/* In config and config.worktree. Also appends the settings that will stay in force to config. */
+void traps_in_config(struct scan *scan, const char *git_dir, const char *common_dir,
                      struct git_config *config);
-/* The same for config.worktree, once config holds the settings of the common folder. */
-void traps_in_worktree_config(struct scan *scan, const char *git_dir, const char *common_dir,
-                              struct git_config *config);
+/* In a file that a guarded config includes. */
+void traps_in_include(struct scan *scan, const char *path);
 
 void traps_in_hooks(struct scan *scan, const char *common_dir);
 /* For a core.hooksPath, or null. A relative one counts from the work tree. */

@@ -83,23 +83,25 @@ static bool armed(const struct scan *scan, const char *git_dir, const struct git
     return !tree || !look_within(tree, &scan->scope->roots);
 }
 
-bool trap_may_be_setting(const struct git_entry *entry)
+/* What would not be carried into a repository's guarded config, or not without a word, must not get
+ * in through a file on top of it. Git itself moves core.bare and core.worktree to config.worktree.
+ */
+static bool overrides(const struct git_config *guarded, const struct git_entry *entry)
 {
+    return (git_setting_risk(entry->key, entry->value) != GIT_HARMLESS ||
+            git_key_concerns_remote(entry->key)) &&
+           !(entry->value && str_eq(git_config_get(guarded, entry->key), entry->value));
+}
+
+bool trap_may_be_setting(const char *path, const struct git_entry *entry)
+{
+    if (!str_eq(path_name(path), "config"))
+        return overrides(&(struct git_config){0}, entry);
     return git_setting_risk(entry->key, entry->value) == GIT_UNSAFE ||
            str_eq(entry->key, "core.worktree") || git_key_in(entry->key, partial_clone_keys);
 }
 
-/* What would not be carried into a repository's guarded config, or not without a word, must not get
- * in through its config.worktree. Git itself moves core.bare and core.worktree there. */
-static bool overrides(const struct git_config *guarded, const struct git_entry *entry)
-{
-    return (git_setting_risk(entry->key, entry->value) != GIT_HARMLESS ||
-            git_key_in(entry->key,
-                       LIST("remote.*", "remote.*.*", "branch.*.*", "submodule.*.url"))) &&
-           !(entry->value && str_eq(git_config_get(guarded, entry->key), entry->value));
-}
-
-/* guarded is null but for a config.worktree that is read on top of a guarded config. */
+/* guarded is null but for a file that is read on top of a guarded config. */
 static void examine_config(struct scan *scan, const char *git_dir, const char *folder,
                            const char *name, const struct git_config *guarded,
                            struct git_config *in_force, int depth)
@@ -144,15 +146,15 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
                                .defused = strf("%s%s", defused.at, text + copied)});
 }
 
-void traps_in_config(struct scan *scan, const char *git_dir, const char *name,
-                     struct git_config *config)
+void traps_in_include(struct scan *scan, const char *path)
 {
-    examine_config(scan, git_dir, git_dir, name, NULL, config, 0);
+    examine_config(scan, "/", "/", path, &(struct git_config){0}, &(struct git_config){0}, 0);
 }
 
-void traps_in_worktree_config(struct scan *scan, const char *git_dir, const char *common_dir,
-                              struct git_config *config)
+void traps_in_config(struct scan *scan, const char *git_dir, const char *common_dir,
+                     struct git_config *config)
 {
+    examine_config(scan, common_dir, common_dir, "config", NULL, config, 0);
     if (!file_exists(AT_FDCWD, path_join(git_dir, "config.worktree")))
         return;
     struct git_config shared = *config;

@@ -48,6 +48,10 @@ static int to_attic(const char *path, struct attic *attic, bool stay)
         return fail_errno("cannot move it away");
     if (copy_tree(from, name, to, kept) < 0)
         return -1;
+    /* The original goes next, and a crash must not take the copy with it. */
+    AUTO_CLOSE int disk = open_exact(to, ".", O_RDONLY | O_DIRECTORY, 0);
+    if (disk < 0 || syncfs(disk) < 0)
+        return fail_errno("cannot write its copy to the disk");
     return stay ? 0 : remove_tree(from, name);
 }
 
@@ -130,9 +134,8 @@ static int restore_settings(const struct finding *finding, struct attic *attic)
         return fail("the config has changed since, and cannot be read; merge the two yourself");
     buffer_add(&merged, new_text.at, new_text.count);
     buffer_add(&merged, "\n", 1);
-    bool per_tree = str_eq(path_name(finding->path), "config.worktree");
     vec_each (entry, &old.entries)
-        if (!has_entry(&new, entry) && (per_tree || trap_may_be_setting(entry)))
+        if (!has_entry(&new, entry) && trap_may_be_setting(finding->path, entry))
             buffer_addf(&merged, "%s%s", git_header_line(entry->key),
                         git_entry_line(entry->key, entry->value));
     struct sight now = present(finding->path);

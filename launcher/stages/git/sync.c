@@ -159,7 +159,9 @@ bool git_sync(const struct plan *plan, struct git_sync *sync, int copies, bool l
     ARENA_SCOPE;
     const struct git_shadow *shadow = sync->shadow;
     const char *name = path_name(shadow->path);
-    struct git_merge merge = {.trusts_path = trusts_path, .context = plan};
+    struct git_merge merge = {.per_worktree = str_eq(name, "config.worktree"),
+                              .trusts_path = trusts_path,
+                              .context = plan};
     merge.base = sync->base ? (struct git_text){sync->base, sync->base_size}
                             : (struct git_text){shadow->text, shadow->size};
     int result = read_text(copies, shadow->name, &merge.copy);
