@@ -236,6 +236,12 @@ def test_the_users_own_hooks_stay_until_a_run_changes_them(user):
     assert not list(user.workspace.rglob("*.disarmed*"))
 
 
+def test_a_compiled_hook_is_known_by_its_bytes(dev):
+    host(dev, "new_repo .; new_repo side; cp /bin/true side/.git/hooks/pre-commit")
+    assert inside(dev, "touch side/.git/hooks/pre-commit") == ""
+    assert "disarmed" in inside(dev, "echo >>side/.git/hooks/pre-commit")
+
+
 def test_restore_keeps_the_settings_made_since(user):
     inside(user, "new_repo .; git config alias.one status; git config pull.ff only")
     inside(user, "new_repo sub; git -C sub config alias.two status")

@@ -20,19 +20,20 @@ static bool is_lfs_hook(const char *text, const char *name)
                   strf("\"; exit 2; }\ngit lfs %s \"$@\"\n", name));
 }
 
-/* Null unless it is a small text. */
-static const char *read_hook(const char *path)
+/* Null for a large or unreadable one. */
+static const char *read_hook(const char *path, size_t *size)
 {
-    size_t size = 0;
-    const char *text = read_file_exact(AT_FDCWD, path, HOOK_DIGEST_MAX, &size);
-    return text && strlen(text) == size ? text : NULL;
+    return read_file_exact(AT_FDCWD, path, HOOK_DIGEST_MAX, size);
 }
 
-static bool has_twin(const struct strings *folders, const char *name, const char *text)
+static bool has_twin(const struct strings *folders, const char *name, const char *bytes,
+                     size_t size)
 {
     vec_each (folder, folders) {
-        const char *twin = look_route(*folder, name).path;
-        if (twin && look(twin).mode & 0111 && str_eq(read_hook(twin), text))
+        const char *path = look_route(*folder, name).path;
+        size_t twin_size = 0;
+        const char *twin = path && look(path).mode & 0111 ? read_hook(path, &twin_size) : NULL;
+        if (twin && twin_size == size && !memcmp(twin, bytes, size))
             return true;
     }
     return false;
@@ -48,9 +49,13 @@ static void examine_hook(struct scan *scan, const char *path, const struct strin
         trap_add(scan, path, "git hook", strf("link %s", real ? real : ""));
     if (!real || !runs)
         return;
-    const char *text = read_hook(real);
-    if (!text || !(is_lfs_hook(text, name) || (!scan->trusting && has_twin(twins, name, text))))
-        trap_add(scan, path, "git hook", text ? digest_bytes(text, strlen(text)) : hook.stamp);
+    size_t size = 0;
+    const char *text = read_hook(real, &size);
+    if (!text)
+        trap_add(scan, path, "git hook", hook.stamp);
+    else if (!(strlen(text) == size && is_lfs_hook(text, name)) &&
+             (scan->trusting || !has_twin(twins, name, text, size)))
+        trap_add(scan, path, "git hook", digest_bytes(text, size));
 }
 
 /* A hook that equals its namesake in one of the twins is passed over. */
