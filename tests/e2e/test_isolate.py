@@ -303,7 +303,9 @@ def test_repeat(user):
 
 
 def test_in_a_terminal(user):
-    terminal = user.pty(*ISOLATE, "--repeat", 5, "--fail-on", "x", *sh("echo up >&2; sleep 100"))
+    # Not sh, which loses a Ctrl-C that comes while it starts sleep.
+    terminal = user.pty(*ISOLATE, "--repeat", 5, "--fail-on", "x", "--",
+                        "perl", "-e", r'warn "up\n"; sleep 100')
     terminal.expect("up\r\n")
     terminal.send("\x03")
     assert terminal.wait() == 130
