@@ -13,7 +13,6 @@
 enum { UNCLAIMED_MS = 50 };
 
 static struct {
-    struct sandbox *sandbox;
     int outer;              /* the caller's terminal */
     int master, master_out; /* one pty, twice: the loop watches each direction apart */
     bool reads_input;       /* stdin is the terminal */
@@ -66,10 +65,9 @@ static bool in_foreground(void)
     return job < 0 ? errno == ENOTTY : job == getpgrp();
 }
 
+/* Sends no SIGHUP. The supervisor gets one and passes it on, unless the job was disowned. */
 static void on_hangup(void)
 {
-    if (!tty.gone)
-        sandbox_signal(tty.sandbox, SIGHUP, true);
     tty.gone = true;
     /* So that reads and writes inside fail, as they would on the terminal itself. */
     pump_pause(&tty.keys);
@@ -203,7 +201,6 @@ static void note_keys(const char *bytes, size_t size)
 
 int terminal_start(struct sandbox *sandbox)
 {
-    tty.sandbox = sandbox;
     tty.master = take_fd(&sandbox->handles[HANDLE_TERMINAL]);
     if (tty.master < 0)
         return 0;

@@ -129,6 +129,24 @@ def test_closing_the_terminal_ends_the_run(user, machine):
     assert user.path("hup").exists()
 
 
+def test_a_disowned_run_outlives_the_terminal(user, shell):
+    shell.send("claude-sandbox run -- sh -c 'touch up; until [ -e go ]; do sleep 0.02; done;"
+               "cat; touch done' >log 2>&1 & disown\n")
+    wait_for(user.path("up").exists)
+    shell.send("exit\n")
+    shell.wait()
+    shell.close()
+    user.write("go")
+    wait_for(user.path("done").exists)
+
+
+def test_closing_the_terminal_ends_a_shells_job(shell, machine):
+    shell.send("claude-sandbox run -- sh -c 'echo $((6 * 7)); sleep 100'\n")
+    shell.expect("42")
+    shell.close()
+    wait_for(lambda: not machine.processes())
+
+
 def test_a_paste_of_a_megabyte(user):
     text = bytes(range(32, 127)) * 11038
     terminal = user.pty(*RUN, "sh", "-c", f"stty raw; echo up; head -c {len(text)} | sha256sum")
