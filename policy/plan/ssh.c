@@ -5,40 +5,67 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/keys.h"
 #include "policy/plan/parts.h"
 
 #define AGENT_SOCKET "/run/ssh-agent.sock"
 
 enum { INCLUDE_DEPTH_MAX = 4, SSH_CONFIG_MAX = 1 << 20 };
 
-/* Root's files belong to nobody inside an ordinary user's sandbox, and ssh refuses to include
- * those. A copy belongs to the user. */
-static void copy_includes(struct plan *plan, const char *text, int depth)
+/* The files that a configuration includes; relative names are in that folder. */
+static struct strings included_by(const struct plan *plan, const char *text, const char *folder)
 {
-    struct strings lines = str_split(text ? text : "", "\n");
+    struct strings lines = str_split(text ? text : "", "\n"), paths = {0};
     vec_each (line, &lines) {
-        if (strncasecmp(*line + strspn(*line, " \t"), "include", 7) != 0 ||
-            depth == INCLUDE_DEPTH_MAX)
+        if (strncasecmp(*line + strspn(*line, " \t"), "include", 7) != 0)
             continue;
         struct strings words = str_split(*line, " \t=\"");
         CLEANUP(globfree) glob_t found = {0};
         for (size_t i = 1; i < words.count; i++)
-            glob(path_join("/etc/ssh", words.at[i]), i > 1 ? GLOB_APPEND : 0, NULL, &found);
-        for (size_t i = 0; i < found.gl_pathc; i++) {
-            const char *folder = links_resolve(plan->links, path_parent(found.gl_pathv[i])).path;
-            const char *path = path_join(folder, path_name(found.gl_pathv[i]));
-            const char *content = plan_host_path(plan, path) ? plan_read(plan, path) : NULL;
-            if (content)
-                plan_add_file(plan, path, content, "ssh's configuration");
-            copy_includes(plan, content, depth + 1);
-        }
+            glob(path_join(folder, expand_home(words.at[i], plan->home)), i > 1 ? GLOB_APPEND : 0,
+                 NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            vec_push(&paths, strf("%s", found.gl_pathv[i]));
+    }
+    return paths;
+}
+
+/* Root's files belong to nobody inside an ordinary user's sandbox, and ssh refuses to include
+ * those. A copy belongs to the user. */
+static void copy_includes(struct plan *plan, const char *text, int depth)
+{
+    struct strings files = included_by(plan, depth < INCLUDE_DEPTH_MAX ? text : NULL, "/etc/ssh");
+    vec_each (file, &files) {
+        const char *folder = links_resolve(plan->links, path_parent(*file)).path;
+        const char *path = path_join(folder, path_name(*file));
+        const char *content = plan_host_path(plan, path) ? plan_read(plan, path) : NULL;
+        if (content)
+            plan_add_file(plan, path, content, "ssh's configuration");
+        copy_includes(plan, content, depth + 1);
     }
 }
 
-/* The host's shared connections are out of reach, and ssh stops if it cannot make the socket. */
-static const char *without_multiplexing(const char *config)
+/* The host's shared connections are out of reach, and ssh stops if it cannot make the socket. So
+ * is an agent's socket under any name but ours. */
+static const char *with_our_sockets(const char *config)
 {
-    return strf("ControlMaster no\nControlPath none\n%s", config);
+    return strf("ControlMaster no\nControlPath none\nIdentityAgent SSH_AUTH_SOCK\n%s", config);
+}
+
+/* Those in ~/.ssh only: an included file elsewhere may be another program's. */
+static void copy_own_includes(struct plan *plan, const char *text, const char *why, int depth)
+{
+    const char *folder = path_join(plan->home, ".ssh");
+    struct strings files = included_by(plan, depth < INCLUDE_DEPTH_MAX ? text : NULL, folder);
+    vec_each (file, &files) {
+        const char *path = path_clean(*file);
+        bool wanted = path_within(path, folder) && plan_mount_at(plan, path)->kind == MOUNT_SCRATCH;
+        const char *content = wanted ? plan_read(plan, path) : NULL;
+        if (!content || strstr(content, "PRIVATE KEY"))
+            continue;
+        plan_add(plan, (struct mount){MOUNT_COPY, path, .content = content, .why = why});
+        copy_own_includes(plan, content, why, depth + 1);
+    }
 }
 
 static void copy_public_files(struct plan *plan, const char *why)
@@ -53,10 +80,12 @@ static void copy_public_files(struct plan *plan, const char *why)
         if (!is_config && !str_eq(*name, "known_hosts") && !str_ends(*name, ".pub"))
             continue;
         const char *path = path_join(folder, *name), *content = plan_read(plan, path);
-        if (content && !strstr(content, "PRIVATE KEY"))
-            plan_add(plan, (struct mount){MOUNT_COPY, path, .why = why,
-                                          .content =
-                                              is_config ? without_multiplexing(content) : content});
+        if (!content || strstr(content, "PRIVATE KEY"))
+            continue;
+        plan_add(plan, (struct mount){MOUNT_COPY, path, .why = why,
+                                      .content = is_config ? with_our_sockets(content) : content});
+        if (is_config)
+            copy_own_includes(plan, content, why, 0);
     }
 }
 
