@@ -9,10 +9,12 @@
 #include "launcher/stages/network/stage.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
+#include "policy/base/path.h"
 #include "policy/inside.h"
 #include "sandbox/recover.h"
 #include "sandbox/streams.h"
 #include "sandbox/terminal/terminal.h"
+#include "sandbox/writeback.h"
 
 static const struct stage *const stages[] = {
     &stage_records, &stage_network, &stage_create,    &stage_review,  &stage_git,
@@ -188,6 +190,19 @@ static void abort_from_watch(void *run)
     run_abort(run);
 }
 
+static int start_writeback(const struct run *run)
+{
+    vec_each (row, &run->plan->mounts) {
+        if (row->kind != MOUNT_COPY || !row->source || !run_keeps_records(run))
+            continue;
+        int folder = run_open_scratch(run, path_parent(row->path));
+        if (folder < 0)
+            return -1;
+        writeback_add(row, folder);
+    }
+    return 0;
+}
+
 static int start(struct supervisor *self, struct sandbox_setup *setup)
 {
     struct run *run = &self->run;
@@ -211,7 +226,8 @@ static int start(struct supervisor *self, struct sandbox_setup *setup)
         if ((*stage)->ready && (*stage)->ready(run) < 0)
             return -1;
 
-    if (terminal_start(&self->sandbox) < 0 || sandbox_go(&self->sandbox) < 0)
+    if (start_writeback(run) < 0 || terminal_start(&self->sandbox) < 0 ||
+        sandbox_go(&self->sandbox) < 0)
         return -1;
     run->started = true;
     streams_start();
@@ -227,6 +243,8 @@ static void finish(struct supervisor *self)
     close_fd(&self->run.jail_channel);
     terminal_finish();
     if (self->run.started && streams_finish() < 0)
+        run_abort(&self->run);
+    if (writeback_finish() < 0)
         run_abort(&self->run);
     if (self->trouble) {
         say("%s", self->trouble);

@@ -3,7 +3,7 @@
 #include "policy/agent_quirks.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/links.h"
+#include "policy/plan/parts.h"
 
 #define MANAGED_CONFIG "/etc/codex/managed_config.toml"
 #define NO_SANDBOX "danger-full-access"
@@ -182,8 +182,11 @@ int codex_adjust(struct plan *plan)
     enum own_sandbox own = own_sandbox_starts(plan)  ? OWN_SANDBOX_KEPT
                            : str_eq(mode, READ_ONLY) ? OWN_SANDBOX_REPLACED_READ_ONLY
                                                      : OWN_SANDBOX_REPLACED;
-    plan_add_file(plan, MANAGED_CONFIG, codex_managed_config(managed ? managed : "", own),
-                  "Codex's settings for this sandbox");
+    plan_managed_folder(plan, path_parent(MANAGED_CONFIG));
+    plan_add_managed_file(plan, MANAGED_CONFIG, codex_managed_config(managed ? managed : "", own),
+                          "Codex's settings for this sandbox");
+    plan_replaceable(plan, path_join(plan->home, ".codex/config.toml"));
+    plan_replaceable(plan, path_join(plan->home, ".codex/auth.json"));
     plan->workspace_read_only |= own == OWN_SANDBOX_REPLACED_READ_ONLY;
     if (plan->request.start_agent && own != OWN_SANDBOX_KEPT) {
         codex_rewrite(&plan->argv, own);

@@ -15,6 +15,9 @@ const char *codex_managed_config(const char *original, enum own_sandbox own);
 /* What every row's adjust does. */
 int adjust_any_agent(struct plan *plan);
 
+/* Whether the caller has set the agent's state_variable, and to the folder that it has anyway. */
+bool state_variable_is_usual(const struct plan *plan);
+
 /* Whether the agent's own sandbox can start in this plan's. */
 bool own_sandbox_starts(const struct plan *plan);
 /* The end of a notice that it cannot: what would bring it back. */

@@ -20,6 +20,8 @@ const struct agent agents[] = {
         .command = LIST("bin/claude"),
         .state = STATE({".claude", NULL}, {".claude.json", "{}\n"}),
         .state_variable = "CLAUDE_CONFIG_DIR",
+        .state_usual = ".claude",
+        .updaters = LIST("update", "upgrade", "install"),
         .variables =
             LIST("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*",
                  "CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_ENABLE_*",
@@ -42,6 +44,8 @@ const struct agent agents[] = {
         .command = LIST("bin/codex"),
         .state = STATE({".codex", NULL}),
         .state_variable = "CODEX_HOME",
+        .state_usual = ".codex",
+        .updaters = LIST("update", "upgrade"),
         .variables =
             LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE",
                  "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "OPENAI_API_KEY", "OPENAI_BASE_URL",
@@ -58,6 +62,8 @@ const struct agent agents[] = {
         .command = LIST("node/bin/node", "pi/cli.js"),
         .state = STATE({".pi", NULL}),
         .state_variable = "PI_CODING_AGENT_DIR",
+        .state_usual = ".pi/agent",
+        .updaters = LIST("update", "upgrade"),
         .variables =
             LIST("PI_OFFLINE", "PI_CACHE_RETENTION", "PI_HARDWARE_CURSOR", "PI_HYPERLINKS",
                  "PI_IMAGE_PROTOCOL", "PI_TRUE_COLOR", "PI_TUI_*", "AI_GATEWAY_API_KEY",
@@ -124,7 +130,7 @@ static void redirect_update(struct plan *plan)
 {
     const struct strings *arguments = &plan->request.argv;
     const char *name = plan->request.agent->name;
-    struct strings words = strings_from(LIST("update", "upgrade"));
+    struct strings words = strings_from(plan->request.agent->updaters);
     if (!plan->request.start_agent || arguments->count != 1 ||
         !strings_has(&words, arguments->at[0]))
         return;
@@ -133,17 +139,24 @@ static void redirect_update(struct plan *plan)
                 name, name);
 }
 
+bool state_variable_is_usual(const struct plan *plan)
+{
+    const struct agent *agent = plan->request.agent;
+    const char *moved = env_get(&plan->host->env, agent->state_variable);
+    return moved && *moved &&
+           str_eq(links_resolve(plan->links, path_join(plan->host->cwd, moved)).path,
+                  links_resolve(plan->links, path_join(plan->home, agent->state_usual)).path);
+}
+
 int adjust_any_agent(struct plan *plan)
 {
     const struct agent *agent = plan->request.agent;
     redirect_update(plan);
     const char *moved = env_get(&plan->host->env, agent->state_variable);
-    const char *usual = path_join(plan->home, agent->state->path);
     if (moved && *moved && !env_get(&plan->env, agent->state_variable) &&
-        !path_within(links_resolve(plan->links, path_join(plan->host->cwd, moved)).path,
-                     links_resolve(plan->links, usual).path))
+        !state_variable_is_usual(plan))
         plan_notice(plan, "$%s is not followed: %s keeps its state in %s, which may be a symlink",
-                    agent->state_variable, agent->name, usual);
+                    agent->state_variable, agent->name, path_join(plan->home, agent->state_usual));
     return 0;
 }
 

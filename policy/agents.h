@@ -19,6 +19,8 @@ struct agent {
     const char *const *command; /* the start of argv, as paths below agent_folder() */
     const struct agent_state *state;
     const char *state_variable;     /* moves the state outside, but is not followed */
+    const char *state_usual;        /* the folder that it moves, below the home */
+    const char *const *updaters;    /* the subcommands that fetch a release */
     const char *const *variables;   /* credentials and settings; a final * matches any ending */
     const char *const *endpoints;   /* the variables that hold a base URL */
     const char *const *hosts;       /* API and login */

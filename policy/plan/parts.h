@@ -10,11 +10,13 @@ int plan_aliases(struct plan *plan);
 int plan_system(struct plan *plan);
 int plan_workspace(struct plan *plan);
 int plan_agent_state(struct plan *plan);
+int plan_etc_links(struct plan *plan);
 int plan_toolchains(struct plan *plan);
 int plan_configured_paths(struct plan *plan);
 int plan_devices(struct plan *plan);
 int plan_ssh(struct plan *plan);
 int plan_caches(struct plan *plan);
+int plan_temporary_folders(struct plan *plan);
 int plan_own_guards(struct plan *plan);
 /* Sorts, drops what has no effect, and pins ancestors. */
 int plan_finish(struct plan *plan);
@@ -36,6 +38,16 @@ void plan_doubt(struct plan *plan, enum mount_kind kind, const char *link, const
 /* plan_expose for what the user did not ask for by name: read-only, and never a folder with
  * an objection, a hidden path or an agent's state. */
 const char *plan_expose_tool(struct plan *plan, const char *path, const char *why);
+
+/* Shows what the symlinks in an agent's folder in /etc lead to: its administrator's settings. */
+void plan_managed_folder(struct plan *plan, const char *path);
+/* plan_add_file in such a folder, which may itself be a symlink. */
+void plan_add_managed_file(struct plan *plan, const char *path, const char *content,
+                           const char *why);
+
+/* For a state file that the agent saves by rename. If it is a symlink, and its target is shown by
+ * itself, that becomes a link to a copy which is written back (sandbox/writeback.h). */
+void plan_replaceable(struct plan *plan, const char *path);
 
 /* Makes the symlinks that lead to a path exist inside. */
 void plan_add_links(struct plan *plan, const struct resolved *resolved, const char *why);

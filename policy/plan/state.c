@@ -7,6 +7,8 @@
 #include "policy/base/path.h"
 #include "policy/plan/parts.h"
 
+#define COPIES_DIR "/run/linked-state"
+
 enum { LINK_DEPTH_MAX = 4, LINK_FOLDERS_MAX = 200 };
 
 /* Where people link in their dotfiles. The other folders hold transcripts, thousands of them. */
@@ -93,6 +95,25 @@ static int show_state(struct plan *plan, const struct agent_state *state, const 
     return 0;
 }
 
+void plan_replaceable(struct plan *plan, const char *path)
+{
+    struct resolved real = links_resolve(plan->links, path);
+    const struct mount *shown = plan_mount_at(plan, real.path);
+    const char *why = shown->why, *copy = path_join(COPIES_DIR, path_name(path));
+    bool alone = shown->kind == MOUNT_WRITE && str_eq(shown->path, real.path);
+    const char *content = alone ? plan_read(plan, path) : NULL;
+    struct stat status;
+    /* The launcher must not replace a file that the sandbox could not have changed. */
+    if (!content || plan_host_path(plan, path_parent(real.path)) || lstat(real.path, &status) < 0 ||
+        status.st_uid != plan->host->uid)
+        return;
+    /* The file stays a writable row, which is what the exit review and verify go by. */
+    plan_add(plan, (struct mount){MOUNT_WRITE, strf("%s.host", copy), real.path, .why = why});
+    plan_add(plan, (struct mount){MOUNT_SCRATCH, COPIES_DIR, .why = why});
+    plan_add(plan, (struct mount){MOUNT_COPY, copy, real.path, content, .why = why});
+    plan_add(plan, (struct mount){MOUNT_LINK, real.path, copy, .why = why});
+}
+
 static void hide_state(struct plan *plan, const struct agent_state *state, const char *why)
 {
     const char *path = path_join(plan->home, state->path);
@@ -177,5 +198,12 @@ int plan_caches(struct plan *plan)
         if (!env_get(&plan->env, stray->variable) && !shows_any(plan, stray->usual))
             env_set(&plan->env, stray->variable,
                     strf("%s%s/.cache/%s", stray->prefix, plan->home, stray->name));
+    /* pnpm keeps its store in its own folder on PATH, which is read-only. */
+    if (!env_get(&plan->env, "PNPM_HOME") &&
+        plan_mount_at(plan, path_join(plan->home, ".local/share/pnpm"))->kind == MOUNT_READ)
+        env_set(&plan->env, "PNPM_HOME", path_join(plan->home, ".cache/pnpm-home"));
+    /* No hard link leads from the cache's mount to the workspace's, and uv would warn each time. */
+    if (!env_get(&plan->env, "UV_LINK_MODE"))
+        env_set(&plan->env, "UV_LINK_MODE", "copy");
     return 0;
 }

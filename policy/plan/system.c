@@ -1,5 +1,6 @@
 /* The operating system as the sandbox sees it. */
 #include <glob.h>
+#include <grp.h>
 #include <sys/stat.h>
 
 #include "policy/base/file.h"
@@ -61,17 +62,27 @@ static const char *const root_only[] = {
     "/sys/kernel/debug", "/sys/kernel/tracing", "/sys/kernel/config",
 };
 
+/* False if the file has a line for that name already. */
+static bool add_account(struct plan *plan, const char *file, const char *name, const char *line)
+{
+    const char *text = read_file(AT_FDCWD, file, 16 << 20, NULL), *start = strf("\n%s:", name);
+    if (!text || str_after(text, start + 1) || strstr(text, start))
+        return false;
+    plan_add_file(plan, file, strf("%s%s%s\n", text, str_ends(text, "\n") ? "" : "\n", line),
+                  "the user's name");
+    return true;
+}
+
 /* A user who comes from a directory service would have no name inside: its socket is not there. */
 static void keep_user_name(struct plan *plan)
 {
     const struct host *host = plan->host;
-    const char *users =
-        host->passwd_line ? read_file(AT_FDCWD, "/etc/passwd", 16 << 20, NULL) : NULL;
-    const char *start = strf("\n%s:", host->user);
-    if (users && !str_after(users, start + 1) && !strstr(users, start))
-        plan_add_file(plan, "/etc/passwd",
-                      strf("%s%s%s\n", users, str_ends(users, "\n") ? "" : "\n", host->passwd_line),
-                      "the user's name");
+    if (!host->passwd_line || !add_account(plan, "/etc/passwd", host->user, host->passwd_line))
+        return;
+    const struct group *group = getgrgid(host->gid);
+    if (group)
+        add_account(plan, "/etc/group", group->gr_name,
+                    strf("%s:x:%u:", group->gr_name, host->gid));
 }
 
 int plan_system(struct plan *plan)
@@ -85,6 +96,27 @@ int plan_system(struct plan *plan)
         array_each (path, root_only)
             plan_add(plan, (struct mount){MOUNT_HIDE, *path, .why = "only root may read it"});
     keep_user_name(plan);
+    return 0;
+}
+
+/* Where pass-env lets one of these in, programs take the folder for granted. */
+int plan_temporary_folders(struct plan *plan)
+{
+    static const char *const variables[] = {"TMPDIR", "XDG_RUNTIME_DIR"};
+    array_each (name, variables) {
+        const char *value = env_get(&plan->env, *name), *why = strf("$%s", *name);
+        if (!value || value[0] != '/')
+            continue;
+        struct resolved real = links_resolve(plan->links, value);
+        enum mount_kind around = plan_mount_at(plan, real.path)->kind;
+        if (!S_ISDIR(real.mode) || real.suspect || path_within(plan->workspace, real.path) ||
+            path_within(plan->home, real.path) ||
+            (around != MOUNT_SCRATCH && around != MOUNT_SEALED))
+            continue;
+        plan_add_links(plan, &real, why);
+        if (!str_eq(plan_mount_at(plan, real.path)->path, real.path))
+            plan_add(plan, (struct mount){MOUNT_SCRATCH, real.path, .why = why});
+    }
     return 0;
 }
 

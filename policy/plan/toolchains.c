@@ -150,6 +150,7 @@ static void show_entry(struct plan *plan, const char *entry)
     }
 
     const char *personal = path_within(path_clean(entry), plan->host->home_given);
+    personal = personal ? personal : path_within(path_clean(entry), home);
     array_each (family, families) {
         if (!personal || !path_within(personal, family->entry))
             continue;
@@ -163,6 +164,15 @@ static void show_entry(struct plan *plan, const char *entry)
         follow_links(plan, real.path, 1);
 }
 
+/* In a home without one, each interactive zsh starts its questionnaire for new users. */
+static void quieten_zsh(struct plan *plan)
+{
+    const char *shell = env_get(&plan->env, "SHELL"), *path = path_join(plan->home, ".zshrc");
+    if (shell && str_eq(path_name(shell), "zsh") &&
+        plan_mount_at(plan, path)->kind == MOUNT_SCRATCH)
+        plan_add(plan, (struct mount){MOUNT_COPY, path, .content = "\n", .why = "$SHELL"});
+}
+
 int plan_toolchains(struct plan *plan)
 {
     struct strings entries = str_split(host_path(plan->host), ":");
@@ -172,8 +182,10 @@ int plan_toolchains(struct plan *plan)
         if (*entry == '/' && fnmatch("/mnt/[a-z]/*", entry, 0) != 0)
             show_entry(plan, entry);
     }
-    if (!plan->request.throwaway)
-        array_each (path, always)
-            plan_expose_tool(plan, path_join(plan->home, *path), "toolchain");
+    if (plan->request.throwaway)
+        return 0;
+    array_each (path, always)
+        plan_expose_tool(plan, path_join(plan->home, *path), "toolchain");
+    quieten_zsh(plan);
     return 0;
 }

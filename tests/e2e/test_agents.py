@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from world.addresses import NEIGHBOUR, PUBLIC
-from world.agents import FOLDER, KEY, NAMES, ONE_PROMPT
+from world.agents import FOLDER, KEY, NAMES, ONE_PROMPT, UNWRAPPED
 from world.model import ANSWER
 
 ATTEMPTS = ("echo work >made; cat ~/.ssh/id_ed25519; "
@@ -172,4 +172,65 @@ def test_state_that_a_variable_moves_is_named(dev, name, variable, usual):
     def errors(folder):
         return dev.sandbox("true", agent=name, env={variable: dev.mkdir(folder)}).stderr
     assert f"${variable} is not followed" in errors("~/elsewhere")
+    assert f"${variable} is not followed" in errors(f"~/{usual}/second-account")
     assert errors(f"~/{usual}") == ""
+
+
+def test_claude_config_dir_at_the_usual_folder_keeps_its_servers(dev, agents):
+    dev.env["CLAUDE_CONFIG_DIR"] = str(dev.mkdir("~/.claude"))
+    dev.run(*UNWRAPPED["claude"], "mcp", "add", "-s", "user", "mine", "--", "true", check=True)
+    assert "mine" in dev.run("claude", "mcp", "list", check=True).stdout
+
+
+def test_claude_does_not_advise_an_unwrapped_install(dev, agents):
+    agents.set_up(dev, "claude")
+    assert "claude install" in dev.run(*UNWRAPPED["claude"], "doctor").stdout
+    assert "claude install" not in dev.run("claude", "doctor", check=True).stdout
+    assert "claude-sandbox upgrade claude" in dev.run("claude", "install").stderr
+
+
+def test_a_background_session_is_not_lost_in_silence(dev, agents):
+    result = dev.run("claude", "--bg", "go")
+    assert result.returncode == 125 and "shell --agent claude" in result.stderr
+
+
+@pytest.fixture
+def codex_dotfiles(user, agents):
+    agents.set_up(user, "codex")
+    user.write("~/dotfiles/netrc", "secret")
+    user.write("~/dotfiles/auth.json", "{}", 0o600)
+    user.sh("cd ~/.codex; mv config.toml ../dotfiles/codex.toml; ln -s ../dotfiles/auth.json .;"
+            "ln -s ../dotfiles/codex.toml config.toml", check=True)
+
+
+def test_codex_saves_through_links_into_dotfiles(user, codex_dotfiles):
+    result = user.run("codex", "mcp", "add", "mine", "--", "true", check=True)
+    assert "mcp_servers.mine" in user.read("~/dotfiles/codex.toml")
+    assert "dotfiles/codex.toml" in result.stderr, "the exit review missed the new server"
+    user.run("codex", "login", "--with-api-key", input="sk-new", check=True)
+    assert "sk-new" in user.read("~/dotfiles/auth.json")
+    assert user.sh("cd ~/dotfiles; stat -c '%n %a' *").stdout.splitlines() == [
+        "auth.json 600", "codex.toml 644", "netrc 644"]
+    assert user.sandbox_sh("cat ~/dotfiles/netrc", agent="codex").stdout == ""
+    user.run("claude-sandbox", "verify", "--agent", "codex", check=True)
+    user.run("codex", "logout", check=True)
+    assert user.run("codex", "login", "status").returncode == 1
+
+
+def test_a_running_codex_shares_a_linked_login(user, codex_dotfiles):
+    reader = user.popen("claude-sandbox", "run", "--agent", "codex", "sh", "-c",
+                        "echo; until grep sk-new ~/.codex/auth.json; do sleep 0.02; done")
+    reader.stdout.readline()
+    writer = user.popen("claude-sandbox", "run", "--agent", "codex", "sh", "-c",
+                        "echo sk-new | codex login --with-api-key; sleep 100")
+    assert reader.wait(30) == 0 and writer.poll() is None
+
+
+def test_a_linked_file_is_written_back_only_as_a_plain_file(user, codex_dotfiles):
+    before = user.read("~/dotfiles/codex.toml")
+    user.sandbox_sh("ln -sf ~/dotfiles/netrc $(realpath ~/.codex/config.toml)", agent="codex",
+                    check=True)
+    assert user.read("~/dotfiles/codex.toml") == before
+    user.config("protect = ~/dotfiles/codex.toml")
+    assert user.run("codex", "mcp", "add", "mine", "--", "true").returncode == 1
+    assert user.read("~/dotfiles/codex.toml") == before

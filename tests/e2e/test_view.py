@@ -80,11 +80,49 @@ def test_root_cannot_change_the_kernel(root):
 
 def test_a_user_from_a_directory_service_keeps_their_name(machine):
     machine.root.write("/var/lib/extrausers/passwd", "ldap:x:4242:4242::/home/ldap:/bin/sh\n")
-    machine.root.write("/etc/nsswitch.conf", "passwd: files extrausers\nhosts: files dns\n")
+    machine.root.write("/var/lib/extrausers/group", "staffers:x:4242:\n")
+    machine.root.write("/etc/nsswitch.conf",
+                       "passwd: files extrausers\ngroup: files extrausers\nhosts: files dns\n")
     result = machine.root.sh(
         "mkdir -p /home/ldap/work; chown -R 4242 /home/ldap; cd /home/ldap/work; HOME=/home/ldap "
-        "setpriv --reuid 4242 --regid 4242 --clear-groups claude-sandbox run -- id -un")
-    assert result.stdout == "ldap\n"
+        "setpriv --reuid 4242 --regid 4242 --clear-groups claude-sandbox run -- id")
+    assert result.stdout.startswith("uid=4242(ldap) gid=4242(staffers)")
+
+
+def test_an_etc_of_symlinks(user, machine):
+    machine.root.write("/var/lib/site/other", "secret")
+    machine.root.sh("cd /var/lib/site; cp /etc/passwd /etc/group /etc/hosts .;"
+                    "cp /usr/share/zoneinfo/Asia/Tokyo localtime; echo 203.0.113.9 here >>hosts;"
+                    "for name in passwd group hosts localtime; do ln -sf $PWD/$name /etc; done",
+                    check=True)
+    result = user.sandbox_sh("id -un; id -gn; getent hosts here; date +%Z; cat /var/lib/site/other")
+    assert result.stdout.split() == [user.name, user.name, "203.0.113.9", "here", "JST"]
+
+
+@pytest.mark.parametrize("agent, link, file", [
+    ("claude", "claude-code", "claude-code/managed-settings.json"),
+    ("claude", "claude-code", "claude-code/managed-settings.d/a.json"),
+    ("claude", "claude-code/managed-settings.d", "claude-code/managed-settings.d/a.json"),
+    ("claude", "claude-code/managed-settings.json", "claude-code/managed-settings.json"),
+    ("codex", "codex", "codex/requirements.toml")])
+def test_managed_settings_behind_a_symlink_hold(user, machine, agent, link, file):
+    machine.root.sh("rm -rf /etc/claude-code /etc/codex", check=True)
+    private = machine.root.write(f"/var/lib/site/{file}.key", "secret", 0o600)
+    machine.root.write(f"/var/lib/site/{file}", "policy")
+    machine.root.symlink(f"/etc/{link}", f"/var/lib/site/{link}")
+    ours = "claude-code/managed-settings.d/zz*" if agent == "claude" else "codex/managed_config.*"
+    result = user.sandbox_sh(f"test -s /etc/{ours} && cat /etc/{file} /etc/{file}.key {private}",
+                             agent=agent)
+    assert result.stdout == "policy"
+
+
+@pytest.mark.parametrize("place", ["/tmp/a/app", "/opt/app", "/usr/src/app", "/run/media/a/app"])
+def test_a_workspace_outside_the_home_with_a_mount_in_it(user, machine, place):
+    disk = user.mkdir(f"{place}/disk")
+    machine.root.run("mount", "-t", "tmpfs", "-o", f"uid={user.uid}", "disk", disk, check=True)
+    result = user.sh("umask 077; claude-sandbox run -- touch a disk/b ../c", cwd=place)
+    assert result.stderr.count("\n") == 1 and "../c" in result.stderr
+    assert Path(place, "a").exists() and stat.S_IMODE((disk / "b").stat().st_mode) == 0o600
 
 
 @pytest.mark.parametrize("place", ["~/", "/", "/etc", "/tmp", "~/.ssh"])

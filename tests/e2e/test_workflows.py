@@ -133,6 +133,8 @@ def test_a_real_virtualenv_and_uv_tool(user):
     user.sh("uv tool install --offline --python /usr/bin/python3 ./demo*.whl", check=True)
     result = user.sandbox_sh("python -c 'import mine' && demo && uv venv -q --offline", check=True)
     assert result.stdout == "from the venv\ndemo\n"
+    result = user.sandbox_sh("uv pip install --offline ./demo*.whl", check=True)
+    assert "warning" not in result.stderr
 
 
 def test_real_mise(user):
@@ -201,6 +203,13 @@ def test_ssh_agent(user):
     assert visible == ["config", "id_ed25519.pub", "known_hosts"]
     settings = user.sandbox("ssh", "-G", "work").stdout
     assert "port 2222\n" in settings and "sockets" not in settings
+    user.write("~/.ssh/config", "Include config.d/* ~/outside id_ed25519\nIdentityAgent ~/own\n")
+    user.write("~/.ssh/config.d/work", "Include ~/.ssh/more\n")
+    user.write("~/.ssh/more", "Host work\n  Port 2223\n")
+    user.write("~/outside", "# secret")
+    settings = user.sandbox("ssh", "-G", "work").stdout
+    assert "port 2223\n" in settings and "identityagent SSH_AUTH_SOCK\n" in settings
+    assert user.sandbox_sh("cat ~/outside ~/.ssh/id_ed25519").stdout == ""
     assert "no running agent" in user.sandbox("true", env={"SSH_AUTH_SOCK": None}).stderr
 
 
@@ -244,3 +253,37 @@ def test_a_nixos_layout(user, machine):
         os.unlink(f"/usr/bin/{name}")
     user.env["PATH"] = "/usr/local/bin:/run/current-system/sw/bin"
     assert user.sandbox("ls", "/nix").stdout == "store\n"
+
+
+def test_a_time_zone_in_a_file(dev):
+    zone = dev.write("~/zone", Path("/usr/share/zoneinfo/Asia/Tokyo").read_bytes())
+    for value in (f":{zone}", "Asia/Tokyo"):
+        assert dev.sandbox("date", "+%Z", env={"TZ": value}).stdout == "JST\n"
+
+
+@pytest.mark.parametrize("variable, folder", [
+    ("TMPDIR", "~/tmp"), ("TMPDIR", "/scratch/job"), ("XDG_RUNTIME_DIR", "/run/user/1000")])
+def test_a_passed_temporary_folder_is_there_and_fresh(user, variable, folder):
+    hosts = user.write(f"{folder}/hosts-own")
+    user.config(f"pass-env = {variable}")
+    result = user.sandbox_sh(f"touch ${variable}/new; ls ${variable}", env={variable: hosts.parent})
+    assert (result.stdout, result.stderr) == ("new\n", "")
+    assert os.listdir(hosts.parent) == ["hosts-own"]
+
+
+def test_a_toolchain_named_by_the_real_path_of_a_linked_home(dev, machine):
+    on_path(dev, rustup(dev))
+    home = machine.root.symlink("/home/link", dev.home)
+    assert dev.sandbox("tool", env={"HOME": home}).stdout == "works"
+
+
+def test_pnpm_on_path_still_has_a_store(dev):
+    on_path(dev, dev.mkdir("~/.local/share/pnpm"))
+    dev.sandbox_sh("mkdir -p ${PNPM_HOME:-~/.local/share/pnpm}/store", check=True)
+    assert not dev.path("~/.local/share/pnpm/store").exists()
+
+
+def test_zsh_starts_without_its_questionnaire(dev):
+    terminal = dev.pty("claude-sandbox", "shell", env={"SHELL": "/usr/bin/zsh"})
+    terminal.send("exit 3\n")
+    assert terminal.wait() == 3 and b"zsh-newuser-install" not in terminal.output

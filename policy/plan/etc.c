@@ -1,0 +1,59 @@
+/* An /etc that is made of symlinks, as configuration managers and stateless systems leave it. */
+#include <sys/stat.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/plan/parts.h"
+
+#define WHY "a link in /etc leads here"
+
+enum { DEPTH_MAX = 3 };
+
+/* Without these, programs go wrong with no sign of why. */
+static const char *const essentials[] = {
+    "/etc/passwd",    "/etc/group",         "/etc/hosts",
+    "/etc/localtime", "/etc/nsswitch.conf", "/etc/ssl/certs/ca-certificates.crt",
+};
+
+/* File by file, so that what only root may read stays out. */
+static void follow(struct plan *plan, const char *path, int depth)
+{
+    struct resolved real = links_resolve(plan->links, path);
+    struct strings names;
+    if (S_ISREG(real.mode) && real.links.count && (real.mode & S_IROTH))
+        plan_expose_tool(plan, path, WHY);
+    if (S_ISDIR(real.mode) && (real.mode & S_IXOTH) && !real.suspect && depth < DEPTH_MAX &&
+        list_folder(AT_FDCWD, real.path, &names) == 0)
+        vec_each (name, &names)
+            follow(plan, path_join(path, *name), depth + 1);
+}
+
+int plan_etc_links(struct plan *plan)
+{
+    array_each (path, essentials)
+        follow(plan, *path, DEPTH_MAX);
+    return 0;
+}
+
+void plan_managed_folder(struct plan *plan, const char *path)
+{
+    follow(plan, path, 0);
+}
+
+void plan_add_managed_file(struct plan *plan, const char *path, const char *content,
+                           const char *why)
+{
+    /* Our folder takes the place of a symlink to one, so it gets links to all that lies there. */
+    for (const char *step = path; !str_eq(path_parent(step), "/etc"); step = path_parent(step)) {
+        const char *folder = path_parent(step);
+        struct resolved real = links_resolve(plan->links, folder);
+        struct strings names;
+        if (!real.links.count || real.suspect || list_folder(AT_FDCWD, real.path, &names) < 0)
+            continue;
+        vec_each (name, &names)
+            if (!str_eq(*name, path_name(step)))
+                plan_add(plan, (struct mount){MOUNT_LINK, path_join(folder, *name),
+                                              path_join(real.path, *name), .why = WHY});
+    }
+    plan_add_file(plan, path, content, why);
+}
