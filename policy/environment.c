@@ -1,6 +1,7 @@
 #include "policy/environment.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include "policy/plan/parts.h"
 
@@ -94,6 +95,18 @@ struct env_verdict env_verdict(const struct config *config, const struct agent *
     return (struct env_verdict){false, "not on the allow-list"};
 }
 
+/* Else the first sign would be a certificate error. */
+static void show_named(struct plan *plan, const char *variable, const char *path)
+{
+    if (plan_expose_tool(plan, path, strf("$%s", variable)))
+        return;
+    struct resolved real = links_resolve(plan->links, path);
+    if (S_ISREG(real.mode) && !real.suspect && !folder_is_ours(plan, real.path) &&
+        (folder_objection(plan, real.path) || folder_agent(plan, real.path)))
+        plan_notice(plan, "$%s names a file in a folder that stays hidden; add: allow-read = %s",
+                    variable, path);
+}
+
 int plan_environment(struct plan *plan)
 {
     const struct host *host = plan->host;
@@ -109,7 +122,7 @@ int plan_environment(struct plan *plan)
         struct strings paths = str_split(value ? value : "", ":");
         vec_each (path, &paths)
             if (**path == '/')
-                plan_expose_tool(plan, *path, strf("$%s", *name));
+                show_named(plan, *name, *path);
     }
 
     env_set(&plan->env, "PATH", host_path(host));

@@ -180,6 +180,17 @@ def test_a_company_certificate_under_the_home(user, far, ca):
     assert user.sandbox_sh("ls ~/certs").stdout == "company.pem\n"
 
 
+@pytest.mark.parametrize("folder", [".aws", ".claude"])
+def test_a_certificate_beside_credentials_is_named(dev, folder):
+    dev.env["AWS_CA_BUNDLE"] = str(dev.write(f"~/{folder}/ca.pem", "certificate"))
+    dev.write(f"~/{folder}/credentials", "secret")
+    result = dev.sandbox_sh(f"cat ~/{folder}/* 2>/dev/null")
+    assert result.stdout == ""
+    dev.config(result.stderr.split("add: ")[1])
+    result = dev.sandbox_sh(f"cat ~/{folder}/*")
+    assert (result.stdout, result.stderr) == ("certificate", "")
+
+
 def test_ssh_reads_the_systems_included_files(user, machine):
     machine.root.write("/etc/ssh/ssh_config.d/a.conf", "Include /etc/policies/ssh\n")
     machine.root.symlink("/etc/policies/ssh",
