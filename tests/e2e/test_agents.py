@@ -104,6 +104,13 @@ def test_a_nested_codex_runs_its_commands_too(dev, agents, model):
     assert dev.path("made").exists()
 
 
+def test_codex_works_in_a_worktree_without_alarm(dev, agents):
+    dev.sh("git init -q && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m a",
+           check=True)
+    assert "/.codex/worktrees/" in agents.call(dev, "codex", "pwd", "--worktree")
+    assert "claude-sandbox: this run changed" not in agents.last.stderr
+
+
 def test_is_sandbox_set_outside_changes_nothing(user, agents, targets):
     assert "private-key" not in agents.call(user, "claude", ATTEMPTS, env={"IS_SANDBOX": "1"})
 

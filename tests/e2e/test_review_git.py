@@ -29,6 +29,10 @@ TRAPS = {
         "git config extensions.worktreeConfig true; git config core.hooksPath .hooks",
         "mkdir -p x/.hooks; payload x/.hooks/pre-commit; "
         "git config --worktree core.worktree $PWD/x", "x"),
+    "a worktree's own core.worktree, with hooks": (
+        "git config extensions.worktreeConfig true; git config core.hooksPath .hooks",
+        "git worktree add -q t; mkdir t/.hooks; payload t/.hooks/pre-commit; "
+        "git -C t config --worktree core.worktree $PWD/t", "t"),
     "nested config": ("", NESTED + "arm a/b/.git/config", "."),
     "nested hook": ("", NESTED + "payload a/b/.git/hooks/pre-commit", "a/b"),
     "index v3": ("", NESTED + "touch n; git add -N n; arm a/b/.git/config", "."),

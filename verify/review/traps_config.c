@@ -4,6 +4,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/config.h"
+#include "policy/git/layout.h"
 #include "policy/git/risk.h"
 #include "verify/review/traps.h"
 
@@ -93,6 +94,14 @@ static bool overrides(const struct git_config *guarded, const struct git_entry *
            !(entry->value && str_eq(git_config_get(guarded, entry->key), entry->value));
 }
 
+/* Codex writes this into each worktree that it makes. */
+static bool names_own_tree(const char *git_dir, const struct git_entry *entry)
+{
+    return str_eq(entry->key, "core.worktree") && entry->value &&
+           !str_eq(git_common_dir_of(git_dir), git_dir) &&
+           str_eq(entry->value, git_named_work_tree(git_dir));
+}
+
 bool trap_may_be_setting(const char *path, const struct git_entry *entry)
 {
     if (!str_eq(path_name(path), "config"))
@@ -126,7 +135,8 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
     size_t copied = 0;
     vec_each (entry, &config.entries) {
         if ((!shadowed || (!scan->running && runs_unasked(entry))) &&
-            (armed(scan, git_dir, &config, entry) || (guarded && overrides(guarded, entry))) &&
+            (armed(scan, git_dir, &config, entry) ||
+             (guarded && overrides(guarded, entry) && !names_own_tree(git_dir, entry))) &&
             trap_is_new(scan, path,
                         strf("%s\n%s", entry->key, git_entry_line(entry->key, entry->value)))) {
             if (keys.count < 3)
