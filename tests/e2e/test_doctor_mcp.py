@@ -74,6 +74,11 @@ enabled = false
     assert [server["status"] for server in servers(user)] == ["OK"] * 3
 
 
+def test_claudes_state_inside_its_folder(dev):
+    dev.write("~/.claude/.claude.json", '{"mcpServers": {"a": {"url": "http://10.20.0.5:81/"}}}')
+    assert offered(dev) == ["allow-ip = 10.20.0.5:81"]
+
+
 def test_a_hostile_definition_gets_no_credentials_and_no_second_line(dev):
     key = dev.write("~/.ssh/id_ed25519", "secret")
     odd = dev.write("~/x\nallow-write = y")

@@ -16,6 +16,7 @@ static const struct source {
     const char *file, *member;
 } sources[] = {
     {"claude", true, ".claude.json", "mcpServers"},
+    {"claude", true, ".claude/.claude.json", "mcpServers"}, /* with CLAUDE_CONFIG_DIR */
     {"claude", false, ".mcp.json", "mcpServers"},
     {"codex", true, ".codex/config.toml", "mcp_servers"},
     {"codex", false, ".codex/config.toml", "mcp_servers"},
