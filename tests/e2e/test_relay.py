@@ -8,6 +8,8 @@ import pytest
 from world.user import wait_for
 
 RUN = ("claude-sandbox", "run", "--")
+# Not sh, which loses a Ctrl-C that comes while it starts sleep.
+SLEEPER = r"""perl -e 'print 6 * 7, "\n"; sleep 100'"""
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def test_line_ends_are_as_without_the_sandbox(dev, line):
 
 
 def test_ctrl_c(shell):
-    shell.send("claude-sandbox run -- sh -c 'echo $((6 * 7)); exec sleep 100'\n")
+    shell.send(f"claude-sandbox run -- {SLEEPER}\n")
     shell.expect("42")
     shell.send("\x03")
     shell.expect("ready> ")
@@ -48,9 +50,9 @@ def test_ctrl_c(shell):
 
 @pytest.mark.parametrize("redirect", ["", "</dev/null"])
 def test_ctrl_c_ends_the_calling_script(user, redirect):
-    terminal = user.pty("bash", "-c", "for i in 1 2; do claude-sandbox run -- sh -c "
-                        f"'echo up; exec sleep 100' {redirect}; done; echo went on")
-    terminal.expect("up")
+    terminal = user.pty("bash", "-c", "for i in 1 2; do claude-sandbox run -- "
+                        f"{SLEEPER} {redirect}; done; echo went on")
+    terminal.expect("42")
     terminal.send("\x03")
     assert terminal.wait() == -signal.SIGINT
 
