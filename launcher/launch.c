@@ -117,7 +117,7 @@ static void on_sandbox(int fd, short events, void *context)
     } else if (event == SANDBOX_FAILED) {
         run_abort(&self->run);
     } else {
-        self->run.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        self->run.status = shell_status(status);
         self->died_of_sigint = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
         self->ended = true;
     }

@@ -119,7 +119,7 @@ static struct statements split_statements(const char *text)
 
 const char *codex_managed_config(const char *original, enum own_sandbox own)
 {
-    const char *after_mark = str_after(original, "\xef\xbb\xbf");
+    const char *after_mark = str_after(original, UTF8_BOM);
     struct statements all = split_statements(after_mark ? after_mark : original);
     struct buffer kept = {0};
     bool daemon_settled = false;

@@ -178,7 +178,7 @@ static int build(struct init *init, const struct init_start *start)
         return -1;
     if (jailed && unshare(CLONE_NEWNET) < 0)
         return fail("cannot create the network namespace: %s", userns_obstacle(errno));
-    if (await_maps(init) < 0 || (jailed && jail_build(plan, init->setup->jail_channel) < 0))
+    if (await_maps(init) < 0 || (jailed && jail_build(init->setup->jail_channel) < 0))
         return -1;
     /* Comforts, which a container with a read-only /proc/sys goes without. Claude Code keys some of
      * its state by PID, so parallel runs should not all have the same. */

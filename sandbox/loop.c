@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <stdint.h>
-#include <time.h>
 
+#include "policy/base/clock.h"
 #include "policy/base/error.h"
 #include "policy/base/memory.h"
 
@@ -20,13 +20,6 @@ struct watch {
 static struct watch *watches;
 static size_t slots;
 static uint64_t serial;
-
-static int64_t now_ms(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
-}
 
 static void add(struct watch watch)
 {
@@ -71,7 +64,7 @@ void loop_after(int milliseconds, loop_handler *handler, void *context)
 {
     loop_cancel(handler, context);
     add((struct watch){
-        .fd = -1, .due = now_ms() + milliseconds, .handler = handler, .context = context});
+        .fd = -1, .due = monotonic_ms() + milliseconds, .handler = handler, .context = context});
 }
 
 int loop_turn(void)
@@ -79,7 +72,7 @@ int loop_turn(void)
     size_t count = slots;
     uint64_t newest = serial;
     AUTO_FREE struct pollfd *polled = xcalloc(count, sizeof *polled);
-    int64_t now = now_ms(), wait = -1;
+    int64_t now = monotonic_ms(), wait = -1;
     for (size_t i = 0; i < count; i++) {
         const struct watch *watch = &watches[i];
         polled[i] = (struct pollfd){.fd = watch->handler ? watch->fd : -1, .events = watch->events};
@@ -89,7 +82,7 @@ int loop_turn(void)
     if (poll(polled, count, (int)wait) < 0)
         return errno == EINTR ? 0 : fail_errno("cannot wait for events");
 
-    now = now_ms();
+    now = monotonic_ms();
     for (size_t i = 0; i < count; i++) {
         struct watch watch = watches[i];
         bool fires = watch.fd < 0 ? watch.due <= now : polled[i].revents != 0;

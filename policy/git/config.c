@@ -145,7 +145,7 @@ int git_config_parse(struct git_config *config, const char *name, const char *te
     struct cursor cursor = {.text = text, .size = size};
     struct buffer section = {0};
     size_t spelled_out = 0;
-    if (size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3))
+    if (size >= 3 && !memcmp(text, UTF8_BOM, 3))
         cursor.at = 3;
     while (!cursor.ended) {
         size_t start = cursor.at;

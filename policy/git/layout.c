@@ -6,12 +6,6 @@
 #include "policy/base/path.h"
 #include "policy/git/config.h"
 
-static const char *real_path(const char *path)
-{
-    char real[PATH_MAX];
-    return realpath(path, real) ? strf("%s", real) : NULL;
-}
-
 /* Follows a one-line file that holds a path, which may be relative to the file's folder. */
 static const char *follow(const char *folder, const char *name, const char *prefix)
 {
@@ -78,7 +72,7 @@ const char *git_dir_of(const char *folder)
     const char *path = path_join(folder, ".git");
     if (!is_folder(path))
         path = follow(folder, ".git", "gitdir: ");
-    path = path ? real_path(path) : NULL;
+    path = path ? canonical_path(path) : NULL;
     return path && git_is_git_dir(path) ? path : NULL;
 }
 
@@ -88,7 +82,7 @@ const char *git_common_dir_of(const char *git_dir)
     if (!str_eq(path_name(list), "worktrees"))
         return git_dir;
     const char *named = follow(git_dir, "commondir", "");
-    return named && str_eq(real_path(named), owner) && git_is_git_dir(owner) ? owner : git_dir;
+    return named && str_eq(canonical_path(named), owner) && git_is_git_dir(owner) ? owner : git_dir;
 }
 
 const char *git_named_work_tree(const char *git_dir)
@@ -110,6 +104,6 @@ const char *git_named_work_tree(const char *git_dir)
 const char *git_work_tree_of(const char *git_dir)
 {
     const char *named = git_named_work_tree(git_dir);
-    const char *tree = named ? real_path(named) : NULL;
+    const char *tree = named ? canonical_path(named) : NULL;
     return tree && str_eq(git_dir_of(tree), git_dir) ? tree : NULL;
 }

@@ -15,9 +15,8 @@ static int send_sockets(int channel, struct message_fds *fds)
     return result < 0 ? fail_errno("cannot reach the network broker") : 0;
 }
 
-int jail_build(const struct plan *plan, int channel)
+int jail_build(int channel)
 {
-    (void)plan;
     struct message_fds fds = {0};
     return sockets_open(&fds) < 0 ? -1 : send_sockets(channel, &fds);
 }

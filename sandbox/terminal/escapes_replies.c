@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <poll.h>
 #include <termios.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "policy/base/clock.h"
 #include "policy/base/file.h"
 
 /* A terminal that has answered before is worth a longer wait. */
@@ -13,13 +13,6 @@ enum { PATIENCE_MS = 500, PATIENCE_PROVEN_MS = 2000, LONGEST_DRAIN_MS = 5000 };
 
 /* The mouse in its five ways, focus, the colour scheme and the window's size. */
 static const unsigned reporting_modes[] = {9, 1000, 1001, 1002, 1003, 1004, 2031, 2048};
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 /* True if it switches on a report that terminals send at once. */
 static bool track_modes(struct replies *replies, const char *sequence)
@@ -49,7 +42,7 @@ void replies_expect(struct replies *replies, const char *sequence, enum escape_v
     if (verdict == ESCAPE_PASS)
         return;
     if (wrapped)
-        replies->unordered_until = now_ms() + PATIENCE_MS;
+        replies->unordered_until = monotonic_ms() + PATIENCE_MS;
     else if (verdict == ESCAPE_FENCE)
         replies->fence_needed = ++replies->fences_sent;
     else
@@ -93,8 +86,8 @@ void replies_stop_reports(struct replies *replies, int terminal)
 
 static void discard_owed(struct replies *replies, int terminal)
 {
-    int64_t end = now_ms() + LONGEST_DRAIN_MS;
-    for (int64_t now; (now = now_ms()) < end;) {
+    int64_t end = monotonic_ms() + LONGEST_DRAIN_MS;
+    for (int64_t now; (now = monotonic_ms()) < end;) {
         int64_t wait = replies->unordered_until - now;
         if (replies->fences_answered < replies->fence_needed)
             wait = replies->fences_answered ? PATIENCE_PROVEN_MS : PATIENCE_MS;
@@ -115,7 +108,7 @@ void replies_drain(struct replies *replies, int terminal)
 {
     struct termios saved;
     if ((replies->fences_answered >= replies->fence_needed &&
-         replies->unordered_until <= now_ms()) ||
+         replies->unordered_until <= monotonic_ms()) ||
         !ours(terminal) || tcgetattr(terminal, &saved) < 0)
         return;
     /* The relay leaves the terminal cooked when only the output goes to it. */

@@ -4,7 +4,6 @@
 
 #define SPACE " \t\r\n"
 #define DIGITS "0123456789"
-#define BOM "\xef\xbb\xbf"
 
 enum { DEPTH_MAX = 200 };
 
@@ -93,7 +92,7 @@ static bool skip_value(const char **at, int depth)
 
 int json_edit_check(const char *text, size_t size)
 {
-    const char *at = str_after(text, BOM) ? text + strlen(BOM) : text;
+    const char *at = str_after(text, UTF8_BOM) ? text + strlen(UTF8_BOM) : text;
     skip_run(&at, SPACE);
     bool object = *at == '{', valid = skip_value(&at, 0);
     if (valid)

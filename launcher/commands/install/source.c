@@ -67,12 +67,6 @@ const char *release_in(const char *text)
     return NULL;
 }
 
-static const char *real_path(const char *path)
-{
-    AUTO_FREE char *real = realpath(path, NULL);
-    return real ? strf("%s", real) : NULL;
-}
-
 bool is_native(const char *path)
 {
     char magic[SELFMAG];
@@ -106,7 +100,7 @@ static enum recognition inspect_native(struct source *source, const struct agent
                                        const struct shape *shape, const char *package)
 {
     for (const char *const *place = shape->native; *place; place++) {
-        const char *given = path_join(package, *place), *path = real_path(given);
+        const char *given = path_join(package, *place), *path = canonical_path(given);
         if (path && source->owner == 0)
             source->owner = path_controller(given);
         if (path && is_native(path))
@@ -184,7 +178,7 @@ enum recognition source_inspect(struct source *source, const struct agent *agent
 
     *source = (struct source){.path = path, .owner = path_controller(path)};
     ACT_AS(source->owner);
-    const char *real = real_path(path);
+    const char *real = canonical_path(path);
     if (!real) {
         failure_set_errno("cannot read %s", path);
         return SOURCE_FOREIGN;
