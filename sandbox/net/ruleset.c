@@ -17,7 +17,7 @@
 #define TABLE "jail"
 #define CHAIN "prerouting"
 
-enum { PRIORITY_MANGLE = -150 };
+enum { PRIORITY_MANGLE = -150, NO_LISTENER_PORT = 1 };
 
 static void *or_abort(void *object)
 {
@@ -120,10 +120,11 @@ static void set_register(struct nftnl_rule *rule, int which, const void *value, 
 }
 
 /* The expression skips packets of the other family. */
-static void end_with_tproxy(struct batch *batch, struct nftnl_rule *rule, const struct address *to)
+static void end_with_tproxy(struct batch *batch, struct nftnl_rule *rule, const struct address *to,
+                            uint16_t port)
 {
     set_register(rule, NFT_REG_1, address_bytes(to), address_size(to));
-    set_register(rule, NFT_REG_2, &(uint16_t){htons(LISTENER_PORT)}, 2);
+    set_register(rule, NFT_REG_2, &(uint16_t){htons(port)}, 2);
     struct nftnl_expr *expression = add(rule, "tproxy");
     nftnl_expr_set_u32(expression, NFTNL_EXPR_TPROXY_FAMILY, family_of(to));
     nftnl_expr_set_u32(expression, NFTNL_EXPR_TPROXY_REG_ADDR, NFT_REG_1);
@@ -148,7 +149,8 @@ static void add_table_and_chain(struct batch *batch)
     nftnl_chain_free(chain);
 }
 
-static void accept_all_but_syn(struct batch *batch)
+/* Of the flags, only SYN and ACK are looked at. */
+static struct nftnl_rule *start_flags_rule(enum nft_cmp_ops how, uint8_t flags)
 {
     struct nftnl_rule *rule = start_rule(IPPROTO_TCP);
     load(rule, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct tcphdr, th_flags), 1);
@@ -158,8 +160,8 @@ static void accept_all_but_syn(struct batch *batch)
     nftnl_expr_set_u32(expression, NFTNL_EXPR_BITWISE_LEN, 1);
     nftnl_expr_set(expression, NFTNL_EXPR_BITWISE_MASK, &(uint8_t){TH_SYN | TH_ACK}, 1);
     nftnl_expr_set(expression, NFTNL_EXPR_BITWISE_XOR, &(uint8_t){0}, 1);
-    compare(rule, NFT_CMP_NEQ, &(uint8_t){TH_SYN}, 1);
-    end_rule(batch, rule, NF_ACCEPT, NULL);
+    compare(rule, how, &flags, 1);
+    return rule;
 }
 
 static void accept_destination(struct batch *batch, const struct address *address, size_t size)
@@ -174,11 +176,17 @@ void ruleset_prepare(struct batch *batch, const struct net_policy *net, bool ipv
     const struct address *listeners[] = {&listener_address4, &listener_address6};
     add_request(batch, NFNL_MSG_BATCH_BEGIN, "nf_tables");
     add_table_and_chain(batch);
-    accept_all_but_syn(batch);
+    /* The client's first bytes can arrive on one CPU while the handshake ends on another. The
+     * kernel's look-up may then miss the socket, and it would reset the connection. This look-up
+     * comes first: what it finds is kept, and after a miss the socket is there for the next. */
+    for (int i = 0; i <= ipv6; i++)
+        end_with_tproxy(batch, start_flags_rule(NFT_CMP_EQ, TH_ACK), listeners[i],
+                        NO_LISTENER_PORT);
+    end_rule(batch, start_flags_rule(NFT_CMP_NEQ, TH_SYN), NF_ACCEPT, NULL);
     for (int i = 0; i <= ipv6; i++) {
         struct nftnl_rule *rule = start_rule(IPPROTO_TCP);
         match_meta(rule, NFT_META_MARK, &(uint32_t){APPROVED_MARK}, 4);
-        end_with_tproxy(batch, rule, listeners[i]);
+        end_with_tproxy(batch, rule, listeners[i], LISTENER_PORT);
     }
     vec_each (local, &net->local_ports) {
         if (!ipv6 && address_family(&local->address) == AF_INET6)
@@ -195,6 +203,6 @@ void ruleset_prepare(struct batch *batch, const struct net_policy *net, bool ipv
     accept_destination(batch, &jail_address6, 16);
     end_with_log(batch, start_rule(IPPROTO_TCP));
     for (int i = 0; i <= ipv6; i++)
-        end_with_tproxy(batch, start_rule(IPPROTO_UDP), listeners[i]);
+        end_with_tproxy(batch, start_rule(IPPROTO_UDP), listeners[i], LISTENER_PORT);
     add_request(batch, NFNL_MSG_BATCH_END, NULL);
 }

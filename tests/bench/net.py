@@ -15,11 +15,10 @@ from pathlib import Path
 
 from timing import OURS, PASTA, table
 from world.addresses import PUBLIC
+from world.load import LOAD, serve_load
 from world.machine import Machine, fresh_machine
-from world.user import wait_for
 
 Rows = Iterator[list[str]]
-LOAD = "/usr/local/bin/net_load"
 JAIL_RESOLVER = "192.0.0.53"
 MEASURES = [("TCP upload (Gbit/s)", "upload", 500), ("TCP download (Gbit/s)", "download", 500),
             ("New connections a second, one at a time", "sequence", 2000),
@@ -37,14 +36,6 @@ time.sleep(3)  # until every buffer on the way is full
 print("ready", flush=True)
 time.sleep(60)
 """
-
-
-def start_servers(machine: Machine) -> None:
-    machine.compile("tests/bench/net_load.c", "-O2")
-    machine.root.write("/etc/resolv.conf", f"nameserver {PUBLIC}\n")
-    with machine.far.inside():
-        machine.root.popen(LOAD, "serve", PUBLIC)
-    wait_for(lambda: machine.dev.popen(LOAD, "dns", PUBLIC, 1).wait() == 0)
 
 
 def number(value: float) -> str:
@@ -160,7 +151,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     with fresh_machine() as machine:
-        start_servers(machine)
+        serve_load(machine)
+        machine.root.write("/etc/resolv.conf", f"nameserver {PUBLIC}\n")
         if options.only != "load":
             table([f"Network (median of {options.rounds})", "No sandbox", "claude-sandbox",
                    "bubblewrap + pasta", "Ours / no sandbox"], speed(machine, options.rounds))

@@ -2,9 +2,9 @@
 import re
 import subprocess
 
-from net import LOAD, start_servers
 from timing import BWRAP, OURS, Command, table
 from world.addresses import PUBLIC
+from world.load import LOAD, serve_load
 from world.machine import fresh_machine
 from world.user import User
 
@@ -49,7 +49,7 @@ def profile(user: User, command: Command, kinds: Kinds, process: str = "") -> di
 
 def main() -> None:
     with fresh_machine() as machine:
-        start_servers(machine)
+        serve_load(machine)
         loop = ["sh", "-ec", f'for _ in $(seq {LAUNCHES}); do "$@" true; done', "sh"]
         bwrap, ours = (profile(machine.dev, [*loop, *prefix], LAUNCH) for prefix in (BWRAP, OURS))
         table(["CPU time of a launch, ms", "bubblewrap", "claude-sandbox"],

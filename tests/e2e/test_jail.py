@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from net_helpers import DENIED, attempts, broker_pid, command, python
 from world import addresses as at
+from world.load import LOAD, serve_load
 from world.user import wait_for
 
 
@@ -237,6 +238,15 @@ def test_the_broker_is_confined_and_its_death_ends_the_run(user, machine):
     os.kill(int(proc.name), signal.SIGKILL)
     assert process.wait(20) == 125 and "network broker" in process.stderr.read()
     wait_for(lambda: not machine.processes())
+
+
+def test_bytes_sent_during_the_handshake_cause_no_reset(root, machine):
+    """perf's interrupts widen a race in the kernel, to one connection in about a thousand."""
+    interrupted = "perf record --quiet -g -e cpu-clock -c 30000 -o /dev/null --".split()
+    if len(os.sched_getaffinity(0)) < 2 or root.run(*interrupted, "true").returncode:
+        pytest.skip("the race needs two CPUs and perf events")
+    serve_load(machine)
+    root.run(*interrupted, "claude-sandbox", "run", LOAD, "sequence", at.PUBLIC, 8000, check=True)
 
 
 def test_past_the_limit_new_connections_are_refused_and_old_ones_live(dev, far):
