@@ -1,6 +1,7 @@
 #include "sandbox/net/relay.h"
 
 #include <errno.h>
+#include <linux/sock_diag.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -9,7 +10,7 @@
 /* Pipes count against a quota for the whole user, so they are few, and closed when idle. Without
  * one, and for small messages, bytes are copied. */
 enum { PIPES_MAX = 4, PIPE_BYTES = 1 << 20, PIPE_IDLE_MS = 1000 };
-enum { COPY_BYTES = 1 << 16, BULK_BYTES = 1 << 14, ROUNDS = 4 };
+enum { COPY_BYTES = 1 << 16, BULK_BYTES = 1 << 14, ROUNDS = 4, OVERHEAD_SHARE = 8 };
 
 static struct pipe {
     int fds[2];
@@ -129,12 +130,26 @@ static void spend(struct end *from, size_t size)
     from->bulk = size >= BULK_BYTES;
 }
 
+/* Only the first pipe takes more than the socket will at once, or stalled peers would hold all. */
+static size_t splice_room(const struct end *to)
+{
+    if (!pipes[0].busy)
+        return PIPE_BYTES;
+    uint32_t memory[SK_MEMINFO_VARS] = {0};
+    getsockopt(to->watch.fd, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){sizeof memory});
+    uint32_t limit = memory[SK_MEMINFO_SNDBUF], queued = memory[SK_MEMINFO_WMEM_QUEUED];
+    size_t room = limit > queued ? limit - queued : 0;
+    room -= room / OVERHEAD_SHARE;
+    return room < PIPE_BYTES ? room : PIPE_BYTES;
+}
+
 /* splice cannot tell the end of a stream from an urgent mark, so recv has the last word. */
 static bool take_by_splice(struct end *from)
 {
-    if (!from->bulk || !(from->pipe = borrow_pipe()))
+    size_t room = from->bulk ? splice_room(other(from)) : 0;
+    if (room < BULK_BYTES || !(from->pipe = borrow_pipe()))
         return false;
-    ssize_t size = splice(from->watch.fd, NULL, from->pipe->fds[1], NULL, allowed(from, PIPE_BYTES),
+    ssize_t size = splice(from->watch.fd, NULL, from->pipe->fds[1], NULL, allowed(from, room),
                           SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
     if (size > 0) {
         from->waiting = size;

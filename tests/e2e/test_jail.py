@@ -249,6 +249,21 @@ def test_bytes_sent_during_the_handshake_cause_no_reset(root, machine):
     root.run(*interrupted, "claude-sandbox", "run", LOAD, "sequence", at.PUBLIC, 8000, check=True)
 
 
+def test_stalled_downloads_leave_pipes_for_others(dev, machine):
+    serve_load(machine)
+    process = dev.popen(*command(f"""
+        import time
+        peers = [dial("{at.PUBLIC}", 7004) for _ in range(8)]
+        time.sleep(1)  # until the buffers on the way are full
+        print(all(peer.recv(1) for peer in peers), flush=True)
+        time.sleep(100)
+    """))
+    assert process.stdout.readline() == "True\n"
+    folder = Path(f"/proc/{broker_pid(machine)}/fd")
+    # It has four pipes, and closes those that are idle.
+    wait_for(lambda: sum("pipe:" in os.path.realpath(fd) for fd in folder.iterdir()) < 2 * 4)
+
+
 def test_past_the_limit_new_connections_are_refused_and_old_ones_live(dev, far):
     far.tcp(at.PUBLIC, 7)
     result = dev.run("prlimit", "--nofile=128", *command(f"""
