@@ -144,6 +144,27 @@ static bool made_by_user(struct links *links, struct link link)
     return true;
 }
 
+/* A plan's paths share their first steps, and each look would cost the launch a system call. */
+static bool look_at(struct links *links, const char *path, mode_t *mode)
+{
+    struct known_folders *known = links->known;
+    for (size_t i = 0; known && i < known->count; i++)
+        if (str_eq(known->at[i].path, path)) {
+            *mode = known->at[i].mode;
+            return true;
+        }
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return false;
+    *mode = status.st_mode;
+    if (known && S_ISDIR(*mode) && known->count < LENGTH(known->at) &&
+        strlen(path) < sizeof known->at->path) {
+        memcpy(known->at[known->count].path, path, strlen(path) + 1);
+        known->at[known->count++].mode = *mode;
+    }
+    return true;
+}
+
 struct resolved links_resolve(struct links *links, const char *path)
 {
     struct resolved result = {.path = "/", .exists = true, .mode = S_IFDIR};
@@ -152,12 +173,11 @@ struct resolved links_resolve(struct links *links, const char *path)
         size_t length = strcspn(path, "/");
         const char *next = path_clean(path_join(result.path, str_slice(path, length)));
         path += length;
-        struct stat status;
         bool searched = result.exists && S_ISDIR(result.mode);
-        result.exists = searched && lstat(next, &status) == 0;
+        result.mode = 0;
+        result.exists = searched && look_at(links, next, &result.mode);
         if (searched && !result.exists && errno == EACCES)
             result.closed = result.path;
-        result.mode = result.exists ? status.st_mode : 0;
         if (!S_ISLNK(result.mode)) {
             result.path = next;
             continue;

@@ -13,12 +13,22 @@ struct link {
 };
 struct link_list VEC(struct link);
 
+struct known_folders {
+    struct {
+        char path[124];
+        mode_t mode;
+    } at[32];
+    size_t count;
+};
+
 struct links {
     struct strings workspaces; /* every other host folder that was ever writable */
     struct strings state;      /* the agents' state folders that were */
     struct link_list trusted;  /* links in those that the user made */
     const char *activity;
     bool changed; /* the ledger needs saving */
+    /* Only while the plan is built. Mounting refuses a folder that has become a symlink since. */
+    struct known_folders *known;
 };
 
 int links_load(struct links *links, const struct host *host);

@@ -63,8 +63,11 @@ int plan_build(struct plan *plan, const struct host *host, const struct config *
         vec_push(&plan->notices, *notice);
     if (links_load(plan->links, host) < 0)
         return -1;
+    int result = 0;
+    plan->links->known = &(struct known_folders){0};
     array_each (part, parts)
-        if (!(part->personal && request->throwaway) && part->add(plan) < 0)
-            return -1;
-    return 0;
+        if (result == 0 && !(part->personal && request->throwaway))
+            result = part->add(plan) < 0 ? -1 : 0;
+    plan->links->known = NULL;
+    return result;
 }
