@@ -83,7 +83,8 @@ def _remove_cgroup(cgroup: Path) -> None:
     (cgroup / "cgroup.kill").write_text("1")
     wait_for(lambda: "populated 0" in (cgroup / "cgroup.events").read_text())
     for folder, _, _ in os.walk(cgroup, topdown=False):
-        os.rmdir(folder)
+        with contextlib.suppress(FileNotFoundError):  # the engine removes its own meanwhile
+            os.rmdir(folder)
 
 
 class Docker(Engine):
