@@ -20,7 +20,8 @@ from world.machine import Machine, fresh_machine
 
 Rows = Iterator[list[str]]
 JAIL_RESOLVER = "192.0.0.53"
-MEASURES = [("TCP upload (Gbit/s)", "upload", 500), ("TCP download (Gbit/s)", "download", 500),
+MEASURES = [("TCP upload, with {} (Gbit/s)", "upload", 500),
+            ("TCP download (Gbit/s)", "download", 500),
             ("New connections a second, one at a time", "sequence", 2000),
             ("TCP request and reply (µs)", "tcp", 250), ("UDP round trip (µs)", "udp", 250),
             ("DNS round trip (µs)", "dns", 250)]
@@ -54,13 +55,17 @@ def measure(machine: Machine, wrapper: list[str], mode: str, amount: int) -> flo
 def speed(machine: Machine, rounds: int) -> Rows:
     """The contenders take turns, so that a busy moment hits them alike."""
     wrappers = [[], OURS] + [PASTA] * bool(shutil.which("pasta") and shutil.which("bwrap"))
-    for title, mode, amount in MEASURES:
+    usual = Path("/proc/sys/net/ipv4/tcp_congestion_control").read_text().strip()
+    # An upload depends on the host's congestion control. Every kernel has Reno.
+    for title, mode, amount, congestion in [(*MEASURES[0], "reno"),
+                                            *((*row, usual) for row in MEASURES)]:
+        machine.near.sysctl("net.ipv4.tcp_congestion_control", congestion)
         samples = [[measure(machine, wrapper, mode, amount) for wrapper in wrappers]
                    for _ in range(rounds)]
         medians = [None if None in column else statistics.median(column)
                    for column in zip(*samples)]
         cells = [number(median) if median else "failed" for median in medians] + ["not installed"]
-        yield [title, *cells[:3], f"{medians[1] / medians[0]:.2f}"]
+        yield [title.format(congestion), *cells[:3], f"{medians[1] / medians[0]:.2f}"]
 
 
 class Shell:
