@@ -122,7 +122,7 @@ def trouble(machine: Machine) -> Rows:
     shell = Shell(machine)
 
     def figures() -> list[str]:
-        return [number(float(shell.ask(f"{LOAD} {words} 500")))
+        return [number(statistics.median(float(shell.ask(f"{LOAD} {words} 250")) for _ in range(5)))
                 for words in (f"tcp {PUBLIC}", f"dns {JAIL_RESOLVER}", f"download {PUBLIC}")]
     calm = figures()
     machine.dev.write("trouble.py", TROUBLE)
