@@ -88,15 +88,17 @@ def test_through_a_multiplexer(dev, machine, program, wrapped):
     long_copy = r"\033]52;c;" + "QUJD" * 150
     pieces = wrap(long_copy) + wrap("QUJD" * 100 + r"\007") if program == "screen" else \
         wrap(long_copy + "QUJD" * 100 + r"\007")
-    dev.write("emit", f"echo begun; read x; printf '{wrap(COPY)}{wrap(READ)}{pieces}'; "
-                      "echo finished; read x")
+    dev.write("emit", f"echo begun; while read x; do printf '{wrap(COPY)}{wrap(READ)}{pieces}'; "
+                      'echo "finished-$x"; done')
     command = [*RUN * wrapped, "sh", "emit"]
     dev.write("~/.tmux.conf", "set -g allow-passthrough on\n")
     terminal = dev.pty(*{"tmux": ["tmux", "new"], "screen": ["screen", "-q"]}[program], *command,
                        env={"SCREENDIR": dev.home / "screens"})
     terminal.expect("begun")
-    terminal.send("\r")
-    terminal.expect("finished")
+    for attempt in range(3):  # tmux passes nothing on while a redraw is due
+        terminal.send(f"{attempt}\r")
+        terminal.expect(f"finished-{attempt}")
+        time.sleep(0.1)
     assert b"\033]52;c;aGVsbG8=\007" in terminal.output
     assert b"\033]52;c;" + b"QUJD" * 250 + b"\007" in terminal.output
     assert (b"52;c;?" in terminal.output) != wrapped
