@@ -114,10 +114,11 @@ def test_a_held_lock_is_respected_and_named(dev):
 
 def test_parallel_runs_lose_nothing_and_keep_their_covers(user, config):
     inode = config.stat().st_ino
-    runs = [user.popen("claude-sandbox", "run", "--", "git", "remote", "add", f"r{i}", URL)
-            for i in range(10)]
-    assert [run.communicate(timeout=60)[1] for run in runs] == [""] * 10
-    assert len(git(user, "remote").split()) == 10
+    for first in range(0, 200, 10):
+        runs = [user.popen("claude-sandbox", "run", "--", "git", "remote", "add", f"r{i}", URL)
+                for i in range(first, first + 10)]
+        assert [run.communicate(timeout=60)[1] for run in runs] == [""] * 10
+    assert len(git(user, "remote").split()) == 200
     assert config.stat().st_ino == inode
 
 

@@ -8,7 +8,7 @@
 #include "policy/base/path.h"
 #include "verify/review/copies.h"
 
-enum { LISTED_MAX = 2000, BULK_MAX = 20000 };
+enum { LISTED_MAX = 2000, BULK_MAX = 20000, COPY_ATTEMPTS = 5 };
 
 static const struct field scope_fields[] = {
     FIELD(scope, roots, FIELD_TEXTS),       FIELD(scope, places, FIELD_TEXTS),
@@ -111,8 +111,16 @@ static void keep(struct baseline *baseline, struct sight sight)
 {
     if (!sight.mode || S_ISDIR(sight.mode) || baseline_file(baseline, sight.path))
         return;
-    if (S_ISREG(sight.mode))
-        sight.copy = copies_keep(baseline->folder, &sight, &baseline->copied);
+    /* A parallel run may write the file between the look and the copy, which would not fit it. */
+    for (int attempt = 1; S_ISREG(sight.mode); attempt++) {
+        bool made = false;
+        sight.copy = copies_keep(baseline->folder, &sight, &made);
+        baseline->copied |= made;
+        struct sight now = made && attempt < COPY_ATTEMPTS ? look(sight.path) : sight;
+        if (!S_ISREG(now.mode) || str_eq(now.stamp, sight.stamp))
+            break;
+        sight = now;
+    }
     vec_push(&baseline->files, sight);
 }
 

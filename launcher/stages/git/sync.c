@@ -87,7 +87,8 @@ static int write_host(const struct lock *lock, const char *name, const struct gi
         vec_push(&padded, '\n');
     if (write_all(lock->fd, text.at, text.size) < 0 || fsync(lock->fd) < 0)
         return fail_errno("cannot write %s", lock->name);
-    errno = text.size ? posix_fallocate(fd, 0, (off_t)text.size) : 0;
+    /* Without growing it: a reader would meet NULs. */
+    errno = text.size && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)text.size) < 0 ? errno : 0;
     if (errno == ENOSPC || errno == EDQUOT || write_all(fd, padded.at, padded.count) < 0 ||
         ftruncate(fd, (off_t)text.size) < 0 || fsync(fd) < 0)
         return fail_errno("cannot write %s", name);
