@@ -45,9 +45,12 @@ def test_only_the_proxy_leads_out(user, far, ca, proxy, cut_off):
             self.reply(f"{self.path} {len(self.body())} {self.headers['Proxy-Authorization']}\n")
     far.http(at.PUBLIC, 80, Site), far.http(at.PUBLIC, 443, Site, ca.server("public.example"))
     user.write("big", bytes(3 << 20))
-    script = f"{CURL} --data-binary @big public.example/a?b public.example/c https://public.example"
+    urls = "public.example/a?b public.example/c https://public.example"
+    script = f"{CURL} --data-binary @big {urls}"
     expected = "".join(f"{path} {3 << 20} None\n" for path in ("/a?b", "/c", "/"))
-    assert user.sh(script).stdout == "" and user.sh(script, env=proxy).stdout == expected
+    # Unsandboxed, one curl may reuse a connection that tinyproxy has closed without a word.
+    control = f"for url in {urls}; do {CURL} --data-binary @big $url; done"
+    assert user.sh(script).stdout == "" and user.sh(control, env=proxy).stdout == expected
     result = user.sandbox_sh(script, env=proxy)
     assert (result.stdout, result.stderr) == (expected, "")
 
