@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "policy/base/changes.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/loop.h"
@@ -130,23 +131,15 @@ static bool concerns_a_row(const char *name)
     return false;
 }
 
-static bool read_changes(void)
+static bool matters(const struct inotify_event *event)
 {
-    _Alignas(struct inotify_event) char bytes[4096];
-    bool concerned = false;
-    ssize_t size = read(watch.changes, bytes, sizeof bytes);
-    for (ssize_t at = 0; at < size;) {
-        const struct inotify_event *event = (const struct inotify_event *)(bytes + at);
-        concerned = concerned || !event->len || concerns_a_row(event->name);
-        at += (ssize_t)(sizeof *event + event->len);
-    }
-    return concerned;
+    return !event->len || concerns_a_row(event->name);
 }
 
 static void on_event(int fd, short events, void *context)
 {
     (void)events, (void)context;
-    if (fd >= 0 && fd == watch.changes && !read_changes())
+    if (fd >= 0 && fd == watch.changes && !changes_read(watch.changes, matters))
         return;
     if (fd < 0 && ++watch.polls == POLLS_BEFORE_INOTIFY) {
         watch.changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
@@ -183,7 +176,7 @@ void recover_stand_in(void)
         _exit(1);
     for (int watched; (watched = look()) >= 0;)
         if (poll(events, LENGTH(events), watched ? -1 : POLL_MS) > 0 && events[1].revents)
-            read_changes();
+            changes_read(watch.changes, matters);
     kill(watch.sandbox->init, SIGKILL);
     _exit(1);
 }

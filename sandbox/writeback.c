@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "policy/base/changes.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/loop.h"
@@ -87,19 +88,20 @@ static void schedule(void)
     due = true;
 }
 
+static bool concerns_a_pair(const struct inotify_event *event)
+{
+    vec_each (pair, &pairs)
+        if (!event->len || str_eq(event->name, path_name(pair->row->path)) ||
+            str_eq(event->name, path_name(pair->row->source)))
+            return true;
+    return false;
+}
+
 static void on_change(int fd, short events, void *context)
 {
     (void)events, (void)context;
-    _Alignas(struct inotify_event) char bytes[4096];
-    ssize_t size = read(fd, bytes, sizeof bytes);
-    for (ssize_t at = 0; at < size;) {
-        const struct inotify_event *event = (const struct inotify_event *)(bytes + at);
-        at += (ssize_t)(sizeof *event + event->len);
-        vec_each (pair, &pairs)
-            if (!event->len || str_eq(event->name, path_name(pair->row->path)) ||
-                str_eq(event->name, path_name(pair->row->source)))
-                schedule();
-    }
+    if (changes_read(fd, concerns_a_pair))
+        schedule();
 }
 
 void writeback_add(const struct mount *row, int folder)

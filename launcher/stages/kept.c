@@ -50,7 +50,7 @@ static int keep(const struct run *run, int home, const char *path)
 /* The user is sent there, so git must run nothing of the sandbox's in it. */
 static void disarm_kept(const char *given)
 {
-    AUTO_FREE char *folder = realpath(given, NULL);
+    const char *folder = canonical_path(given);
     if (!folder)
         return;
     struct findings findings = disarm_tree(folder);

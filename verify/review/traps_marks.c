@@ -6,8 +6,7 @@ bool trap_is_new(struct scan *scan, const char *path, const char *mark)
 {
     if (!look_within(path, &scan->scope->roots) || look_within(path, &scan->scope->guarded))
         return false;
-    const char *text = strf("%s\n%s", path, mark);
-    const char *digest = digest_bytes(text, strlen(text));
+    const char *digest = digest_text(strf("%s\n%s", path, mark));
     vec_push(&scan->marks, digest);
     vec_push(&scan->marked, path);
     return !scan->trusting && !strings_has(&scan->scope->trusted, digest);

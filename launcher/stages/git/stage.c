@@ -6,6 +6,7 @@
 #include "launcher/launch.h"
 #include "launcher/stages/git/dropped.h"
 #include "launcher/stages/git/sync.h"
+#include "policy/base/changes.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "verify/review/report.h"
@@ -44,20 +45,19 @@ static bool names_a_config(const char *name)
     return false;
 }
 
+static bool concerns_a_config(const struct inotify_event *event)
+{
+    return (event->mask & IN_Q_OVERFLOW) || (event->len && names_a_config(event->name));
+}
+
 static void on_events(int fd, short events, void *context)
 {
     (void)events, (void)context;
-    _Alignas(struct inotify_event) char bytes[4096];
-    ssize_t size = read(fd, bytes, sizeof bytes);
-    for (ssize_t at = 0; at < size;) {
-        const struct inotify_event *event = (const struct inotify_event *)(bytes + at);
-        at += (ssize_t)(sizeof *event + event->len);
-        if (!(event->mask & IN_Q_OVERFLOW) && !(event->len && names_a_config(event->name)))
-            continue;
-        loop_cancel(sync_all, NULL);
-        loop_after(SETTLE_MS, sync_all, NULL);
-        stage.retries = 0;
-    }
+    if (!changes_read(fd, concerns_a_config))
+        return;
+    loop_cancel(sync_all, NULL);
+    loop_after(SETTLE_MS, sync_all, NULL);
+    stage.retries = 0;
 }
 
 /* Without inotify (the user's quota may be used up) the sync at exit still happens. */
