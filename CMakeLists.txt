@@ -74,7 +74,7 @@ add_custom_command(OUTPUT filter_programs.c DEPENDS ${compile_filter}
                    COMMAND ${compile_filter} ${CMAKE_SYSTEM_PROCESSOR} filter_programs.c)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS policy/*.c sandbox/*.c probes/*.c verify/*.c)
-list(FILTER sources EXCLUDE REGEX "/seccomp/compile\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(seccomp/compile|warden/main)\\.c$")
 add_library(core STATIC ${sources} filter_programs.c)
 target_link_libraries(core PUBLIC common)
 
@@ -86,6 +86,9 @@ target_link_libraries(launcher PUBLIC core)
 
 add_executable(claude-sandbox launcher/main.c)
 target_link_libraries(claude-sandbox PRIVATE launcher)
+
+add_executable(warden sandbox/warden/main.c)
+target_link_libraries(warden PRIVATE core)
 
 add_executable(shim launcher/shim.c)
 # Not -static-pie: the -pie that CMake adds would quietly make that a dynamic program.

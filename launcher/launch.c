@@ -57,6 +57,13 @@ void run_abort(struct run *run)
     self->ended = true;
 }
 
+void run_flush(struct run *run)
+{
+    vec_each (stage, &supervisor_of(run)->begun)
+        if ((*stage)->flush)
+            (*stage)->flush(run);
+}
+
 int run_open_scratch(const struct run *run, const char *path)
 {
     const struct mounts *rows = &run->plan->mounts;
@@ -98,9 +105,11 @@ static void follow_stop(struct supervisor *self)
     self->stop_asked = false;
     terminal_release();
 
+    run_flush(&self->run);
     recover_stand_in();
     take_signal(whom, SIGTSTP);
     recover_resume();
+    run_flush(&self->run);
 
     terminal_resume();
     sandbox_signal(&self->sandbox, SIGCONT, true);

@@ -23,6 +23,8 @@ struct stage {
     int (*before)(struct run *run); /* no sandbox exists yet */
     int (*ready)(struct run *run);  /* it is built; the command has not started */
     void (*after)(struct run *run); /* its every process is dead, the terminal restored */
+    /* Host and sandbox must agree now: the run stops or resumes, or calls the companion. */
+    void (*flush)(struct run *run);
 };
 
 struct launch_options {
@@ -39,6 +41,9 @@ int launch(const struct plan *plan, const struct launch_options *options);
 
 /* Whether this run may leave records on the host: it is neither a trial nor throwaway. */
 bool run_keeps_records(const struct run *run);
+
+/* Calls each stage's flush. */
+void run_flush(struct run *run);
 
 /* Ends the run with status 125, saying failure(). */
 void run_abort(struct run *run);

@@ -31,6 +31,9 @@ enum key {
     KEY_LIMIT_PROCESSES,
     KEY_LIMIT_MEMORY,
     KEY_LIMIT_TMP,
+    KEY_GIT,         /* "private" (the default), "read-only" or "direct" */
+    KEY_AGENT_STATE, /* "workspace" (the default) or "shared" */
+    KEY_SNAPSHOT,    /* "agents" (the default), "on" or "off" */
     KEY_LOCK,
     KEY_COUNT
 };

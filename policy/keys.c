@@ -45,6 +45,24 @@ static const char *clean_egress(const char *value)
     return one_of(value, LIST("public", "allowlist", "none"));
 }
 
+static const char *clean_git(const char *value)
+{
+    return one_of(value, LIST("private", "read-only", "direct"));
+}
+
+static const char *clean_agent_state(const char *value)
+{
+    return one_of(value, LIST("workspace", "shared"));
+}
+
+static const char *clean_snapshot(const char *value)
+{
+    const char *word = one_of(value, LIST("agents")) ? "agents" : clean_switch(value);
+    if (!word)
+        return refuse(value, "one of agents, on, off");
+    return str_eq(word, "1") ? "on" : str_eq(word, "0") ? "off" : word;
+}
+
 static const char *clean_any_path(const char *value)
 {
     if (strlen(value) >= PATH_MAX)
@@ -158,6 +176,9 @@ const struct key_spec key_specs[KEY_COUNT] = {
     [KEY_LIMIT_PROCESSES] = {"limit-processes", .clean = clean_count},
     [KEY_LIMIT_MEMORY] = {"limit-memory", .clean = clean_size},
     [KEY_LIMIT_TMP] = {"limit-tmp", .clean = clean_size},
+    [KEY_GIT] = {"git", .clean = clean_git},
+    [KEY_AGENT_STATE] = {"agent-state", .clean = clean_agent_state},
+    [KEY_SNAPSHOT] = {"snapshot", .clean = clean_snapshot, .bare = "on"},
     [KEY_LOCK] = {"lock", WORDS(clean_key)},
 };
 

@@ -4,6 +4,7 @@
 #define WRAPPER_DIR "/usr/local/bin"
 #define LIBEXEC_DIR "/usr/libexec/claude-sandbox"
 #define SUPERVISOR_PATH LIBEXEC_DIR "/claude-sandbox"
+#define WARDEN_PATH LIBEXEC_DIR "/warden"
 #define SHIM_PATH LIBEXEC_DIR "/shim"
 #define AGENTS_DIR LIBEXEC_DIR "/agents"
 

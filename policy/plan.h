@@ -44,6 +44,9 @@ struct mount {
     size_t size;
     enum mount_create create;
     const char *why; /* a few words, or "KEY (ORIGIN)" */
+    /* A MOUNT_WRITE whose source is a private copy of the host's path. Like a guard, it has its
+     * ancestors pinned, and is put back if the host replaces the path. */
+    bool private_copy;
 };
 struct mounts VEC(struct mount);
 

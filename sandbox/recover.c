@@ -2,29 +2,24 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "policy/base/changes.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/loop.h"
 #include "sandbox/root/root.h"
-
-/* Closing an inotify descriptor takes about 10 ms, so a short run only polls. So does one that
- * finds the user's inotify quota used up. */
-enum { POLL_MS = 50, POLLS_BEFORE_INOTIFY = 5 };
+#include "sandbox/watch.h"
 
 static struct {
     struct sandbox *sandbox;
     void (*on_failure)(void *context);
     void *context;
-    int polls, changes;
+    struct watch_client client;
     pid_t stand_in;
-} watch = {.changes = -1};
+} watch;
 
 static int open_inside(const struct mount *row)
 {
@@ -98,58 +93,39 @@ static const char *watched_name(const struct mount *row)
                : path_join(under->source, path_within(row->path, under->path));
 }
 
-/* False if some folder cannot be watched. Before each look, since a folder may be a new one. */
-static bool watch_folders(void)
-{
-    bool all = watch.changes >= 0;
-    vec_each (row, &watch.sandbox->plan->mounts) {
-        const char *name = all ? watched_name(row) : NULL;
-        if (name && inotify_add_watch(watch.changes, path_parent(name),
-                                      IN_CREATE | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW) < 0)
-            all = errno != ENOSPC && errno != ENOMEM;
-    }
-    return all;
-}
-
-/* 1 if nothing can change unnoticed from here on, 0 if it can. */
-static int look(void)
+static int repair_all(void)
 {
     ARENA_SCOPE;
-    bool watched = watch_folders();
-    vec_each (row, &watch.sandbox->plan->mounts)
+    vec_each (row, &watch.sandbox->plan->mounts) {
+        const char *name = watched_name(row);
+        if (name)
+            watch_folder(&watch.client, path_parent(name));
         if ((has_fallen(row) || is_stale(row)) && repair(row) < 0)
             return -1;
-    return watched;
+    }
+    return 0;
 }
 
-static bool concerns_a_row(const char *name)
+static bool concerns_no_row(const char *name)
 {
     vec_each (row, &watch.sandbox->plan->mounts)
         if (str_eq(name, path_name(row->path)) ||
             (row->source && str_eq(name, path_name(row->source))))
-            return true;
-    return false;
+            return false;
+    return true;
 }
 
-static bool matters(const struct inotify_event *event)
+static void look(struct watch_client *client)
 {
-    return !event->len || concerns_a_row(event->name);
-}
-
-static void on_event(int fd, short events, void *context)
-{
-    (void)events, (void)context;
-    if (fd >= 0 && fd == watch.changes && !changes_read(watch.changes, matters))
-        return;
-    if (fd < 0 && ++watch.polls == POLLS_BEFORE_INOTIFY) {
-        watch.changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        loop_watch(watch.changes, POLLIN, on_event, NULL);
-    }
-    int watched = look();
-    if (watched < 0)
+    (void)client;
+    if (repair_all() < 0)
         watch.on_failure(watch.context);
-    else if (!watched && fd < 0)
-        loop_after(POLL_MS, on_event, NULL);
+}
+
+static void on_mount_table(int fd, short events, void *context)
+{
+    (void)fd, (void)events, (void)context;
+    look(&watch.client);
 }
 
 void recover_watch(struct sandbox *sandbox, void (*on_failure)(void *context), void *context)
@@ -157,11 +133,13 @@ void recover_watch(struct sandbox *sandbox, void (*on_failure)(void *context), v
     watch.sandbox = sandbox;
     watch.on_failure = on_failure;
     watch.context = context;
+    watch.client = (struct watch_client){
+        .look = look, .events = IN_CREATE | IN_MOVED_TO, .ignores = concerns_no_row};
     /* The mount table signals a fallen cover at once. So far it has seen only our own set-up. */
     struct pollfd table = {.fd = sandbox->handles[HANDLE_MOUNT_TABLE], .events = POLLPRI};
     (void)poll(&table, 1, 0);
-    loop_watch(table.fd, POLLPRI, on_event, NULL);
-    loop_after(POLL_MS, on_event, NULL);
+    loop_watch(table.fd, POLLPRI, on_mount_table, NULL);
+    watch_start(&watch.client);
 }
 
 void recover_stand_in(void)
@@ -170,13 +148,10 @@ void recover_stand_in(void)
     watch.stand_in = fork();
     if (watch.stand_in != 0)
         return;
-    struct pollfd events[] = {{.fd = watch.sandbox->handles[HANDLE_MOUNT_TABLE], .events = POLLPRI},
-                              {.fd = watch.changes, .events = POLLIN}};
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != supervisor)
         _exit(1);
-    for (int watched; (watched = look()) >= 0;)
-        if (poll(events, LENGTH(events), watched ? -1 : POLL_MS) > 0 && events[1].revents)
-            changes_read(watch.changes, matters);
+    while (repair_all() == 0)
+        watch_wait(&watch.client, watch.sandbox->handles[HANDLE_MOUNT_TABLE], POLLPRI);
     kill(watch.sandbox->init, SIGKILL);
     _exit(1);
 }
@@ -187,5 +162,5 @@ void recover_resume(void)
         kill(watch.stand_in, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(watch.stand_in, NULL, 0));
     }
-    loop_after(0, on_event, NULL);
+    watch_resume();
 }

@@ -125,7 +125,7 @@ int plan_finish(struct plan *plan)
         if (around->kind == MOUNT_LINK && !mount_is_guard(row))
             return fail("cannot show %s (%s): inside, %s is a symlink (%s)", row->path, row->why,
                         around->path, around->why);
-        if (row->kind != MOUNT_WRITE)
+        if (row->kind != MOUNT_WRITE || row->private_copy)
             pin_ancestors(plan, &pins, row);
         vec_push(&plan->mounts, *row);
     }
@@ -154,6 +154,8 @@ struct plan plan_for_trial(const struct plan *plan)
             continue;
         if (lasting && mount_is_guard(&row) && !file_exists(AT_FDCWD, row.path)) {
             row.create = CREATE_PLACEHOLDER;
+        } else if (row.private_copy && row.create == CREATE_FILE) {
+            row = (struct mount){.kind = MOUNT_PROTECT, .path = row.path, .why = row.why};
         } else if (lasting && !mount_is_guard(&row) &&
                    (!str_eq(row.source, row.path) || !file_exists(AT_FDCWD, row.source))) {
             if (plan_host_path(&trial, row.path) && !file_exists(AT_FDCWD, row.path))

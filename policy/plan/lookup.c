@@ -95,6 +95,8 @@ const char *plan_host_path(const struct plan *plan, const char *path)
     struct above above = rows_above(plan, path, plan->mounts.count);
     if (!mount_shows_host(above.base) || deciding(above)->kind == MOUNT_HIDE)
         return NULL;
+    if (above.base->private_copy)
+        return path;
     return path_join(above.base->source, path_within(path, above.base->path));
 }
 

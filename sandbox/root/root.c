@@ -118,7 +118,7 @@ bool root_row_covers(const struct plan *plan, const struct mount *row)
 {
     if (mount_is_guard(row))
         return true;
-    if (row->kind != MOUNT_FILE && row->kind != MOUNT_LINK)
+    if (row->kind != MOUNT_FILE && row->kind != MOUNT_LINK && !row->private_copy)
         return false;
     const struct mount *under = plan_mount_under(plan, row);
     return under->kind == MOUNT_WRITE && str_eq(under->source, under->path) &&
@@ -144,10 +144,12 @@ int root_cover_again(const struct plan *plan, const struct mount *row)
 
 int root_swap(const struct mount *row, int tree)
 {
-    /* Nothing can be mounted on a deleted file, so that comes off first. */
+    /* Nothing can be mounted on a deleted file, so the old mount comes off first, if it is still
+     * on. */
     AUTO_CLOSE int parent = open_exact(AT_FDCWD, path_parent(row->path), O_PATH | O_DIRECTORY, 0);
     const char *name = path_name(row->path);
-    if (parent < 0 || fchdir(parent) < 0 || syscall(SYS_umount2, name, DETACH | NOFOLLOW) < 0)
+    if (parent < 0 || fchdir(parent) < 0 ||
+        (syscall(SYS_umount2, name, DETACH | NOFOLLOW) < 0 && errno != EINVAL))
         return -1;
     return tree_attach(tree, parent, name);
 }

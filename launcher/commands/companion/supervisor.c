@@ -144,6 +144,7 @@ static int start_worker(const struct run *run, const cJSON *request, int connect
 
 void serve_companion(struct run *run, const cJSON *request, int connection)
 {
+    run_flush(run);
     if (start_worker(run, request, connection) < 0)
         control_reply(connection, NULL);
     else

@@ -198,7 +198,8 @@ static void stop_broker(struct run *run)
     close_fd(&control);
 }
 
-const struct stage stage_network = {start_broker, watch_broker, stop_broker};
+const struct stage stage_network = {
+    .before = start_broker, .ready = watch_broker, .after = stop_broker};
 
 static bool is_ascii(const char *text)
 {

@@ -56,4 +56,4 @@ static void after(struct run *run)
     review_watch_stop();
 }
 
-const struct stage stage_review = {before, ready, after};
+const struct stage stage_review = {.before = before, .ready = ready, .after = after};

@@ -1,0 +1,176 @@
+#include "sandbox/warden/confine.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/prerequisites.h"
+#include "sandbox/privileges.h"
+#include "sandbox/root/tree.h"
+
+/* The new root is put together here, since nothing is taken from the host's /proc. */
+#define STAGE "/proc"
+
+/* MNT_DETACH and MOUNT_ATTR_NOSYMFOLLOW, which the usual headers lack. */
+enum { DETACH = 2, NO_SYMLINKS = 0x200000 };
+enum { FIRST_INHERITED_FD = 4 };
+#define MEMORY_MAX ((rlim_t)2 << 30)
+
+/* What git needs in order to start. */
+static const char *const programs[] = {
+    "/usr",
+    "/bin",
+    "/lib",
+    "/lib64",
+    "/opt",
+    "/nix/store",
+    "/gnu/store",
+    "/etc/ld.so.cache",
+    "/home/linuxbrew/.linuxbrew",
+};
+
+struct view {
+    const char *path;
+    unsigned attributes;
+};
+struct views VEC(struct view);
+
+static void add_views(struct views *views, struct strings paths, unsigned attributes)
+{
+    vec_each (path, &paths)
+        vec_push(views, {*path, attributes});
+}
+
+/* Parents first; for one path, the row that allows most comes last and so lies on top. */
+static int by_path(const void *left, const void *right)
+{
+    const struct view *a = left, *b = right;
+    int order = path_compare(a->path, b->path);
+    return order ? order
+                 : (int)(b->attributes & MOUNT_ATTR_RDONLY) -
+                       (int)(a->attributes & MOUNT_ATTR_RDONLY);
+}
+
+static struct views views_of(const cJSON *job)
+{
+    struct views views = {0};
+    const char *git = json_string(job, "git");
+    if (git) {
+        array_each (path, programs)
+            vec_push(&views, {*path, TREE_READ_ONLY});
+        const char *prefix = path_parent(path_parent(git));
+        if (!path_within(git, "/usr"))
+            add_views(
+                &views,
+                strings_from(LIST(git, path_join(prefix, "lib"), path_join(prefix, "libexec"))),
+                TREE_READ_ONLY);
+    }
+    add_views(&views, strings_from(LIST("/dev/null", "/dev/urandom")), TREE_DEVICE);
+    add_views(&views, json_strings(job, "read"), TREE_READ_ONLY);
+    add_views(&views, json_strings(job, "write"), TREE_WRITABLE);
+    add_views(&views, json_strings(job, "hostile"), TREE_WRITABLE | NO_SYMLINKS);
+    qsort(views.at, views.count, sizeof *views.at, by_path);
+    return views;
+}
+
+static int show(int root, const struct view *view)
+{
+    ARENA_SCOPE;
+    AUTO_CLOSE int source = open_exact(AT_FDCWD, view->path, O_PATH | O_NOFOLLOW, 0);
+    struct stat status;
+    /* The job meets what is missing, or closed by its mode, as an ordinary error. */
+    if (source < 0 || fstat(source, &status) < 0)
+        return errno == EMFILE || errno == ENOMEM ? -1 : 0;
+    const char *name = path_name(view->path);
+    AUTO_CLOSE int parent = make_folders(root, strf(".%s", path_parent(view->path)), 0755);
+    if (parent < 0)
+        return -1;
+    if (S_ISLNK(status.st_mode)) {
+        const char *target = read_link(AT_FDCWD, view->path);
+        return !target || (symlinkat(target, parent, name) < 0 && errno != EEXIST) ? -1 : 0;
+    }
+    if (!file_exists(parent, name) &&
+        (S_ISDIR(status.st_mode) ? mkdirat(parent, name, 0755)
+                                 : mknodat(parent, name, S_IFREG | 0444, 0)) < 0)
+        return -1;
+    return tree_bind(source, "", parent, name, view->attributes);
+}
+
+static int enter_root(const cJSON *job)
+{
+    struct views views = views_of(job);
+    AUTO_CLOSE int root = -1;
+    if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+        (root = tree_new("tmpfs", LIST("mode=0700", "size=1g"), TREE_WRITABLE)) < 0 ||
+        tree_attach(root, AT_FDCWD, STAGE) < 0 || mkdirat(root, &WARDEN_SCRATCH[1], 0700) < 0)
+        return fail("the warden cannot mount: %s", userns_obstacle(errno));
+    vec_each (view, &views)
+        if (show(root, view) < 0)
+            return fail_errno("cannot show %s to the warden", view->path);
+    if (fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+        syscall(SYS_umount2, ".", DETACH) < 0 || chdir("/") < 0)
+        return fail_errno("the warden cannot leave the host's files");
+    return 0;
+}
+
+static int enter_namespaces(void)
+{
+    const char *user = strf("%u %u 1", geteuid(), geteuid());
+    const char *group = strf("%u %u 1", getegid(), getegid());
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWNET) < 0)
+        return fail("cannot create the warden's namespaces: %s", userns_obstacle(errno));
+    if (write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
+        write_setting(AT_FDCWD, "/proc/self/uid_map", user) < 0 ||
+        write_setting(AT_FDCWD, "/proc/self/gid_map", group) < 0)
+        return -1;
+    return 0;
+}
+
+static int cap_memory(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+    return 0; /* its shadow memory counts as data */
+#else
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_DATA, &limit) < 0)
+        return -1;
+    limit.rlim_cur = limit.rlim_max = limit.rlim_cur < MEMORY_MAX ? limit.rlim_cur : MEMORY_MAX;
+    return setrlimit(RLIMIT_DATA, &limit);
+#endif
+}
+
+static _Noreturn void time_job(pid_t child, int seconds)
+{
+    struct pollfd ended = {.fd = (int)syscall(SYS_pidfd_open, child, 0), .events = POLLIN};
+    int status = -1;
+    if (ended.fd < 0 || TEMP_FAILURE_RETRY(poll(&ended, 1, seconds * 1000)) < 1) {
+        kill(child, SIGKILL);
+        say("the warden gave up after %d s", seconds);
+    }
+    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    _exit(status != 0);
+}
+
+int warden_confine(const cJSON *job)
+{
+    if (syscall(SYS_close_range, FIRST_INHERITED_FD, ~0U, 0) < 0 || cap_memory() < 0)
+        return fail_errno("cannot confine the warden");
+    if (enter_namespaces() < 0 || enter_root(job) < 0 || privileges_drop() < 0 ||
+        filter_load(&(struct plan){.host = &(struct host){.uid = geteuid()}}) < 0)
+        return -1;
+    pid_t child = fork();
+    if (child < 0)
+        return fail_errno("cannot start the warden's job");
+    if (child > 0)
+        time_job(child,
+                 (int)cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(job, "seconds")));
+    return 0;
+}

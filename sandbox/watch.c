@@ -1,0 +1,190 @@
+#include "sandbox/watch.h"
+
+#include <errno.h>
+#include <search.h>
+#include <unistd.h>
+
+#include "policy/base/clock.h"
+#include "policy/base/memory.h"
+#include "sandbox/loop.h"
+
+enum { INOTIFY_AFTER_MS = 250, POLL_SHARE = 10 /* polling takes at most a tenth of the time */ };
+
+struct subscription {
+    int watch;
+    struct watch_client *client;
+    struct subscription *next; /* for the same folder */
+};
+
+static struct {
+    struct watch_client *clients;
+    void *subscriptions; /* a search tree, by inotify's watch number */
+    int inotify;
+    int64_t inotify_due; /* 0 once it was tried */
+    bool started;
+} watcher = {.inotify = -1};
+
+static void on_timer(int fd, short events, void *context);
+
+static int by_watch(const void *a, const void *b)
+{
+    return ((const struct subscription *)a)->watch - ((const struct subscription *)b)->watch;
+}
+
+static struct subscription *subscribers(int watch)
+{
+    void *node = tfind(&(struct subscription){.watch = watch}, &watcher.subscriptions, by_watch);
+    return node ? *(struct subscription **)node : NULL;
+}
+
+static void schedule(void)
+{
+    int64_t first = 0, now = monotonic_ms();
+    for (struct watch_client *client = watcher.clients; client; client = client->next)
+        if (client->due && (!first || client->due < first))
+            first = client->due;
+    if (first)
+        loop_after(first > now ? (int)(first - now) : 0, on_timer, NULL);
+    else
+        loop_cancel(on_timer, NULL);
+}
+
+static void look_within(struct watch_client *client, int64_t delay)
+{
+    int64_t due = monotonic_ms() + delay;
+    if (!client->due || due < client->due)
+        client->due = due;
+}
+
+static void look_at_all(void)
+{
+    for (struct watch_client *client = watcher.clients; client; client = client->next)
+        look_within(client, client->settle_ms);
+}
+
+static void dispatch(const struct inotify_event *event)
+{
+    struct subscription *first = subscribers(event->wd);
+    if (event->mask & IN_Q_OVERFLOW)
+        look_at_all();
+    for (struct subscription *one = first; one; one = one->next) {
+        struct watch_client *client = one->client;
+        if ((event->mask & (client->events | IN_IGNORED)) &&
+            !(event->len && client->ignores && client->ignores(event->name)))
+            look_within(client, client->settle_ms);
+    }
+    if (!first || !(event->mask & IN_IGNORED))
+        return;
+    tdelete(first, &watcher.subscriptions, by_watch);
+    for (struct subscription *next; first; first = next) {
+        next = first->next;
+        free(first);
+    }
+}
+
+static void read_events(void)
+{
+    _Alignas(struct inotify_event) char bytes[16384];
+    ssize_t size = read(watcher.inotify, bytes, sizeof bytes);
+    for (ssize_t at = 0; at < size;) {
+        const struct inotify_event *event = (const struct inotify_event *)(bytes + at);
+        dispatch(event);
+        at += (ssize_t)(sizeof *event + event->len);
+    }
+}
+
+static void on_events(int fd, short events, void *context)
+{
+    (void)fd, (void)events, (void)context;
+    read_events();
+    schedule();
+}
+
+static void on_timer(int fd, short events, void *context)
+{
+    (void)fd, (void)events, (void)context;
+    int64_t start = monotonic_ms();
+    if (watcher.inotify_due && start >= watcher.inotify_due) {
+        watcher.inotify_due = 0;
+        watcher.inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        loop_watch(watcher.inotify, POLLIN, on_events, NULL);
+    }
+    for (struct watch_client *client = watcher.clients; client; client = client->next) {
+        if (client->due && client->due <= start) {
+            client->due = 0;
+            client->unwatched = false;
+            client->look(client);
+        }
+    }
+    int64_t pause = (monotonic_ms() - start) * POLL_SHARE;
+    for (struct watch_client *client = watcher.clients; client; client = client->next)
+        if (client->unwatched)
+            look_within(client, pause > WATCH_POLL_MS ? pause : WATCH_POLL_MS);
+    schedule();
+}
+
+void watch_start(struct watch_client *client)
+{
+    if (!watcher.started)
+        watcher.inotify_due = monotonic_ms() + INOTIFY_AFTER_MS;
+    watcher.started = true;
+    client->next = watcher.clients;
+    watcher.clients = client;
+    look_within(client, WATCH_POLL_MS);
+    schedule();
+}
+
+void watch_folder(struct watch_client *client, const char *path)
+{
+    uint32_t mask = client->events | IN_MASK_ADD | IN_ONLYDIR | IN_DONT_FOLLOW;
+    int watch = watcher.inotify < 0 ? -1 : inotify_add_watch(watcher.inotify, path, mask);
+    if (watch < 0) {
+        /* A folder that is gone or closed is no reason to poll: its parent reports its return. */
+        client->unwatched |= watcher.inotify < 0 || errno == ENOSPC || errno == ENOMEM;
+        return;
+    }
+    struct subscription *first = subscribers(watch);
+    for (struct subscription *one = first; one; one = one->next)
+        if (one->client == client)
+            return;
+    struct subscription *added = xcalloc(1, sizeof *added);
+    *added = (struct subscription){watch, client, first ? first->next : NULL};
+    if (first)
+        first->next = added;
+    else if (!tsearch(added, &watcher.subscriptions, by_watch))
+        client->unwatched = true;
+}
+
+void watch_soon(struct watch_client *client)
+{
+    look_within(client, client->settle_ms);
+    schedule();
+}
+
+void watch_stop(struct watch_client *client)
+{
+    for (struct watch_client **link = &watcher.clients; *link; link = &(*link)->next) {
+        if (*link == client) {
+            *link = client->next;
+            break;
+        }
+    }
+    client->events = 0;
+    client->due = 0;
+    schedule();
+}
+
+void watch_wait(struct watch_client *client, int fd, short events)
+{
+    struct pollfd polled[] = {{fd, events, 0}, {watcher.inotify, POLLIN, 0}};
+    int timeout = client->unwatched || watcher.inotify < 0 ? WATCH_POLL_MS : -1;
+    client->due = 0;
+    while (!client->due && poll(polled, LENGTH(polled), timeout) > 0 && !polled[0].revents)
+        read_events();
+}
+
+void watch_resume(void)
+{
+    look_at_all();
+    schedule();
+}
