@@ -1,5 +1,7 @@
 #include "policy/git/curated.h"
 
+#include <fnmatch.h>
+
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/plan.h"
@@ -49,22 +51,39 @@ static const struct file_setting {
 
 struct curator {
     struct plan *plan;
+    const struct git_config *effective;
     const struct strings *https_hosts;
     bool can_sign;
     size_t parts;
 };
 
-struct output {
-    struct buffer text;
-    const char *header;
+struct curated_entry {
+    const char *key, *value;
+    const struct output *in_effect; /* of a conditional include that holds in the workspace */
 };
+struct output VEC(struct curated_entry);
 
 static void put(struct output *out, const char *key, const char *value)
 {
-    const char *header = git_header_line(key);
-    buffer_addf(&out->text, "%s%s", str_eq(header, out->header) ? "" : header,
-                git_entry_line(key, value));
-    out->header = header;
+    vec_push(out, (struct curated_entry){.key = key, .value = value});
+}
+
+/* With inline_includes, an include that holds in the workspace is replaced by its settings. */
+static const char *render(const struct output *out, bool inline_includes)
+{
+    struct buffer text = {0};
+    const char *section = NULL;
+    vec_each (entry, out) {
+        const char *header = git_header_line(entry->key);
+        bool inlined = inline_includes && entry->in_effect;
+        if (inlined)
+            buffer_addf(&text, "%s", render(entry->in_effect, true));
+        else
+            buffer_addf(&text, "%s%s", str_eq(header, section) ? "" : header,
+                        git_entry_line(entry->key, entry->value));
+        section = inlined ? NULL : header;
+    }
+    return buffer_text(&text);
 }
 
 static const char *add_part(struct curator *curator, const char *content)
@@ -158,6 +177,40 @@ static void put_entry(struct curator *curator, struct output *out, const struct 
     }
 }
 
+/* As git matches a condition's pattern: only ** crosses a slash. */
+static bool pattern_matches(const char *pattern, const char *text)
+{
+    const char *stars = strstr(pattern, "**");
+    if (!stars)
+        return !fnmatch(pattern, text, FNM_PATHNAME);
+    const char *head = str_slice(pattern, (size_t)(stars - pattern));
+    return !fnmatch(strf("%s%s", head, stars + 1), text, 0) ||
+           (stars[2] == '/' && pattern_matches(strf("%s%s", head, stars + 3), text));
+}
+
+/* Whether a conditional include holds in the workspace's repository, as it is at launch. */
+static bool holds_here(const struct curator *curator, const struct git_source *source,
+                       const char *key)
+{
+    const struct git_repos *repos = &curator->plan->git->repos;
+    const char *condition = git_source_condition(source, key);
+    const char *url = str_after(condition, "hasconfig:remote.*.url:");
+    const char *branch = str_after(condition, "onbranch:");
+    if (!repos->count)
+        return false;
+    if (branch) {
+        const char *head = plan_read(curator->plan, path_join(repos->at[0].git_dir, "HEAD"));
+        const char *name = head ? str_after(str_trim(head), "ref: refs/heads/") : NULL;
+        return name && pattern_matches(str_ends(branch, "/") ? strf("%s**", branch) : branch, name);
+    }
+    vec_each (entry, &curator->effective->entries)
+        if (url && entry->value && git_key_matches(entry->key, "remote.*.url") &&
+            pattern_matches(url, entry->value))
+            return true;
+    return str_after(condition, "gitdir") &&
+           git_source_includes(curator->plan, source, key, repos->at[0].git_dir);
+}
+
 /* A conditional include stays one, for git to judge in each repository. */
 static void put_source(struct curator *curator, struct output *out, const struct git_source *source)
 {
@@ -170,10 +223,12 @@ static void put_source(struct curator *curator, struct output *out, const struct
             continue;
         }
         const char *condition = git_source_condition(source, entry->key);
-        struct output part = {0};
-        put_source(curator, condition ? &part : out, source->included[i]);
-        if (part.text.count && !holds_credential(condition))
-            put(out, strf("includeif.%s.path", condition), add_part(curator, part.text.at));
+        struct output *part = arena_alloc(sizeof *part);
+        put_source(curator, condition ? part : out, source->included[i]);
+        if (part->count && !holds_credential(condition))
+            vec_push(out,
+                     {strf("includeif.%s.path", condition), add_part(curator, render(part, false)),
+                      holds_here(curator, source, entry->key) ? part : NULL});
     }
 }
 
@@ -248,7 +303,8 @@ void git_plan_curated(struct plan *plan, const struct git_sources *user,
     if (!obstacle)
         show_key_file(plan, git_config_get(effective, "user.signingkey"));
 
-    struct curator curator = {.plan = plan, .https_hosts = https_hosts, .can_sign = !obstacle};
+    struct curator curator = {
+        .plan = plan, .effective = effective, .https_hosts = https_hosts, .can_sign = !obstacle};
     struct output out = {0};
     array_each (setting, file_settings)
         if (setting->fallback && !git_config_get(effective, setting->keys[0]))
@@ -265,7 +321,12 @@ void git_plan_curated(struct plan *plan, const struct git_sources *user,
     }
     put(&out, "credential.helper", SUPERVISOR_PATH " git-credential");
 
-    plan_add_file(plan, INSIDE_GITCONFIG, out.text.at, WHY);
+    plan_add_file(plan, INSIDE_GITCONFIG, render(&out, false), WHY);
+    /* libgit2, GitPython and dulwich ignore the variable, and some of them ignore includes. */
+    const char *usual = path_join(plan->home, ".gitconfig");
+    if (plan_mount_at(plan, usual)->kind == MOUNT_SCRATCH)
+        plan_add(plan,
+                 (struct mount){MOUNT_COPY, usual, .content = render(&out, true), .why = WHY});
     env_set(&plan->env, "GIT_CONFIG_GLOBAL", INSIDE_GITCONFIG);
     env_set(&plan->env, "GIT_CONFIG_SYSTEM", "/dev/null");
     /* A password prompt would land in the middle of the agent's interface and hang its tool. */

@@ -135,3 +135,30 @@ def test_a_signing_key_is_not_read_through_a_workspaces_symlink(dev):
     dev.path("key.pub").unlink()
     dev.write("key.pub", line)
     assert "SECRET" in dev.sandbox("git", "config", "user.signingKey").stdout
+
+
+LIBRARIES = """
+import dulwich.porcelain, dulwich.repo, git, pygit2
+repository = git.Repo(".")
+print(pygit2.Repository(".").default_signature.email, repository.index.commit("a").author.email,
+      repository.commit(dulwich.porcelain.commit(".", "b").decode()).author.email,
+      pygit2.Repository(".").config["pull.rebase"])
+"""
+
+
+@pytest.mark.parametrize("condition, address", [
+    ("gitdir:~/project/", "me@work.example"), ("gitdir:~/other/", "dev@example.com"),
+    ("hasconfig:remote.*.url:https://work.example/**", "me@work.example"),
+    ("hasconfig:remote.*.url:https://work.example/*", "dev@example.com"),
+    ("onbranch:ma*", "me@work.example"), ("onbranch:release/", "dev@example.com")])
+def test_git_libraries_find_the_effective_identity(user, condition, address):
+    user.write("~/.config/git/config", IDENTITY + "[pull]\nrebase = true\n")
+    user.write("~/.gitconfig", f'[includeIf "{condition}"]\npath = work.inc\n'
+               "[http]\nextraHeader = SECRET\n")
+    user.write("~/work.inc", "[user]\nemail = me@work.example\n")
+    make_repo(user)
+    git(user, "remote", "add", "origin", "https://work.example/team/app")
+    assert git(user, "config", "user.email") == address
+    result = user.sandbox("/usr/bin/python3", "-c", LIBRARIES, check=True)
+    assert result.stdout.split() == [address, address, address, "true"]
+    assert "SECRET" not in user.sandbox_sh("cat ~/.gitconfig", check=True).stdout
