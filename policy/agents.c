@@ -21,6 +21,8 @@ const struct agent agents[] = {
         .state = STATE({".claude", NULL}, {".claude.json", "{}\n"}),
         .state_variable = "CLAUDE_CONFIG_DIR",
         .state_usual = ".claude",
+        .instructions = LIST("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"),
+        .settings = LIST("settings.json", "settings.local.json"),
         .updaters = LIST("update", "upgrade", "install"),
         .variables =
             LIST("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*",
@@ -45,6 +47,8 @@ const struct agent agents[] = {
         .state = STATE({".codex", NULL}),
         .state_variable = "CODEX_HOME",
         .state_usual = ".codex",
+        .instructions = LIST("AGENTS.md", "AGENTS.override.md"),
+        .settings = LIST("config.toml", "hooks.json"),
         .updaters = LIST("update", "upgrade"),
         .variables =
             LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE",
@@ -63,6 +67,8 @@ const struct agent agents[] = {
         .state = STATE({".pi", NULL}),
         .state_variable = "PI_CODING_AGENT_DIR",
         .state_usual = ".pi/agent",
+        .instructions = LIST("AGENTS.md", "AGENTS.override.md", "CLAUDE.md"),
+        .settings = LIST("settings.json", "mcp.json", "models.json"),
         .updaters = LIST("update", "upgrade"),
         .variables =
             LIST("PI_OFFLINE", "PI_CACHE_RETENTION", "PI_HARDWARE_CURSOR", "PI_HYPERLINKS",
@@ -104,6 +110,13 @@ const char *agent_folder(const struct agent *agent)
 bool agent_installed(const struct agent *agent)
 {
     return is_program(path_join(agent_folder(agent), agent->command[0]));
+}
+
+const char *agent_state_folder(const struct agent *agent, const struct host *host)
+{
+    const char *moved = env_get(&host->env, agent->state_variable);
+    return moved && *moved ? path_clean(path_join(host->cwd, host_path_entry(host, moved)))
+                           : path_join(host->home, agent->state_usual);
 }
 
 /* Both agents' sandboxes make a user namespace, and root without capabilities cannot map itself

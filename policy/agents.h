@@ -3,6 +3,7 @@
 
 #include "policy/base/text.h"
 
+struct host;
 struct plan;
 
 struct agent_state {
@@ -18,13 +19,15 @@ struct agent {
     const char *package;        /* on npm */
     const char *const *command; /* the start of argv, as paths below agent_folder() */
     const struct agent_state *state;
-    const char *state_variable;     /* moves the state outside, but is not followed */
-    const char *state_usual;        /* the folder that it moves, below the home */
-    const char *const *updaters;    /* the subcommands that fetch a release */
-    const char *const *variables;   /* credentials and settings; a final * matches any ending */
-    const char *const *endpoints;   /* the variables that hold a base URL */
-    const char *const *hosts;       /* API and login */
-    const char *const *login_ports; /* where a browser's redirect arrives */
+    const char *state_variable;      /* moves the state outside, but is not followed */
+    const char *state_usual;         /* the folder that it moves, below the home */
+    const char *const *instructions; /* read from the state folder, and from the project upwards */
+    const char *const *settings;     /* in the state folder: the files that may name a program */
+    const char *const *updaters;     /* the subcommands that fetch a release */
+    const char *const *variables;    /* credentials and settings; a final * matches any ending */
+    const char *const *endpoints;    /* the variables that hold a base URL */
+    const char *const *hosts;        /* API and login */
+    const char *const *login_ports;  /* where a browser's redirect arrives */
     void (*rewrite)(struct strings *command, enum own_sandbox own);
     /* Calls rewrite, and adds the settings that exist only inside. */
     int (*adjust)(struct plan *plan);
@@ -37,6 +40,10 @@ extern const struct agent agents[];
 const struct agent *agent_find(const char *name);
 const char *agent_folder(const struct agent *agent);
 bool agent_installed(const struct agent *agent);
+
+/* The host's folder for the agent's settings, login and conversations: where the agent's variable
+ * says, or else the usual one. It may be missing, and symlinks are not resolved. */
+const char *agent_state_folder(const struct agent *agent, const struct host *host);
 
 /* The installed command followed by the arguments; fails with the command that installs it.
  * Inside a sandbox, where no plan is built, it is rewritten for that sandbox. */

@@ -1,0 +1,3 @@
+#include "launcher/stages/state/stage.h"
+
+const struct stage stage_state = {0};
