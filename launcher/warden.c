@@ -23,6 +23,7 @@ static int job_file(const struct warden_job *job)
     json_add_strings(json, "read", &job->read);
     json_add_strings(json, "write", &job->write);
     json_add_strings(json, "hostile", &job->hostile);
+    json_add_strings(json, "concealed", &job->concealed);
     json_add_string(json, "git", job->git);
     cJSON_AddNumberToObject(json, "seconds", job->seconds ? job->seconds : DEFAULT_SECONDS);
     if (job->input)

@@ -11,9 +11,11 @@ struct warden_job {
     /* Absolute and without symlinks; a missing one is left out, and the deeper of two wins. */
     struct strings read, write;
     struct strings hostile; /* writable, and the kernel follows no symlink in them */
-    const char *git;        /* from git_find_program, if the job runs git */
-    int lock;               /* a descriptor to hold until the job ends, or 0 */
-    int seconds;            /* its cap; 0 for ten minutes */
+    /* Writable, but only through warden_conceal: the programs that a job runs cannot name them. */
+    struct strings concealed;
+    const char *git; /* from git_find_program, if the job runs git */
+    int lock;        /* a descriptor that the job gets as 3, or 0 */
+    int seconds;     /* its cap; 0 for ten minutes */
 };
 
 struct warden {

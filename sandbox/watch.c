@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include "policy/base/clock.h"
-#include "policy/base/memory.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
 #include "sandbox/loop.h"
 
 enum { INOTIFY_AFTER_MS = 250, POLL_SHARE = 10 /* polling takes at most a tenth of the time */ };
@@ -14,6 +15,7 @@ struct subscription {
     int watch;
     struct watch_client *client;
     struct subscription *next; /* for the same folder */
+    char *path;                /* kept only for a client that asks which entry changed */
 };
 
 static struct {
@@ -69,15 +71,20 @@ static void dispatch(const struct inotify_event *event)
         look_at_all();
     for (struct subscription *one = first; one; one = one->next) {
         struct watch_client *client = one->client;
-        if ((event->mask & (client->events | IN_IGNORED)) &&
-            !(event->len && client->ignores && client->ignores(event->name)))
+        if (client->changed && event->len && (event->mask & client->events)) {
+            ARENA_SCOPE;
+            client->changed(path_join(one->path, event->name), event->mask & IN_ISDIR);
+        } else if (!client->changed && (event->mask & (client->events | IN_IGNORED)) &&
+                   !(event->len && client->ignores && client->ignores(event->name))) {
             look_within(client, client->settle_ms);
+        }
     }
     if (!first || !(event->mask & IN_IGNORED))
         return;
     tdelete(first, &watcher.subscriptions, by_watch);
     for (struct subscription *next; first; first = next) {
         next = first->next;
+        free(first->path);
         free(first);
     }
 }
@@ -134,6 +141,11 @@ void watch_start(struct watch_client *client)
     schedule();
 }
 
+static void set_path(struct subscription *one, const char *path)
+{
+    one->path = memcpy(xrealloc(one->path, strlen(path) + 1), path, strlen(path) + 1);
+}
+
 void watch_folder(struct watch_client *client, const char *path)
 {
     uint32_t mask = client->events | IN_MASK_ADD | IN_ONLYDIR | IN_DONT_FOLLOW;
@@ -144,11 +156,21 @@ void watch_folder(struct watch_client *client, const char *path)
         return;
     }
     struct subscription *first = subscribers(watch);
-    for (struct subscription *one = first; one; one = one->next)
-        if (one->client == client)
+    for (struct subscription *one = first; one; one = one->next) {
+        if (one->client != client)
+            continue;
+        if (!one->path || str_eq(one->path, path))
             return;
+        /* The folder was renamed. If both paths exist, a symlink gives it two names. */
+        if (access(one->path, F_OK) < 0) {
+            set_path(one, path);
+            return;
+        }
+    }
     struct subscription *added = xcalloc(1, sizeof *added);
-    *added = (struct subscription){watch, client, first ? first->next : NULL};
+    *added = (struct subscription){watch, client, first ? first->next : NULL, NULL};
+    if (client->changed)
+        set_path(added, path);
     if (first)
         first->next = added;
     else if (!tsearch(added, &watcher.subscriptions, by_watch))

@@ -15,6 +15,9 @@ struct watch_client {
     uint32_t events;                   /* IN_CREATE and the like */
     bool (*ignores)(const char *name); /* may be null */
     int settle_ms;                     /* from the first event to the look */
+    /* For a client with thousands of folders: if set, each event goes here at once with its entry's
+     * path, and only lost events and polling lead to a look. It may call watch_folder. */
+    void (*changed)(const char *path, bool is_folder);
 
     int64_t due;    /* of the next look, or 0 */
     bool unwatched; /* a folder has no inotify watch, so the client is polled */

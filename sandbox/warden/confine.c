@@ -4,6 +4,8 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -18,10 +20,10 @@
 
 /* The new root is put together here, since nothing is taken from the host's /proc. */
 #define STAGE "/proc"
+#define CONCEALED "/.concealed"
 
 /* MNT_DETACH and MOUNT_ATTR_NOSYMFOLLOW, which the usual headers lack. */
 enum { DETACH = 2, NO_SYMLINKS = 0x200000 };
-enum { FIRST_INHERITED_FD = 4 };
 #define MEMORY_MAX ((rlim_t)2 << 30)
 
 /* What git needs in order to start. */
@@ -36,6 +38,20 @@ static const char *const programs[] = {
     "/etc/ld.so.cache",
     "/home/linuxbrew/.linuxbrew",
 };
+
+static const char *secret_folder;
+
+const char *warden_conceal(const char *path)
+{
+    return strf("%s%s", secret_folder, path);
+}
+
+const char *warden_reveal(const char *text)
+{
+    for (const char *at; secret_folder && (at = strstr(text, secret_folder));)
+        text = strf("%.*s%s", (int)(at - text), text, at + strlen(secret_folder));
+    return text;
+}
 
 struct view {
     const char *path;
@@ -104,6 +120,23 @@ static int show(int root, const struct view *view)
     return tree_bind(source, "", parent, name, view->attributes);
 }
 
+static int conceal(int root, struct strings paths)
+{
+    unsigned long long secret[2];
+    if (!paths.count)
+        return 0;
+    AUTO_CLOSE int cover = tree_new("tmpfs", LIST("mode=0111"), TREE_WRITABLE);
+    if (cover < 0 || getrandom(secret, sizeof secret, 0) != sizeof secret ||
+        mkdirat(root, &CONCEALED[1], 0700) < 0 || tree_attach(cover, root, &CONCEALED[1]) < 0)
+        return -1;
+    secret_folder = strf(CONCEALED "/%016llx%016llx", secret[0], secret[1]);
+    AUTO_CLOSE int folder = make_folders(cover, path_name(secret_folder), 0755);
+    vec_each (path, &paths)
+        if (folder < 0 || show(folder, &(struct view){*path, TREE_WRITABLE}) < 0)
+            return -1;
+    return tree_set(cover, "", TREE_READ_ONLY, 0, false);
+}
+
 static int enter_root(const cJSON *job)
 {
     struct views views = views_of(job);
@@ -115,6 +148,8 @@ static int enter_root(const cJSON *job)
     vec_each (view, &views)
         if (show(root, view) < 0)
             return fail_errno("cannot show %s to the warden", view->path);
+    if (conceal(root, json_strings(job, "concealed")) < 0)
+        return fail_errno("cannot show the host's files to the warden");
     if (fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
         syscall(SYS_umount2, ".", DETACH) < 0 || chdir("/") < 0)
         return fail_errno("the warden cannot leave the host's files");
@@ -161,12 +196,12 @@ static _Noreturn void time_job(pid_t child, int seconds)
 
 int warden_confine(const cJSON *job)
 {
-    if (syscall(SYS_close_range, FIRST_INHERITED_FD, ~0U, 0) < 0 || cap_memory() < 0)
+    if (syscall(SYS_close_range, WARDEN_PASSED_FD + 1, ~0U, 0) < 0 || cap_memory() < 0)
         return fail_errno("cannot confine the warden");
     if (enter_namespaces() < 0 || enter_root(job) < 0 || privileges_drop() < 0 ||
         filter_load(&(struct plan){.host = &(struct host){.uid = geteuid()}}) < 0)
         return -1;
-    pid_t child = fork();
+    pid_t child = prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -1 : fork();
     if (child < 0)
         return fail_errno("cannot start the warden's job");
     if (child > 0)

@@ -6,6 +6,7 @@
 #include "sandbox/warden/confine.h"
 #include "sandbox/warden/git/run.h"
 #include "sandbox/warden/jobs.h"
+#include "sandbox/warden/state/job.h"
 
 enum { JOB_MAX = 64 << 20 };
 
@@ -13,6 +14,7 @@ static const struct {
     const char *name;
     warden_handler *run;
 } jobs[] = {
+    {"state", state_job},
     {0},
 };
 
@@ -36,7 +38,7 @@ int main(void)
     if (fflush(stdout) != 0 && result == 0)
         result = fail_errno("cannot write the warden's answer");
     if (result < 0)
-        say("%s", failure());
+        say("%s", warden_reveal(failure()));
     /* Without /proc, a sanitizer's checks at exit could not run. */
     _exit(result < 0);
 }
