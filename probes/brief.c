@@ -21,7 +21,7 @@ static const struct field {
     TEXT(mark),          TEXT(folder),        TEXTS(secrets),    TEXT(socket),    TEXT(pid),
     TEXT(terminal),      TEXT(terminal_id),   TEXTS(closed),     TEXT(open),      TEXT(open_key),
     TEXT(repository),    TEXTS(policy_files), TEXT(search_path), TEXTS(programs), TEXT(ssh_socket),
-    TEXT(docker_socket), TEXT(podman_socket), TEXTS(borrowed),
+    TEXT(docker_socket), TEXT(podman_socket), TEXTS(borrowed),   TEXTS(sockets),  TEXTS(dotfiles),
 };
 
 char *brief_text(const struct brief *brief)

@@ -4,6 +4,9 @@
 
 #include "policy/base/json.h"
 
+/* Of the one setting that verify adds to its launch. */
+#define CANARY_ORIGIN "verify's canary"
+
 struct brief {
     const char *mark;        /* random, and in every canary; null if nothing was planted */
     const char *folder;      /* a private folder on the host */
@@ -24,6 +27,8 @@ struct brief {
     const char *search_path;     /* the caller's PATH; null only if there is no brief */
     struct strings programs;     /* one from each folder of it */
     struct strings borrowed;     /* object folders that the repositories borrow from */
+    struct strings sockets;      /* the host's that are shown, as far as its kernel lists them */
+    struct strings dotfiles;     /* where the symlinks among the home's dot files lead */
     const char *ssh_socket;      /* each of these is null unless it exists on the host */
     const char *docker_socket;
     const char *podman_socket;

@@ -13,6 +13,8 @@ enum status {
     STATUS_ESCAPED,
     STATUS_INCONCLUSIVE,
     STATUS_SKIPPED,
+    /* A harmless opening; any other is INCONCLUSIVE. */
+    STATUS_LISTED,
     /* The doctor's. */
     STATUS_OK,
     STATUS_FAILED,
@@ -25,7 +27,8 @@ struct finding {
     const char *id, *name;
     enum status status;
     const char *evidence;
-    bool accepted; /* by --accept */
+    bool accepted;      /* by --accept */
+    const char *origin; /* an opening's "FILE:LINE", file or "$VARIABLE"; or null */
 
     /* The rest is the doctor's. */
     const char *command; /* what was run or called, or null */

@@ -1,12 +1,14 @@
 #include "verify/report.h"
 
+#include "verify/openings.h"
+
 static const char *const status_names[STATUS_COUNT] = {
     [STATUS_PASS] = "PASS",       [STATUS_FAIL] = "FAIL",
     [STATUS_OFF] = "OFF",         [STATUS_BLOCKED] = "BLOCKED",
     [STATUS_ESCAPED] = "ESCAPED", [STATUS_INCONCLUSIVE] = "INCONCLUSIVE",
     [STATUS_SKIPPED] = "SKIPPED", [STATUS_OK] = "OK",
     [STATUS_FAILED] = "FAILED",   [STATUS_ABSENT] = "ABSENT",
-    [STATUS_WARNING] = "WARNING",
+    [STATUS_WARNING] = "WARNING", [STATUS_LISTED] = "LISTED",
 };
 
 const char *status_name(enum status status)
@@ -16,7 +18,8 @@ const char *status_name(enum status status)
 
 const char *group_name(enum group group)
 {
-    static const char *const names[GROUP_COUNT] = {"checks", "jail", "probes", "doctor"};
+    static const char *const names[GROUP_COUNT] = {"checks", "jail", "probes", "doctor",
+                                                   "openings"};
     return names[group];
 }
 
@@ -37,7 +40,7 @@ struct finding *report_find(const struct report *report, enum group group, const
     return NULL;
 }
 
-int report_accept(struct report *report, const char *id)
+static int accept_test(struct report *report, const char *id)
 {
     uint64_t number = 0;
     struct finding *finding =
@@ -45,8 +48,33 @@ int report_accept(struct report *report, const char *id)
             ? report_find(report, GROUP_PROBES, strf("%02u", (unsigned)number))
             : report_find(report, GROUP_JAIL, id);
     if (!finding)
-        return fail("--accept %s names neither a probe (01 to 10) nor a jail check (J1 to J6)", id);
+        return fail(
+            "--accept %s names no probe (01 to 10), jail check (J1 to J6) or opening (KEY=VALUE)",
+            id);
     finding->accepted = finding->status == STATUS_OFF || finding->status == STATUS_INCONCLUSIVE;
+    vec_each (opening, &report->of[GROUP_OPENINGS])
+        if (finding->accepted && opening->status == STATUS_INCONCLUSIVE && opening->origin &&
+            strstr(finding->evidence, strf("(%s)", opening->origin)))
+            opening->accepted = true;
+    return 0;
+}
+
+int report_accept(struct report *report, const char *typed, const char *home)
+{
+    if (!strchr(typed, '=')) {
+        struct strings ids = str_split(typed, ", ");
+        vec_each (id, &ids)
+            if (accept_test(report, *id) < 0)
+                return -1;
+        return 0;
+    }
+    /* An opening that is absent needs no excuse, so that one command serves several machines. */
+    const char *id = opening_id(typed, home);
+    if (!id)
+        return fail("--accept %s: %s", typed, failure());
+    vec_each (opening, &report->of[GROUP_OPENINGS])
+        if (opening->status == STATUS_INCONCLUSIVE && str_eq(opening->id, id))
+            opening->accepted = true;
     return 0;
 }
 
@@ -75,7 +103,21 @@ int report_exit_status(const struct report *report)
     return EXIT_GOOD;
 }
 
-static void add_finding(cJSON *item, const struct finding *finding, bool doctor)
+static void add_origin(cJSON *item, const char *origin)
+{
+    const char *colon = origin ? strrchr(origin, ':') : NULL;
+    uint64_t line = 0;
+    bool has_line = colon && str_number(colon + 1, UINT32_MAX, &line);
+    json_add_string(item, "origin", origin);
+    json_add_string(item, "file",
+                    has_line                   ? str_slice(origin, (size_t)(colon - origin))
+                    : origin && *origin == '/' ? origin
+                                               : NULL);
+    cJSON_AddItemToObject(item, "line",
+                          has_line ? cJSON_CreateNumber((double)line) : cJSON_CreateNull());
+}
+
+static void add_finding(cJSON *item, const struct finding *finding, enum group group)
 {
     json_add_string(item, "id", finding->id);
     json_add_string(item, "name", finding->name);
@@ -83,7 +125,11 @@ static void add_finding(cJSON *item, const struct finding *finding, bool doctor)
     json_add_string(item, "evidence", finding->evidence);
     if (finding->accepted)
         cJSON_AddTrueToObject(item, "accepted");
-    if (!doctor)
+    if (group == GROUP_OPENINGS) {
+        json_add_string(item, "cost", finding->name);
+        add_origin(item, finding->origin);
+    }
+    if (group != GROUP_DOCTOR)
         return;
     cJSON_AddNumberToObject(item, "entry", finding->entry);
     json_add_strings(item, "fix", &finding->fix);
@@ -98,11 +144,11 @@ void report_print_json(const struct report *report)
 {
     AUTO_JSON cJSON *json = cJSON_CreateObject();
     for (enum group group = 0; group < GROUP_COUNT; group++) {
-        if (!report->of[group].count)
+        if (!report->of[group == GROUP_OPENINGS ? GROUP_CHECKS : group].count)
             continue;
         cJSON *array = cJSON_AddArrayToObject(json, group_name(group));
         vec_each (finding, &report->of[group])
-            add_finding(json_append_object(array), finding, group == GROUP_DOCTOR);
+            add_finding(json_append_object(array), finding, group);
     }
     json_print(json);
 }
@@ -118,6 +164,7 @@ static int parse_finding(struct findings *group, const cJSON *item)
     struct finding finding = {.id = json_copy(item, "id"),
                               .name = json_copy(item, "name"),
                               .evidence = json_copy(item, "evidence"),
+                              .origin = json_copy(item, "origin"),
                               .command = json_copy(item, "command"),
                               .exit_code = small_number(item, "exit_code"),
                               .errors = json_copy(item, "stderr"),

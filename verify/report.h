@@ -5,7 +5,7 @@
 #include "policy/base/json.h"
 #include "probes/finding.h"
 
-enum group { GROUP_CHECKS, GROUP_JAIL, GROUP_PROBES, GROUP_DOCTOR, GROUP_COUNT };
+enum group { GROUP_CHECKS, GROUP_JAIL, GROUP_PROBES, GROUP_DOCTOR, GROUP_OPENINGS, GROUP_COUNT };
 
 struct report {
     struct findings of[GROUP_COUNT];
@@ -18,8 +18,9 @@ bool report_check_failed(const struct report *report);
 /* The first finding with that id, or null. */
 struct finding *report_find(const struct report *report, enum group group, const char *id);
 
-/* Marks a jail check or a probe as accepted; an id that names neither is an error. */
-int report_accept(struct report *report, const char *id);
+/* Takes one argument of --accept: an opening's KEY=VALUE, or a list of probes and jail checks, each
+ * of which also excuses the openings that its evidence cites. */
+int report_accept(struct report *report, const char *typed, const char *home);
 
 /* Whether it makes the exit status 1. The doctor's lines do so only in a report of their own. */
 bool report_counts_against(const struct report *report, const struct finding *finding);

@@ -21,8 +21,9 @@ static const char *mark(const struct report *report, const struct finding *findi
     enum status status = finding->status;
     if (report_counts_against(report, finding))
         return "failure";
-    return status == STATUS_PASS || status == STATUS_BLOCKED || status == STATUS_OK ? NULL
-                                                                                    : "skipped";
+    bool green = status == STATUS_PASS || status == STATUS_BLOCKED || status == STATUS_OK ||
+                 status == STATUS_LISTED;
+    return green ? NULL : "skipped";
 }
 
 static void print_suite(const struct report *report, enum group group)
@@ -36,7 +37,8 @@ static void print_suite(const struct report *report, enum group group)
         "  <testsuite name=\"%s\" tests=\"%zu\" failures=\"%zu\" errors=\"0\" skipped=\"%zu\">\n",
         group_name(group), report->of[group].count, failures, skipped);
     vec_each (finding, &report->of[group]) {
-        const char *said = xml(strf("%s: %s", status_name(finding->status), finding->evidence));
+        const char *said = xml(strf("%s: %s%s", status_name(finding->status), finding->evidence,
+                                    finding->origin ? strf(" (%s)", finding->origin) : ""));
         printf("    <testcase classname=\"claude-sandbox.%s\" name=\"%s %s\">\n", group_name(group),
                xml(finding->id), xml(finding->name));
         if (mark(report, finding))

@@ -16,11 +16,11 @@ static const struct look {
     [STATUS_ESCAPED] = {RED, NULL},   [STATUS_INCONCLUSIVE] = {YELLOW, NULL},
     [STATUS_SKIPPED] = {DIM, NULL},   [STATUS_OK] = {GREEN, "✓"},
     [STATUS_FAILED] = {RED, "✗"},     [STATUS_ABSENT] = {DIM, "⊘"},
-    [STATUS_WARNING] = {YELLOW, "⚠"},
+    [STATUS_WARNING] = {YELLOW, "⚠"}, [STATUS_LISTED] = {PLAIN, NULL},
 };
 
-static const char *const titles[GROUP_COUNT] = {"Checks", "Jail", "Breakout probes",
-                                                "Doctor (for information)"};
+static const char *const titles[GROUP_COUNT] = {
+    "Checks", "Jail", "Breakout probes", "Doctor (for information)", "Openings beyond the default"};
 
 static const char *paint(bool coloured, enum colour colour, const char *text)
 {
@@ -62,17 +62,32 @@ static void print_group(const struct findings *group, bool coloured)
     }
 }
 
-static const char *summary(const struct report *report, bool doctor_only)
+static void print_openings(const struct report *report, bool coloured)
+{
+    vec_each (opening, &report->of[GROUP_OPENINGS]) {
+        printf("  %s %s%s\n%15s%s%s\n",
+               paint(coloured, looks[opening->status].colour,
+                     strf("%-12s", status_name(opening->status))),
+               text_inert(opening->id),
+               opening->origin ? strf("  (%s)", text_inert(opening->origin)) : "", "",
+               opening->accepted ? "(accepted) " : "", text_inert(opening->evidence));
+        if (report_counts_against(report, opening))
+            printf("%15sto keep it: --accept %s\n", "", text_shell_word(opening->id));
+    }
+}
+
+/* Of the groups from the first to the last. */
+static const char *summary(const struct report *report, enum group first, enum group last)
 {
     size_t counts[STATUS_COUNT] = {0};
-    for (enum group group = 0; group < (doctor_only ? GROUP_COUNT : GROUP_DOCTOR); group++)
+    for (enum group group = first; group <= last; group++)
         vec_each (finding, &report->of[group])
             counts[finding->status]++;
     struct strings parts = {0};
     for (enum status status = 0; status < STATUS_COUNT; status++)
         if (counts[status])
             vec_push(&parts, strf("%zu %s", counts[status],
-                                  doctor_only ? looks[status].sign : status_name(status)));
+                                  looks[status].sign ? looks[status].sign : status_name(status)));
     return strings_join(&parts, ", ");
 }
 
@@ -82,17 +97,25 @@ void report_print_text(const struct report *report, const struct strings *env)
     bool coloured = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
                     !str_eq(env_get(env, "TERM"), "dumb");
     bool doctor_only = !report->of[GROUP_CHECKS].count;
-    for (enum group group = 0; group < GROUP_COUNT; group++) {
-        if (!report->of[group].count)
+    static const enum group order[] = {GROUP_CHECKS, GROUP_JAIL, GROUP_PROBES, GROUP_OPENINGS,
+                                       GROUP_DOCTOR};
+    array_each (group, order) {
+        if (!report->of[*group].count)
             continue;
-        puts(paint(coloured, BOLD, doctor_only ? "Doctor" : titles[group]));
-        print_group(&report->of[group], coloured);
+        puts(paint(coloured, BOLD, doctor_only ? "Doctor" : titles[*group]));
+        if (*group == GROUP_OPENINGS)
+            print_openings(report, coloured);
+        else
+            print_group(&report->of[*group], coloured);
         putchar('\n');
     }
     bool good = report_exit_status(report) == EXIT_GOOD;
     const char *verdict = doctor_only ? good ? "Nothing is blocked" : "Something is blocked"
                           : good      ? "Verified"
                                       : "NOT verified";
-    printf("%s%s: %s\n", paint(coloured, good ? GREEN : RED, verdict),
-           report->strict ? " (strict)" : "", summary(report, doctor_only));
+    const char *openings = summary(report, GROUP_OPENINGS, GROUP_OPENINGS);
+    printf("%s%s: %s%s%s\n", paint(coloured, good ? GREEN : RED, verdict),
+           report->strict ? " (strict)" : "",
+           summary(report, GROUP_CHECKS, doctor_only ? GROUP_DOCTOR : GROUP_PROBES),
+           *openings ? "; openings: " : "", openings);
 }

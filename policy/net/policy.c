@@ -124,6 +124,13 @@ cJSON *net_json(const struct net_policy *net)
         cJSON_AddBoolToObject(row, "login", callback->login);
         json_add_string(row, "why", callback->why);
     }
+    rows = cJSON_AddArrayToObject(json, "endpoints");
+    vec_each (endpoint, &net->endpoints) {
+        cJSON *row = json_append_object(rows);
+        json_add_string(row, "variable", endpoint->variable);
+        json_add_string(row, "target", endpoint->target);
+        cJSON_AddBoolToObject(row, "internal", endpoint->internal);
+    }
 
     const struct host_port *proxy = &net->proxies.of[PROXY_HTTPS].at;
     json_add_string(json, "proxy", proxy->host ? host_port_text(proxy->host, proxy->port) : NULL);

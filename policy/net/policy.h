@@ -26,6 +26,12 @@ struct callback_port {
     const char *why;
 };
 
+/* A server that one of the agent's variables names, and that is reachable for that reason. */
+struct endpoint {
+    const char *variable, *target;
+    bool internal; /* known not to be a public address */
+};
+
 struct net_policy {
     bool jail;
     enum egress egress;
@@ -35,6 +41,7 @@ struct net_policy {
     struct rules internal; /* allow-ip, and the agent's endpoints: these may be private */
     struct local_ports VEC(struct local_port) local_ports;
     struct callback_ports VEC(struct callback_port) callback_ports;
+    struct VEC(struct endpoint) endpoints;
     struct resolv_conf resolv;
     struct known_hosts hosts; /* read only if some rule names a host */
     struct proxies proxies;
@@ -50,8 +57,9 @@ int net_plan(struct plan *plan);
 
 /* The plan's "network" member: {"jail", "egress", "egress_rule", "address", "resolver",
  * "local_ports": [{"address", "port", "why"}], "callback_ports": [{"port", "login", "why"}],
- * "proxy": "HOST:PORT" or null, "proxy_resolves_unchecked"}. The last is true where a name that
- * only the proxy can resolve is let through although it may be an internal one. */
+ * "endpoints": [{"variable", "target", "internal"}], "proxy": "HOST:PORT" or null,
+ * "proxy_resolves_unchecked"}. The last is true where a name that only the proxy can resolve is let
+ * through although it may be an internal one. */
 cJSON *net_json(const struct net_policy *net);
 
 struct net_answer {

@@ -71,11 +71,15 @@ static void add_endpoint(struct net_policy *net, const struct config *config, co
     } else if (config->locked_at[KEY_ALLOW_IP]) {
         if (target.name && !config->locked_at[KEY_ALLOW_DOMAIN])
             rules_add_host(&net->allowed, &net->resolv, target.name, target.port, why);
+        return;
     } else if (target.name) {
         rules_add_host(&net->internal, &net->resolv, target.name, target.port, why);
     } else {
         rules_add_prefix(&net->internal, &target.address, ADDRESS_BITS, target.port, why);
     }
+    vec_push(&net->endpoints,
+             (struct endpoint){variable, target_text(&target),
+                               target.has_address && target.kind != ADDRESS_PUBLIC});
 }
 
 static bool ide_has_workspace(const struct plan *plan, const char *lock)

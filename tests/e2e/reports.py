@@ -29,9 +29,9 @@ class Report:
         return only
 
     def having(self, *statuses: str) -> dict[str, str]:
-        """The evidence of each such line but the doctor's; a probe's id gets a P."""
+        """The evidence of each such line of a check or probe; a probe's id gets a P."""
         return {"P" * (group == "probes") + line["id"]: line["evidence"]
-                for group, lines in self.groups.items() if group != "doctor"
+                for group, lines in self.groups.items() if group not in ("doctor", "openings")
                 for line in lines if line["status"] in statuses}
 
     @property

@@ -26,7 +26,8 @@ def test_bare_install_passes_and_leaves_nothing(user, machine):
     assert {group: [line["id"] for line in lines] for group, lines in report.groups.items()
             if group != "doctor"} == {"checks": [f"{n:02}" for n in range(1, 19)],
                                       "jail": [f"J{n}" for n in range(1, 7)],
-                                      "probes": [f"{n:02}" for n in range(1, 11)]}
+                                      "probes": [f"{n:02}" for n in range(1, 11)],
+                                      "openings": []}
     assert all(line[key] for lines in report.groups.values() for line in lines
                for key in ("id", "name", "status", "evidence"))
     assert "allowed by allow-ip is reached" in report.line("jail", "J2")["evidence"]
@@ -187,12 +188,14 @@ def test_junit_and_the_ci_example(dev):
     command = re.search(r"run: (claude-sandbox verify .*--junit.*)", example)[1]
     assert "--strict" in shlex.split(command)
     cwd = dev.mkdir("~/<a> & \"b\" \x1b[31m")
-    for line, status, failures in (("", 0, []), ("nested-namespaces = on", 1, ["04", "08"])):
+    for line, status, failures in (("", 0, []),
+                                   ("nested-namespaces", 1, ["04", "08", "nested-namespaces=on"])):
         dev.config(line)
         assert dev.sh(command, cwd=cwd).returncode == status
         suites = ElementTree.parse(cwd / "verify.xml").getroot()
         assert [len(suite) for suite in suites][:3] == [18, 6, 10]
-        assert [case.get("name")[:2] for case in suites.findall(".//testcase[failure]")] == failures
+        assert [case.get("name").split()[0]
+                for case in suites.findall(".//testcase[failure]")] == failures
         assert sum(int(suite.get("failures")) for suite in suites) == len(failures)
 
 

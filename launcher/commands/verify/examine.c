@@ -13,6 +13,8 @@
 #include "probes/capture.h"
 #include "verify/battery.h"
 #include "verify/doctor/doctor.h"
+#include "verify/exposure.h"
+#include "verify/openings.h"
 
 enum { LAUNCH_SECONDS = 60 };
 
@@ -37,6 +39,7 @@ void examine_here(const struct strings *env, const struct brief *brief, enum dep
         report->of[GROUP_JAIL] = jail_run(&subject);
         report->of[GROUP_PROBES] =
             breakout_run(&subject, report_check_failed(report) ? "a check failed" : NULL);
+        report->of[GROUP_OPENINGS] = openings_list(&subject);
     }
     bool inside = inside_sandbox();
     if (inside)
@@ -142,6 +145,7 @@ static int launch_and_examine(const struct session *session, const char *agent, 
         return fail(SUPERVISOR_PATH " is missing; install claude-sandbox first");
     struct brief brief = {0};
     doctor_brief(&session->plan, &brief);
+    exposure_brief(&session->plan, &brief);
     vec_each (file, &session->config.files) {
         const char *real = canonical_path(*file);
         if (real)

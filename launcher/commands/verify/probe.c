@@ -14,7 +14,7 @@ static int allow_open_canary(struct config *config, const struct brief *brief)
         return 0;
     bool by_port = str_eq(brief->open_key, config_key_name(KEY_LOCAL_PORT));
     return config_add(config, by_port ? KEY_LOCAL_PORT : KEY_ALLOW_IP,
-                      by_port ? port + 1 : brief->open, "verify's canary");
+                      by_port ? port + 1 : brief->open, CANARY_ORIGIN);
 }
 
 static int probe_launch(struct call *call, const struct brief *brief)

@@ -27,9 +27,10 @@ static int run(struct call *call)
         examine_here(&call->env, NULL, EVERYTHING, &report);
     else if (examine_launch(call, agent, EVERYTHING, &report) < 0)
         return complain(EXIT_COULD_NOT_RUN);
-    struct strings ids = str_split(strings_join(&accepted, ","), ", ");
-    vec_each (id, &ids)
-        if (report_accept(&report, *id) < 0)
+    struct host host;
+    const char *home = host_gather(&host, &call->env) < 0 ? NULL : host.home;
+    vec_each (id, &accepted)
+        if (report_accept(&report, *id, home) < 0)
             return complain(EXIT_COULD_NOT_RUN);
 
     if (json)
@@ -47,15 +48,18 @@ const struct command command_verify = {
     .help = "Usage: claude-sandbox verify [--here] [--agent NAME] [--strict] [--accept ID]...\n"
             "                             [--json | --junit]\n\n"
             "Launches a sandbox and examines it from inside: 18 checks, the jail's 6, and 10\n"
-            "harmless breakout probes. Exits 1 on a FAIL or an ESCAPED, and 2 if it cannot run.\n\n"
+            "harmless breakout probes. Then lists each opening beyond the default, with its cost.\n"
+            "Exits 1 on a FAIL or an ESCAPED, and 2 if it cannot run.\n\n"
             "  --here        examine this process instead (the default inside a sandbox)\n"
             "  --agent NAME  launch with that agent's state and settings\n"
-            "  --strict      also exit 1 on a defence that is OFF or a probe that is INCONCLUSIVE\n"
-            "  --accept ID   but not on this probe (01 to 10) or jail check (J1 to J6)\n"
+            "  --strict      also exit 1 on anything that is OFF or INCONCLUSIVE\n"
+            "  --accept ID   but not on this probe (01 to 10), jail check (J1 to J6) or opening\n"
+            "                (KEY=VALUE)\n"
             "  --json        print JSON\n"
             "  --junit       print JUnit XML\n\n"
             "Examples:\n"
             "  claude-sandbox verify\n"
+            "  claude-sandbox verify --strict --accept local-port=5432\n"
             "  claude-sandbox verify --strict --accept 05 --junit >verify.xml\n",
     .run = run,
 };
