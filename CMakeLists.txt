@@ -3,7 +3,7 @@ project(claude-sandbox VERSION 0.1.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(WERROR "Treat warnings as errors" OFF)
-option(STATIC_LIBRARIES "Link libnftnl, libcap and libmd statically where possible" ON)
+option(STATIC_LIBRARIES "Link statically where that makes a launch faster" ON)
 option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(FUZZ "Build the libFuzzer targets (needs clang; implies SANITIZE)" OFF)
 
@@ -21,15 +21,21 @@ check_pie_supported()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.5)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libcap libmnl libnftnl libcjson libmd)
+foreach(name cap mnl nftnl cjson md)
+  pkg_check_modules(${name} REQUIRED IMPORTED_TARGET lib${name})
+  include_directories(SYSTEM ${${name}_INCLUDE_DIRS})
+  set(lib${name} PkgConfig::${name})
+endforeach()
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
+include_directories(SYSTEM ${zlib_INCLUDE_DIRS})
 
 # Loading a shared library costs each launch about a tenth of a millisecond. These three never
 # parse what a sandbox wrote; Debian has no static libmnl or cJSON.
 if(STATIC_LIBRARIES)
   foreach(name nftnl cap md)
-    find_library(static_${name} lib${name}.a HINTS ${LIBRARIES_LIBRARY_DIRS})
+    find_library(static_${name} lib${name}.a HINTS ${${name}_LIBRARY_DIRS})
     if(static_${name})
-      list(APPEND static_libraries ${static_${name}})
+      set(lib${name} ${static_${name}})
     endif()
   endforeach()
 endif()
@@ -38,7 +44,9 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE CLAUDE_SANDBOX_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -fno-math-errno -fstack-protector-strong -fstack-clash-protection $<$<BOOL:${WERROR}>:-Werror>)
-add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
+# An executable holds only the functions that it can reach.
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections)
 foreach(flag -fcf-protection -mbranch-protection=standard -ftrivial-auto-var-init=zero)
   string(MAKE_C_IDENTIFIER "HAVE${flag}" known)
   check_c_compiler_flag("-Werror ${flag}" ${known})
@@ -47,23 +55,24 @@ foreach(flag -fcf-protection -mbranch-protection=standard -ftrivial-auto-var-ini
   endif()
 endforeach()
 
-# What every target but the static shim is built with.
+# What every target but the shim is built with.
 add_library(common INTERFACE)
-target_link_libraries(common INTERFACE ${static_libraries} PkgConfig::LIBRARIES PkgConfig::SECCOMP resolv m)
 if(SANITIZE OR FUZZ)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(common INTERFACE ${sanitizers} $<$<BOOL:${FUZZ}>:-fsanitize=fuzzer-no-link>)
   target_link_options(common INTERFACE ${sanitizers})
+  add_compile_definitions(SANITIZED)
 else()
   target_compile_options(common INTERFACE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
-# The seccomp filter is compiled now, by a program that runs on the build machine.
-set(filter_sources ${PROJECT_SOURCE_DIR}/sandbox/seccomp/compile.c ${PROJECT_SOURCE_DIR}/policy/syscalls.c)
+# The seccomp filters are compiled now, by a program that runs on the build machine.
+set(filter_sources sandbox/seccomp/compile.c policy/syscalls.c policy/helper_calls.c)
+list(TRANSFORM filter_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 if(CMAKE_CROSSCOMPILING)
   set(CC_FOR_BUILD cc CACHE STRING "The compiler for programs that run during a cross build")
   set(compile_filter ${PROJECT_BINARY_DIR}/compile-filter)
-  add_custom_command(OUTPUT ${compile_filter} DEPENDS ${filter_sources} policy/syscalls.h
+  add_custom_command(OUTPUT ${compile_filter} DEPENDS ${filter_sources} policy/syscalls.h policy/helper_calls.h
     COMMAND ${CC_FOR_BUILD} -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR} ${filter_sources} -lseccomp -o ${compile_filter})
 else()
   set(compile_filter compile-filter)
@@ -73,22 +82,54 @@ endif()
 add_custom_command(OUTPUT filter_programs.c DEPENDS ${compile_filter}
                    COMMAND ${compile_filter} ${CMAKE_SYSTEM_PROCESSOR} filter_programs.c)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS policy/*.c sandbox/*.c probes/*.c verify/*.c)
-list(FILTER sources EXCLUDE REGEX "/(seccomp/compile|warden/main)\\.c$")
-add_library(core STATIC ${sources} filter_programs.c)
-target_link_libraries(core PUBLIC common)
+# One library for each folder, and the libraries that it may call. tests/CMakeLists.txt has the
+# linker check that.
+include(sources.cmake)
+function(add_layer name)
+  add_library(${name} STATIC ${${name}_sources})
+  target_link_libraries(${name} PUBLIC common ${ARGN})
+endfunction()
+add_layer(policy)
+add_layer(sandbox policy)
+add_layer(probes policy)
+add_layer(verify probes policy)
+add_layer(launcher verify probes sandbox policy)
+set(layers launcher verify probes sandbox policy)
+target_sources(sandbox PRIVATE filter_programs.c)
 
-# Everything of the launcher but main(), so that tests can link it too.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS launcher/*.c)
-list(FILTER sources EXCLUDE REGEX "/launcher/(main|shim)\\.c$")
-add_library(launcher OBJECT ${sources})
-target_link_libraries(launcher PUBLIC core)
+# Each executable names the system libraries that it needs.
+function(add_program name main)
+  add_executable(${name} ${main})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
 
-add_executable(claude-sandbox launcher/main.c)
-target_link_libraries(claude-sandbox PRIVATE launcher)
+# Without a POSITION_INDEPENDENT_CODE property, CMake adds no flag that would undo -static-pie.
+function(link_statically name)
+  set_property(TARGET ${name} PROPERTY POSITION_INDEPENDENT_CODE)
+  target_compile_options(${name} PRIVATE -fPIE)
+  target_link_options(${name} PRIVATE -static-pie)
+endfunction()
 
-add_executable(warden sandbox/warden/main.c)
-target_link_libraries(warden PRIVATE core)
+# Init is always static, because it starts while the root is changing. So it cannot be sanitized.
+set(init_libraries sandbox policy)
+if(SANITIZE OR FUZZ)
+  set(init_libraries unsanitized)
+  add_library(unsanitized STATIC ${policy_sources} ${sandbox_sources} filter_programs.c)
+  add_dependencies(unsanitized sandbox)
+endif()
+set(supervisor_libraries ${libcap} ${libmd} ${libmnl} ${libcjson} m)
+set(all_libraries ${libnftnl} ${supervisor_libraries} resolv PkgConfig::zlib)
+
+add_program(claude-sandbox launcher/main.c ${layers} ${supervisor_libraries})
+add_program(init sandbox/init/main.c ${init_libraries})
+add_program(relay sandbox/relay/main.c sandbox policy)
+add_program(broker sandbox/broker/main.c sandbox policy ${libnftnl} ${libmnl} ${libcjson} resolv)
+add_program(control sandbox/control/main.c sandbox policy ${libcjson})
+add_program(warden sandbox/warden/main.c sandbox policy ${libcap} ${libmd} ${libcjson} PkgConfig::zlib m)
+link_statically(init)
+if(STATIC_LIBRARIES AND NOT SANITIZE AND NOT FUZZ)
+  link_statically(relay)
+endif()
 
 add_executable(shim launcher/shim.c)
 # Not -static-pie: the -pie that CMake adds would quietly make that a dynamic program.

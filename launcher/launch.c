@@ -6,14 +6,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "launcher/relay.h"
+#include "launcher/spawn.h"
 #include "launcher/stages/network/stage.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/inside.h"
+#include "policy/places.h"
 #include "sandbox/recover.h"
-#include "sandbox/streams.h"
-#include "sandbox/terminal/terminal.h"
 #include "sandbox/writeback.h"
 
 static const struct stage *const stages[] = {
@@ -22,13 +22,13 @@ static const struct stage *const stages[] = {
 };
 
 struct supervisor {
-    struct run run; /* first: the functions that take a run find the rest by it */
+    struct run run; /* first, so that supervisor_of can cast */
     const struct launch_options *options;
     struct sandbox sandbox;
     struct VEC(const struct stage *) begun;
     const char *trouble; /* why the sandbox failed; said once the terminal is restored */
     bool ended;
-    bool stop_asked, interrupted; /* by a signal to the supervisor */
+    bool stop_asked, interrupted, terminated; /* by a signal to the supervisor */
     bool died_of_sigint;
 };
 
@@ -75,7 +75,7 @@ int run_open_scratch(const struct run *run, const char *path)
     return fail("%s is not a scratch folder", path);
 }
 
-/* Sends a signal that includes the supervisor, and lets it have its effect. */
+/* Sends a signal to the supervisor or its job (0), and unblocks it so that it takes effect. */
 static void take_signal(pid_t whom, int signal)
 {
     sigset_t one;
@@ -87,31 +87,29 @@ static void take_signal(pid_t whom, int signal)
 }
 
 /* A shell ends its loop or script at Ctrl-C only if it gets the signal and its child dies of it.
- * A session's leader has no such shell. */
+ * A session leader has no shell above it. */
 static void follow_interrupt(const struct supervisor *self)
 {
-    if (self->died_of_sigint && (self->interrupted || terminal_interrupted()) &&
-        getsid(0) != getpid())
+    if (self->died_of_sigint && (self->interrupted || relay_interrupted()) && getsid(0) != getpid())
         take_signal(self->interrupted ? getpid() : 0, SIGINT);
 }
 
 /* Stops as the command did, so that the caller's shell gets its prompt back. */
-static void follow_stop(struct supervisor *self)
+static void follow_stop(struct run *run)
 {
-    if (!terminal_held() && !self->stop_asked)
-        return;
+    struct supervisor *self = supervisor_of(run);
     /* A Ctrl-Z that travelled as a byte has not reached the rest of the caller's job. */
     pid_t whom = self->stop_asked ? getpid() : 0;
     self->stop_asked = false;
-    terminal_release();
 
-    run_flush(&self->run);
+    run_flush(run);
+    relay_show_messages();
     recover_stand_in();
     take_signal(whom, SIGTSTP);
     recover_resume();
-    run_flush(&self->run);
+    run_flush(run);
 
-    terminal_resume();
+    relay_resume();
     sandbox_signal(&self->sandbox, SIGCONT, true);
 }
 
@@ -122,7 +120,7 @@ static void on_sandbox(int fd, short events, void *context)
     int status = 0;
     enum sandbox_event event = sandbox_event(&self->sandbox, &status);
     if (event == SANDBOX_STOPPED) {
-        follow_stop(self);
+        relay_suspend(self->stop_asked, follow_stop);
     } else if (event == SANDBOX_FAILED) {
         run_abort(&self->run);
     } else {
@@ -144,14 +142,15 @@ static void on_signal(int fd, short events, void *context)
         signal == SIGTTOU)
         return;
     if (signal == SIGWINCH) {
-        terminal_resize();
+        relay_resize();
         return;
     }
     if (signal == SIGCONT)
-        terminal_resume();
+        relay_resume();
+    self->terminated = self->terminated || signal == SIGTERM;
     self->stop_asked = self->stop_asked || signal == SIGTSTP;
     self->interrupted = self->interrupted || (signal == SIGINT && info.ssi_code == SI_KERNEL);
-    /* What a terminal sends, it sends to a whole job. */
+    /* A terminal signals the whole foreground job, so do the same inside. */
     bool whole_job =
         info.ssi_code == SI_KERNEL || signal == SIGTSTP || signal == SIGCONT || signal == SIGHUP;
     sandbox_signal(&self->sandbox, signal, whole_job);
@@ -164,7 +163,7 @@ static int watch_signals(struct supervisor *self, sigset_t *callers_mask)
     sigfillset(&all);
     array_each (fault, faults)
         sigdelset(&all, *fault);
-    /* If the caller ignores it, no child could be waited for. */
+    /* If the caller ignores SIGCHLD, no child could be waited for. */
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &all, callers_mask);
     int fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
@@ -217,32 +216,41 @@ static int start(struct supervisor *self, struct sandbox_setup *setup)
     struct run *run = &self->run;
     if (inside_sandbox())
         return fail("this is a sandbox already, and cannot start another; run it outside");
-    if (watch_signals(self, &setup->signal_mask) < 0)
+    if (watch_signals(self, &setup->inherited.signal_mask) < 0)
         return -1;
     array_each (stage, stages)
         if (begin_stage(self, *stage) < 0)
             return -1;
-    if (begin_stage(self, self->options->stage) < 0 || terminal_prepare(setup) < 0 ||
-        streams_prepare(setup->stdio) < 0)
+    if (begin_stage(self, self->options->stage) < 0 || relay_prepare(run, &setup->inherited) < 0 ||
+        (setup->init_program = open_own_program(INIT_PATH)) < 0)
         return -1;
 
     setup->jail_channel = run->jail_channel;
     int result = sandbox_start(&self->sandbox, setup);
     close_fd(&run->jail_channel);
+    close_fd(&setup->init_program);
     if (result < 0)
         return -1;
     vec_each (stage, &self->begun)
         if ((*stage)->ready && (*stage)->ready(run) < 0)
             return -1;
 
-    if (start_writeback(run) < 0 || terminal_start(&self->sandbox) < 0 ||
+    if (start_writeback(run) < 0 || relay_start(&self->sandbox) < 0 ||
         sandbox_go(&self->sandbox) < 0)
         return -1;
     run->started = true;
-    streams_start();
     recover_watch(&self->sandbox, abort_from_watch, run);
     loop_watch(self->sandbox.channel, POLLIN, on_sandbox, self);
     return 0;
+}
+
+static void report_trouble(struct supervisor *self)
+{
+    if (!self->trouble)
+        return;
+    say("%s", self->trouble);
+    self->run.status = EXIT_SANDBOX_FAILED;
+    self->trouble = NULL;
 }
 
 static void finish(struct supervisor *self)
@@ -250,21 +258,18 @@ static void finish(struct supervisor *self)
     sandbox_end(&self->sandbox);
     network_wind_up();
     close_fd(&self->run.jail_channel);
-    terminal_finish();
-    if (self->run.started && streams_finish() < 0)
-        run_abort(&self->run);
+    relay_finish();
     if (writeback_finish() < 0)
         run_abort(&self->run);
-    if (self->trouble) {
-        say("%s", self->trouble);
-        self->run.status = EXIT_SANDBOX_FAILED;
-    }
+    report_trouble(self);
     while (self->begun.count) {
         const struct stage *stage = self->begun.at[--self->begun.count];
         if (stage->after)
             stage->after(&self->run);
     }
     sandbox_reap(&self->sandbox);
+    relay_end(self->terminated);
+    report_trouble(self);
 }
 
 int launch(const struct plan *plan, const struct launch_options *options)
@@ -276,18 +281,20 @@ int launch(const struct plan *plan, const struct launch_options *options)
         .options = options,
         .sandbox = sandbox_none(),
     };
-    struct sandbox_setup setup = {.plan = &applied, .stdio = {0, 1, 2}};
+    struct sandbox_setup setup = {.plan = &applied, .inherited.stdio = {0, 1, 2}};
     if (options->stdio)
-        memcpy(setup.stdio, options->stdio, sizeof setup.stdio);
+        memcpy(setup.inherited.stdio, options->stdio, sizeof setup.inherited.stdio);
     if (!options->quiet)
         vec_each (notice, &plan->notices)
             say("%s", *notice);
 
     if (start(&self, &setup) < 0)
         run_abort(&self.run);
-    while (!self.ended)
+    while (!self.ended) {
         if (loop_turn() < 0)
             run_abort(&self.run);
+        relay_show_messages();
+    }
     finish(&self);
     if (run_keeps_records(&self.run))
         follow_interrupt(&self);

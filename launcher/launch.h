@@ -1,7 +1,9 @@
 /* The supervisor: applies a plan and stays until the sandbox has ended. */
 #pragma once
 
+#include "policy/inside.h"
 #include "policy/plan.h"
+#include "sandbox/control/protocol.h"
 #include "sandbox/loop.h"
 
 struct run {
@@ -22,7 +24,7 @@ struct run {
 struct stage {
     int (*before)(struct run *run); /* no sandbox exists yet */
     int (*ready)(struct run *run);  /* it is built; the command has not started */
-    void (*after)(struct run *run); /* its every process is dead, the terminal restored */
+    void (*after)(struct run *run); /* every process inside is dead */
     /* Host and sandbox must agree now: the run stops or resumes, or calls the companion. */
     void (*flush)(struct run *run);
 };
@@ -52,9 +54,7 @@ void run_abort(struct run *run);
  * mounted on it. Its contents are the sandbox's, so follow no symlink. */
 int run_open_scratch(const struct run *run, const char *path);
 
-/* Serves a request from inside (policy/inside.h), and owns the non-blocking connection. The request
- * is hostile, and freed afterwards. Handlers are the rows of a table in control.c. */
-typedef void control_handler(struct run *run, const cJSON *request, int connection);
-
-/* Sends one JSON reply, or {"error": failure()} for null, and closes the connection. */
-void control_reply(int connection, const cJSON *reply);
+/* Serves a request from inside (policy/inside.h), and owns the connection. The request's text is a
+ * C string, but hostile. Handlers are the rows of a table in control.c. */
+typedef void control_handler(struct run *run, const struct control_request *request,
+                             int connection);

@@ -17,3 +17,7 @@ int control_open(const cJSON *request);
 /* The same, for a request with one JSON reply. A reply {"error": TEXT} is null with that failure.
  */
 cJSON *control_ask(const cJSON *request);
+
+/* The serving side: sends one JSON reply, or {"error": failure()} for null, and closes the
+ * connection. Never waits. */
+void control_reply(int connection, const cJSON *reply);

@@ -24,7 +24,7 @@ struct syscall_test {
 
 struct syscall_rule {
     const char *name;
-    int error;
+    int error;     /* 0 allows the call */
     unsigned only; /* the variant that the rule belongs to, or 0 for all */
     struct syscall_test tests[2];
 };

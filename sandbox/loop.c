@@ -1,96 +1,113 @@
 #include "sandbox/loop.h"
 
 #include <errno.h>
-#include <stdint.h>
 
-#include "policy/base/clock.h"
 #include "policy/base/error.h"
 #include "policy/base/memory.h"
+#include "sandbox/events.h"
 
-/* A timer has fd -1; a free slot has no handler. */
-struct watch {
+/* A timer has fd -1. An entry without a handler is free for reuse. */
+static struct entry {
+    struct fd_watch watch;
+    struct timer timer;
     int fd;
     short events;
-    int64_t due;
     loop_handler *handler;
     void *context;
-    uint64_t serial; /* tells a slot from its later reuse within one turn */
-};
+    struct entry *next;
+} * entries;
 
-static struct watch *watches;
-static size_t slots;
-static uint64_t serial;
+static int watch_error;
 
-static void add(struct watch watch)
+static struct entry *find(int fd, loop_handler *handler, const void *context)
 {
-    size_t i = 0;
-    while (i < slots && watches[i].handler)
-        i++;
-    if (i == slots)
-        watches = xrealloc(watches, ++slots * sizeof *watches);
-    watch.serial = ++serial;
-    watches[i] = watch;
+    struct entry *entry = entries;
+    while (entry && !(entry->handler && entry->fd == fd &&
+                      (fd >= 0 || (entry->handler == handler && entry->context == context))))
+        entry = entry->next;
+    return entry;
 }
 
-void loop_forget(int fd)
+static struct entry *add(int fd, short events, loop_handler *handler, void *context)
 {
-    for (size_t i = 0; fd >= 0 && i < slots; i++)
-        if (watches[i].fd == fd)
-            watches[i].handler = NULL;
+    struct entry *entry = entries;
+    while (entry && entry->handler)
+        entry = entry->next;
+    if (!entry) {
+        entry = xcalloc(1, sizeof *entry);
+        entry->next = entries;
+        entries = entry;
+    }
+    *entry = (struct entry){
+        .fd = fd, .events = events, .handler = handler, .context = context, .next = entry->next};
+    return entry;
+}
+
+static void release(struct entry *entry)
+{
+    if (!entry)
+        return;
+    if (entry->watch.ready)
+        fd_watch_remove(&entry->watch);
+    timer_stop(&entry->timer);
+    entry->handler = NULL;
+}
+
+/* epoll's event bits are poll's. */
+static void on_ready(struct fd_watch *watch, uint32_t events)
+{
+    struct entry *entry = OWNER(watch, struct entry, watch);
+    entry->handler(entry->fd, (short)events, entry->context);
+}
+
+static void on_due(struct timer *timer)
+{
+    struct entry *entry = OWNER(timer, struct entry, timer), fired = *entry;
+    if (entry->fd < 0)
+        release(entry);
+    else
+        timer_start(timer, 0, on_due);
+    fired.handler(fired.fd, fired.events, fired.context);
 }
 
 void loop_watch(int fd, short events, loop_handler *handler, void *context)
 {
-    for (size_t i = 0; i < slots; i++) {
-        struct watch *watch = &watches[i];
-        if (watch->fd == fd && watch->handler == handler && watch->context == context) {
-            watch->events = events;
-            return;
-        }
-    }
-    loop_forget(fd);
-    if (fd >= 0)
-        add((struct watch){.fd = fd, .events = events, .handler = handler, .context = context});
+    struct entry *entry = fd >= 0 ? find(fd, NULL, NULL) : NULL;
+    if (fd < 0 || (entry && entry->events == events && entry->handler == handler &&
+                   entry->context == context))
+        return;
+    release(entry);
+    entry = add(fd, events, handler, context);
+    if (events_open() == 0 && fd_watch_add(&entry->watch, fd, (uint32_t)events, on_ready) == 0)
+        return;
+    if (errno == EPERM) /* epoll refuses a regular file, because it is always ready */
+        timer_start(&entry->timer, 0, on_due);
+    else
+        watch_error = errno;
 }
 
-void loop_cancel(loop_handler *handler, void *context)
+void loop_forget(int fd)
 {
-    for (size_t i = 0; i < slots; i++)
-        if (watches[i].fd < 0 && watches[i].handler == handler && watches[i].context == context)
-            watches[i].handler = NULL;
+    if (fd >= 0)
+        release(find(fd, NULL, NULL));
 }
 
 void loop_after(int milliseconds, loop_handler *handler, void *context)
 {
     loop_cancel(handler, context);
-    add((struct watch){
-        .fd = -1, .due = monotonic_ms() + milliseconds, .handler = handler, .context = context});
+    timer_start(&add(-1, 0, handler, context)->timer, milliseconds, on_due);
+}
+
+void loop_cancel(loop_handler *handler, void *context)
+{
+    release(find(-1, handler, context));
 }
 
 int loop_turn(void)
 {
-    size_t count = slots;
-    uint64_t newest = serial;
-    AUTO_FREE struct pollfd *polled = xcalloc(count, sizeof *polled);
-    int64_t now = monotonic_ms(), wait = -1;
-    for (size_t i = 0; i < count; i++) {
-        const struct watch *watch = &watches[i];
-        polled[i] = (struct pollfd){.fd = watch->handler ? watch->fd : -1, .events = watch->events};
-        if (watch->handler && watch->fd < 0 && (wait < 0 || watch->due - now < wait))
-            wait = watch->due > now ? watch->due - now : 0;
-    }
-    if (poll(polled, count, (int)wait) < 0)
-        return errno == EINTR ? 0 : fail_errno("cannot wait for events");
-
-    now = monotonic_ms();
-    for (size_t i = 0; i < count; i++) {
-        struct watch watch = watches[i];
-        bool fires = watch.fd < 0 ? watch.due <= now : polled[i].revents != 0;
-        if (!watch.handler || watch.serial > newest || !fires)
-            continue;
-        if (watch.fd < 0)
-            watches[i].handler = NULL;
-        watch.handler(watch.fd, polled[i].revents, watch.context);
-    }
+    errno = watch_error;
+    if (watch_error || events_open() < 0)
+        return fail_errno("cannot wait for events");
+    events_turn(-1);
     return 0;
 }

@@ -11,15 +11,9 @@
 #include "policy/base/file.h"
 #include "policy/base/message.h"
 #include "policy/prerequisites.h"
-#include "sandbox/init.h"
+#include "sandbox/prepare.h"
 
-static int tell(const struct sandbox *sandbox, enum word word, int value)
-{
-    struct note note = {.word = word, .value = value};
-    return message_send(sandbox->channel, &note, offsetof(struct note, text), NULL);
-}
-
-/* Every id that exists here, as itself. */
+/* A map in which each id of the current namespace stands for itself. */
 static const char *identity_map(const char *name)
 {
     const char *own = read_file(AT_FDCWD, strf("/proc/self/%s", name), 1 << 16, NULL);
@@ -61,11 +55,11 @@ static int clone_init(struct sandbox *sandbox, const struct sandbox_setup *setup
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return fail_errno("cannot make the line to the sandbox");
+        return fail_errno("cannot open a channel to the sandbox");
     sandbox->channel = pair[0];
     AUTO_CLOSE int theirs = pair[1];
     AUTO_JSON cJSON *description = plan_json(setup->plan);
-    struct init_start start = {setup, description, theirs, getpid()};
+    pid_t supervisor = getpid();
 
     unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
                           CLONE_NEWCGROUP | SIGCHLD;
@@ -73,25 +67,11 @@ static int clone_init(struct sandbox *sandbox, const struct sandbox_setup *setup
     sandbox->init = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, 0);
     if (sandbox->init == 0) {
         close(sandbox->channel);
-        init_main(&start);
+        prepare_init(setup, description, theirs, supervisor);
     }
     if (sandbox->init < 0)
         return fail("cannot create the namespaces: %s", userns_obstacle(errno));
     return 0;
-}
-
-int note_receive(int channel, struct note *note, struct message_fds *fds)
-{
-    *note = (struct note){.word = WORD_FAILED};
-    ssize_t size = message_receive(channel, note, sizeof *note, fds);
-    /* When init ends with one of our notes unread, this comes before its last words. */
-    if (size < 0 && errno == ECONNRESET)
-        size = message_receive(channel, note, sizeof *note, fds);
-    if (size < 0)
-        return fail_errno("cannot hear from the sandbox");
-    if (size == 0)
-        return fail("a process that holds the sandbox up was killed");
-    return note->word == WORD_FAILED ? fail("%.*s", (int)sizeof note->text, note->text) : 0;
 }
 
 struct sandbox sandbox_none(void)
@@ -110,12 +90,12 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_setup *setup)
     /* Not sooner: init would inherit it, and its maps would then belong to root. */
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return fail_errno("cannot keep debuggers off the supervisor");
-    (void)tell(sandbox, WORD_MAPPED, 0);
-    (void)tell(sandbox, WORD_MAPPED, 0);
+    (void)init_send(sandbox->channel, INIT_MAPPED, 0, NULL);
+    (void)init_send(sandbox->channel, INIT_MAPPED, 0, NULL);
 
-    struct note note;
+    struct init_message message;
     struct message_fds fds;
-    if (note_receive(sandbox->channel, &note, &fds) < 0)
+    if (init_receive(sandbox->channel, &message, &fds) < 0)
         return -1;
     for (size_t i = 0; i < fds.count && i < HANDLE_COUNT; i++)
         sandbox->handles[i] = fds.at[i];
@@ -124,23 +104,25 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_setup *setup)
 
 int sandbox_go(struct sandbox *sandbox)
 {
-    return tell(sandbox, WORD_GO, 0) < 0 ? fail_errno("cannot start the command") : 0;
+    return init_send(sandbox->channel, INIT_GO, 0, NULL) < 0
+               ? fail_errno("cannot start the command")
+               : 0;
 }
 
 void sandbox_signal(struct sandbox *sandbox, int signal, bool whole_job)
 {
     /* If init is gone, its channel says so. */
-    (void)tell(sandbox, whole_job ? WORD_SIGNAL_JOB : WORD_SIGNAL, signal);
+    (void)init_send(sandbox->channel, whole_job ? INIT_SIGNAL_JOB : INIT_SIGNAL, signal, NULL);
 }
 
 enum sandbox_event sandbox_event(struct sandbox *sandbox, int *status)
 {
-    struct note note;
-    if (note_receive(sandbox->channel, &note, NULL) < 0)
+    struct init_message message;
+    if (init_receive(sandbox->channel, &message, NULL) < 0)
         return SANDBOX_FAILED;
-    if (note.word == WORD_STOPPED)
+    if (message.kind == INIT_STOPPED)
         return SANDBOX_STOPPED;
-    *status = note.value;
+    *status = message.value;
     sandbox->empty = true;
     return SANDBOX_ENDED;
 }

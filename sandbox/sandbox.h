@@ -1,44 +1,25 @@
-/* A sandbox, as the supervisor holds it: init in its new namespaces, and the line to it. */
+/* A sandbox, as the supervisor holds it: init in its new namespaces, and the channel to it. */
 #pragma once
 
-#include <signal.h>
-#include <sys/ioctl.h>
-#include <termios.h>
-
 #include "policy/plan.h"
-
-/* In place of a descriptor in stdio. */
-enum { STDIO_TERMINAL = -1, STDIO_NULL = -2 };
+#include "sandbox/init/protocol.h"
 
 struct sandbox_setup {
     const struct plan *plan;
-    int stdio[3];
-    struct termios modes; /* of the private terminal, if stdio asks for one */
-    struct winsize size;
-    sigset_t signal_mask; /* the command's */
-    int jail_channel;
-};
-
-enum handle {
-    HANDLE_SCRATCH,
-    HANDLE_CONTROL,
-    HANDLE_ROOT,
-    HANDLE_MOUNT_TABLE,
-    HANDLE_USER_NAMESPACE,
-    HANDLE_MOUNT_NAMESPACE,
-    HANDLE_TERMINAL, /* the pty's master; -1 without one */
-    HANDLE_COUNT
+    struct inheritance inherited;
+    int jail_channel; /* to the broker, or -1 */
+    int init_program; /* O_PATH */
 };
 
 struct sandbox {
     const struct plan *plan;
     pid_t init;
     int channel;
-    bool empty; /* init has said that it is alone */
+    bool empty; /* init has reported that no other process is left */
     int handles[HANDLE_COUNT];
 };
 
-/* One that has not started. */
+/* A sandbox that has not started. */
 struct sandbox sandbox_none(void);
 
 /* Returns once every defence is in place and confirmed; the command waits for sandbox_go. After a
@@ -53,7 +34,6 @@ void sandbox_signal(struct sandbox *sandbox, int signal, bool whole_job);
 enum sandbox_event { SANDBOX_STOPPED, SANDBOX_ENDED, SANDBOX_FAILED };
 enum sandbox_event sandbox_event(struct sandbox *sandbox, int *status);
 
-/* Returns once no process but init is left. Init then takes the mounts down, and is to be reaped.
- */
+/* Returns once no process but init is left. Init then unmounts, which sandbox_reap waits for. */
 void sandbox_end(struct sandbox *sandbox);
 void sandbox_reap(struct sandbox *sandbox);

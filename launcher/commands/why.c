@@ -20,17 +20,17 @@ cJSON *why_on_host(const struct plan *plan, const char *text, bool offline)
 }
 
 /* Hosts are the broker's to judge (serve_verdict), which knows what the run has resolved. */
-void serve_why(struct run *run, const cJSON *request, int connection)
+void serve_why(struct run *run, const struct control_request *request, int connection)
 {
     ARENA_SCOPE;
-    const char *path = json_string(request, "path"), *variable = json_string(request, "variable");
+    const char *text = request->text;
     AUTO_JSON cJSON *answer = NULL;
-    if (path && path[0] == '/')
-        answer = explain(run->plan, (struct target){TARGET_PATH, path_clean(path)}, true);
-    else if (variable)
-        answer = explain(run->plan, (struct target){TARGET_VARIABLE, variable}, true);
+    if (request->kind == REQUEST_WHY_VARIABLE)
+        answer = explain(run->plan, (struct target){TARGET_VARIABLE, text}, true);
+    else if (text[0] == '/')
+        answer = explain(run->plan, (struct target){TARGET_PATH, path_clean(text)}, true);
     else
-        failure_set("the request names no path and no variable");
+        failure_set("the path in the request is not absolute");
     control_reply(connection, answer);
 }
 

@@ -1,99 +1,75 @@
-/* The supervisor's side of INSIDE_CONTROL: one request for each connection, from a short table. */
+/* The supervisor's side of INSIDE_CONTROL. The first connection starts the control helper
+ * (sandbox/control/), which reads the requests. Only its fixed-size messages arrive here. */
 #include <errno.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
+#include "launcher/spawn.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
-#include "policy/base/message.h"
-#include "policy/inside.h"
+#include "policy/places.h"
 
-enum { WAITING_MAX = 32, ACCEPT_PAUSE_MS = 100 };
+static void serve_companion_request(struct run *run, const struct control_request *request,
+                                    int connection)
+{
+    AUTO_JSON cJSON *json = cJSON_CreateObject();
+    json_add_string(json, request->kind == REQUEST_COMPANION_LIST ? "list" : "call", request->text);
+    serve_companion(run, json, connection);
+}
 
-static const struct {
-    const char *name;
-    control_handler *serve;
-} requests[] = {
-    {"why", serve_why},
-    {"verdict", serve_verdict},
-    {"companion", serve_companion},
+static control_handler *const handlers[REQUEST_KINDS] = {
+    [REQUEST_WHY_PATH] = serve_why,
+    [REQUEST_WHY_VARIABLE] = serve_why,
+    [REQUEST_VERDICT] = serve_verdict,
+    [REQUEST_COMPANION_CALL] = serve_companion_request,
+    [REQUEST_COMPANION_LIST] = serve_companion_request,
 };
 
-/* Connections that have not spoken yet. A new one pushes out the oldest. */
-static struct waiting {
-    struct run *run;
-    int fd;
-} waiting[WAITING_MAX];
-static size_t next_slot;
+static struct helper_process reader = {.path = CONTROL_PATH, .title = "the control helper"};
 
-void control_reply(int connection, const cJSON *reply)
-{
-    ARENA_SCOPE;
-    AUTO_JSON cJSON *error = cJSON_CreateObject();
-    const char *text = reply ? json_bytes(reply, false) : NULL;
-    if (!text || strlen(text) > CONTROL_MESSAGE_MAX) {
-        json_add_string(error, "error", text ? "the answer is too long" : failure());
-        text = json_bytes(error, false);
-    }
-    /* A caller that left needs no answer. */
-    (void)message_send(connection, text, strlen(text), NULL);
-    close(connection);
-}
-
-static cJSON *read_request(int connection)
-{
-    ARENA_SCOPE;
-    char *text = arena_alloc(CONTROL_MESSAGE_MAX);
-    ssize_t size = message_receive(connection, text, CONTROL_MESSAGE_MAX, NULL);
-    return size > 0 ? json_parse(text, (size_t)size, "the request") : NULL;
-}
-
-static void on_request(int connection, short events, void *context)
+static void on_request(int channel, short events, void *run)
 {
     (void)events;
-    struct waiting *slot = context;
-    struct run *run = slot->run;
-    slot->run = NULL;
-    loop_forget(connection);
-    AUTO_JSON cJSON *request = read_request(connection);
-    array_each (known, requests) {
-        if (str_eq(json_string(request, "request"), known->name)) {
-            known->serve(run, request, connection);
-            return;
-        }
+    struct control_request request;
+    struct message_fds fds;
+    ssize_t size = message_receive(channel, &request, sizeof request, &fds);
+    /* Out of descriptors: the kernel has closed the connection, so its caller gets no answer. */
+    if (size < 0 && errno == EMFILE)
+        return;
+    bool whole = size == sizeof request && memchr(request.text, '\0', sizeof request.text);
+    if (whole && request.kind < REQUEST_KINDS && fds.count == 1) {
+        handlers[request.kind](run, &request, fds.at[0]);
+        return;
     }
-    failure_set("the supervisor does not know this request");
-    control_reply(connection, NULL);
+    loop_forget(channel);
+    if (whole && request.kind == REQUEST_FAILED)
+        failure_set("%s failed: %s", reader.title, request.text);
+    else
+        helper_lost(&reader);
+    run_abort(run);
 }
 
-static void on_connection(int listener, short events, void *context)
+static void on_first_connection(int listener, short events, void *run)
 {
     (void)events;
-    struct run *run = context;
-    if (listener < 0) {
-        loop_watch(run_sandbox(run)->handles[HANDLE_CONTROL], POLLIN, on_connection, run);
-        return;
-    }
-    int connection = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (connection < 0) {
-        /* Out of descriptors, the listener would stay readable and the loop would spin. */
-        loop_forget(listener);
-        loop_after(errno == EAGAIN ? 0 : ACCEPT_PAUSE_MS, on_connection, run);
-        return;
-    }
-    struct waiting *slot = &waiting[next_slot++ % WAITING_MAX];
-    if (slot->run) {
-        loop_forget(slot->fd);
-        close(slot->fd);
-    }
-    *slot = (struct waiting){run, connection};
-    loop_watch(connection, POLLIN, on_request, slot);
+    loop_forget(listener);
+    int channel = -1;
+    struct control_setup setup = {.channel = -1, .listener = listener};
+    if (open_channel(&channel, &setup.channel) < 0 ||
+        helper_spawn(&reader, control_layout, &setup) < 0)
+        run_abort(run);
+    close_fd(&setup.channel);
+    loop_watch(channel, POLLIN, on_request, run);
 }
 
 static int ready(struct run *run)
 {
-    on_connection(-1, 0, run);
-    return 0;
+    loop_watch(run_sandbox(run)->handles[HANDLE_CONTROL], POLLIN, on_first_connection, run);
+    return helper_pin(&reader);
 }
 
-const struct stage stage_control = {.ready = ready};
+static void after(struct run *run)
+{
+    (void)run;
+    helper_reap(&reader);
+}
+
+const struct stage stage_control = {.ready = ready, .after = after};

@@ -1,8 +1,18 @@
-# The launcher's own objects, with the linker putting programs/sabotage.c between them. Never installed.
-add_executable(sabotaged ${PROJECT_SOURCE_DIR}/launcher/main.c ${CMAKE_CURRENT_LIST_DIR}/programs/sabotage.c)
-target_link_libraries(sabotaged PRIVATE launcher)
-target_compile_options(sabotaged PRIVATE -Wno-missing-prototypes)
-foreach(name config_add confirm_defences escapes_feed escapes_new filter_load plan_build plan_json
-             privileges_drop report_check_failed root_build streams_prepare syscall terminal_prepare)
-  target_link_options(sabotaged PRIVATE -Wl,--wrap=${name})
-endforeach()
+# The shipped objects, with the linker putting programs/sabotage*.c between them. Never installed.
+function(add_sabotaged name main source libraries)
+  set(programs ${CMAKE_CURRENT_LIST_DIR}/programs)
+  add_program(${name} "${PROJECT_SOURCE_DIR}/${main};${programs}/${source}" ${libraries})
+  target_compile_options(${name} PRIVATE -Wno-missing-prototypes)
+  foreach(wrapped ${ARGN})
+    target_link_options(${name} PRIVATE -Wl,--wrap=${wrapped})
+  endforeach()
+endfunction()
+
+add_sabotaged(sabotaged launcher/main.c sabotage.c "${layers};${supervisor_libraries}"
+              config_add filter_load plan_build plan_json privileges_drop report_check_failed
+              root_build streams_prepare syscall terminal_prepare)
+add_sabotaged(sabotaged-init sandbox/init/main.c sabotage_init.c "${init_libraries}"
+              confirm_defences syscall)
+link_statically(sabotaged-init)
+add_sabotaged(sabotaged-relay sandbox/relay/main.c sabotage_relay.c "sandbox;policy"
+              escapes_feed escapes_new)

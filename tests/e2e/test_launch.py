@@ -1,6 +1,7 @@
 """A launch behaves as the command would by itself, and stops if anything is amiss."""
 import os
 import random
+import re
 import signal
 import socket
 import stat
@@ -158,12 +159,12 @@ def test_variables_cannot_run_code_in_the_launcher(user, machine):
     assert mark.exists()
 
 
-def test_no_helper_program_runs(root):
-    root.run("strace", "-f", "-o", "/tmp/trace", "-e", "trace=execve", *RUN, "/bin/true",
-             check=True)
-    programs = [line.split('"')[1] for line in root.read("/tmp/trace").splitlines() if '("' in line]
-    assert programs == ["/usr/local/bin/claude-sandbox",
-                        "/usr/libexec/claude-sandbox/claude-sandbox", "/bin/true"]
+def test_only_our_own_programs_run(root):
+    root.run("strace", "-f", "-y", "-o", "/tmp/trace", "-e", "trace=execve,execveat", *RUN,
+             "/bin/true", check=True)
+    programs = re.findall(r'execve(?:at)?\((?:"|\d+<)([^">]+)', root.read("/tmp/trace"))
+    ours = [f"/usr/libexec/claude-sandbox/{name}" for name in ("claude-sandbox", "broker", "init")]
+    assert programs == ["/usr/local/bin/claude-sandbox", *ours, "/bin/true"]
 
 
 def launch_with_fault(machine, user, fault):

@@ -78,6 +78,8 @@ ROOT_PROBES = [
 def sabotaged(machine):
     """Gives the report of a launcher with those faults, on a machine with things to find."""
     shutil.copy("/build/sabotaged", SUPERVISOR)
+    for helper in "init", "relay":
+        shutil.copy(f"/build/sabotaged-{helper}", SUPERVISOR.parent / helper)
 
     def verify(user, faults):
         for name in ("~/.ssh/id", "~/.netrc", "~/.Xauthority", "/tmp/vscode-ipc-1.sock",

@@ -2,7 +2,7 @@
  * answers survives any bytes. */
 #include <assert.h>
 
-#include "sandbox/net/dns.h"
+#include "sandbox/broker/dns.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

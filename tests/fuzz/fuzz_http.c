@@ -2,7 +2,7 @@
  * request, with the same body. */
 #include <assert.h>
 
-#include "sandbox/net/http.h"
+#include "sandbox/broker/http.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

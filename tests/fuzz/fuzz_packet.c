@@ -1,7 +1,7 @@
 /* The SYN that is sent again is the one that was judged. */
 #include <assert.h>
 
-#include "sandbox/net/packet.h"
+#include "sandbox/broker/packet.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,7 +1,7 @@
 /* How a stream is cut into segments does not change what is read from it. */
 #include <assert.h>
 
-#include "sandbox/net/tls.h"
+#include "sandbox/broker/tls.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/base/text.h"
-#include "sandbox/terminal/escapes.h"
+#include "sandbox/relay/escapes.h"
 
 static inline void collect(const char *bytes, size_t size, void *output)
 {

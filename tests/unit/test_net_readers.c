@@ -1,6 +1,6 @@
-#include "sandbox/net/dns.h"
-#include "sandbox/net/http.h"
-#include "sandbox/net/tls.h"
+#include "sandbox/broker/dns.h"
+#include "sandbox/broker/http.h"
+#include "sandbox/broker/tls.h"
 #include "tests/unit/unit.h"
 
 #define BYTES(literal) (const uint8_t *)(literal), sizeof(literal) - 1

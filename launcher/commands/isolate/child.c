@@ -7,12 +7,12 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "launcher/commands/isolate/isolate.h"
 #include "policy/base/file.h"
-#include "sandbox/terminal/escapes.h"
+#include "sandbox/relay/escapes.h"
+#include "sandbox/relay/newlines.h"
 #include "verify/audit/lines.h"
 
 enum { CHUNK = 65536, REPLAY_MAX = 64 << 20, RECORD_MAX = 1 << 30, IDENTITY_MAX = 1 << 20 };
@@ -35,15 +35,7 @@ struct parent {
 static void write_errors(const char *bytes, size_t size, void *context)
 {
     (void)context;
-    /* While the child holds the terminal in raw mode, a bare newline would not return. */
-    struct termios modes;
-    bool raw = tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_oflag & OPOST);
-    for (const char *end; raw && (end = memchr(bytes, '\n', size)); bytes = end + 1) {
-        (void)write_all(STDERR_FILENO, bytes, (size_t)(end - bytes));
-        (void)write_all(STDERR_FILENO, "\r\n", 2);
-        size -= (size_t)(end + 1 - bytes);
-    }
-    (void)write_all(STDERR_FILENO, bytes, size);
+    write_lines(STDERR_FILENO, bytes, size);
 }
 
 static void pass_errors(struct parent *parent)

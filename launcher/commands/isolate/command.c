@@ -200,17 +200,6 @@ static int identify_inside(const struct call *call)
     return EXIT_GOOD;
 }
 
-/* The sandbox's init is a fork of ours, so /proc/1/cmdline would show the tool every option: the
- * values of --env and --private, and the host's paths. */
-static void hide_arguments(struct strings *args)
-{
-    vec_each (word, args) {
-        char *original = (char *)*word;
-        *word = strf("%s", original);
-        memset(original, 0, strlen(original));
-    }
-}
-
 static int run(struct call *call)
 {
     const char *first = call->args.count ? call->args.at[0] : NULL;
@@ -221,7 +210,6 @@ static int run(struct call *call)
         return isolate_prune(call);
     }
 
-    hide_arguments(&call->args);
     signal(SIGCHLD, SIG_DFL); /* ignored, it would take our children's statuses away */
     AUTO_JSON cJSON *report = cJSON_CreateObject();
     struct audit audit = {.report = report, .report_stream = -1, .report_folder = -1};

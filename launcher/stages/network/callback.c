@@ -16,9 +16,8 @@
 #include <linux/sockios.h>
 
 #include "policy/base/file.h"
+#include "sandbox/broker/protocol.h"
 #include "sandbox/loop.h"
-#include "sandbox/net/broker.h"
-#include "sandbox/net/sockets.h"
 
 enum { BACKLOG = 128, SOON_MS = 2, LOOKS = 25, LATER_MS = 500, REPLY_ROOM = 8192 };
 
@@ -49,8 +48,8 @@ static int listen_on(const struct address *address, uint16_t port)
     union socket_address at;
     socklen_t size = address_to_socket(address, port, &at);
     AUTO_CLOSE int fd = socket(at.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) < 0 || bind(fd, &at.any, size) < 0 ||
-        listen(fd, BACKLOG) < 0)
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, &at.any, size) < 0 || listen(fd, BACKLOG) < 0)
         return -1;
     return take_fd(&fd);
 }

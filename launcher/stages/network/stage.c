@@ -8,23 +8,24 @@
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/spawn.h"
 #include "launcher/stages/network/callback.h"
 #include "launcher/stages/network/log.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
-#include "sandbox/net/broker.h"
+#include "policy/places.h"
+#include "sandbox/broker/protocol.h"
 
-/* The broker's own limit on winding up is shorter. */
+/* WIND_UP_MS is longer than the broker's own limit on finishing uploads. */
 enum { WIND_UP_MS = 35000, PROMPT_MS = 500, PRUNE_ONE_IN = 16 };
 
-static pid_t broker;
+static struct helper_process broker = {.path = BROKER_PATH, .title = "the network broker"};
 static int control = -1, log_fd = -1;
 static bool serving_callbacks;
 
-/* If there is none, the broker says so once something needs the proxy. */
+/* An unresolvable proxy is not an error yet: the broker reports it on first use. */
 static struct servers resolve_proxy(const struct host_port *proxy)
 {
     struct servers servers = {0};
@@ -48,36 +49,22 @@ static int open_log(const struct run *run)
     return 0;
 }
 
-static int open_pair(int *ours, int *theirs)
-{
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return fail_errno("cannot open a channel to the network broker");
-    *ours = pair[0];
-    *theirs = pair[1];
-    return 0;
-}
-
 static int start_broker(struct run *run)
 {
     const struct net_policy *net = run->plan->net;
     if (!net->jail)
         return 0;
     AUTO_CLOSE int its_control = -1, its_channel = -1;
-    if (open_pair(&control, &its_control) < 0 || open_pair(&run->jail_channel, &its_channel) < 0 ||
-        open_log(run) < 0)
+    if (open_channel(&control, &its_control) < 0 ||
+        open_channel(&run->jail_channel, &its_channel) < 0 || open_log(run) < 0)
         return -1;
-    struct broker_setup setup = {run->plan, getpid(), its_control, its_channel, .log = log_fd};
+    struct broker_setup setup = {*net, its_control, its_channel, .log = log_fd};
     const struct proxy *proxies = net->proxies.of;
     const struct host_port *plain = &proxies[PROXY_HTTP].at, *secure = &proxies[PROXY_HTTPS].at;
     bool same = str_eq(plain->host, secure->host) && plain->port == secure->port;
     setup.proxies[PROXY_HTTP] = resolve_proxy(plain);
     setup.proxies[PROXY_HTTPS] = same ? setup.proxies[PROXY_HTTP] : resolve_proxy(secure);
-    if ((broker = fork()) < 0)
-        return fail_errno("cannot start the network broker");
-    if (broker == 0)
-        broker_main(&setup);
-    return 0;
+    return helper_spawn(&broker, broker_layout, &setup);
 }
 
 static int send_to_broker(const struct broker_message *message, const struct message_fds *fds)
@@ -85,7 +72,7 @@ static int send_to_broker(const struct broker_message *message, const struct mes
     return message_send(control, message, sizeof *message, fds);
 }
 
-static void broker_spoke(int fd, short events, void *context)
+static void on_broker_message(int fd, short events, void *context)
 {
     (void)events;
     struct broker_message message;
@@ -95,9 +82,7 @@ static void broker_spoke(int fd, short events, void *context)
         return;
     if (size != sizeof message) {
         loop_forget(fd);
-        failure_set(
-            "the network broker (process %d) has died, so the run was ended; start it again",
-            broker);
+        helper_lost(&broker);
         run_abort(context);
     } else if (message.kind == BROKER_WANTS_RESOLVERS) {
         ARENA_SCOPE;
@@ -119,7 +104,7 @@ static int watch_broker(struct run *run)
     /* The sandbox decides how much is sent, and must not be able to stall the supervisor. */
     if (fcntl(control, F_SETFL, O_NONBLOCK) < 0)
         return fail_errno("cannot watch the network broker");
-    loop_watch(control, POLLIN, broker_spoke, run);
+    loop_watch(control, POLLIN, on_broker_message, run);
     if (run_keeps_records(run))
         callbacks_open(run->plan->net, control);
     return 0;
@@ -180,7 +165,8 @@ static void stop_broker(struct run *run)
     network_wind_up();
     callbacks_close();
     struct broker_summary summary = run->started ? await_summary() : (struct broker_summary){0};
-    kill(broker, SIGKILL);
+    if (broker.pid)
+        kill(broker.pid, SIGKILL);
     if (*summary.problem)
         say("%.*s", (int)sizeof summary.problem, summary.problem);
     if (run_keeps_records(run)) {
@@ -194,7 +180,7 @@ static void stop_broker(struct run *run)
             network_log_prune(run);
         close_fd(&log_fd);
     }
-    waitpid(broker, NULL, 0);
+    helper_reap(&broker);
     close_fd(&control);
 }
 
@@ -208,12 +194,12 @@ static bool is_ascii(const char *text)
     return !*text;
 }
 
-void serve_verdict(struct run *run, const cJSON *request, int connection)
+void serve_verdict(struct run *run, const struct control_request *request, int connection)
 {
     ARENA_SCOPE;
-    const char *target = json_string(request, "target");
+    const char *target = request->text;
     struct broker_message message = {.kind = BROKER_VERDICT};
-    if (!target || strlen(target) >= sizeof message.text || !is_ascii(target)) {
+    if (strlen(target) >= sizeof message.text || !is_ascii(target)) {
         failure_set("the target has to be HOST:PORT in ASCII (a name in its xn-- form)");
     } else if (!run->plan->net->jail) {
         AUTO_JSON cJSON *reply =

@@ -4,27 +4,21 @@
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <sched.h>
-#include <stdarg.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "policy/base/file.h"
+#include "launcher/stdio.h"
 #include "sandbox/privileges.h"
 #include "sandbox/root/root.h"
 #include "sandbox/root/tree.h"
 #include "sandbox/seccomp/programs.h"
-#include "sandbox/streams.h"
-#include "sandbox/terminal/escapes.h"
-#include "sandbox/terminal/terminal.h"
+#include "tests/e2e/programs/sabotage.h"
 #include "verify/report.h"
 
-#define WRAP(name) __typeof__(name) __real_##name, __wrap_##name
 WRAP(config_add);
-WRAP(escapes_feed);
-WRAP(escapes_new);
 WRAP(filter_load);
 WRAP(plan_build);
 WRAP(plan_json);
@@ -33,20 +27,6 @@ WRAP(report_check_failed);
 WRAP(root_build);
 WRAP(streams_prepare);
 WRAP(terminal_prepare);
-long __real_syscall(long number, ...);
-
-static struct strings faults;
-
-__attribute__((constructor)) static void read_faults(void)
-{
-    const char *text = read_file(AT_FDCWD, "/etc/sabotage", 4096, NULL);
-    faults = str_split(text ? text : "", "\n");
-}
-
-static bool fault(const char *name)
-{
-    return strings_has(&faults, name);
-}
 
 /* The operand of the first line that starts with the word, or null. */
 static const char *operand(const char *word)
@@ -55,12 +35,6 @@ static const char *operand(const char *word)
         if (str_after(*line, word))
             return str_after(*line, word) + 1;
     return NULL;
-}
-
-int __wrap_confirm_defences(const struct plan *plan, const cJSON *outside)
-{
-    (void)plan, (void)outside;
-    return fault("dumpable") ? prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) : 0;
 }
 
 bool __wrap_report_check_failed(const struct report *report)
@@ -150,43 +124,19 @@ int __wrap_filter_load(const struct plan *plan)
 __attribute__((no_sanitize_address)) long __wrap_syscall(long number, ...)
 {
     long a[6];
-    va_list arguments;
-    va_start(arguments, number);
-    array_each (argument, a)
-        *argument = va_arg(arguments, long);
-    va_end(arguments);
-    if (number == SYS_close_range && fault("keep descriptors"))
-        return 0;
+    TAKE_ARGUMENTS(a, number);
     if (number == SYS_clone)
         a[0] &= ~(fault("share pid") * CLONE_NEWPID | fault("share ipc") * CLONE_NEWIPC |
                   fault("share uts") * CLONE_NEWUTS);
     return __real_syscall(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
-int __wrap_terminal_prepare(struct sandbox_setup *setup)
+int __wrap_terminal_prepare(struct inheritance *inherited, struct relay_terminal *terminal)
 {
-    return fault("share terminal") ? 0 : __real_terminal_prepare(setup);
+    return fault("share terminal") ? 0 : __real_terminal_prepare(inherited, terminal);
 }
 
-int __wrap_streams_prepare(int stdio[3])
+int __wrap_streams_prepare(int stdio[3], struct relay_stream streams[3])
 {
-    return fault("share terminal") ? 0 : __real_streams_prepare(stdio);
-}
-
-static escapes_sink *terminal_sink;
-static void *terminal_context;
-
-struct escapes *__wrap_escapes_new(escapes_sink *sink, void *context)
-{
-    terminal_sink = sink;
-    terminal_context = context;
-    return __real_escapes_new(sink, context);
-}
-
-void __wrap_escapes_feed(struct escapes *filter, const char *bytes, size_t size)
-{
-    if (fault("unfiltered terminal"))
-        terminal_sink(bytes, size, terminal_context);
-    else
-        __real_escapes_feed(filter, bytes, size);
+    return fault("share terminal") ? 0 : __real_streams_prepare(stdio, streams);
 }

@@ -1,0 +1,73 @@
+#include "policy/helper_calls.h"
+
+#include <asm/ioctls.h>
+#include <asm/termbits.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+// clang-format off
+#define RULES(...) (const struct syscall_rule[]){__VA_ARGS__, {0}}
+#define ONLY(call, argument, value) {#call, 0, 0, {{argument, UINT32_MAX, value}}}
+#define WITHOUT(call, argument, bits) {#call, 0, 0, {{argument, bits, 0}}}
+#define REFUSE(call, code) {.name = #call, .error = (code)}
+#define NO_NEW_CODE WITHOUT(mmap, 2, PROT_EXEC)
+#define EVENT_LOOP "epoll_ctl epoll_pwait "
+#define NAMESPACES (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | \
+                    CLONE_NEWUTS | CLONE_NEWCGROUP)
+
+/* What malloc, the clock and write_all need. */
+const struct helper_calls helper_calls_common = {
+    "brk munmap mremap madvise futex getrandom clock_gettime restart_syscall exit_group "
+    "write poll ppoll close",
+    RULES({"prctl", FILTER_ANSWER, 0, {{0, UINT32_MAX, HELPER_QUESTION}}}),
+};
+
+const struct helper_calls helper_calls[HELPER_KINDS] = {
+    [HELPER_INIT] = {
+        "read recvmsg sendmsg wait4 kill getpid",
+        RULES(NO_NEW_CODE, ONLY(ioctl, 1, TIOCGPGRP)),
+    },
+
+    /* No sendmsg: if the caller's stdout is a UDP socket, that call could name any address. */
+    [HELPER_RELAY] = {
+        EVENT_LOOP "read pread64 lseek recvmsg getpgrp getpgid",
+        RULES(NO_NEW_CODE, ONLY(ioctl, 1, TCGETS), ONLY(ioctl, 1, TCSETS), ONLY(ioctl, 1, TCGETS2),
+              ONLY(ioctl, 1, TCSETS2), ONLY(ioctl, 1, TCFLSH), ONLY(ioctl, 1, TIOCGPGRP),
+              ONLY(ioctl, 1, TIOCGWINSZ), ONLY(ioctl, 1, TIOCSWINSZ), ONLY(ioctl, 1, FIONREAD)),
+    },
+
+    [HELPER_BROKER] = {
+        EVENT_LOOP "recvfrom sendto recvmsg sendmsg splice pipe2 accept4 connect bind listen "
+        "shutdown getsockname getsockopt setsockopt",
+        RULES(NO_NEW_CODE, ONLY(socket, 0, AF_INET), ONLY(socket, 0, AF_INET6),
+              ONLY(fcntl, 1, F_SETPIPE_SZ)),
+    },
+
+    [HELPER_CONTROL] = {EVENT_LOOP "accept4 recvmsg sendmsg", RULES(NO_NEW_CODE)},
+
+    /* The warden runs git, so it needs files, processes and threads. */
+    [HELPER_WARDEN] = {
+        "read readv pread64 writev pwrite64 lseek sendfile copy_file_range splice "
+        "open openat openat2 creat close_range dup dup2 dup3 fcntl flock pipe pipe2 memfd_create "
+        "stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 "
+        "readlink readlinkat getdents64 getcwd chdir fchdir umask "
+        "mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat "
+        "symlink symlinkat chmod fchmod fchmodat chown fchown lchown fchownat utime utimensat "
+        "truncate ftruncate fallocate fadvise64 fsync fdatasync sync_file_range syncfs "
+        "mmap mprotect msync select pselect6 nanosleep clock_nanosleep clock_getres "
+        "gettimeofday time times alarm setitimer sched_yield sched_getaffinity "
+        "fork vfork execve exit wait4 waitid pidfd_open kill tgkill setsid setpgid "
+        "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack "
+        "arch_prctl set_tid_address set_robust_list rseq prlimit64 getrlimit getrusage "
+        "getpid getppid gettid getpgrp getpgid getuid geteuid getgid getegid getgroups "
+        "uname sysinfo",
+        RULES(WITHOUT(clone, 0, NAMESPACES),
+              /* libc tries these and copes without them: clone3 for clone, a socket to nscd for a
+               * user's name, and an ioctl to ask whether a descriptor is a terminal. */
+              REFUSE(clone3, ENOSYS), REFUSE(socket, EAFNOSUPPORT), REFUSE(ioctl, ENOTTY)),
+    },
+};
+// clang-format on

@@ -1,0 +1,44 @@
+/* One TCP connection through the broker. tcp.c takes it from SYN to close, dial.c reaches the other
+ * side, and gate.c checks what the client sends. */
+#pragma once
+
+#include "sandbox/broker/bridge.h"
+#include "sandbox/broker/journal.h"
+#include "sandbox/broker/table.h"
+
+struct connection {
+    struct table_entry entry; /* in the table until it has been accepted */
+    LIST_ENTRY(connection) link;
+    enum { DIALLING, OFFERED, REFUSING, RELAYING } state;
+    struct syn syn;
+    enum refusal refusal;
+    struct timer timer;
+    struct visit visit;
+    struct bridge bridge;
+
+    int route_error;           /* what dialling without the proxy would give */
+    const struct proxy *proxy; /* null if it goes direct */
+    size_t tried;              /* of the proxy's addresses */
+    int second_socket;         /* of a callback, for IPv6; else -1 */
+
+    enum { GATE_START, GATE_UPGRADED, GATE_HEAD, GATE_CHUNKS, GATE_MORE_CHUNKS, GATE_SHUT } gate;
+};
+
+/* Each ends, perhaps at once, in a call of tcp_dialled. A callback's sockets are taken over. */
+void dial_out(struct connection *connection);
+void dial_in(struct connection *connection, int socket4, int socket6);
+
+/* With 0 or an errno. */
+void tcp_dialled(struct connection *connection, int error);
+
+/* Plain HTTP is not tunnelled through a proxy; each request is handed to it. */
+static inline bool is_forwarded(const struct connection *connection)
+{
+    return connection->proxy && connection->visit.target.port == PORT_HTTP;
+}
+
+/* Sets the bridge's allowances and inspector. */
+void gate_start(struct connection *connection);
+
+/* Notes that the proxy did not do what it was asked. */
+void proxy_refused(struct connection *connection, unsigned status);

@@ -1,0 +1,223 @@
+/* Holds back what a client sends until the server that it names has been judged. What the server
+ * sends is never held back, so protocols in which it speaks first work. */
+#include "sandbox/broker/connection.h"
+
+#include <ctype.h>
+
+#include "sandbox/broker/http.h"
+#include "sandbox/broker/shared.h"
+#include "sandbox/broker/tls.h"
+
+static void tell_client(struct connection *connection, size_t unread, const void *bytes,
+                        size_t size)
+{
+    struct end *client = &connection->bridge.inside;
+    /* Closing with unread bytes would reset the connection. */
+    bridge_replace(client, unread, NULL, 0);
+    if (!connection->bridge.outside.bytes)
+        (void)send(client->watch.fd, bytes, size, MSG_NOSIGNAL);
+    else
+        client->broken = true;
+}
+
+static enum inspection refuse_http(struct connection *connection, size_t unread, unsigned status,
+                                   const char *reason)
+{
+    const char *body = strf("claude-sandbox: %s\n", reason);
+    const char *page = strf("HTTP/1.1 %u Refused\r\nContent-Type: text/plain\r\nContent-Length: "
+                            "%zu\r\nConnection: close\r\n\r\n%s",
+                            status, strlen(body), body);
+    tell_client(connection, unread, page, strlen(page));
+    return INSPECT_REFUSED;
+}
+
+static bool admits(struct connection *connection, const char *name)
+{
+    struct visit *visit = &connection->visit;
+    struct verdict verdict =
+        judge_server_name(broker.net, visit->verdict.check, name, visit->target.port);
+    if (verdict.allowed) {
+        /* Several names may share the address; the client knows which one it means. */
+        if (verdict.check == CHECK_ALLOWED && !connection->proxy) {
+            visit_set_name(visit, name);
+            visit->verdict = verdict;
+        }
+        return true;
+    }
+    if (connection->bridge.inside.bytes) {
+        visit->sent = connection->bridge.inside.bytes;
+        visit->received = connection->bridge.outside.bytes;
+        journal_write(visit, false);
+        visit->id = 0;
+    }
+    if (name_valid(name))
+        visit_set_name(visit, name);
+    visit->verdict = verdict;
+    return false;
+}
+
+static enum inspection open_gate(struct connection *connection)
+{
+    connection->bridge.inside.allowance = UNINSPECTED;
+    return INSPECTED;
+}
+
+static enum inspection pass_request(struct connection *connection,
+                                    const struct http_request *request, size_t size)
+{
+    struct end *client = &connection->bridge.inside;
+    const struct target *target = &connection->visit.target;
+    if (!admits(connection, request->host))
+        return refuse_http(
+            connection, size, 403,
+            strf("%s is denied: %s", target_text(target), connection->visit.verdict.rule));
+    client->allowance = request->body_size;
+    connection->gate = request->chunked   ? GATE_CHUNKS
+                       : request->upgrade ? GATE_UPGRADED
+                                          : GATE_HEAD;
+    if (!is_forwarded(connection)) {
+        client->allowance += request->head_size;
+        return INSPECTED;
+    }
+    if (request->echoes || request->tunnel)
+        return refuse_http(connection, size, 403, "this request is not passed on to the proxy");
+    const char *host = target_text(target);
+    struct buffer head = http_for_proxy(request, str_slice(host, strrchr(host, ':') - host),
+                                        connection->proxy->credentials);
+    bridge_replace(client, request->head_size, head.at, head.count);
+    if (!request->chunked)
+        connection->gate = GATE_SHUT;
+    return INSPECTED;
+}
+
+/* For a stream that should have named its server and did not. */
+static enum inspection pass_nameless(struct connection *connection, size_t size)
+{
+    if (!admits(connection, "")) {
+        connection->bridge.inside.broken = true;
+        return INSPECT_REFUSED;
+    }
+    if (!is_forwarded(connection))
+        return open_gate(connection);
+    connection->visit.error = "only HTTP can go through the proxy on this port";
+    return refuse_http(connection, size, 400, connection->visit.error);
+}
+
+static enum inspection inspect_head(struct connection *connection, const uint8_t *bytes,
+                                    size_t size)
+{
+    struct http_request request;
+    enum reading reading = http_read_request(bytes, size, &request);
+    if (reading == READ_MORE)
+        return INSPECT_MORE;
+    return reading == READ_DONE ? pass_request(connection, &request, size)
+                                : pass_nameless(connection, size);
+}
+
+/* On the web's ports, and after an upgrade that the server may have ignored, all text counts as
+ * HTTP: a server forgives more than our reader does. */
+static bool may_be_http(const struct connection *connection, const uint8_t *bytes, size_t size)
+{
+    uint16_t port = connection->visit.target.port;
+    if (connection->gate == GATE_UPGRADED)
+        return isprint(*bytes) || isspace(*bytes);
+    struct http_request request;
+    enum reading reading = http_read_request(bytes, size, &request);
+    /* Forges offer ssh on 443. */
+    if (port == PORT_HTTP || port == PORT_HTTPS)
+        return reading != READ_OTHER || size < 4 || memcmp(bytes, "SSH-", 4) != 0;
+    return reading != READ_OTHER &&
+           (request.version.left || reading == READ_BAD || http_usual_start(bytes, size));
+}
+
+static enum inspection inspect_start(struct connection *connection, const uint8_t *bytes,
+                                     size_t size)
+{
+    static const uint8_t access_denied[] = {21, 3, 3, 0, 2, 2, 49};
+    char name[NAME_ROOM];
+    enum reading reading = tls_read_server_name(bytes, size, name);
+    if (reading == READ_MORE)
+        return INSPECT_MORE;
+    if (reading == READ_OTHER)
+        return may_be_http(connection, bytes, size) ? inspect_head(connection, bytes, size)
+                                                    : open_gate(connection);
+    if (admits(connection, reading == READ_DONE ? name : ""))
+        return open_gate(connection);
+    tell_client(connection, size, access_denied, sizeof access_denied);
+    return INSPECT_REFUSED;
+}
+
+static enum inspection inspect_chunk(struct connection *connection, const uint8_t *bytes,
+                                     size_t size)
+{
+    uint64_t span;
+    bool last;
+    enum reading reading =
+        http_read_chunk(bytes, size, connection->gate == GATE_CHUNKS, &span, &last);
+    if (reading != READ_DONE)
+        return reading == READ_MORE ? INSPECT_MORE : pass_nameless(connection, size);
+    connection->bridge.inside.allowance = span;
+    connection->gate = !last ? GATE_MORE_CHUNKS : is_forwarded(connection) ? GATE_SHUT : GATE_HEAD;
+    return INSPECTED;
+}
+
+/* Some proxies close after one reply without saying so, and the client's next request is lost. */
+static void announce_close(struct end *server, const uint8_t *head, size_t size)
+{
+    size_t status_line = (const uint8_t *)memchr(head, '\n', size) + 1 - head;
+    const char *start = strf("%.*sConnection: close\r\n", (int)status_line, (const char *)head);
+    bridge_replace(server, status_line, start, strlen(start));
+}
+
+/* Squid's error pages can quote the request, with the password that we added. */
+static enum inspection inspect_response(struct connection *connection, const uint8_t *bytes,
+                                        size_t size)
+{
+    struct http_response response = {0};
+    enum reading reading = http_read_response(bytes, size, &response);
+    if (reading == READ_MORE)
+        return INSPECT_MORE;
+    bool suspect = reading != READ_DONE || response.proxy_error;
+    if (response.status == STATUS_PROXY_LOGIN || (suspect && connection->proxy->credentials)) {
+        proxy_refused(connection, response.status);
+        return refuse_http(connection, 0, 502, connection->visit.error);
+    }
+    struct end *server = &connection->bridge.outside;
+    bool interim = reading == READ_DONE && response.status < 200;
+    server->allowance = interim ? response.head_size : UNINSPECTED;
+    if (reading == READ_DONE && !interim)
+        announce_close(server, bytes, size);
+    return INSPECTED;
+}
+
+static enum inspection inspect(struct end *from, const uint8_t *bytes, size_t size)
+{
+    struct connection *connection = OWNER(from->bridge, struct connection, bridge);
+    if (from == &from->bridge->outside)
+        return inspect_response(connection, bytes, size);
+    switch (connection->gate) {
+    case GATE_START:
+    case GATE_UPGRADED:
+        return inspect_start(connection, bytes, size);
+    case GATE_HEAD:
+        return inspect_head(connection, bytes, size);
+    case GATE_CHUNKS:
+    case GATE_MORE_CHUNKS:
+        return inspect_chunk(connection, bytes, size);
+    case GATE_SHUT:
+        break;
+    }
+    /* The proxy closes after one reply, and a client that pipelines then sends the rest again. */
+    bridge_replace(from, size, NULL, 0);
+    return INSPECTED;
+}
+
+void gate_start(struct connection *connection)
+{
+    struct bridge *bridge = &connection->bridge;
+    bool forwarded = is_forwarded(connection);
+    bridge->inspect = inspect;
+    bridge->inside.allowance = forwarded || connection->visit.verdict.check ? 0 : UNINSPECTED;
+    bridge->outside.allowance = forwarded ? 0 : UNINSPECTED;
+    connection->gate = forwarded ? GATE_HEAD : GATE_START;
+}

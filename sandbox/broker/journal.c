@@ -1,0 +1,157 @@
+#include "sandbox/broker/journal.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "policy/base/file.h"
+#include "policy/net/log.h"
+
+/* For each verdict: every line up to the first mark, then only those about a new target. */
+enum { EVERYTHING_BYTES = 2 << 20, NOVELTIES_BYTES = 4 << 20, SEEN_ROOM = 1 << 16 };
+
+static struct budget {
+    uint64_t bytes, omitted, note_id;
+} budgets[2];
+
+static int log_fd = -1;
+static uint64_t last_id;
+static struct broker_summary summary;
+
+void visit_begin(struct visit *visit, const char *protocol)
+{
+    visit->protocol = protocol;
+    clock_gettime(CLOCK_REALTIME, &visit->began);
+}
+
+void visit_set_name(struct visit *visit, const char *name)
+{
+    snprintf(visit->name, sizeof visit->name, "%s", name);
+    visit->target.name = visit->name;
+}
+
+void journal_open(int fd)
+{
+    log_fd = fd;
+}
+
+void journal_problem(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    if (!*summary.problem)
+        vsnprintf(summary.problem, sizeof summary.problem, format, args);
+    va_end(args);
+}
+
+/* Once the set is half full, all that is not in it stays new. */
+static bool is_new(const char *target, bool allowed, bool routine, bool remember)
+{
+    static uint64_t seen[SEEN_ROOM];
+    static size_t count;
+    uint64_t hash = hash_bytes(target, strlen(target)) << 3 | allowed << 2 | routine << 1 | 1;
+    size_t at = (hash >> 3) % SEEN_ROOM;
+    while (seen[at] && seen[at] != hash)
+        at = (at + 1) % SEEN_ROOM;
+    if (seen[at])
+        return false;
+    if (remember && count < SEEN_ROOM / 2) {
+        seen[at] = hash;
+        count++;
+    }
+    return true;
+}
+
+bool journal_has_denied(const char *name)
+{
+    return !is_new(name, false, false, false);
+}
+
+static const char *time_text(const struct timespec *time)
+{
+    struct tm at;
+    gmtime_r(&time->tv_sec, &at);
+    return strf("%d-%02d-%02dT%02d:%02d:%02d.%03ldZ", at.tm_year + 1900, at.tm_mon + 1, at.tm_mday,
+                at.tm_hour, at.tm_min, at.tm_sec, time->tv_nsec / 1000000);
+}
+
+static void put(const struct log_record *record)
+{
+    const char *line = strf("%s\n", log_line(record));
+    budgets[record->allowed].bytes += strlen(line);
+    if (write_all(log_fd, line, strlen(line)) < 0) {
+        journal_problem("the network log is incomplete: %s", strerror(errno));
+        close_fd(&log_fd);
+    }
+}
+
+static void put_note(bool allowed)
+{
+    struct budget *budget = &budgets[allowed];
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (!budget->note_id)
+        budget->note_id = ++last_id;
+    put(&(struct log_record){.time = time_text(&now),
+                             .allowed = allowed,
+                             .id = budget->note_id,
+                             .omitted = budget->omitted});
+}
+
+static void count_denial(const char *target)
+{
+    if (summary.denied < DENIALS_NAMED)
+        snprintf(summary.targets[summary.denied], sizeof *summary.targets, "%s", target);
+    summary.denied++;
+}
+
+void journal_write(struct visit *visit, bool open)
+{
+    ARENA_SCOPE;
+    const struct target *target = &visit->target;
+    bool allowed = visit->verdict.allowed, lookup = str_eq(visit->protocol, "dns");
+    bool routine = visit->routine || visit->verdict.rule == verdict_quic.rule;
+    const char *text = target_text(target);
+    bool novel = is_new(text, allowed, routine, true);
+    if (novel && !allowed && !routine)
+        count_denial(text);
+    if (log_fd < 0 || (lookup && !novel))
+        return;
+
+    struct budget *budget = &budgets[allowed];
+    if (!visit->id && budget->bytes >= (novel ? NOVELTIES_BYTES : EVERYTHING_BYTES)) {
+        /* At each power of two, so that a run that is killed leaves a near count. */
+        budget->omitted += !open;
+        if (!open && !(budget->omitted & (budget->omitted - 1)))
+            put_note(allowed);
+        return;
+    }
+    if (open && !visit->id)
+        visit->id = ++last_id;
+    put(&(struct log_record){
+        .time = time_text(&visit->began),
+        .protocol = visit->protocol,
+        .name = target->name,
+        .address = target->has_address ? address_text(&target->address) : NULL,
+        .port = target->port,
+        .allowed = allowed,
+        .rule = visit->verdict.rule,
+        .allow = verdict_answer(target, &visit->verdict).allow,
+        .error = visit->error,
+        .sent = visit->sent,
+        .received = visit->received,
+        .id = visit->id,
+        .open = open,
+        .routine = routine,
+    });
+}
+
+const struct broker_summary *journal_close(void)
+{
+    for (int allowed = 0; allowed < 2; allowed++)
+        if (budgets[allowed].omitted && log_fd >= 0)
+            put_note(allowed);
+    summary.omitted = budgets[false].omitted;
+    return &summary;
+}

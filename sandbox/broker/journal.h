@@ -1,0 +1,33 @@
+/* Writes the run's log, within bounds. Allowed and denied lines have a budget each, and no line is
+ * ever overwritten, so a flood cannot push a denial out; what is left out is counted. */
+#pragma once
+
+#include "policy/net/verdict.h"
+#include "sandbox/broker/protocol.h"
+
+/* One connection or look-up. It points into itself: do not copy it. */
+struct visit {
+    const char *protocol;
+    struct target target;
+    char name[NAME_ROOM];
+    struct verdict verdict;
+    struct timespec began;
+    const char *error;
+    uint64_t sent, received;
+    uint64_t id;
+    bool routine;
+};
+
+void visit_begin(struct visit *visit, const char *protocol);
+void visit_set_name(struct visit *visit, const char *name);
+
+/* With -1, it only counts. */
+void journal_open(int fd);
+/* A visit that is written while open is written again at its end. A look-up is written once for
+ * each name. */
+void journal_write(struct visit *visit, bool open);
+/* Whether a look-up of the name was denied before. */
+bool journal_has_denied(const char *name);
+/* For the line at exit; the first one stays. */
+void journal_problem(const char *format, ...) PRINTF_LIKE(1);
+const struct broker_summary *journal_close(void);

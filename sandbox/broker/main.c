@@ -1,0 +1,154 @@
+/* The broker's start, its channels to the supervisor and init, and its end. */
+#include <errno.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "policy/base/file.h"
+#include "policy/net/route.h"
+#include "sandbox/broker/inquiry.h"
+#include "sandbox/broker/names.h"
+#include "sandbox/broker/resolver.h"
+#include "sandbox/broker/shared.h"
+#include "sandbox/broker/sockets.h"
+#include "sandbox/broker/tcp.h"
+#include "sandbox/broker/udp.h"
+#include "sandbox/broker/wiring.h"
+#include "sandbox/helper/confine.h"
+
+enum { CONNECTIONS_MAX = 16384, SPARE_FDS = 256, UPLOAD_PATIENCE_MS = 3000, WIND_UP_MS = 30000 };
+
+static struct fd_watch control, channel;
+static bool ending;
+
+static void control_ready(struct fd_watch *watch, uint32_t events)
+{
+    (void)events;
+    struct broker_message message;
+    struct message_fds fds;
+    ssize_t size = message_receive(watch->fd, &message, sizeof message, &fds);
+    if (size < 0 && (errno == EAGAIN || errno == EMFILE))
+        return;
+    if (size <= 0)
+        ending = true;
+    else if (message.kind == BROKER_VERDICT)
+        inquiry_start(message.text, fds.at[0]);
+    else if (message.kind == BROKER_RESOLVERS)
+        resolver_use(&message.resolvers);
+    else if (message.kind == BROKER_CALLBACK)
+        tcp_callback(message.port, &fds);
+    /* A shut-down socket is always readable: from here on, only edges. */
+    if (ending && !(watch->events & EPOLLET)) {
+        watch->events |= EPOLLET;
+        fd_watch_again(watch);
+    }
+}
+
+/* Forwards init's descriptors for the callback ports to the supervisor. */
+static void channel_ready(struct fd_watch *watch, uint32_t events)
+{
+    (void)events;
+    char byte;
+    struct message_fds fds;
+    if (message_receive(watch->fd, &byte, 1, &fds) > 0) {
+        broker_tell(&(struct broker_message){.kind = BROKER_INSIDE}, &fds);
+        message_fds_close(&fds);
+    }
+    fd_watch_close(watch);
+}
+
+/* Raises the limit on descriptors, and returns how many connections fit into it. */
+static size_t connections_possible(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    bool raised = setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
+    long descriptors = (long)(raised ? limit.rlim_max : limit.rlim_cur);
+    long spare = descriptors / 4 < SPARE_FDS ? descriptors / 4 : SPARE_FDS;
+    long most = (descriptors - spare) / 2;
+    return most < CONNECTIONS_MAX ? most : CONNECTIONS_MAX;
+}
+
+/* Until the sockets arrive, this runs while the sandbox's namespaces are being made. */
+static int start(const struct broker_setup *setup)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        close(fd);
+    /* The first call opens /etc/localtime, which the filter would punish. */
+    gmtime_r(&(time_t){0}, &(struct tm){0});
+    broker.connections_max = connections_possible();
+    if (events_open() < 0 || (broker.routes = routes_open()) < 0)
+        return -1;
+    static struct wiring wiring;
+    wiring_prepare(&wiring, broker.net, routes_ipv6(broker.routes));
+    journal_open(setup->log);
+    names_start();
+    resolver_use(&broker.net->resolv.servers);
+    if (fcntl(setup->control, F_SETFL, O_NONBLOCK) < 0 ||
+        fd_watch_open(&control, setup->control, EPOLLIN, control_ready) < 0)
+        return fail_errno("cannot start the network broker");
+
+    char byte;
+    struct message_fds fds;
+    ssize_t size = message_receive(setup->channel, &byte, 1, &fds);
+    if (size == 0)
+        _exit(EXIT_GOOD); /* the launch has failed elsewhere */
+    if (size < 0)
+        return fail_errno("the network broker did not get the sandbox's sockets");
+    if (sockets_adopt(&fds, wiring.ipv6) < 0 || wiring_apply(&wiring) < 0)
+        return -1;
+    if (tcp_start() < 0 || udp_start() < 0 ||
+        fd_watch_open(&channel, setup->channel, EPOLLIN, channel_ready) < 0)
+        return fail_errno("cannot start the network broker");
+    /* Last, because the wiring needs the owner's rights over the sandbox's namespaces. */
+    return confine(HELPER_BROKER);
+}
+
+static void turn(int milliseconds)
+{
+    ARENA_SCOPE;
+    events_turn(milliseconds);
+}
+
+/* A program may send its last bytes and exit at once; a kernel would still deliver them. */
+static void wind_up(void)
+{
+    turn(0);
+    int64_t start = events_now(), progress = start;
+    uint64_t sent = 0, before = 0;
+    while (tcp_uploading(&sent) && events_now() - progress < UPLOAD_PATIENCE_MS &&
+           events_now() - start < WIND_UP_MS) {
+        turn(UPLOAD_PATIENCE_MS / 10);
+        if (sent != before)
+            progress = events_now();
+        before = sent;
+    }
+    if (tcp_uploading(&sent))
+        journal_problem("the run ended before a server had taken all that was sent to it");
+    tcp_stop();
+    udp_stop();
+    broker_tell(&(struct broker_message){.kind = BROKER_SUMMARY, .summary = *journal_close()},
+                NULL);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    static struct broker_setup setup;
+    helper_begin(argv, broker_layout, &setup);
+    broker = (struct broker){.net = &setup.net, .proxies = setup.proxies, .control = setup.control};
+    if (start(&setup) < 0) {
+        /* Init reports the failure. If the broker exited first, only its death would be reported.
+         */
+        char byte;
+        (void)message_send(setup.channel, failure(), strlen(failure()) + 1, NULL);
+        while (message_receive(setup.channel, &byte, 1, NULL) > 0)
+            ;
+        _exit(EXIT_SANDBOX_FAILED);
+    }
+    (void)message_send(setup.channel, "", 1, NULL);
+    while (!ending)
+        turn(-1);
+    wind_up();
+    _exit(EXIT_GOOD);
+}

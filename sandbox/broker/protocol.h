@@ -1,0 +1,43 @@
+/* The broker: the one process that stands between the sandbox and the host's network. It reads
+ * hostile input, so it is confined, and the supervisor takes only the messages below from it. */
+#pragma once
+
+#include "policy/net/policy.h"
+#include "sandbox/helper/serial.h"
+
+enum { BROKER_TEXT_MAX = 1024, DENIALS_NAMED = 3 };
+
+struct broker_summary {
+    uint64_t denied;  /* different targets */
+    uint64_t omitted; /* denials that the log had no room for */
+    char targets[DENIALS_NAMED][NAME_ROOM + 8];
+    char problem[BROKER_TEXT_MAX / 2]; /* the first that only the user can mend, or empty */
+};
+
+struct broker_message {
+    enum {
+        /* To the broker. It winds up when the supervisor shuts down its side. */
+        BROKER_VERDICT,   /* text, and the connection that takes the reply */
+        BROKER_RESOLVERS, /* resolvers */
+        BROKER_CALLBACK,  /* port; the host's connection, and a socket inside for each family */
+        /* From it. */
+        BROKER_WANTS_RESOLVERS,
+        BROKER_INSIDE,  /* the descriptors of jail_send_callback_fds */
+        BROKER_SUMMARY, /* summary; the last message */
+    } kind;
+    union {
+        char text[BROKER_TEXT_MAX];
+        struct servers resolvers;
+        uint16_t port;
+        struct broker_summary summary;
+    };
+};
+
+struct broker_setup {
+    struct net_policy net;
+    int control;                        /* to the supervisor */
+    int channel;                        /* to init */
+    int log;                            /* may be -1 */
+    struct servers proxies[PROXY_USES]; /* their addresses */
+};
+serial_layout broker_layout;

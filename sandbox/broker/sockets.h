@@ -1,0 +1,31 @@
+/* The broker's sockets: those in the sandbox's network namespace (sandbox/jail.h), and new ones on
+ * the host. It may configure the former until it confines itself, because its user owns the
+ * sandbox's user namespace. */
+#pragma once
+
+#include "policy/base/message.h"
+#include "policy/net/policy.h"
+#include "sandbox/broker/packet.h"
+#include "sandbox/jail.h"
+
+/* The listeners have addresses that are denied, so only the rules lead to them. */
+extern const struct address listener_address4, listener_address6;
+enum { LISTENER_PORT = 65531, APPROVED_MARK = 1, SYN_LOG_GROUP = 1, KEEPALIVE_SECONDS = 60 };
+
+/* The hop to the broker never loses a packet, and BBR's pacing would only slow it. */
+#define INSIDE_CONGESTION "reno"
+
+/* Keeps the descriptors, and makes listeners of those that are meant to be. */
+int sockets_adopt(const struct message_fds *fds, bool ipv6);
+/* -1 if there is none for that family. */
+int sockets_get(enum jail_socket which, int family);
+
+/* Room for one packet, and its delivery to that address inside. */
+extern uint8_t packet_room[PACKET_ROOM];
+void sockets_inject(size_t size, const struct address *to);
+
+/* A non-blocking socket on the host, connected or on its way. Sets errno only. */
+int sockets_dial(int type, const union socket_address *to);
+enum refusal refusal_for(int error);
+
+int set_option(int fd, int level, int name, int value);

@@ -1,0 +1,324 @@
+#include "sandbox/broker/tcp.h"
+
+#include <errno.h>
+#include <libmnl/libmnl.h>
+#include <malloc.h>
+#include <netinet/tcp.h>
+#include <stdalign.h>
+
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netfilter/nfnetlink_log.h>
+
+#include "policy/base/file.h"
+#include "sandbox/broker/connection.h"
+#include "sandbox/broker/lookup.h"
+#include "sandbox/broker/names.h"
+#include "sandbox/broker/shared.h"
+#include "sandbox/broker/sockets.h"
+
+enum { REPEAT_MS = 5, ACCEPT_RETRY_MS = 100, SETTLED_MS = 1000, OFFER_MS = 10000 };
+enum { BURST = 32, REFUSALS_MAX = 1024, TRIM_ABOVE = 512, LOG_MESSAGE_ROOM = 8192 };
+
+static struct table pending;
+static LIST_HEAD(, connection) connections;
+static size_t count, peak, refusals;
+static struct fd_watch syn_log, listeners[2];
+static struct timer accept_timer;
+
+static struct connection *new_connection(const char *protocol)
+{
+    struct connection *connection = xcalloc(1, sizeof *connection);
+    LIST_INSERT_HEAD(&connections, connection, link);
+    count++;
+    connection->second_socket = -1;
+    visit_begin(&connection->visit, protocol);
+    return connection;
+}
+
+static bool is_lookup(const struct connection *connection)
+{
+    const struct tuple *tuple = &connection->syn.tuple;
+    return tuple->port == PORT_DNS && address_eq(&tuple->destination, &jail_resolver);
+}
+
+static void record(struct connection *connection, bool open)
+{
+    struct visit *visit = &connection->visit;
+    visit->sent = visit->verdict.allowed ? connection->bridge.inside.bytes : 0;
+    visit->received = visit->verdict.allowed ? connection->bridge.outside.bytes : 0;
+    if (!is_lookup(connection))
+        journal_write(visit, open);
+}
+
+static void end_connection(struct connection *connection)
+{
+    bridge_close(&connection->bridge);
+    close_fd(&connection->second_socket);
+    if (connection->state == REFUSING)
+        refusals--;
+    else
+        record(connection, false);
+    timer_stop(&connection->timer);
+    table_remove(&pending, &connection->entry);
+    LIST_REMOVE(connection, link);
+    free(connection);
+    peak = count > peak ? count : peak;
+    /* malloc would keep what a burst needed for the rest of the run. */
+    if (--count < peak / 8 && peak > TRIM_ABOVE) {
+        peak = count;
+        malloc_trim(0);
+    }
+}
+
+static void send_refusal(const struct connection *connection)
+{
+    sockets_inject(packet_refuse_syn(packet_room, &connection->syn, connection->refusal),
+                   &connection->syn.tuple.source);
+}
+
+static void repeat_refusal(struct timer *timer)
+{
+    struct connection *connection = OWNER(timer, struct connection, timer);
+    send_refusal(connection);
+    end_connection(connection);
+}
+
+static void refuse(struct connection *connection, enum refusal refusal)
+{
+    connection->state = REFUSING;
+    connection->refusal = refusal;
+    refusals++;
+    send_refusal(connection);
+    bridge_close(&connection->bridge);
+    record(connection, false);
+    /* The kernel only notes an ICMP error that arrives while connect() still holds the socket. */
+    if (refusal == REFUSE_PORT || refusals > REFUSALS_MAX)
+        end_connection(connection);
+    else
+        timer_start(&connection->timer, REPEAT_MS, repeat_refusal);
+}
+
+static void abandon(struct timer *timer)
+{
+    struct connection *connection = OWNER(timer, struct connection, timer);
+    connection->visit.error = "the client gave up";
+    end_connection(connection);
+}
+
+static void send_syn(const struct connection *connection)
+{
+    sockets_inject(packet_syn(packet_room, &connection->syn), &connection->syn.tuple.destination);
+}
+
+static void ignore_events(struct fd_watch *watch, uint32_t events)
+{
+    (void)watch, (void)events;
+}
+
+/* Short connections are spared all this. */
+static void settled(struct timer *timer)
+{
+    struct connection *connection = OWNER(timer, struct connection, timer);
+    set_option(connection->bridge.inside.watch.fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(connection->bridge.outside.watch.fd, SOL_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS);
+    set_option(connection->bridge.outside.watch.fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    record(connection, true);
+}
+
+static void bridge_done(struct bridge *bridge)
+{
+    end_connection(OWNER(bridge, struct connection, bridge));
+}
+
+static void start_bridge(struct connection *connection)
+{
+    connection->state = RELAYING;
+    table_remove(&pending, &connection->entry);
+    timer_start(&connection->timer, SETTLED_MS, settled);
+    set_option(connection->bridge.outside.watch.fd, SOL_TCP, TCP_NODELAY, 1);
+    connection->bridge.done = bridge_done;
+    gate_start(connection);
+    bridge_start(&connection->bridge);
+}
+
+static void accept_all(struct timer *timer);
+
+/* Only a connection that was offered is taken, by all four of its addresses and ports. */
+static bool accept_one(const struct fd_watch *listener)
+{
+    union socket_address from = {0}, to = {0};
+    AUTO_CLOSE int fd =
+        accept4(listener->fd, &from.any, &(socklen_t){sizeof from}, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd < 0 && errno != EAGAIN)
+        timer_start(&accept_timer, ACCEPT_RETRY_MS, accept_all);
+    if (fd < 0 || getsockname(fd, &to.any, &(socklen_t){sizeof to}) < 0)
+        return fd >= 0;
+    struct tuple tuple;
+    tuple.source = address_of_socket(&from, &tuple.source_port);
+    tuple.destination = address_of_socket(&to, &tuple.port);
+    struct table_entry *entry = table_find(&pending, &tuple);
+    struct connection *connection = entry ? OWNER(entry, struct connection, entry) : NULL;
+    if (!connection || connection->state != OFFERED)
+        return true;
+    if (is_lookup(connection))
+        lookup_serve_stream(take_fd(&fd));
+    if (fd >= 0 && fd_watch_open(&connection->bridge.inside.watch, take_fd(&fd), STREAM_EVENTS,
+                                 ignore_events) == 0)
+        start_bridge(connection);
+    else
+        end_connection(connection);
+    return true;
+}
+
+static void listener_ready(struct fd_watch *watch, uint32_t events)
+{
+    (void)events;
+    while (accept_one(watch))
+        ;
+}
+
+static void accept_all(struct timer *timer)
+{
+    (void)timer;
+    array_each (listener, listeners)
+        if (listener->ready)
+            listener_ready(listener, EPOLLIN);
+}
+
+void tcp_dialled(struct connection *connection, int error)
+{
+    bool callback = !connection->syn.size;
+    if (error && !connection->visit.error)
+        connection->visit.error = strerror(error);
+    if (error && callback) {
+        connection->bridge.inside.broken = true;
+        end_connection(connection);
+    } else if (error) {
+        refuse(connection, refusal_for(error));
+    } else if (callback) {
+        close_fd(&connection->second_socket);
+        set_option(connection->bridge.inside.watch.fd, SOL_TCP, TCP_NODELAY, 1);
+        start_bridge(connection);
+    } else {
+        if (connection->bridge.outside.watch.ready)
+            connection->bridge.outside.watch.ready = ignore_events;
+        connection->state = OFFERED;
+        timer_start(&connection->timer, OFFER_MS, abandon);
+        send_syn(connection);
+    }
+}
+
+static bool over_limit(struct connection *connection)
+{
+    if (count - refusals <= broker.connections_max)
+        return false;
+    connection->visit.error = "too many connections";
+    journal_problem("connections were refused because %zu were open, which is the limit",
+                    broker.connections_max);
+    tcp_dialled(connection, EMFILE);
+    return true;
+}
+
+static void take_syn(const struct syn *syn)
+{
+    struct table_entry *entry = table_find(&pending, &syn->tuple);
+    struct connection *connection = entry ? OWNER(entry, struct connection, entry) : NULL;
+    if (connection && connection->state != REFUSING) {
+        connection->syn = *syn;
+        if (connection->state == OFFERED)
+            send_syn(connection);
+        return;
+    }
+    if (connection)
+        end_connection(connection);
+
+    connection = new_connection("tcp");
+    connection->syn = *syn;
+    table_add(&pending, &connection->entry, &syn->tuple);
+    bool lookup = is_lookup(connection);
+    if (!lookup)
+        connection->route_error =
+            names_judge(&connection->visit, &syn->tuple.destination, syn->tuple.port, false);
+    if (!lookup && !connection->visit.verdict.allowed)
+        refuse(connection, REFUSE_PROHIBITED);
+    else if (over_limit(connection))
+        return;
+    else if (lookup)
+        tcp_dialled(connection, 0);
+    else
+        dial_out(connection);
+}
+
+static int read_log_attribute(const struct nlattr *attribute, void *unused)
+{
+    (void)unused;
+    struct syn syn;
+    if (mnl_attr_get_type(attribute) == NFULA_PAYLOAD &&
+        packet_read_syn(mnl_attr_get_payload(attribute), mnl_attr_get_payload_len(attribute), &syn))
+        take_syn(&syn);
+    return MNL_CB_OK;
+}
+
+static int read_log_message(const struct nlmsghdr *message, void *unused)
+{
+    return mnl_attr_parse(message, sizeof(struct nfgenmsg), read_log_attribute, unused);
+}
+
+static void syn_log_ready(struct fd_watch *watch, uint32_t events)
+{
+    (void)events;
+    static alignas(struct nlmsghdr) char bytes[LOG_MESSAGE_ROOM];
+    ssize_t size;
+    for (int i = 0; i < BURST && (size = recv(watch->fd, bytes, sizeof bytes, 0)) > 0; i++)
+        mnl_cb_run(bytes, size, 0, 0, read_log_message, NULL);
+}
+
+int tcp_start(void)
+{
+    for (int i = 0; i < 2; i++) {
+        int fd = sockets_get(JAIL_TCP, i ? AF_INET6 : AF_INET);
+        if (fd >= 0 && fd_watch_open(&listeners[i], fd, EPOLLIN | EPOLLET, listener_ready) < 0)
+            return -1;
+    }
+    return fd_watch_open(&syn_log, sockets_get(JAIL_FILTER, AF_INET), EPOLLIN, syn_log_ready);
+}
+
+void tcp_callback(uint16_t port, const struct message_fds *fds)
+{
+    struct connection *connection = new_connection("callback");
+    AUTO_CLOSE int socket4 = fds->at[1], socket6 = fds->count > 2 ? fds->at[2] : -1;
+    connection->visit.target.port = port;
+    target_set_address(&connection->visit.target, &loopback4);
+    vec_each (callback, &broker.net->callback_ports)
+        if (callback->port == port)
+            connection->visit.verdict = (struct verdict){.allowed = true, .rule = callback->why};
+    if (fd_watch_open(&connection->bridge.outside.watch, fds->at[0], STREAM_EVENTS, ignore_events) <
+        0)
+        tcp_dialled(connection, errno);
+    else if (!over_limit(connection))
+        dial_in(connection, take_fd(&socket4), take_fd(&socket6));
+}
+
+bool tcp_uploading(uint64_t *sent)
+{
+    bool uploading = false;
+    struct connection *connection;
+    *sent = 0;
+    LIST_FOREACH(connection, &connections, link)
+    {
+        uploading |= connection->state == RELAYING && !connection->bridge.inside.ended;
+        *sent += connection->bridge.inside.bytes;
+    }
+    return uploading;
+}
+
+void tcp_stop(void)
+{
+    for (struct connection *connection = LIST_FIRST(&connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        if (connection->state == DIALLING)
+            connection->visit.error = "no answer before the run ended";
+        end_connection(connection);
+    }
+}

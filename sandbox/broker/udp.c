@@ -1,0 +1,170 @@
+#include "sandbox/broker/udp.h"
+
+#include <errno.h>
+
+#include "sandbox/broker/lookup.h"
+#include "sandbox/broker/names.h"
+#include "sandbox/broker/shared.h"
+#include "sandbox/broker/sockets.h"
+#include "sandbox/broker/table.h"
+
+enum { FLOWS_MAX = 4096, IDLE_MS = 120000, DNS_IDLE_MS = 10000, BURST = 32 };
+
+struct udp_flow {
+    struct table_entry entry;
+    LIST_ENTRY(udp_flow) link;
+    struct fd_watch watch;
+    struct timer idle;
+    struct visit visit;
+};
+
+static struct table table;
+static LIST_HEAD(, udp_flow) flows;
+static size_t count;
+static struct fd_watch listeners[2];
+static uint8_t data[DATAGRAM_MAX];
+
+static void refuse(const struct tuple *tuple, enum refusal refusal)
+{
+    sockets_inject(packet_refuse_datagram(packet_room, tuple, refusal), &tuple->source);
+}
+
+static void end_flow(struct timer *timer)
+{
+    struct udp_flow *flow = OWNER(timer, struct udp_flow, idle);
+    journal_write(&flow->visit, false);
+    timer_stop(timer);
+    fd_watch_close(&flow->watch);
+    table_remove(&table, &flow->entry);
+    LIST_REMOVE(flow, link);
+    count--;
+    free(flow);
+}
+
+static void keep_alive(struct udp_flow *flow)
+{
+    timer_start(&flow->idle, flow->entry.tuple.port == PORT_DNS ? DNS_IDLE_MS : IDLE_MS, end_flow);
+}
+
+static void host_ready(struct fd_watch *watch, uint32_t events)
+{
+    (void)events;
+    struct udp_flow *flow = OWNER(watch, struct udp_flow, watch);
+    const struct tuple *tuple = &flow->entry.tuple;
+    ssize_t size = recv(watch->fd, data, sizeof data, 0);
+    if (size < 0) {
+        if (errno != EAGAIN && errno != EMSGSIZE)
+            refuse(tuple, refusal_for(errno));
+        return;
+    }
+    sockets_inject(packet_reply(packet_room, tuple, data, size), &tuple->source);
+    flow->visit.received += size;
+    keep_alive(flow);
+}
+
+static int dial(struct udp_flow *flow)
+{
+    const struct target *target = &flow->visit.target;
+    union socket_address to;
+    address_to_socket(&target->address, target->port, &to);
+    if (count > FLOWS_MAX || count > broker.connections_max / 2)
+        return EMFILE;
+    int fd = sockets_dial(SOCK_DGRAM, &to);
+    return fd < 0 || fd_watch_open(&flow->watch, fd, EPOLLIN, host_ready) < 0 ? errno : 0;
+}
+
+/* A long header, padded as a client's first packet has to be. */
+static bool opens_quic(size_t size)
+{
+    return size >= 1200 && data[0] & 0x80 && data[1] | data[2] | data[3] | data[4] && data[5] <= 20;
+}
+
+static struct udp_flow *open_flow(const struct tuple *tuple, size_t size)
+{
+    struct udp_flow *flow = xcalloc(1, sizeof *flow);
+    struct visit *visit = &flow->visit;
+    table_add(&table, &flow->entry, tuple);
+    LIST_INSERT_HEAD(&flows, flow, link);
+    count++;
+    visit_begin(visit, "udp");
+    int error = names_judge(visit, &tuple->destination, tuple->port, true);
+    if (visit->verdict.check && opens_quic(size))
+        visit->verdict = verdict_quic;
+    visit->routine = visit->target.kind == ADDRESS_MULTICAST;
+    if (visit->verdict.allowed && !error && !(error = dial(flow))) {
+        journal_write(visit, true);
+        return flow;
+    }
+    if (visit->verdict.allowed)
+        visit->error = error == EMFILE ? "too many flows" : strerror(error);
+    refuse(tuple, visit->verdict.allowed ? refusal_for(error) : REFUSE_PROHIBITED);
+    end_flow(&flow->idle);
+    return NULL;
+}
+
+static void forward(const struct tuple *tuple, size_t size)
+{
+    if (tuple->port == PORT_DNS && address_eq(&tuple->destination, &jail_resolver)) {
+        lookup_serve_datagram(tuple, data, size);
+        return;
+    }
+    struct table_entry *entry = table_find(&table, tuple);
+    struct udp_flow *flow = entry ? OWNER(entry, struct udp_flow, entry) : open_flow(tuple, size);
+    if (!flow)
+        return;
+    keep_alive(flow);
+    if (flow->visit.verdict.check && opens_quic(size))
+        refuse(tuple, REFUSE_PROHIBITED);
+    else if (send(flow->watch.fd, data, size, 0) >= 0)
+        flow->visit.sent += size;
+    else if (errno == ECONNREFUSED)
+        refuse(tuple, REFUSE_PORT);
+}
+
+static bool take_datagram(int listener)
+{
+    union socket_address from, to = {0};
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof to)];
+    } extra;
+    struct iovec part = {data, sizeof data};
+    struct msghdr message = {&from, sizeof from, &part, 1, &extra, sizeof extra, 0};
+    ssize_t size = recvmsg(listener, &message, 0);
+    if (size < 0 || !CMSG_FIRSTHDR(&message))
+        return size >= 0;
+    memcpy(&to, extra.bytes + CMSG_LEN(0), extra.header.cmsg_len - CMSG_LEN(0));
+    struct tuple tuple;
+    tuple.source = address_of_socket(&from, &tuple.source_port);
+    tuple.destination = address_of_socket(&to, &tuple.port);
+    forward(&tuple, size);
+    return true;
+}
+
+static void listener_ready(struct fd_watch *watch, uint32_t events)
+{
+    (void)events;
+    for (int i = 0; i < BURST && take_datagram(watch->fd); i++)
+        ;
+}
+
+int udp_start(void)
+{
+    for (int i = 0; i < 2; i++) {
+        int fd = sockets_get(JAIL_UDP, i ? AF_INET6 : AF_INET);
+        if (fd >= 0 && fd_watch_open(&listeners[i], fd, EPOLLIN, listener_ready) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void udp_stop(void)
+{
+    array_each (listener, listeners)
+        while (listener->ready && take_datagram(listener->fd))
+            ;
+    for (struct udp_flow *flow = LIST_FIRST(&flows), *next; flow; flow = next) {
+        next = LIST_NEXT(flow, link);
+        end_flow(&flow->idle);
+    }
+}

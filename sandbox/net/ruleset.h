@@ -1,6 +1,0 @@
-/* The jail's nftables rules. */
-#pragma once
-
-#include "sandbox/net/wiring.h"
-
-void ruleset_prepare(struct batch *batch, const struct net_policy *net, bool ipv6);
