@@ -1,0 +1,187 @@
+"""Init, relay, broker and control are confined, fail closed, and never hold the supervisor up."""
+import json
+import os
+import re
+import signal
+import subprocess
+import termios
+from pathlib import Path
+
+import pytest
+
+from world.user import wait_for
+
+RUN = ("claude-sandbox", "run", "--")
+LIBEXEC = Path("/usr/libexec/claude-sandbox")
+HELPERS = {"init": "init process", "relay": "terminal relay", "broker": "network broker",
+           "control": "control helper"}
+killing_filters = pytest.mark.skipif(
+    "SANITIZE:BOOL=ON" in Path("/build/CMakeCache.txt").read_text(),
+    reason="a sanitized build has no memory caps, and its filters only log")
+
+
+def pid_of(machine, helper):
+    pid, = (pid for pid, line in machine.processes().items()
+            if line.startswith(f"sandbox-{helper} "))
+    return pid
+
+
+def with_every_helper(user, **options):
+    terminal = user.pty("sh", "-c", 'read x; exec "$@"', "sh", *RUN, "sh", "-c",
+                        "claude-sandbox why /; echo up; sleep 100", **options)
+    modes = terminal.modes()
+    terminal.send("\n")
+    terminal.expect("up")
+    return terminal, modes
+
+
+def memory_of(pid):
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(address, 16) for address in line.split()[0].split("-"))
+            if line.split()[1].startswith("rw"):
+                memory.seek(start)
+                yield memory.read(end - start)
+
+
+@killing_filters
+def test_each_helper_is_confined_and_holds_no_secret(user, machine):
+    terminal, _ = with_every_helper(user, env={"SECRET": "hunter2"})
+    assert any(b"hunter2" in part for part in memory_of(terminal.process.pid))
+    for helper in HELPERS:
+        proc = Path(f"/proc/{pid_of(machine, helper)}")
+        wait_for(lambda: re.search(r"Max data size +\d", (proc / "limits").read_text()))
+        for line in "CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2":
+            assert line in (proc / "status").read_text(), helper
+        assert (proc / "exe").resolve() == LIBEXEC / helper
+        assert os.readlink(proc / "ns/user") != os.readlink("/proc/self/ns/user")
+        assert not any(b"hunter2" in part for part in memory_of(proc.name)), helper
+
+
+@killing_filters
+@pytest.mark.parametrize("helper, call, survives", [
+    *((helper, call, False) for helper in HELPERS
+      for call in ("openat", "execve", "clone", "ptrace", "socket 1 1", "mprotect",
+                   f"ioctl -1 {termios.TIOCSTI}", "mmap 0 4096 4")),
+    *((helper, "close -1", True) for helper in (*HELPERS, "warden")),
+    ("broker", "socket 2 1", True), ("relay", "socket 2 1", False), ("relay", "sendmsg -1", False),
+    ("warden", "connect -1", False), ("warden", "ptrace -1", False), ("warden", "mount", False),
+    ("warden", "unshare", False), ("warden", "clone 0x10000000", False)])
+def test_a_call_that_is_not_listed_kills(helper, call, survives):
+    name, *arguments = call.split()
+    number = subprocess.run(["cc", "-E", "-P", "-include", "sys/syscall.h", "-"], text=True,
+                            input=f"SYS_{name}", capture_output=True).stdout.split()[-1]
+    status = subprocess.run(["/build/confined", helper, number, *arguments]).returncode
+    assert status == (0 if survives else -signal.SIGSYS)
+
+
+@pytest.mark.parametrize("helper", HELPERS)
+def test_a_helper_that_dies_ends_the_run(dev, machine, helper):
+    terminal, modes = with_every_helper(dev)
+    os.kill(pid_of(machine, helper), signal.SIGKILL)
+    assert terminal.wait() == 125
+    assert re.search(f"{HELPERS[helper]} .*has died", terminal.output.decode())
+    assert terminal.modes() == modes
+    wait_for(lambda: not machine.processes())
+
+
+@killing_filters
+def test_a_helper_at_its_memory_cap_says_so(dev, machine):
+    terminal = dev.pty(*RUN, "sh", "-c",
+                       r"echo up; read x; printf '\033]52;c;'; yes | tr -d '\n'")
+    terminal.expect("up")
+    dev.run("prlimit", "--pid", pid_of(machine, "relay"), "--data=4000000", check=True)
+    terminal.send("\n")
+    assert terminal.wait() == 125 and b"relay" in terminal.output
+    assert b"(it ran out of memory)" in terminal.output
+
+
+@pytest.mark.parametrize("helper", HELPERS)
+def test_a_missing_helper_stops_the_launch(dev, helper):
+    assert "part of claude-sandbox" in dev.run(LIBEXEC / helper).stderr
+    (LIBEXEC / helper).unlink()
+    result = dev.sandbox("touch", "started")
+    assert result.returncode == 125 and f"{helper} is missing; install" in result.stderr
+    assert not dev.path("started").exists()
+
+
+def test_an_upgrade_does_not_change_the_helpers_of_a_run(dev, machine):
+    process = dev.popen(*RUN, "sh", "-c", "echo up; read x; claude-sandbox why /usr")
+    assert process.stdout.readline() == "up\n"
+    (LIBEXEC / "control").unlink()
+    machine.root.write(LIBEXEC / "control", "#!/bin/false\n", 0o755)
+    assert "/usr: allowed" in process.communicate("\n", timeout=30)[0]
+
+
+def stall(terminal, machine):
+    """Returns once the relay is blocked on a terminal that nobody reads."""
+    terminal.expect("y\r\n")
+    termios.tcflow(terminal.slave, termios.TCOOFF)
+    written = Path(f"/proc/{pid_of(machine, 'relay')}/io")
+    seen = []
+    wait_for(lambda: seen.append(written.read_text()) or seen[-5:] == seen[-1:] * 5)
+
+
+def test_a_stalled_terminal_delays_no_guard_and_no_signal(user, machine):
+    user.write(".env", "secret")
+    user.config("hide = .env")
+    user.write("spy", "while sleep 0.02; do cat .env >x; claude-sandbox why /usr >>x;"
+               "mv x seen; done")
+    terminal = user.pty("sh", "-c", 'read x; exec "$@"', "sh", *RUN, "sh", "-c", "sh spy & yes")
+    modes = terminal.modes()
+    terminal.send("\n")
+    stall(terminal, machine)
+    user.sh("sed -i s/x/y/ .env; sleep 0.1; rm -f seen", check=True)
+    wait_for(lambda: user.path("seen").exists() and user.read("seen").startswith("/usr: allowed"))
+    terminal.process.terminate()
+    assert terminal.process.wait(30) == 128 + signal.SIGTERM
+    assert terminal.modes() == modes
+    wait_for(lambda: not machine.processes())
+
+
+def test_messages_wait_for_a_stalled_terminal(dev, machine):
+    script = "yes & until [ -e go ]; do sleep 0.02; done; curl -s 10.20.0.5; exit 3"
+    terminal = dev.pty(*RUN, "sh", "-c", script)
+    stall(terminal, machine)
+    dev.write("go")
+    wait_for(lambda: not any("broker" in line or "sandbox-init" in line
+                             for line in machine.processes().values()))
+    termios.tcflow(terminal.slave, termios.TCOON)
+    assert terminal.wait() == 3
+    assert b"claude-sandbox: denied network access to 10.20.0.5" in terminal.output.splitlines()[-1]
+
+
+def test_a_message_during_a_run_without_a_terminal(dev, near):
+    near.listen("127.0.0.1", 4000)
+    dev.config("callback-port = 4000")
+    process = dev.popen(*RUN, "cat")
+    assert "localhost:4000" in process.stderr.readline()
+    assert process.communicate("", timeout=30) == ("", "") and process.returncode == 0
+
+
+ASK = """
+import json, socket, sys
+def connect():
+    peer = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    peer.connect("/.claude-sandbox/control")
+    return peer
+silent = [connect() for _ in range(100)]
+for request in json.load(sys.stdin):
+    with connect() as peer:
+        peer.send(request.encode())
+        print(peer.recv(65536).decode())
+"""
+
+
+def test_bad_requests_get_an_error_and_the_run_goes_on(dev):
+    def why(path):
+        return json.dumps({"request": "why", "path": path})
+    requests = {"{": "does not know", "[" * 60000: "does not know", "x" * 70000: "does not know",
+                '{"request": "stop"}': "does not know", why(7): "does not know",
+                why("usr"): "not absolute", why("/" * 4096): "longer than 4095 bytes",
+                '{"request": "verdict", "target": "b\\u00fccher.example"}': "ASCII",
+                why("/" * 4092 + "usr"): '"allowed":true'}
+    result = dev.sandbox("python3", "-c", ASK, input=json.dumps(list(requests)), check=True)
+    answers = result.stdout.splitlines()
+    assert len(answers) == len(requests)
+    assert [answer for answer, words in zip(answers, requests.values()) if words not in answer] == []
