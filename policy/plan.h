@@ -87,6 +87,7 @@ struct plan {
     struct git_plan *git;     /* policy/git/plan.h; null for a throwaway run */
     struct state_plan *state; /* policy/state/plan.h; null without an agent */
     struct gaps *gaps;        /* policy/tools/gaps.h */
+    struct strings swept;     /* policy/entry.h */
 
     /* Used while building. */
     struct VEC(struct alias) aliases;
