@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -15,6 +14,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/prerequisites.h"
+#include "sandbox/helper/confine.h"
 #include "sandbox/privileges.h"
 #include "sandbox/root/tree.h"
 
@@ -24,7 +24,6 @@
 
 /* MNT_DETACH and MOUNT_ATTR_NOSYMFOLLOW, which the usual headers lack. */
 enum { DETACH = 2, NO_SYMLINKS = 0x200000 };
-#define MEMORY_MAX ((rlim_t)2 << 30)
 
 /* What git needs in order to start. */
 static const char *const programs[] = {
@@ -169,19 +168,6 @@ static int enter_namespaces(void)
     return 0;
 }
 
-static int cap_memory(void)
-{
-#ifdef __SANITIZE_ADDRESS__
-    return 0; /* its shadow memory counts as data */
-#else
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_DATA, &limit) < 0)
-        return -1;
-    limit.rlim_cur = limit.rlim_max = limit.rlim_cur < MEMORY_MAX ? limit.rlim_cur : MEMORY_MAX;
-    return setrlimit(RLIMIT_DATA, &limit);
-#endif
-}
-
 static _Noreturn void time_job(pid_t child, int seconds)
 {
     struct pollfd ended = {.fd = (int)syscall(SYS_pidfd_open, child, 0), .events = POLLIN};
@@ -196,7 +182,7 @@ static _Noreturn void time_job(pid_t child, int seconds)
 
 int warden_confine(const cJSON *job)
 {
-    if (syscall(SYS_close_range, WARDEN_PASSED_FD + 1, ~0U, 0) < 0 || cap_memory() < 0)
+    if (syscall(SYS_close_range, WARDEN_PASSED_FD + 1, ~0U, 0) < 0)
         return fail_errno("cannot confine the warden");
     if (enter_namespaces() < 0 || enter_root(job) < 0 || privileges_drop() < 0 ||
         filter_load(&(struct plan){.host = &(struct host){.uid = geteuid()}}) < 0)
@@ -207,5 +193,5 @@ int warden_confine(const cJSON *job)
     if (child > 0)
         time_job(child,
                  (int)cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(job, "seconds")));
-    return 0;
+    return confine(HELPER_WARDEN);
 }
