@@ -7,6 +7,7 @@ enum { DEPTH_MAX = 32 };
 struct reader {
     const char *at;
     int depth;
+    struct strings *path; /* if set, read_key appends the names that it reads */
 };
 
 static bool take(struct reader *reader, const char *word)
@@ -96,6 +97,8 @@ static const char *read_key(struct reader *reader, cJSON **table)
         skip_blanks(reader);
         const char *name = read_word(reader, ".=[]{}#, \t\r\n");
         skip_blanks(reader);
+        if (name && reader->path)
+            vec_push(reader->path, name);
         if (!name || !take(reader, "."))
             return name;
         *table = descend(*table, name);
@@ -186,4 +189,53 @@ cJSON *toml_parse(const char *text, const char *name)
         return NULL;
     }
     return root;
+}
+
+static bool read_statement(struct reader *reader, struct toml_statement *one)
+{
+    AUTO_JSON cJSON *scratch = cJSON_CreateObject();
+    cJSON *table = scratch;
+    reader->path = &one->path;
+    if (take(reader, "[")) {
+        one->kind = *reader->at == '[' ? TOML_ARRAY : TOML_TABLE;
+        return read_header(reader, table);
+    }
+    if (!read_key(reader, &table) || !take(reader, "="))
+        return false;
+    reader->path = NULL;
+    skip_blanks(reader);
+    const char *start = reader->at;
+    AUTO_JSON cJSON *value = read_value(reader);
+    one->kind = TOML_PAIR;
+    one->value = str_trim(str_slice(start, (size_t)(reader->at - start)));
+    return value;
+}
+
+struct toml_statements toml_statements(const char *text)
+{
+    struct toml_statements all = {0};
+    struct strings table = {0};
+    while (*text) {
+        struct reader reader = {.at = text};
+        struct toml_statement one = {TOML_COMMENT};
+        take(&reader, UTF8_BOM);
+        skip_blanks(&reader);
+        for (size_t i = 0; *reader.at != '[' && i < table.count; i++)
+            vec_push(&one.path, table.at[i]);
+        one.table_depth = one.path.count;
+        bool good = strchr("#\r\n", *reader.at) || read_statement(&reader, &one);
+        reader.at += strspn(reader.at, " \t\r");
+        if (!good || !strchr("#\n", *reader.at)) {
+            vec_push(&all, {TOML_INVALID, .text = text});
+            break;
+        }
+        reader.at += strcspn(reader.at, "\n");
+        take(&reader, "\n");
+        one.text = str_slice(text, (size_t)(reader.at - text));
+        if (one.kind == TOML_TABLE || one.kind == TOML_ARRAY)
+            table = one.path;
+        vec_push(&all, one);
+        text = reader.at;
+    }
+    return all;
 }
