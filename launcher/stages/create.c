@@ -7,6 +7,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/entry.h"
+#include "policy/tools/gaps.h"
 
 enum { LOCK_TRIES = 200, LOCK_PAUSE_US = 5000 };
 
@@ -94,6 +95,19 @@ static void after(struct run *run)
         drop_placeholder(&placeholders.at[--placeholders.count]);
 }
 
+/* If this fails, the line is just said again. */
+static void note_seen_gaps(const struct run *run)
+{
+    vec_each (gap, run->plan->gaps) {
+        if (gap->level != GAP_ONCE || !gap->notice || !run_keeps_records(run))
+            continue;
+        AUTO_CLOSE int seen =
+            make_folders(AT_FDCWD, path_join(run->workspace_dir, GAPS_SEEN), 0700);
+        if (seen >= 0)
+            mknodat(seen, gap_seen_name(gap), S_IFREG | 0600, 0);
+    }
+}
+
 static int before(struct run *run)
 {
     vec_each (row, &run->plan->mounts) {
@@ -103,6 +117,7 @@ static int before(struct run *run)
             return fail("%s", cause);
         }
     }
+    note_seen_gaps(run);
     return 0;
 }
 

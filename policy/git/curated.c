@@ -6,8 +6,11 @@
 #include "policy/base/path.h"
 #include "policy/git/plan.h"
 #include "policy/links.h"
+#include "policy/tools/gaps.h"
+#include "policy/tools/programs.h"
 
 #define CURATED_PARTS INSIDE_DIR "/gitconfig"
+#define HELPER SUPERVISOR_PATH " git-credential"
 #define WHY "curated gitconfig"
 
 /* Left out on purpose: credential.*, http's headers, cookies, proxies and client keys, sendemail.*,
@@ -24,13 +27,23 @@ static const char *const *const carried = LIST(
     "diff.wserrorhighlight", "diff.*.xfuncname", "diff.*.wordregex", "feature.*", "fetch.*",
     "filter.*.*", "format.pretty", "format.signoff", "gc.*", "gpg.format", "grep.*",
     "help.autocorrect", "http.postbuffer", "http.version", "http.lowspeed*", "i18n.*", "index.*",
-    "init.defaultbranch", "lfs.concurrenttransfers", "lfs.fetch*", "lfs.locksverify",
-    "lfs.*.locksverify", "log.date", "log.decorate", "log.follow", "log.abbrevcommit",
-    "merge.autostash", "merge.conflictstyle", "merge.ff", "merge.log", "merge.rename*", "pack.*",
-    "pretty.*", "protocol.version", "protocol.*.allow", "pull.*", "push.autosetupremote",
-    "push.default", "push.followtags", "push.recursesubmodules", "push.useforceifincludes",
-    "rebase.*", "remote.pushdefault", "rerere.*", "safe.*", "stash.*", "status.*", "submodule.*",
-    "tag.sort", "transfer.*", "versionsort.*", "worktree.*");
+    "lfs.concurrenttransfers", "lfs.fetch*", "lfs.locksverify", "lfs.*.locksverify", "log.date",
+    "log.decorate", "log.follow", "log.abbrevcommit", "merge.autostash", "merge.conflictstyle",
+    "merge.ff", "merge.log", "merge.rename*", "pack.*", "pretty.*", "protocol.version",
+    "protocol.*.allow", "pull.*", "push.autosetupremote", "push.default", "push.followtags",
+    "push.recursesubmodules", "push.useforceifincludes", "rebase.*", "remote.pushdefault",
+    "rerere.*", "safe.*", "stash.*", "status.*", "submodule.*", "tag.sort", "transfer.*",
+    "versionsort.*", "worktree.*", "alias.*.command", "hook.*", "hook.*.*", "trailer.*",
+    "trailer.*.*", "init.default*", "init.templatedir", "core.hookspath", "core.protect*",
+    "core.fsync*", "core.commentstring", "core.checkroundtripencoding", "fetch.*.*", "fsck.*",
+    "merge.*.name", "merge.*.driver", "merge.*.recursive", "merge.verifysignatures",
+    "gpg.mintrustlevel", "protocol.allow", "receive.deny*", "receive.fsckobjects", "notes.*");
+
+/* Settings whose value is a command. Without a hook or a filter, a safeguard is off. */
+static const char *const *const guarding_commands =
+    LIST("hook.*.command", "filter.*.clean", "filter.*.smudge", "filter.*.process");
+static const char *const *const other_commands =
+    LIST("trailer.*.cmd", "trailer.*.command", "merge.*.driver", "alias.*", "alias.*.command");
 
 static const char *const *const signing =
     LIST("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign");
@@ -150,12 +163,57 @@ static const char *over_https(const struct curator *curator, const char *url)
     return url;
 }
 
+/* The programs that a setting names and that stay out of view. */
+static struct strings show_programs(struct plan *plan, const struct git_entry *entry, bool trusted)
+{
+    const char *key = entry->key, *value = entry->value, *why = strf("git's %s", key);
+    bool is_template = git_key_matches(key, "init.templatedir");
+    if (git_key_in(key, guarding_commands) || git_key_in(key, other_commands))
+        return plan_show_command(plan, value + (*value == '!'), trusted, why);
+    if ((!is_template && !git_key_matches(key, "core.hookspath")) || !strchr("/~", *value))
+        return (struct strings){0};
+    const char *folder = path_clean(git_setting_path(plan, value, "/"));
+    return plan_show_hooks(plan, is_template ? path_join(folder, "hooks") : folder, trusted, why);
+}
+
+static void carry_programs(struct plan *plan, const struct git_source *source,
+                           const struct git_entry *entry, bool trusted)
+{
+    if (!entry->value || !strchr(entry->value, '/'))
+        return;
+    struct strings unseen = show_programs(plan, entry, trusted);
+    bool guards = !git_key_in(entry->key, other_commands) && plan->git->repos.count;
+    vec_each (path, &unseen)
+        gap_add(plan, GAP_GIT, guards ? GAP_SAFEGUARD : GAP_DOCTOR, gap_read_line(plan, *path),
+                "git goes without %s, which %s in %s needs", *path, entry->key,
+                path_clean(source->path));
+}
+
+/* Unless a filter is required, git stages the unfiltered text when it fails, as it may for want of
+ * something that is hidden here. The user's own settings come later, and win. */
+static void require_filters(struct output *out, const struct git_config *effective)
+{
+    vec_each (entry, &effective->entries) {
+        if (!git_key_in(entry->key, LIST("filter.*.clean", "filter.*.process")) || !entry->value ||
+            !*entry->value)
+            continue;
+        const char *name = git_key_split(entry->key).subsection;
+        put(out, strf("filter.%s.required", name), "true");
+        if (!git_config_get(effective, strf("filter.%s.smudge", name)))
+            put(out, strf("filter.%s.smudge", name), "cat");
+    }
+}
+
 static void put_entry(struct curator *curator, struct output *out, const struct git_source *source,
                       const struct git_entry *entry)
 {
     const char *key = entry->key, *value = entry->value;
-    if (holds_credential(key) || holds_credential(value))
+    if (holds_credential(key) || holds_credential(value)) {
+        if (git_key_in(key, guarding_commands) && !holds_credential(key))
+            gap_add(curator->plan, GAP_GIT, GAP_SAFEGUARD, NULL,
+                    "git goes without %s, because a URL in it holds a credential", key);
         return;
+    }
     array_each (setting, file_settings) {
         if (!value || !git_key_in(key, setting->keys))
             continue;
@@ -174,6 +232,7 @@ static void put_entry(struct curator *curator, struct output *out, const struct 
             put(out, key, value);
     } else if (git_key_in(key, carried) || (curator->can_sign && git_key_in(key, signing))) {
         put(out, key, value);
+        carry_programs(curator->plan, source, entry, !source->writable_root);
     }
 }
 
@@ -281,6 +340,7 @@ static void tell_hidden_files(struct plan *plan, const struct git_source *source
     for (size_t i = 0; i < source->config.entries.count; i++) {
         const struct git_entry *entry = &source->config.entries.at[i];
         const struct git_source *included = source->included[i];
+        carry_programs(plan, source, entry, false);
         if (included ? !git_source_includes(plan, source, entry->key, git_dir) : !names_file(entry))
             continue;
         const char *path = included ? included->path : git_setting_path(plan, entry->value, "/");
@@ -306,6 +366,7 @@ void git_plan_curated(struct plan *plan, const struct git_sources *user,
     struct curator curator = {
         .plan = plan, .effective = effective, .https_hosts = https_hosts, .can_sign = !obstacle};
     struct output out = {0};
+    require_filters(&out, effective);
     array_each (setting, file_settings)
         if (setting->fallback && !git_config_get(effective, setting->keys[0]))
             put_file(&curator, &out, setting->keys[0], git_user_file(plan, setting->fallback),
@@ -319,7 +380,8 @@ void git_plan_curated(struct plan *plan, const struct git_sources *user,
         vec_each (spelling, &spellings)
             put(&out, strf("url.https://%s/.insteadof", *host), *spelling);
     }
-    put(&out, "credential.helper", SUPERVISOR_PATH " git-credential");
+    put(&out, "credential.helper",
+        env_get(&plan->env, "LD_LIBRARY_PATH") ? "!LD_LIBRARY_PATH= " HELPER : HELPER);
 
     plan_add_file(plan, INSIDE_GITCONFIG, render(&out, false), WHY);
     /* libgit2, GitPython and dulwich ignore the variable, and some of them ignore includes. */

@@ -3,6 +3,11 @@
 #include "policy/git/plan.h"
 #include "policy/net/policy.h"
 #include "policy/plan/parts.h"
+#include "policy/tools/environments.h"
+#include "policy/tools/gaps.h"
+#include "policy/tools/hostname.h"
+#include "policy/tools/servers.h"
+#include "policy/tools/settings.h"
 
 static int plan_command(struct plan *plan)
 {
@@ -36,14 +41,21 @@ static const struct {
     {plan_environment, false},
     {plan_etc_links, false},
     {plan_toolchains, false},
+    {plan_locations, true},
     {plan_devices, false},
     {plan_ssh, false},
     {adjust_for_agent, false},
     {git_plan, true},
     {net_plan, false},
+    {plan_own_hostname, false},
     {amend, false},
+    {plan_own_libraries, false},
     {plan_caches, true},
     {plan_temporary_folders, false},
+    {plan_tool_settings, true},
+    {plan_installed_programs, true},
+    {plan_virtualenvs, true},
+    {plan_running_servers, true},
     {plan_own_guards, false},
     {plan_entry_guard, false},
     {plan_finish, false},
@@ -58,6 +70,7 @@ int plan_build(struct plan *plan, const struct host *host, const struct config *
         .request = *request,
         .nested_namespaces = config_on(config, KEY_NESTED_NAMESPACES),
         .links = arena_alloc(sizeof *plan->links),
+        .gaps = arena_alloc(sizeof *plan->gaps),
     };
     vec_each (notice, &config->notices)
         vec_push(&plan->notices, *notice);

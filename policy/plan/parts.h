@@ -39,6 +39,20 @@ void plan_doubt(struct plan *plan, enum mount_kind kind, const char *link, const
  * an objection, a hidden path or an agent's state. */
 const char *plan_expose_tool(struct plan *plan, const char *path, const char *why);
 
+/* Whether a hide line or an agent's state keeps this real path out of view. */
+bool plan_withholds(const struct plan *plan, const char *path);
+
+/* For a path that one of the user's settings names. If the setting is trusted, which means that no
+ * sandbox could have written it, the path is shown as by plan_expose_tool. True if it exists and
+ * stays out of view. */
+bool plan_show_named(struct plan *plan, const char *path, bool trusted, const char *why);
+
+/* plan_expose_tool for a program, with the libraries or the virtualenv that it lies in. */
+void plan_show_program(struct plan *plan, const char *path, const char *why);
+
+/* Shows a folder that a toolchain's variable names, without the tokens in it. */
+void plan_show_location(struct plan *plan, const char *path, const char *why);
+
 /* Shows what the symlinks in an agent's folder in /etc lead to: its administrator's settings. */
 void plan_managed_folder(struct plan *plan, const char *path);
 /* plan_add_file in such a folder, which may itself be a symlink. */

@@ -5,7 +5,9 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/places.h"
 #include "policy/plan/parts.h"
+#include "policy/tools/settings.h"
 
 #define WHY "toolchain on PATH"
 
@@ -33,10 +35,10 @@ static const char *const always[] = {".local/share/uv/python", ".cache/ms-playwr
  * Go. Any other parent may be a project, and shows only the siblings. */
 static const char *const markers[] = {"conda-meta", "Cellar", "jmods", "pkg/tool"};
 static const char *const siblings[] = {"lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"};
-static const char *const tokens[] = {".condarc", "condarc",     "etc/npmrc",
-                                     "pip.conf", "credentials", "credentials.toml"};
+/* RubyGems', cargo's, and dotnet's store of private keys. */
+static const char *const tokens[] = {"credentials", "credentials.toml", "corefx"};
 
-static bool is_withheld(const struct plan *plan, const char *path)
+bool plan_withholds(const struct plan *plan, const char *path)
 {
     vec_each (row, &plan->mounts)
         if (row->kind == MOUNT_HIDE && path_within(path, row->path))
@@ -52,13 +54,36 @@ const char *plan_expose_tool(struct plan *plan, const char *path, const char *wh
     if (!real.exists)
         return NULL;
     if (!plan_host_path(plan, real.path) &&
-        (folder_objection(plan, real.path) || is_withheld(plan, real.path) ||
+        (folder_objection(plan, real.path) || plan_withholds(plan, real.path) ||
          !(S_ISDIR(real.mode) || S_ISREG(real.mode))))
         return NULL;
     return plan_expose(plan, MOUNT_READ, path, why);
 }
 
-static void show_prefix(struct plan *plan, const char *bin)
+bool plan_show_named(struct plan *plan, const char *path, bool trusted, const char *why)
+{
+    if (trusted && plan_expose_tool(plan, path, why))
+        return false;
+    struct resolved real = links_resolve(plan->links, path);
+    bool seen = plan_host_path(plan, real.path);
+    vec_each (link, &real.links)
+        seen = seen && (plan_host_path(plan, link->path) ||
+                        plan_mount_at(plan, link->path)->kind == MOUNT_LINK);
+    return (S_ISDIR(real.mode) || S_ISREG(real.mode)) && !seen &&
+           plan_mount_at(plan, real.path)->kind != MOUNT_PROC;
+}
+
+static void withhold_tokens(struct plan *plan, const char *prefix)
+{
+    array_each (token, tokens) {
+        const char *path = path_join(prefix, *token);
+        if (plan_host_path(plan, prefix) && file_exists(AT_FDCWD, path))
+            plan_guard(plan, MOUNT_HIDE, path, "may hold a token");
+    }
+    plan_prefix_settings(plan, prefix);
+}
+
+static void show_prefix(struct plan *plan, const char *bin, const char *why)
 {
     const char *prefix = path_parent(bin), *name = path_name(bin);
     if ((!str_ends(name, "bin") && !str_eq(name, "shims")) || folder_objection(plan, prefix) ||
@@ -72,67 +97,93 @@ static void show_prefix(struct plan *plan, const char *bin)
             whole = whole || file_exists(AT_FDCWD, path_join(prefix, *marker));
         /* A sandbox may have planted the marker. */
         if (!whole || links_writable_root(plan->links, prefix) ||
-            !plan_expose_tool(plan, prefix, WHY))
+            !plan_expose_tool(plan, prefix, why))
             array_each (sibling, siblings)
-                plan_expose_tool(plan, path_join(prefix, *sibling), WHY);
+                plan_expose_tool(plan, path_join(prefix, *sibling), why);
     }
-    array_each (token, tokens) {
-        const char *path = path_join(prefix, *token);
-        if (plan_host_path(plan, prefix) && file_exists(AT_FDCWD, path))
-            plan_guard(plan, MOUNT_HIDE, path, "may hold a token");
+    withhold_tokens(plan, prefix);
+}
+
+static void follow_links(struct plan *plan, const char *bin, int hops, const char *why);
+
+static void show_program(struct plan *plan, const char *path, int hops, const char *why)
+{
+    struct resolved real = links_resolve(plan->links, path);
+    if (!S_ISREG(real.mode))
+        return;
+    const char *folder = path_parent(real.path), *packages = strstr(real.path, "/node_modules/");
+    bool in_bin = str_eq(path_name(folder), "bin"), shown = plan_host_path(plan, real.path);
+    if (real.suspect) {
+        bool whole = in_bin && !folder_objection(plan, path_parent(folder));
+        if (!shown)
+            plan_doubt(plan, MOUNT_READ, real.suspect, whole ? path_parent(folder) : real.path);
+        return;
     }
+    if (!shown && packages) {
+        size_t length = (size_t)(packages - real.path) + strlen("/node_modules");
+        plan_expose_tool(plan, str_slice(real.path, length), why);
+    } else if (!shown && in_bin) {
+        show_prefix(plan, folder, why);
+        if (hops && plan_host_path(plan, folder))
+            follow_links(plan, folder, hops - 1, why);
+    }
+    plan_expose_tool(plan, path, why);
+}
+
+/* Of the hundreds of links that npm or a container image may put in /usr/local/bin, few leave the
+ * system's folders, and resolving them all would slow each launch. */
+static bool stays_in_system(const struct plan *plan, const char *bin, const char *target)
+{
+    return str_eq(bin, WRAPPER_DIR) &&
+           str_eq(plan_mount_at(plan, path_clean(path_join(bin, target)))->why, "system");
 }
 
 /* pipx, uv and npm put links on PATH, and a virtualenv links to its interpreter. */
-static void follow_links(struct plan *plan, const char *bin, int hops)
+static void follow_links(struct plan *plan, const char *bin, int hops, const char *why)
 {
     DIR *folder = opendir(bin);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         const char *text = entry->d_type == DT_LNK ? read_link(dirfd(folder), entry->d_name) : NULL;
-        if (!text || !strchr(text, '/'))
-            continue;
-        const char *link = path_join(bin, entry->d_name);
-        struct resolved real = links_resolve(plan->links, link);
-        if (!S_ISREG(real.mode) || !(real.mode & S_IXUSR))
-            continue;
-        const char *home = path_parent(real.path), *packages = strstr(real.path, "/node_modules/");
-        if (real.suspect) {
-            const char *prefix = path_parent(home);
-            bool whole = str_eq(path_name(home), "bin") && !folder_objection(plan, prefix);
-            if (!plan_host_path(plan, real.path))
-                plan_doubt(plan, MOUNT_READ, real.suspect, whole ? prefix : real.path);
-            continue;
-        }
-        if (!plan_host_path(plan, real.path) && packages) {
-            size_t length = (size_t)(packages - real.path) + strlen("/node_modules");
-            plan_expose_tool(plan, str_slice(real.path, length), WHY);
-        } else if (!plan_host_path(plan, real.path) && str_eq(path_name(home), "bin")) {
-            show_prefix(plan, home);
-            if (hops && plan_host_path(plan, home))
-                follow_links(plan, home, hops - 1);
-        }
-        plan_expose_tool(plan, link, WHY);
+        if (text && strchr(text, '/') && !stays_in_system(plan, bin, text) &&
+            is_program(path_join(bin, entry->d_name)))
+            show_program(plan, path_join(bin, entry->d_name), hops, why);
     }
     if (folder)
         closedir(folder);
 }
 
-/* mise's shims need the chosen versions; the [env] table of the same file may hold tokens. */
-static void show_mise_versions(struct plan *plan)
+/* A virtualenv's interpreter is a link out of it, so the link's own folder counts too. */
+static void show_if_virtualenv(struct plan *plan, const char *bin, const char *why)
 {
-    const char *path = path_join(plan->host->home, ".config/mise/config.toml");
-    const char *text = plan_host_path(plan, path) ? NULL : plan_read(plan, path);
-    struct strings lines = str_split(text ? text : "", "\n");
-    struct buffer kept = {0};
-    bool in_tools = false;
-    vec_each (line, &lines) {
-        if (str_trim(*line)[0] == '[')
-            in_tools = str_after(str_trim(*line), "[tools");
-        if (in_tools)
-            buffer_addf(&kept, "%s\n", *line);
-    }
-    if (kept.count)
-        plan_add(plan, (struct mount){MOUNT_COPY, path, .content = kept.at, .why = WHY});
+    struct resolved real = links_resolve(plan->links, bin);
+    if (real.suspect || !file_exists(AT_FDCWD, path_join(path_parent(real.path), "pyvenv.cfg")))
+        return;
+    show_prefix(plan, real.path, why);
+    if (plan_expose_tool(plan, bin, why))
+        follow_links(plan, real.path, 1, why);
+}
+
+void plan_show_program(struct plan *plan, const char *path, const char *why)
+{
+    if (!plan_host_path(plan, path))
+        show_if_virtualenv(plan, path_parent(path), why);
+    show_program(plan, path, 1, why);
+}
+
+void plan_show_location(struct plan *plan, const char *path, const char *why)
+{
+    struct resolved real = links_resolve(plan->links, path);
+    bool shown = plan_host_path(plan, real.path);
+    /* A project holds more than its libraries: its .env, say. */
+    if (!shown && (file_exists(AT_FDCWD, path_join(real.path, ".git")) ||
+                   strings_has(&plan->links->workspaces, real.path)))
+        return;
+    if (S_ISREG(real.mode))
+        plan_show_program(plan, path, why);
+    if (!S_ISDIR(real.mode) || !plan_expose_tool(plan, path, why) || shown)
+        return;
+    withhold_tokens(plan, real.path);
+    follow_links(plan, path_join(real.path, "bin"), 1, why);
 }
 
 static void show_entry(struct plan *plan, const char *entry)
@@ -146,6 +197,9 @@ static void show_entry(struct plan *plan, const char *entry)
     const struct mount *around = plan_mount_at(plan, real.path);
     if (str_eq(around->why, "system") && folder_objection(plan, real.path)) {
         plan_add_links(plan, &real, WHY);
+        /* /usr/bin is too large to read at each launch, so doctor looks there. */
+        if (path_within(real.path, "/usr/local"))
+            follow_links(plan, real.path, 1, WHY);
         return;
     }
 
@@ -156,12 +210,10 @@ static void show_entry(struct plan *plan, const char *entry)
             continue;
         for (const char *const *need = family->needs; *need; need++)
             plan_expose_tool(plan, path_join(home, *need), WHY);
-        if (str_ends(family->entry, "/mise"))
-            show_mise_versions(plan);
     }
-    show_prefix(plan, real.path);
+    show_prefix(plan, real.path, WHY);
     if (plan_expose_tool(plan, entry, WHY))
-        follow_links(plan, real.path, 1);
+        follow_links(plan, real.path, 1, WHY);
 }
 
 /* In a home without one, each interactive zsh starts its questionnaire for new users. */

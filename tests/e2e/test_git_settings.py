@@ -2,6 +2,7 @@
 import pytest
 
 from git_support import IDENTITY, git, make_repo, start_ssh_agent
+from tool_support import doctor_lines
 
 
 def test_identity_aliases_and_ignores_carry_over_but_no_credential(user):
@@ -162,3 +163,75 @@ def test_git_libraries_find_the_effective_identity(user, condition, address):
     result = user.sandbox("/usr/bin/python3", "-c", LIBRARIES, check=True)
     assert result.stdout.split() == [address, address, address, "true"]
     assert "SECRET" not in user.sandbox_sh("cat ~/.gitconfig", check=True).stdout
+
+
+REFUSE = "#!/bin/sh\necho refused >&2; exit 1\n"
+COMMIT = ("git", "commit", "--allow-empty", "-m", "x")
+
+
+def test_a_global_hooks_path_holds(user):
+    make_repo(user)
+    user.write("~/dotfiles/refuse", REFUSE, 0o755)
+    user.write("~/dotfiles/token", "SECRET")
+    user.symlink("~/.githooks/pre-commit", "../dotfiles/refuse")
+    git(user, "config", "--global", "core.hooksPath", "~/.githooks")
+    assert user.run(*COMMIT).stderr == "refused\n"
+    result = user.sandbox(*COMMIT)
+    assert (result.returncode, result.stderr) == (1, "refused\n")
+    assert user.sandbox_sh("ls ~/dotfiles; echo >>~/.githooks/pre-commit").stdout == "refuse\n"
+    assert user.read("~/dotfiles/refuse") == REFUSE
+
+
+def test_a_templates_hooks_reach_a_new_repository(dev):
+    dev.write("~/.gitconfig", IDENTITY + "[init]\ntemplateDir = ~/.template\n")
+    dev.write("~/.template/hooks/pre-commit", REFUSE, 0o755)
+    result = dev.sandbox_sh("git init -q /tmp/new && git -C /tmp/new commit --allow-empty -m x")
+    assert (result.returncode, result.stderr) == (1, "refused\n")
+
+
+@pytest.mark.parametrize("file", [".git/config", "shared"])
+def test_hooks_that_a_writable_config_names_are_named_each_time(dev, file):
+    make_repo(dev)
+    dev.write("~/.githooks/pre-commit", REFUSE, 0o755)
+    git(dev, "config", "--global", "include.path", "~/project/shared")
+    git(dev, "config", "--file", file, "core.hooksPath", "~/.githooks")
+    for _ in range(2):
+        result = dev.sandbox_sh("ls ~/.githooks 2>&-")
+        assert result.stdout == "" and "git goes without" in result.stderr
+    fix, = doctor_lines(dev, "git-programs")[0]["fix"]
+    assert result.stderr.endswith(f"add: {fix}\n")
+    dev.config(fix)
+    assert dev.sandbox(*COMMIT).stderr == "refused\n"
+
+
+def test_a_global_clean_filter_runs_or_the_add_fails(user):
+    make_repo(user)
+    user.write("~/scripts/scrub", '#!/bin/sh\nsed "s/$(cat "${1:-$0.word}" || kill $$)/gone/"\n',
+               0o755)
+    user.write("~/scripts/scrub.py", "import sys; print(sys.stdin.read().replace('word', 'gone'))")
+    key = user.write("~/scripts/scrub.word", "word", 0o755)
+    user.write(".gitattributes", "*.txt filter=scrub\n")
+    user.write("a.txt", "word")
+    stage = "git add a.txt && git show :a.txt && git checkout-index -f a.txt && git rm -qf a.txt"
+
+    git(user, "config", "--global", "filter.scrub.clean", 'python3 "$HOME/scripts/scrub.py"')
+    result = user.sandbox_sh(stage, check=True)
+    assert (result.stdout, result.stderr) == ("gone\n", "")
+
+    user.write("a.txt", "word")
+    git(user, "config", "--global", "filter.scrub.clean", "~/scripts/scrub ~/scripts/scrub.word")
+    result = user.sandbox_sh(stage)
+    assert result.returncode and not result.stdout and f"allow-read = {key}\n" in result.stderr
+    user.config(f"allow-read = {key}")
+    assert user.sandbox_sh(stage, check=True).stdout == "gone"
+
+
+def test_newer_settings_carry_over(dev):
+    settings = {"hook.lint.event": "pre-commit", "hook.lint.command": "~/bin/lint",
+                "trailer.sign.key": "Signed-off-by", "init.defaultRefFormat": "files",
+                "alias.größe.command": "count-objects"}
+    dev.write("~/bin/lint", REFUSE, 0o755)
+    for key, value in settings.items():
+        git(dev, "config", "--global", key, value)
+    result = dev.sandbox_sh("".join(f"git config {key}; " for key in settings) + "~/bin/lint")
+    assert (result.stdout.split(), result.stderr) == (list(settings.values()), "refused\n")

@@ -53,7 +53,7 @@ def rustup(user):
 def conda(user):
     tool(user, "~/miniforge3")
     user.write("~/miniforge3/conda-meta/history")
-    user.write("~/miniforge3/.condarc", "secret")
+    user.write("~/miniforge3/.condarc", "anaconda_token:\n secret")
     return "~/miniforge3/bin"
 
 
@@ -85,7 +85,7 @@ def test_toolchain_layouts(user, layout):
     result = user.sandbox("tool")
     assert (result.stdout, result.stderr) == ("works", "")
     assert "Read-only" in user.sandbox("touch", user.path(folder) / "x").stderr
-    search = "grep -rlx secret ~"
+    search = "grep -rlx ' *secret' ~"
     assert user.sh(search).stdout and user.sandbox_sh(search).stdout == ""
 
 

@@ -29,6 +29,12 @@ enum topic {
     TOPIC_AGENT_SANDBOX,
     TOPIC_AGENT_APPROVAL,
     TOPIC_GIT_OBJECTS,
+    TOPIC_TOOL_SETTINGS,
+    TOPIC_GIT_PROGRAMS,
+    TOPIC_AGENT_FILES,
+    TOPIC_ENVIRONMENTS,
+    TOPIC_SERVERS,
+    TOPIC_NIX,
     TOPIC_END
 };
 
@@ -62,6 +68,7 @@ struct finding *doctor_say(struct findings *lines, enum topic topic, enum status
                            const char *format, ...) PRINTF_LIKE(4);
 
 void doctor_mcp(const struct patient *patient, struct findings *lines);
+void doctor_tools(const struct patient *patient, struct findings *lines);
 void doctor_agent(const struct subject *subject, struct findings *lines);
 
 /* The agent whose own sandbox the calling process is in, or null. */

@@ -15,6 +15,7 @@
 #include "policy/net/policy.h"
 #include "policy/places.h"
 #include "policy/prerequisites.h"
+#include "policy/tools/gaps.h"
 #include "probes/attempt.h"
 #include "verify/doctor/doctor.h"
 
@@ -161,6 +162,15 @@ static void look_at_unwrapped(const struct patient *patient, struct findings *li
         doctor_say(lines, TOPIC_UNWRAPPED, STATUS_OK, "none in the usual places");
 }
 
+/* A gap has a topic of its own. */
+static bool is_gap(const struct plan *plan, const char *notice)
+{
+    vec_each (gap, plan->gaps)
+        if (gap->notice == notice)
+            return true;
+    return false;
+}
+
 static void look_at_configuration(const struct patient *patient, struct findings *lines)
 {
     if (!patient->plan) {
@@ -171,7 +181,8 @@ static void look_at_configuration(const struct patient *patient, struct findings
     doctor_say(lines, TOPIC_CONFIGURATION, STATUS_OK, "%s",
                files->count ? some_of(files, ", ") : "the defaults");
     vec_each (notice, &patient->plan->notices)
-        doctor_say(lines, TOPIC_CONFIGURATION, STATUS_WARNING, "%s", *notice);
+        if (!is_gap(patient->plan, *notice))
+            doctor_say(lines, TOPIC_CONFIGURATION, STATUS_WARNING, "%s", *notice);
 }
 
 /* Behind a proxy, a host needs none. */
@@ -218,7 +229,7 @@ void doctor_outside(const struct patient *patient, struct findings *lines)
     static void (*const topics[])(const struct patient *, struct findings *) = {
         look_at_kernel,     try_user_namespaces, look_at_launch,        look_at_install,
         look_at_path_order, look_at_unwrapped,   look_at_configuration, look_at_denials,
-        look_at_resolvers,  doctor_mcp,
+        look_at_resolvers,  doctor_mcp,          doctor_tools,
     };
     array_each (topic, topics)
         (*topic)(patient, lines);

@@ -29,6 +29,12 @@ static const struct {
     [TOPIC_AGENT_SANDBOX] = {"agent-sandbox", "agent's sandbox"},
     [TOPIC_AGENT_APPROVAL] = {"agent-approval", "agent's approvals"},
     [TOPIC_GIT_OBJECTS] = {"git-objects", "git objects"},
+    [TOPIC_TOOL_SETTINGS] = {"tool-settings", "tools' settings"},
+    [TOPIC_GIT_PROGRAMS] = {"git-programs", "git's programs"},
+    [TOPIC_AGENT_FILES] = {"agent-files", "agent's files"},
+    [TOPIC_ENVIRONMENTS] = {"environments", "environments"},
+    [TOPIC_SERVERS] = {"servers", "running servers"},
+    [TOPIC_NIX] = {"nix", "nix"},
 };
 
 struct finding *doctor_say(struct findings *lines, enum topic topic, enum status status,
