@@ -23,13 +23,20 @@ struct layer {
     const char *locks[KEY_COUNT];
 };
 
-/* A lock would mean nothing if the key that overrides it stayed free. */
+/* A lock would mean nothing if the key that overrides it stayed free. A row may build on the
+ * rows before it. */
 static const struct {
     enum key locked, also;
 } implied_locks[] = {
-    {KEY_ALLOW_DOMAIN, KEY_EGRESS},    {KEY_EGRESS, KEY_EGRESS_JAIL},
-    {KEY_ALLOW_IP, KEY_EGRESS_JAIL},   {KEY_DENY_DOMAIN, KEY_EGRESS_JAIL},
-    {KEY_LOCAL_PORT, KEY_EGRESS_JAIL}, {KEY_LOCAL_PORT, KEY_LOCAL_MODEL_PORT},
+    {KEY_ALLOW_DOMAIN, KEY_EGRESS},     {KEY_ALLOW_DOMAIN, KEY_ALLOW_IP},
+    {KEY_EGRESS, KEY_EGRESS_JAIL},      {KEY_ALLOW_IP, KEY_EGRESS_JAIL},
+    {KEY_DENY_DOMAIN, KEY_EGRESS_JAIL}, {KEY_CALLBACK_PORT, KEY_EGRESS_JAIL},
+    {KEY_LOCAL_PORT, KEY_EGRESS_JAIL},  {KEY_LOCAL_PORT, KEY_LOCAL_MODEL_PORT},
+    {KEY_LOCAL_PORT, KEY_IDE},          {KEY_ALLOW_SOCKET, KEY_EGRESS_JAIL},
+    {KEY_ALLOW_SOCKET, KEY_SSH_AGENT},  {KEY_ALLOW_SOCKET, KEY_ALLOW_READ},
+    {KEY_ALLOW_READ, KEY_ALLOW_WRITE},  {KEY_ALLOW_WRITE, KEY_WORKSPACE_ROOT},
+    {KEY_HIDE, KEY_NESTED_NAMESPACES},  {KEY_PROTECT, KEY_NESTED_NAMESPACES},
+    {KEY_GPU, KEY_ALLOW_DEVICE},        {KEY_ALLOW_DEVICE, KEY_GPU},
 };
 
 static const char *effective(const struct config *config, enum key key)
@@ -38,6 +45,19 @@ static const char *effective(const struct config *config, enum key key)
     if (value)
         return value;
     return key_specs[key].fallback ? key_specs[key].fallback : key_specs[key].bare ? "0" : NULL;
+}
+
+/* The user's home in the account database, if the administrator's ~ means another: the user chooses
+ * $HOME. */
+static const char *other_home(const struct layer *layer)
+{
+    const struct host *host = layer->scope->host;
+    if (!layer->administrator || !host || !host->passwd_line)
+        return NULL;
+    struct strings fields = str_split(host->passwd_line, ":");
+    const char *home =
+        canonical_path(fields.at[fields.count - (str_ends(host->passwd_line, ":") ? 1 : 2)]);
+    return str_eq(home, host->home) || str_eq(home, "/") ? NULL : home;
 }
 
 static int store(struct layer *layer, enum key key, const char *text, const char *origin)
@@ -62,6 +82,11 @@ static int store(struct layer *layer, enum key key, const char *text, const char
                  strf("%s: pass-env = %s is ignored: that variable is reserved", origin, value));
     } else {
         vec_push(&config->of[key], (struct setting){value, origin});
+        const char *home =
+            (key == KEY_HIDE || key == KEY_PROTECT) && text[0] == '~' ? other_home(layer) : NULL;
+        if (home)
+            vec_push(&config->of[key],
+                     (struct setting){path_clean(expand_home(text, home)), origin});
         int locked = key == KEY_LOCK ? key_find(value) : -1;
         if (locked >= 0)
             layer->locks[locked] = origin;
@@ -135,8 +160,12 @@ static int enter_section(struct layer *layer, const struct typed_line *line)
                             : "";
     size_t length = strcspn(inner, " \t");
     const char *kind = str_slice(inner, length), *name = typed_unquote(str_trim(inner + length));
-    if (strcasecmp(kind, "workspace") == 0)
-        return enter_workspace(layer, name, line->origin);
+    if (strcasecmp(kind, "workspace") == 0) {
+        if (enter_workspace(layer, name, line->origin) < 0)
+            return -1;
+        const char *home = name[0] == '~' && !layer->applies ? other_home(layer) : NULL;
+        return home ? enter_workspace(layer, expand_home(name, home), line->origin) : 0;
+    }
     if (strcasecmp(kind, "agent") != 0)
         return fail("%s: a section is [agent NAME] or [workspace PATH]", line->origin);
 
@@ -254,16 +283,36 @@ static int read_variable(struct layer *layer, const char *entry)
     return 0;
 }
 
-int config_load(struct config *config, const struct host *host, const char *agent)
+/* The administrator's [workspace] sections go by `start`, the user's by the working folder. */
+static int load_layers(struct config *config, const struct host *host, const char *agent,
+                       const char *start)
 {
     struct config_scope scope = {host->home, agent, host->cwd, host};
-    if (config_load_system(config, &scope) < 0 ||
+    if (config_load_system(config, &(struct config_scope){host->home, agent, start, host}) < 0 ||
         read_if_present(config, &scope, path_join(host->config_dir, "config"), false) < 0)
         return -1;
     struct layer layer = {config, &scope, .applies = true};
     vec_each (entry, &host->env)
         if (read_variable(&layer, *entry) < 0)
             return -1;
+    return 0;
+}
+
+int config_load(struct config *config, const struct host *host, const char *agent)
+{
+    if (load_layers(config, host, agent, host->cwd) < 0)
+        return -1;
+    /* From outside the user's workspace-root, the launch starts in that folder. */
+    const struct setting *root = config_last(config, KEY_WORKSPACE_ROOT);
+    const char *start =
+        root && !str_after(root->origin, SYSTEM_CONFIG) ? canonical_path(root->value) : NULL;
+    if (!start || path_within(host->cwd, start))
+        return 0;
+    if (load_layers(config, host, agent, start) < 0)
+        return -1;
+    if (!str_eq(config_value(config, KEY_WORKSPACE_ROOT), root->value))
+        return fail("%s: workspace-root is locked for %s at %s; cd there instead", root->origin,
+                    start, config->locked_at[KEY_WORKSPACE_ROOT]);
     return 0;
 }
 

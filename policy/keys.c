@@ -5,6 +5,7 @@
 
 #include "policy/base/path.h"
 #include "policy/net/policy.h"
+#include "policy/places.h"
 
 static char *lower(const char *text)
 {
@@ -69,9 +70,11 @@ static const char *clean_any_path(const char *value)
         return refuse(value, "a path: it is longer than 4095 bytes");
     if (value[0] == '~' || value[0] == '$')
         return refuse(value, "a path: only ~/ is expanded");
-    if (strstr(value, "**") || (strchr(value, '{') && strchr(value, ',')))
-        return refuse(value,
-                      "a path: there is no ** and no {a,b}; give each level a line, as in */.env");
+    if (strchr(value, '{') && strchr(value, ','))
+        return refuse(value, "a path: there is no {a,b}; give each a line of its own");
+    for (const char *stars = value; (stars = strstr(stars, "**")); stars += strlen("**"))
+        if ((stars > value && stars[-1] != '/') || (stars[2] && stars[2] != '/'))
+            return refuse(value, "a path: ** stands alone between slashes, as in **/*.pem");
     if (value[0] == '`')
         return refuse(value, "a path: leave out the backticks");
     if (value[0] == '"' || value[0] == '\'')
@@ -82,6 +85,8 @@ static const char *clean_any_path(const char *value)
 static const char *clean_path(const char *value)
 {
     const char *path = clean_any_path(value);
+    if (path && strstr(path, "**"))
+        return refuse(value, "a path: only hide and protect take **");
     return path && path[0] != '/' ? refuse(value, "an absolute path (start it with / or ~/)")
                                   : path;
 }
@@ -196,6 +201,13 @@ int key_find(const char *spelling)
         if (str_distance(name, spec->name) < str_distance(name, nearest))
             nearest = spec->name;
     return fail("unknown key '%.80s'; the nearest valid key is '%s'", spelling, nearest);
+}
+
+bool setting_is_administrators(const struct setting *setting, const char *lock)
+{
+    const char *line = strrchr(lock, ':');
+    return str_after(setting->origin, SYSTEM_CONFIG) ||
+           (line && strncmp(setting->origin, lock, (size_t)(line - lock) + 1) == 0);
 }
 
 const char *expand_home(const char *value, const char *home)

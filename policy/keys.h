@@ -25,5 +25,8 @@ extern const struct key_spec key_specs[KEY_COUNT];
 /* In any letter case, and with _ for -. Else -1, with a failure that names the nearest key. */
 int key_find(const char *spelling);
 
+/* Whether it comes from the file that holds the lock, or from another of the administrator's. */
+bool setting_is_administrators(const struct setting *setting, const char *lock);
+
 /* "~" and "~/x" below the home; anything else as it is. */
 const char *expand_home(const char *value, const char *home);

@@ -4,20 +4,28 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/links.h"
+#include "policy/plan/guarded.h"
 #include "sandbox/loop.h"
 #include "sandbox/root/root.h"
 #include "sandbox/watch.h"
+
+/* By then a run has inotify, and a short one is over without a second walk of its tree. */
+enum { RECURSIVE_START_MS = 250 };
 
 static struct {
     struct sandbox *sandbox;
     void (*on_failure)(void *context);
     void *context;
-    struct watch_client client;
+    struct watch_client client, matches;
+    struct strings names; /* sorted: the last steps of the rows' paths and sources */
+    struct patterns patterns;
     pid_t stand_in;
 } watch;
 
@@ -53,7 +61,7 @@ static bool is_stale(const struct mount *row)
 
 /* In a child, since joining a user namespace cannot be undone. Its owner has every capability
  * there, so that no process inside needs to keep one. */
-static int mount_again(const struct mount *row)
+static int mount_again(const struct plan *plan, const struct mount *row)
 {
     const struct sandbox *sandbox = watch.sandbox;
     bool stale = mount_shows_host(row);
@@ -64,18 +72,18 @@ static int mount_again(const struct mount *row)
     if ((stale && tree < 0) || setns(sandbox->handles[HANDLE_MOUNT_NAMESPACE], CLONE_NEWNS) < 0 ||
         (stale && root_swap(row, tree) < 0))
         return fail_errno("cannot show the new %s", row->path);
-    return stale ? 0 : root_cover_again(sandbox->plan, row);
+    return stale ? 0 : root_cover_again(plan, row);
 }
 
-static int repair(const struct mount *row)
+static int repair(const struct plan *plan, const struct mount *row)
 {
     /* If the host has changed the name once more (ENOENT), that is the next event. */
     pid_t child = fork();
     if (child == 0)
-        _exit(mount_again(row) < 0 && errno != ENOENT ? complain(1) : 0);
+        _exit(mount_again(plan, row) < 0 && errno != ENOENT ? complain(1) : 0);
     int status = -1;
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status != 0)
-        return fail("the host replaced %s, and it could not be mounted again (%s)", row->path,
+        return fail("%s was created or replaced, and could not be mounted (%s)", row->path,
                     row->why);
     return 0;
 }
@@ -100,19 +108,20 @@ static int repair_all(void)
         const char *name = watched_name(row);
         if (name)
             watch_folder(&watch.client, path_parent(name));
-        if ((has_fallen(row) || is_stale(row)) && repair(row) < 0)
+        if ((has_fallen(row) || is_stale(row)) && repair(watch.sandbox->plan, row) < 0)
             return -1;
     }
     return 0;
 }
 
+static int by_name(const void *name, const void *item)
+{
+    return strcmp(name, *(const char *const *)item);
+}
+
 static bool concerns_no_row(const char *name)
 {
-    vec_each (row, &watch.sandbox->plan->mounts)
-        if (str_eq(name, path_name(row->path)) ||
-            (row->source && str_eq(name, path_name(row->source))))
-            return false;
-    return true;
+    return !bsearch(name, watch.names.at, watch.names.count, sizeof *watch.names.at, by_name);
 }
 
 static void look(struct watch_client *client)
@@ -128,6 +137,65 @@ static void on_mount_table(int fd, short events, void *context)
     look(&watch.client);
 }
 
+/* ---- New matches of hide and protect ---- */
+
+static bool lacks_guard(const struct mount *row)
+{
+    AUTO_CLOSE int fd = open_inside(row);
+    struct stat status, root;
+    struct statvfs system;
+    if (fd < 0)
+        return false;
+    if (row->kind == MOUNT_PROTECT)
+        return fstatvfs(fd, &system) < 0 || !(system.f_flag & ST_RDONLY);
+    /* What hides a path comes from the root's own file system. */
+    return fstat(fd, &status) < 0 || fstat(watch.sandbox->handles[HANDLE_ROOT], &root) < 0 ||
+           status.st_dev != root.st_dev;
+}
+
+/* Its ancestors are not pinned: a process that works in one would stay below the pin, and miss
+ * every guard that is mounted later. */
+static int guard_match(struct pattern_walk *walk, const struct pattern *pattern, const char *path)
+{
+    const char *real = canonical_path(path);
+    if (!real || !str_eq(plan_host_path(walk->plan, real), real))
+        return 0;
+    /* As at launch, a planted symlink must not take the administrator's settings out of view. */
+    if (str_eq(plan_mount_at(walk->plan, real)->why, "system") &&
+        links_resolve(&(struct links){.workspaces = walk->plan->links->workspaces}, path).suspect)
+        return 0;
+    struct plan alone = {0};
+    plan_add(&alone, (struct mount){pattern_guard(pattern), real, .why = pattern->why});
+    return lacks_guard(alone.mounts.at) ? repair(&alone, alone.mounts.at) : 0;
+}
+
+static void watch_for_matches(const char *folder)
+{
+    /* The last step may be a symlink that the pattern follows. */
+    watch_folder(&watch.matches, strf("%s/", folder));
+}
+
+static void on_new_entry(const char *path, bool is_folder)
+{
+    (void)is_folder;
+    ARENA_SCOPE;
+    struct pattern_walk walk = {watch.sandbox->plan, guard_match, .enter = watch_for_matches};
+    if (patterns_walk(&walk, &watch.patterns, path) < 0)
+        watch.on_failure(watch.context);
+}
+
+static void look_for_matches(struct watch_client *client)
+{
+    (void)client;
+    on_new_entry("/", true);
+}
+
+static void start_matching(int fd, short events, void *context)
+{
+    (void)fd, (void)events, (void)context;
+    watch_start(&watch.matches);
+}
+
 void recover_watch(struct sandbox *sandbox, void (*on_failure)(void *context), void *context)
 {
     watch.sandbox = sandbox;
@@ -140,6 +208,29 @@ void recover_watch(struct sandbox *sandbox, void (*on_failure)(void *context), v
     (void)poll(&table, 1, 0);
     loop_watch(table.fd, POLLPRI, on_mount_table, NULL);
     watch_start(&watch.client);
+
+    vec_each (row, &sandbox->plan->mounts) {
+        vec_push(&watch.names, path_name(row->path));
+        if (row->source)
+            vec_push(&watch.names, path_name(row->source));
+    }
+    strings_sort(&watch.names);
+
+    watch.patterns = guarded_patterns(sandbox->plan, false);
+    watch.matches = (struct watch_client){
+        .look = look_for_matches, .events = IN_CREATE | IN_MOVED_TO, .changed = on_new_entry};
+    bool recursive = false;
+    vec_each (pattern, &watch.patterns)
+        recursive = recursive || pattern_is_recursive(pattern);
+    if (watch.patterns.count)
+        loop_after(recursive ? RECURSIVE_START_MS : 0, start_matching, NULL);
+}
+
+static void end_sandbox(void *context)
+{
+    (void)context;
+    kill(watch.sandbox->init, SIGKILL);
+    _exit(1);
 }
 
 void recover_stand_in(void)
@@ -150,10 +241,15 @@ void recover_stand_in(void)
         return;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != supervisor)
         _exit(1);
-    while (repair_all() == 0)
+    watch.on_failure = end_sandbox;
+    for (bool first = true;; first = false) {
+        look(&watch.client);
+        if (first || watch.matches.due || watch.matches.unwatched)
+            look_for_matches(&watch.matches);
+        watch.matches.due = 0;
+        watch.client.unwatched |= watch.matches.unwatched;
         watch_wait(&watch.client, watch.sandbox->handles[HANDLE_MOUNT_TABLE], POLLPRI);
-    kill(watch.sandbox->init, SIGKILL);
-    _exit(1);
+    }
 }
 
 void recover_resume(void)

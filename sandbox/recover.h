@@ -1,5 +1,6 @@
 /* A mount on a file falls off when the host replaces that file, moves with it when the host renames
- * it, and keeps showing the old one if it was brought in. This notices each, and mounts again. */
+ * it, and keeps showing the old one if it was brought in. This notices each, and mounts again. It
+ * also guards each new match of hide and protect. */
 #pragma once
 
 #include "sandbox/sandbox.h"

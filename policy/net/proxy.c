@@ -3,9 +3,15 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "policy/base/file.h"
 #include "policy/net/policy.h"
 #include "policy/net/values.h"
 #include "policy/plan.h"
+#include "policy/typed.h"
+
+#define SYSTEM_VARIABLES "/etc/environment"
+
+enum { SYSTEM_VARIABLES_MAX = 1 << 20 };
 
 /* In the order in which curl looks. */
 static const char *const *const variables[PROXY_USES] = {
@@ -47,6 +53,37 @@ static const char *basic_credentials(const char *userinfo)
     return buffer_text(&coded);
 }
 
+/* The broker talks to the proxy wherever that is, and the proxy to whatever it likes. */
+static const char *lock_against_proxy(const struct config *config)
+{
+    static const enum key keys[] = {KEY_ALLOW_DOMAIN, KEY_DENY_DOMAIN, KEY_ALLOW_IP,
+                                    KEY_LOCAL_PORT};
+    array_each (key, keys)
+        if (config->locked_at[*key])
+            return strf("%s is locked at %s", config_key_name(*key), config->locked_at[*key]);
+    return NULL;
+}
+
+static struct host_port proxy_address(const struct url *url)
+{
+    return (struct host_port){url->at.host, url->at.port ? url->at.port : PORT_HTTP};
+}
+
+static bool is_administrators(struct host_port proxy)
+{
+    const char *text = read_file(AT_FDCWD, SYSTEM_VARIABLES, SYSTEM_VARIABLES_MAX, NULL);
+    struct strings lines = str_split(text ? text : "", "\r\n");
+    vec_each (line, &lines) {
+        const char *equals = strcasestr(*line, "_proxy=");
+        struct url url;
+        if (equals && str_trim(*line)[0] != '#' && !strcasestr(*line, "no_proxy=") &&
+            url_split(typed_unquote(str_trim(strchr(equals, '=') + 1)), &url) == 0 &&
+            strcasecmp(url.at.host, proxy.host) == 0 && proxy_address(&url).port == proxy.port)
+            return true;
+    }
+    return false;
+}
+
 static int read_proxy(struct proxy *proxy, struct plan *plan, const char *const *names)
 {
     const char *value, *name = first_set(plan, names, &value);
@@ -64,7 +101,15 @@ static int read_proxy(struct proxy *proxy, struct plan *plan, const char *const 
         strings_add_once(&plan->notices, notice);
         return 0;
     }
-    proxy->at = (struct host_port){url.at.host, url.at.port ? url.at.port : PORT_HTTP};
+    const char *lock = lock_against_proxy(plan->config);
+    if (lock && !is_administrators(proxy_address(&url))) {
+        plan_notice(plan,
+                    "$%s is not used: %s, so the administrator must name the same proxy "
+                    "in " SYSTEM_VARIABLES,
+                    name, lock);
+        return 0;
+    }
+    proxy->at = proxy_address(&url);
     proxy->credentials = url.userinfo ? basic_credentials(url.userinfo) : NULL;
     return 0;
 }

@@ -117,7 +117,6 @@ int plan_finish(struct plan *plan)
     sort_rows(&plan->mounts);
     struct mounts all = plan->mounts, pins = {0};
     plan->mounts = (struct mounts){0};
-    plan->sorted = true;
     vec_each (row, &all) {
         if (!has_effect(plan, row))
             continue;
@@ -127,13 +126,15 @@ int plan_finish(struct plan *plan)
                         around->path, around->why);
         if (row->kind != MOUNT_WRITE || row->private_copy)
             pin_ancestors(plan, &pins, row);
-        vec_push(&plan->mounts, *row);
+        plan_add(plan, *row);
     }
     /* In front, so that a pin with a reason of its own keeps that. */
     vec_each (row, &plan->mounts)
         vec_push(&pins, *row);
-    plan->mounts = pins;
-    sort_rows(&plan->mounts);
+    sort_rows(&pins);
+    plan->mounts = (struct mounts){0};
+    vec_each (row, &pins)
+        plan_add(plan, *row);
 
     vec_each (row, &plan->mounts)
         if (row->kind == MOUNT_WRITE && str_eq(row->source, row->path) &&
@@ -164,7 +165,7 @@ struct plan plan_for_trial(const struct plan *plan)
             row.source = NULL;
             row.create = CREATE_NOTHING;
         }
-        vec_push(&trial.mounts, row);
+        plan_add(&trial, row);
     }
     return trial;
 }

@@ -1,65 +1,19 @@
 /* The paths that the configuration names, and the guards on the configuration itself. */
-#include <errno.h>
-#include <glob.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/keys.h"
 #include "policy/places.h"
+#include "policy/plan/guarded.h"
+#include "policy/plan/locks.h"
 #include "policy/plan/parts.h"
 
 #define OUR_CONFIG "claude-sandbox's configuration"
 
-/* glob() gives its callback no context. */
-static struct strings unlisted;
-
-static int note_unlisted(const char *folder, int error)
-{
-    if (error == EACCES)
-        vec_push(&unlisted, path_clean(folder));
-    return 0;
-}
-
-static struct strings matches_in(const char *folder, const char *value)
-{
-    struct strings paths = {0};
-    vec_push(&paths, path_clean(path_join(folder, value)));
-    unlisted = (struct strings){0};
-    if (!strpbrk(value, "*?["))
-        return paths;
-
-    /* A step at a time, because glob() passes over a folder that it cannot search in silence. */
-    struct strings steps = str_split(path_clean(path_join(path_as_pattern(folder), value)), "/");
-    const char *pattern = "/";
-    vec_each (step, &steps) {
-        pattern = path_join(pattern, *step);
-        CLEANUP(globfree) glob_t found = {0};
-        glob(pattern, GLOB_PERIOD, note_unlisted, &found);
-        for (size_t i = 0; i < found.gl_pathc; i++) {
-            const char *path = strf("%s", found.gl_pathv[i]);
-            if (!str_eq(path, path_clean(path)))
-                continue;
-            if (!step[1])
-                vec_push(&paths, path);
-            else if (is_folder(path) && access(path, X_OK) < 0)
-                note_unlisted(path, errno);
-        }
-    }
-    return paths;
-}
-
 struct strings guard_matches(const struct plan *plan, const struct setting *setting)
 {
-    return matches_in(plan->workspace, setting->value);
-}
-
-static bool any_exists(struct strings paths)
-{
-    vec_each (path, &paths)
-        if (file_exists(AT_FDCWD, *path))
-            return true;
-    return false;
+    return strings_from(LIST(path_clean(path_join(plan->workspace, setting->value))));
 }
 
 struct strings plan_idle_paths(const struct plan *plan)
@@ -69,7 +23,9 @@ struct strings plan_idle_paths(const struct plan *plan)
     array_each (key, keys) {
         vec_each (setting, &plan->config->of[*key]) {
             const char *why = setting_why(*key, setting);
-            bool used = any_exists(guard_matches(plan, setting));
+            bool used = *key == KEY_HIDE || *key == KEY_PROTECT
+                            ? guarded_finds_any(plan, *key, setting)
+                            : file_exists(AT_FDCWD, setting->value);
             /* A relative guard may have found something above the workspace. */
             vec_each (row, &plan->mounts)
                 used = used || str_eq(row->why, why);
@@ -124,6 +80,14 @@ static int allow(struct plan *plan, enum key key, const struct setting *setting)
     const char *lock = plan->config->locked_at[KEY_ALLOW_SOCKET];
     if (lock && key != KEY_ALLOW_SOCKET && S_ISSOCK(real.mode))
         return fail("%s: %s is a socket, and allow-socket is locked at %s", why, real.path, lock);
+    lock = plan->config->locked_at[KEY_AGENT_STATE];
+    if (lock && !setting_is_administrators(setting, lock) && folder_agent(plan, real.path) &&
+        !str_eq(config_value(plan->config, KEY_AGENT_STATE), "shared")) {
+        plan_notice(plan,
+                    "%s is skipped: it names an agent's state, and agent-state is locked at %s",
+                    why, lock);
+        return 0;
+    }
     if (!real.exists && strchr(setting->value, '*'))
         plan_notice(plan, "%s is skipped: only hide and protect take wildcards", why);
     else if (key == KEY_ALLOW_SOCKET && !real.exists)
@@ -143,53 +107,6 @@ static int allow(struct plan *plan, enum key key, const struct setting *setting)
     return 0;
 }
 
-/* Read as one path it names nothing, and the guard would lapse in silence. */
-static bool is_a_list(const char *folder, const char *value)
-{
-    struct strings words = str_split(value, ",;: \t");
-    if (words.count < 2 || file_exists(AT_FDCWD, path_join(folder, value)))
-        return false;
-    vec_each (word, &words)
-        if (file_exists(AT_FDCWD, path_join(folder, *word)))
-            return true;
-    return false;
-}
-
-/* In a .gitignore, /NAME is at the top of the project. */
-static void warn_of_anchor(struct plan *plan, const char *value, const char *why)
-{
-    if (value[0] == '/' && !any_exists(matches_in("/", value)) &&
-        any_exists(matches_in(plan->workspace, value + 1)))
-        plan_notice(plan, "%s: %s does not exist; for the one in the workspace, write .%s", why,
-                    value, value);
-}
-
-static int guard_all(struct plan *plan, const char *folder)
-{
-    static const struct {
-        enum key key;
-        enum mount_kind kind;
-    } guards[] = {{KEY_HIDE, MOUNT_HIDE}, {KEY_PROTECT, MOUNT_PROTECT}};
-    array_each (guard, guards) {
-        vec_each (setting, &plan->config->of[guard->key]) {
-            const char *why = setting_why(guard->key, setting);
-            if (setting->value[0] == '/' && folder != plan->workspace)
-                continue;
-            if (is_a_list(folder, setting->value))
-                return fail("%s: give each path a line of its own", why);
-            warn_of_anchor(plan, setting->value, why);
-            struct strings paths = matches_in(folder, setting->value);
-            vec_each (path, &paths)
-                plan_guard(plan, guard->kind, *path, why);
-            vec_each (path, &unlisted)
-                vec_push(&plan->closed,
-                         (struct mount){guard->kind, links_resolve(plan->links, *path).path,
-                                        .why = why});
-        }
-    }
-    return 0;
-}
-
 int plan_configured_paths(struct plan *plan)
 {
     static const enum key keys[] = {KEY_ALLOW_WRITE, KEY_ALLOW_READ, KEY_ALLOW_SOCKET};
@@ -197,7 +114,7 @@ int plan_configured_paths(struct plan *plan)
         vec_each (setting, &plan->config->of[*key])
             if (allow(plan, *key, setting) < 0)
                 return -1;
-    return guard_all(plan, plan->workspace);
+    return plan_guards_early(plan) < 0 ? -1 : plan_apply_locks(plan);
 }
 
 /* A folder that does not exist yet could be made from inside, so it is made first. */
@@ -224,13 +141,9 @@ static void warn_of_hidden_dotfiles(struct plan *plan)
 int plan_own_guards(struct plan *plan)
 {
     const struct host *host = plan->host;
-    /* Started in a subfolder, the rest of the repository is in view, with its own .env. */
-    for (const char *above = path_parent(plan->workspace);
-         plan_host_path(plan, above) && !folder_objection(plan, above); above = path_parent(above))
-        if (guard_all(plan, above) < 0)
-            return -1;
-    if (!str_eq(plan->cwd, plan->workspace) && guard_all(plan, plan->cwd) < 0)
+    if (plan_guards_late(plan) < 0 || plan_apply_locks(plan) < 0)
         return -1;
+    plan_lock_sockets(plan);
 
     guard_folder(plan, MOUNT_HIDE, host->config_dir, OUR_CONFIG);
     guard_folder(plan, MOUNT_HIDE, host->state_dir, "claude-sandbox's records");

@@ -4,6 +4,8 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/plan/locks.h"
+#include "policy/plan/lookup.h"
 #include "policy/plan/parts.h"
 
 enum { COPIED_FILE_MAX = 16 << 20 };
@@ -15,6 +17,7 @@ void plan_add(struct plan *plan, struct mount row)
     if (!row.source && mount_shows_host(&row))
         row.source = row.path;
     vec_push(&plan->mounts, row);
+    plan_index_last(plan);
 }
 
 void plan_add_file(struct plan *plan, const char *path, const char *content, const char *why)
@@ -65,6 +68,11 @@ const char *plan_expose(struct plan *plan, enum mount_kind kind, const char *pat
         plan_notice(plan, "%s is never shown inside: %s", path, why);
         return NULL;
     }
+    const char *lock = plan_lock_against(plan, real.path, false);
+    if (lock) {
+        plan_notice(plan, "%s is not shown for %s: %s", path, why, lock);
+        return NULL;
+    }
 
     plan_add_links(plan, &real, why);
     const struct mount *base = plan_base_at(plan, real.path);
@@ -77,7 +85,7 @@ const char *plan_expose(struct plan *plan, enum mount_kind kind, const char *pat
 const char *plan_read(const struct plan *plan, const char *path)
 {
     struct resolved real = links_resolve(plan->links, path);
-    return real.exists && !real.suspect
+    return real.exists && !real.suspect && !plan_lock_against(plan, real.path, false)
                ? read_file_exact(AT_FDCWD, real.path, COPIED_FILE_MAX, NULL)
                : NULL;
 }

@@ -6,6 +6,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/keys.h"
+#include "policy/plan/locks.h"
 #include "policy/plan/parts.h"
 
 #define AGENT_SOCKET "/run/ssh-agent.sock"
@@ -89,6 +90,14 @@ static void copy_public_files(struct plan *plan, const char *why)
     }
 }
 
+/* Only connecting would prove it, and planning connects to nothing. */
+static bool looks_like_agent(const struct plan *plan, const char *socket)
+{
+    struct stat status;
+    return lstat(socket, &status) == 0 && status.st_uid == plan->host->uid &&
+           (strstr(path_name(socket), "ssh") || strstr(path_name(socket), "agent"));
+}
+
 int plan_ssh(struct plan *plan)
 {
     if (plan->host->uid != 0)
@@ -104,6 +113,14 @@ int plan_ssh(struct plan *plan)
         plan_notice(plan,
                     "%s: SSH_AUTH_SOCK names no running agent; start one with: eval $(ssh-agent)",
                     why);
+        return 0;
+    }
+    const char *lock = plan_lock_against(plan, real.path, false);
+    if (!lock && plan->config->locked_at[KEY_ALLOW_SOCKET] && !looks_like_agent(plan, real.path))
+        lock = strf("it does not look like an ssh agent of yours, and allow-socket is locked at %s",
+                    plan->config->locked_at[KEY_ALLOW_SOCKET]);
+    if (lock) {
+        plan_notice(plan, "%s: %s is not shown: %s", why, real.path, lock);
         return 0;
     }
     plan_add(plan, (struct mount){MOUNT_READ, AGENT_SOCKET, real.path, .why = why});

@@ -272,7 +272,7 @@ def test_every_way_to_write_hide_works_or_says_why(user):
     user.config("hide = ./*.pem", "hide = .env")
     result = user.sandbox_sh("cat .env ../.env ../key.pem", cwd="web", check=True)
     assert result.stdout == ""
-    for value in ("**/.env", ".env, key.pem", "key.pem web", "{a,b}.pem"):
+    for value in ("**.pem", ".env, key.pem", "key.pem web", "{a,b}.pem"):
         user.config(f"hide = {value}")
         assert user.sandbox("true").returncode == 125
 

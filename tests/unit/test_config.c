@@ -31,6 +31,7 @@ static void every_spelling_reads_as_the_clean_form(void **state)
         {"local-port = 080 443", "local-port=80;local-port=443;"},
         {"limit-memory = 2 GiB\nlimit-tmp=512m", "limit-memory=2147483648;limit-tmp=536870912;"},
         {"hide = [Ss]ecret*\nhide = 'my docs/*.pem'", "hide=[Ss]ecret*;hide=my docs/*.pem;"},
+        {"hide = **/.env\nprotect = ~/a/**", "hide=**/.env;protect=/home/u/a/**;"},
         {"hide = .env\negress = None", "hide=.env;egress=none;"},
         /* As DiamondLightSource/claude-sandbox reads them. */
         {"local-model-port\nno-forge\nallow-write =\nworkspace-root =",
@@ -86,6 +87,8 @@ static void errors_name_the_line_and_the_cause(void **state)
         {"limit-memory = 512", "at least 1M"},
         {"limit-memory = 1.5G", "whole numbers"},
         {"limit-tmp = 99999999999T", "a size"},
+        {"hide = **.pem", "** stands alone"},
+        {"allow-read = /a/**", "only hide and protect"},
         {"lock = gpu", "only in a file under /etc"},
         {"[agent cursor]", "the agents are claude, codex, pi"},
         {"[workspace app]", "absolute path"},

@@ -8,6 +8,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/environment.h"
+#include "policy/plan/locks.h"
 #include "verify/audit/lines.h"
 
 enum { REPEAT_MAX = 1000 };
@@ -56,6 +57,21 @@ static int add_all(struct config *config, enum key key, const struct strings *va
     vec_each (value, values)
         if (config_add(config, key, *value, option) < 0)
             return -1;
+    return 0;
+}
+
+static int check_transfers(const struct isolation *isolation)
+{
+    const struct host *host = &isolation->host;
+    struct config system;
+    if (config_load_system(&system, &(struct config_scope){host->home, NULL, host->cwd, host}) < 0)
+        return -1;
+    vec_each (file, &isolation->files)
+        if (locks_check_copy(host, &system, file->host, false) < 0)
+            return fail("--file %s: %s", file->host, failure());
+    vec_each (keep, &isolation->keeps)
+        if (locks_check_copy(host, &system, keep->host, true) < 0)
+            return fail("--keep %s: %s", keep->host, failure());
     return 0;
 }
 
@@ -292,7 +308,8 @@ int isolation_read(struct isolation *isolation, struct call *call)
     vec_each (keep, &typed.keeps)
         if (read_keep_option(isolation, *keep) < 0)
             return -1;
-    if (read_variables(isolation, &typed) < 0 || check_rest(isolation) < 0)
+    if (read_variables(isolation, &typed) < 0 || check_rest(isolation) < 0 ||
+        check_transfers(isolation) < 0)
         return -1;
     return configure(isolation, &typed);
 }
