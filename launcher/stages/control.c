@@ -7,20 +7,12 @@
 #include "policy/base/file.h"
 #include "policy/places.h"
 
-static void serve_companion_request(struct run *run, const struct control_request *request,
-                                    int connection)
-{
-    AUTO_JSON cJSON *json = cJSON_CreateObject();
-    json_add_string(json, request->kind == REQUEST_COMPANION_LIST ? "list" : "call", request->text);
-    serve_companion(run, json, connection);
-}
-
 static control_handler *const handlers[REQUEST_KINDS] = {
     [REQUEST_WHY_PATH] = serve_why,
     [REQUEST_WHY_VARIABLE] = serve_why,
     [REQUEST_VERDICT] = serve_verdict,
-    [REQUEST_COMPANION_CALL] = serve_companion_request,
-    [REQUEST_COMPANION_LIST] = serve_companion_request,
+    [REQUEST_COMPANION_CALL] = serve_companion,
+    [REQUEST_COMPANION_LIST] = serve_companion,
 };
 
 static struct helper_process reader = {.path = CONTROL_PATH, .title = "the control helper"};

@@ -7,7 +7,6 @@
 extern const struct stage stage_records, stage_network, stage_create, stage_review, stage_git,
     stage_limits, stage_kept, stage_companion, stage_control;
 
-control_handler serve_why, serve_verdict;
-void serve_companion(struct run *run, const cJSON *request, int connection);
+control_handler serve_why, serve_verdict, serve_companion;
 
 struct sandbox *run_sandbox(const struct run *run);

@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "launcher/commands/companion/companion.h"
+#include "launcher/relay.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/clock.h"
 #include "policy/base/file.h"
 #include "policy/base/message.h"
-#include "sandbox/terminal/terminal.h"
 
 enum { WORKERS_MAX = 32, QUESTION_MAX = 2048, CONNECTION = 0, CHANNEL = 1 };
 
@@ -55,7 +55,8 @@ static void keep_only(int a, int b)
     syscall(SYS_close_range, high + 1, ~0U, 0);
 }
 
-static _Noreturn void work(const struct run *run, const cJSON *request, int connection, int channel)
+static _Noreturn void work(const struct run *run, const struct control_request *request,
+                           int connection, int channel)
 {
     keep_only(connection, channel);
     /* Apart from the supervisor's group, it can still stop the command when that is killed. */
@@ -66,9 +67,9 @@ static _Noreturn void work(const struct run *run, const cJSON *request, int conn
                             .hang_ups = {[CONNECTION] = connection, [CHANNEL] = channel},
                             .output = send_frame,
                             .confirm = ask_through_supervisor};
-    const char *keyword = json_string(request, "call"), *format = json_string(request, "list");
-    char status = (char)(format ? companion_answer_list(&caller, str_eq(format, "json"))
-                                : companion_answer(&caller, keyword ? keyword : ""));
+    char status = (char)(request->kind == REQUEST_COMPANION_LIST
+                             ? companion_answer_list(&caller, str_eq(request->text, "json"))
+                             : companion_answer(&caller, request->text));
     send_frame(&caller, FRAME_STATUS, &status, 1);
     _exit(0);
 }
@@ -117,7 +118,8 @@ static void on_worker(int fd, short events, void *context)
         answer(worker, COMPANION_NOBODY_TO_ASK);
 }
 
-static int start_worker(const struct run *run, const cJSON *request, int connection)
+static int start_worker(const struct run *run, const struct control_request *request,
+                        int connection)
 {
     if (!run_keeps_records(run))
         return fail("companion commands are not offered in this kind of run");
@@ -142,7 +144,7 @@ static int start_worker(const struct run *run, const cJSON *request, int connect
     return 0;
 }
 
-void serve_companion(struct run *run, const cJSON *request, int connection)
+void serve_companion(struct run *run, const struct control_request *request, int connection)
 {
     run_flush(run);
     if (start_worker(run, request, connection) < 0)
