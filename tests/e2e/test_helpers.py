@@ -184,4 +184,5 @@ def test_bad_requests_get_an_error_and_the_run_goes_on(dev):
     result = dev.sandbox("python3", "-c", ASK, input=json.dumps(list(requests)), check=True)
     answers = result.stdout.splitlines()
     assert len(answers) == len(requests)
-    assert [answer for answer, words in zip(answers, requests.values()) if words not in answer] == []
+    for answer, words in zip(answers, requests.values()):
+        assert words in answer
