@@ -43,8 +43,8 @@ static const char *read_setting(const char *group, const char *name)
     return text ? str_trim(text) : "";
 }
 
-/* In the unified tree a group with processes cannot hand a controller down, so ours goes beside the
- * launcher's, under the nearest group that does. */
+/* In cgroup v2, a group that has processes cannot enable a controller for its children. So ours
+ * goes under the nearest ancestor that has the controller enabled. */
 static const char *parent_group(const char *controller)
 {
     const char *group = own_group(controller);
@@ -56,7 +56,7 @@ static const char *parent_group(const char *controller)
     return group;
 }
 
-/* A killed launcher could not remove its group. Only an empty one can be removed. */
+/* Removes the cgroups that killed launchers left. The kernel refuses one that is in use. */
 static void sweep(const char *parent)
 {
     struct strings names;
@@ -71,7 +71,7 @@ static void sweep(const char *parent)
     }
 }
 
-/* The group that now holds the sandbox, or null. */
+/* Creates a cgroup and moves init into it. Returns its path, or null. */
 static const char *join_group(const struct run *run, const char *controller)
 {
     /* The unified tree has one group for all controllers. */
@@ -110,7 +110,7 @@ static int limit_memory(const struct run *run, uint64_t bytes)
     bool unified = is_unified();
     if (!group || set(group, unified ? "memory.max" : "memory.limit_in_bytes", bytes) < 0)
         return -1;
-    /* Else the rest would go to swap. */
+    /* Without a swap limit, memory past the limit would be swapped out. */
     int swap = unified ? set(group, "memory.swap.max", 0)
                        : set(group, "memory.memsw.limit_in_bytes", bytes);
     return swap < 0 && has_swap() ? -1 : 0;
@@ -118,8 +118,8 @@ static int limit_memory(const struct run *run, uint64_t bytes)
 
 static int limit_processes(const struct run *run, uint64_t count)
 {
-    /* Init is one more. Since Linux 5.14 the rlimit counts within the user namespace, but root is
-     * exempt from it. */
+    /* The limit is count + 1, for init. Since Linux 5.14 the rlimit counts within the user
+     * namespace, but root is exempt from it. */
     if (run->plan->host->uid != 0) {
         struct rlimit limit;
         if (getrlimit(RLIMIT_NPROC, &limit) < 0)

@@ -50,7 +50,7 @@ static struct pipe *borrow_pipe(void)
     return NULL;
 }
 
-/* Whatever still waits is lost. */
+/* Frees the end's pipe or buffer, and drops the bytes that are still in it. */
 static void release(struct end *from)
 {
     if (from->pipe) {
@@ -76,7 +76,7 @@ static void hold(struct end *from, const void *bytes, size_t size)
     from->waiting = size;
 }
 
-/* Accounts for a write of what came from this end. */
+/* Updates the end's counters after a write of its bytes to the other socket. */
 static size_t written(struct end *from, ssize_t size)
 {
     if (size > 0) {
@@ -106,7 +106,7 @@ static void flush(struct end *from)
         release(from);
 }
 
-/* Accounts for a read that gave nothing. */
+/* Handles a read that gave no bytes: would block, end of stream, or an error. */
 static void read_nothing(struct end *from, ssize_t size)
 {
     from->readable = false;
@@ -130,7 +130,8 @@ static void spend(struct end *from, size_t size)
     from->bulk = size >= BULK_BYTES;
 }
 
-/* Only the first pipe takes more than the socket will at once, or stalled peers would hold all. */
+/* How much to splice into a pipe. Only the first pipe may take more than the destination accepts at
+ * once; otherwise stalled peers could tie up every pipe. */
 static size_t splice_room(const struct end *to)
 {
     if (!pipes[0].busy)
@@ -143,7 +144,8 @@ static size_t splice_room(const struct end *to)
     return room < PIPE_BYTES ? room : PIPE_BYTES;
 }
 
-/* splice cannot tell the end of a stream from an urgent mark, so recv has the last word. */
+/* splice returns 0 both at the end of a stream and at an urgent mark, so this returns false there,
+ * and recv decides. */
 static bool take_by_splice(struct end *from)
 {
     size_t room = from->bulk ? splice_room(other(from)) : 0;
@@ -198,7 +200,7 @@ static bool inspect(struct end *from)
            (result == INSPECT_MORE && !from->hung_up && size < (ssize_t)sizeof scratch);
 }
 
-/* False if the stream was refused. */
+/* Moves bytes from this end to the other. Returns false if the inspector refused the stream. */
 static bool pump(struct end *from)
 {
     for (int round = 0;; round++) {
@@ -241,7 +243,7 @@ void bridge_start(struct bridge *bridge)
         (*end)->bridge = bridge;
         (*end)->watch.ready = end_ready;
         (*end)->writable = true;
-        /* An edge may have gone to the earlier handler. */
+        /* The socket's previous handler may have consumed an edge-triggered event. */
         fd_watch_again(&(*end)->watch);
     }
 }

@@ -37,11 +37,11 @@ struct bridge {
     void (*done)(struct bridge *bridge);
 };
 
-/* Both sockets are connected and watched for STREAM_EVENTS, with whatever handler. */
+/* Both sockets must be connected, and watched for STREAM_EVENTS. This replaces their handlers. */
 void bridge_start(struct bridge *bridge);
 
 /* Drops so many of the bytes that inspect was shown, and passes these on in their place. */
 void bridge_replace(struct end *from, size_t dropped, const void *bytes, size_t size);
 
-/* With a RST if one of the streams broke off. */
+/* Closes both sockets, with a RST if one of the streams broke off. */
 void bridge_close(struct bridge *bridge);

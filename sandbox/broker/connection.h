@@ -18,17 +18,17 @@ struct connection {
 
     int route_error;           /* what dialling without the proxy would give */
     const struct proxy *proxy; /* null if it goes direct */
-    size_t tried;              /* of the proxy's addresses */
-    int second_socket;         /* of a callback, for IPv6; else -1 */
+    size_t tried;              /* how many of the proxy's addresses have been tried */
+    int second_socket;         /* a callback's IPv6 socket inside, or -1 */
 
     enum { GATE_START, GATE_UPGRADED, GATE_HEAD, GATE_CHUNKS, GATE_MORE_CHUNKS, GATE_SHUT } gate;
 };
 
-/* Each ends, perhaps at once, in a call of tcp_dialled. A callback's sockets are taken over. */
+/* Both end in a call of tcp_dialled, perhaps at once. A callback's sockets are taken over. */
 void dial_out(struct connection *connection);
 void dial_in(struct connection *connection, int socket4, int socket6);
 
-/* With 0 or an errno. */
+/* Reports the result of dialling: 0 or an errno. */
 void tcp_dialled(struct connection *connection, int error);
 
 /* Plain HTTP is not tunnelled through a proxy; each request is handed to it. */

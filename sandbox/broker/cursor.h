@@ -1,4 +1,4 @@
-/* Untrusted bytes are read through this. Past the end it yields zeros and remembers that. */
+/* A bounded reader for untrusted bytes. Reading past the end yields zeros and sets a flag. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +11,7 @@ struct cursor {
     bool overrun;
 };
 
-/* What a reader of the start of a stream found. */
+/* The result of parsing the start of a stream. */
 enum reading { READ_DONE, READ_MORE, READ_OTHER /* another protocol */, READ_BAD };
 
 /* The next bytes, as a cursor of their own. */
@@ -27,7 +27,7 @@ static inline struct cursor cursor_take(struct cursor *cursor, size_t size)
     return part;
 }
 
-/* Big-endian, of at most four bytes. */
+/* Reads a big-endian number of at most four bytes. */
 static inline uint32_t cursor_number(struct cursor *cursor, size_t size)
 {
     struct cursor part = cursor_take(cursor, size);
@@ -37,7 +37,7 @@ static inline uint32_t cursor_number(struct cursor *cursor, size_t size)
     return number;
 }
 
-/* A length of that many bytes, and what it counts. */
+/* Reads a length field of the given width, and then that many bytes. */
 static inline struct cursor cursor_counted(struct cursor *cursor, size_t length_size)
 {
     return cursor_take(cursor, cursor_number(cursor, length_size));
@@ -50,7 +50,7 @@ static inline uint8_t *put_number(uint8_t *at, uint32_t number, size_t size)
     return at + size;
 }
 
-/* A byte of a name as the rules see it: lower case, and ? for what no host name holds. */
+/* Normalises one byte of a host name: lower case, and ? for a byte that no host name has. */
 static inline char name_byte(uint8_t byte)
 {
     if (byte >= 'A' && byte <= 'Z')

@@ -11,7 +11,7 @@
 
 enum { PROXY_PATIENCE_MS = 30000, PROXY_REPLY_MAX = 16384 };
 
-/* What became of a connect(), given the socket's first events. */
+/* The result of a non-blocking connect(), from the socket's first events: 0 or an errno. */
 static int outcome(const struct fd_watch *watch, uint32_t events)
 {
     int error = 0;
@@ -33,7 +33,7 @@ static void direct_ready(struct fd_watch *watch, uint32_t events)
 {
     struct connection *connection = OWNER(watch, struct connection, bridge.outside.watch);
     int error = outcome(watch, events);
-    /* It did connect, and what the server sent before its reset can still be read. */
+    /* A reset means that the connection was made, and the server's bytes are still readable. */
     connection->bridge.outside.broken = error == ECONNRESET || error == EPIPE;
     tcp_dialled(connection, connection->bridge.outside.broken ? 0 : error);
 }
@@ -67,7 +67,7 @@ void proxy_refused(struct connection *connection, unsigned status)
                                                        : "wants USER:PASSWORD@ before its name");
 }
 
-/* Most proxies serve only the web; on the host, ssh and the like go past them. */
+/* Most proxies allow only web ports, so ssh and the like are then tried direct, as on the host. */
 static void proxy_failed(struct connection *connection)
 {
     const struct target *target = &connection->visit.target;
@@ -87,7 +87,7 @@ static void proxy_late(struct timer *timer)
     proxy_failed(connection);
 }
 
-/* Takes exactly the head: a server that speaks first may already follow it. */
+/* Consumes only the head of the proxy's reply, since the server's first bytes may follow it. */
 static void tunnel_ready(struct fd_watch *watch, uint32_t events)
 {
     struct connection *connection = OWNER(watch, struct connection, bridge.outside.watch);
@@ -102,7 +102,7 @@ static void tunnel_ready(struct fd_watch *watch, uint32_t events)
         (void)recv(watch->fd, packet_room, response.head_size, 0);
         tcp_dialled(connection, 0);
     } else {
-        /* Tinyproxy answers a wrong password as a server would. */
+        /* Tinyproxy answers a wrong password with 401, not 407. */
         proxy_refused(connection,
                       response.status == STATUS_LOGIN ? STATUS_PROXY_LOGIN : response.status);
         proxy_failed(connection);
@@ -143,7 +143,7 @@ void dial_out(struct connection *connection)
 {
     const struct proxies *proxies = &broker.net->proxies;
     const struct target *target = &connection->visit.target;
-    /* Only a clean name may go into a request. */
+    /* Only a validated name may be written into a request to the proxy. */
     if (!proxies_cover(proxies, target->name, target->has_address ? &target->address : NULL,
                        target->port) ||
         (target->name && !name_valid(target->name)) || target->kind == ADDRESS_OWN) {

@@ -61,7 +61,7 @@ static bool read_record(const struct cursor *message, struct cursor *cursor, str
     return !cursor->overrun;
 }
 
-/* The header and the question; the cursor ends at the first record. */
+/* Reads the header and the question, and leaves the cursor at the first record. */
 static bool read_start(struct cursor *cursor, struct dns_question *question, unsigned *answers)
 {
     *question = (struct dns_question){.id = cursor_number(cursor, 2)};
@@ -123,7 +123,7 @@ size_t dns_write_query(uint8_t *out, const struct dns_question *question, uint16
 {
     uint16_t flags = question->flags & (FLAG_RECURSE | FLAG_AUTHENTIC | FLAG_UNCHECKED);
     uint8_t *end = put_edns(put_start(out, question, id, flags, 0), question);
-    /* No length byte is a letter. */
+    /* Lower-casing the whole name is safe, because a label's length is below 'A'. */
     for (uint8_t *at = out + NS_HFIXEDSZ; at < out + NS_HFIXEDSZ + question->wire_size; at++)
         *at = tolower(*at);
     return end - out;
@@ -141,7 +141,8 @@ size_t dns_write_reply(uint8_t *out, const struct dns_question *question, ns_rco
     return put_edns(at, question) - out;
 }
 
-/* One step along the chain: takes the name's addresses, and returns whether it has an alias. */
+/* Follows one link of a CNAME chain: collects the name's addresses, and returns whether it has an
+ * alias. */
 static bool read_step(const struct cursor *message, struct cursor cursor, unsigned count,
                       const char *name, struct dns_answer *answer)
 {

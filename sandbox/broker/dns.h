@@ -1,4 +1,4 @@
-/* DNS messages. Pure. */
+/* Parses and writes DNS messages. No input or output happens here. */
 #pragma once
 
 #include <arpa/nameser.h>
@@ -18,7 +18,7 @@ struct dns_question {
 
 /* Takes only a plain query with one question, in the class IN. */
 bool dns_read_question(const uint8_t *bytes, size_t size, struct dns_question *question);
-/* For a clean name. */
+/* The name must be valid (name_valid). */
 void dns_make_question(struct dns_question *question, const char *name, uint16_t type);
 
 /* These fill DNS_QUERY_ROOM bytes at most. The query holds the name, the type and three flags of
@@ -37,9 +37,9 @@ struct dns_answer {
     uint32_t ttl;
 };
 
-/* False unless it is the reply to that query. */
+/* Returns false unless the bytes are the reply to this question and id. */
 bool dns_read_answer(const uint8_t *bytes, size_t size, const struct dns_question *question,
                      uint16_t id, struct dns_answer *answer);
 
-/* Gives a reply that dns_read_answer took the client's id and spelling. */
+/* Puts the client's id and letter case back into a reply that dns_read_answer accepted. */
 void dns_restore(uint8_t *bytes, const struct dns_question *question);

@@ -37,7 +37,7 @@ static bool admits(struct connection *connection, const char *name)
     struct verdict verdict =
         judge_server_name(broker.net, visit->verdict.check, name, visit->target.port);
     if (verdict.allowed) {
-        /* Several names may share the address; the client knows which one it means. */
+        /* Several names may share the address, so use the one that the client sent. */
         if (verdict.check == CHECK_ALLOWED && !connection->proxy) {
             visit_set_name(visit, name);
             visit->verdict = verdict;
@@ -90,7 +90,7 @@ static enum inspection pass_request(struct connection *connection,
     return INSPECTED;
 }
 
-/* For a stream that should have named its server and did not. */
+/* Judges a stream that names no server, although the policy needs a name. */
 static enum inspection pass_nameless(struct connection *connection, size_t size)
 {
     if (!admits(connection, "")) {
@@ -114,8 +114,8 @@ static enum inspection inspect_head(struct connection *connection, const uint8_t
                                 : pass_nameless(connection, size);
 }
 
-/* On the web's ports, and after an upgrade that the server may have ignored, all text counts as
- * HTTP: a server forgives more than our reader does. */
+/* On ports 80 and 443, and after an upgrade that the server may have ignored, any text is treated
+ * as HTTP, because a server may accept requests that our parser does not recognise. */
 static bool may_be_http(const struct connection *connection, const uint8_t *bytes, size_t size)
 {
     uint16_t port = connection->visit.target.port;
@@ -161,7 +161,8 @@ static enum inspection inspect_chunk(struct connection *connection, const uint8_
     return INSPECTED;
 }
 
-/* Some proxies close after one reply without saying so, and the client's next request is lost. */
+/* Adds "Connection: close" to a reply. Some proxies close after one reply without saying so, and
+ * the client's next request would be lost. */
 static void announce_close(struct end *server, const uint8_t *head, size_t size)
 {
     size_t status_line = (const uint8_t *)memchr(head, '\n', size) + 1 - head;

@@ -64,7 +64,7 @@ static enum reading take_line(struct cursor *text, struct cursor *line)
     return !text->left || is(*text, "\r") ? READ_MORE : READ_BAD;
 }
 
-/* The empty line gives an empty name. */
+/* Reads one header. The empty line that ends the head gives an empty name. */
 static enum reading take_header(struct cursor *text, struct header *header)
 {
     struct cursor line;
@@ -114,7 +114,7 @@ static enum reading read_headers(struct cursor *text, struct http_request *reque
     return reading;
 }
 
-/* A server goes by the host in the request line, if that has one; so the two must agree. */
+/* A server prefers a host in the request line to the Host header, so the two must agree. */
 static enum reading read_target(struct http_request *request)
 {
     struct cursor *path = &request->path;

@@ -1,5 +1,5 @@
-/* Reads as much of HTTP/1 as it takes to know each request's host and where the next one starts.
- * Whatever two servers might read differently is READ_BAD. Pure. */
+/* Parses enough of HTTP/1 to know each request's host and where the next request starts. Anything
+ * that two servers might parse differently is READ_BAD. No input or output happens here. */
 #pragma once
 
 #include "policy/net/name.h"
@@ -35,8 +35,8 @@ struct http_response {
 
 enum reading http_read_response(const uint8_t *bytes, size_t size, struct http_response *response);
 
-/* The head as a proxy wants it, for one request on a connection. In the arena. */
+/* Rewrites a request's head for a proxy, which gets one request for each connection. */
 struct buffer http_for_proxy(const struct http_request *request, const char *host,
                              const char *credentials);
-/* A CONNECT request. credentials may be null in both. */
+/* Makes a CONNECT request. Here and in http_for_proxy, credentials may be null. */
 const char *http_connect(const char *host_port, const char *credentials);

@@ -1,4 +1,4 @@
-/* Answers "would this be allowed?" from inside, by the steps of a connection short of dialling. */
+/* Answers `why HOST` from inside: resolves and judges as for a connection, but does not connect. */
 #pragma once
 
 /* Takes over the connection, and sends it {"allowed", "rule", "allow"} or {"error"}. */

@@ -8,7 +8,8 @@
 #include "policy/base/file.h"
 #include "policy/net/log.h"
 
-/* For each verdict: every line up to the first mark, then only those about a new target. */
+/* Allowed and denied lines each have a budget: every line is written up to the first limit, and
+ * only lines about a new target up to the second. */
 enum { EVERYTHING_BYTES = 2 << 20, NOVELTIES_BYTES = 4 << 20, SEEN_ROOM = 1 << 16 };
 
 static struct budget {
@@ -45,7 +46,8 @@ void journal_problem(const char *format, ...)
     va_end(args);
 }
 
-/* Once the set is half full, all that is not in it stays new. */
+/* Whether the target has not been logged with this verdict. The set stops growing when half full.
+ */
 static bool is_new(const char *target, bool allowed, bool routine, bool remember)
 {
     static uint64_t seen[SEEN_ROOM];
@@ -121,7 +123,7 @@ void journal_write(struct visit *visit, bool open)
 
     struct budget *budget = &budgets[allowed];
     if (!visit->id && budget->bytes >= (novel ? NOVELTIES_BYTES : EVERYTHING_BYTES)) {
-        /* At each power of two, so that a run that is killed leaves a near count. */
+        /* The count is written at each power of two, so a killed run leaves an estimate. */
         budget->omitted += !open;
         if (!open && !(budget->omitted & (budget->omitted - 1)))
             put_note(allowed);

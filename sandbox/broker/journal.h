@@ -5,7 +5,7 @@
 #include "policy/net/verdict.h"
 #include "sandbox/broker/protocol.h"
 
-/* One connection or look-up. It points into itself: do not copy it. */
+/* The log's record of one connection or look-up. It points into itself: do not copy it. */
 struct visit {
     const char *protocol;
     struct target target;
@@ -21,13 +21,13 @@ struct visit {
 void visit_begin(struct visit *visit, const char *protocol);
 void visit_set_name(struct visit *visit, const char *name);
 
-/* With -1, it only counts. */
+/* With fd -1, nothing is written, but denials are still counted. */
 void journal_open(int fd);
 /* A visit that is written while open is written again at its end. A look-up is written once for
  * each name. */
 void journal_write(struct visit *visit, bool open);
 /* Whether a look-up of the name was denied before. */
 bool journal_has_denied(const char *name);
-/* For the line at exit; the first one stays. */
+/* Records a problem for the supervisor to print at exit. Only the first is kept. */
 void journal_problem(const char *format, ...) PRINTF_LIKE(1);
 const struct broker_summary *journal_close(void);

@@ -23,7 +23,7 @@ static const char *without_search_domain(const char *name)
     return NULL;
 }
 
-/* Nobody asked for reverse look-ups and for the search list's variants of a name. */
+/* Whether a denial is noise: a reverse look-up, or a variant that the search list produced. */
 static bool is_routine(const char *name)
 {
     const char *meant = without_search_domain(name);
@@ -44,20 +44,22 @@ static void record(struct lookup *lookup)
     journal_write(visit, false);
 }
 
-/* "No such name", not "refused": only then does a client go on along its search list. */
+/* Answers NXDOMAIN, not REFUSED, so that the client goes on along its search list. */
 static void refuse(struct lookup *lookup)
 {
     record(lookup);
     reply_with(lookup, ns_r_nxdomain, NULL);
 }
 
-/* Whether the client should get a stand-in, so that the proxy is asked for the name. */
+/* Whether to answer with a placeholder address, so that the connection goes to the proxy by name.
+ */
 static bool goes_by_proxy(const char *name, const struct dns_answer *answer)
 {
     for (size_t i = 0; answer && i < answer->address_count; i++)
         if (!proxies_cover(&broker.net->proxies, name, &answer->addresses[i], 0))
             return false;
-    /* Else the first entry of the search list would match every name. */
+    /* An unresolved name with a search domain gets none, or the first domain would match every
+     * name. */
     return (answer && answer->address_count) || !without_search_domain(name);
 }
 
@@ -110,10 +112,11 @@ void lookup_start(struct lookup *lookup)
     }
     record(lookup);
 
-    /* A proxy would take a bare or odd name for something on its own network. */
+    /* A proxy would resolve a name without a dot, or an invalid one, on its own network. */
     bool proxied =
         proxies_cover(&net->proxies, name, NULL, 0) && name_valid(name) && strchr(name, '.');
-    /* HTTPS records offer QUIC, encrypted server names and addresses of their own. */
+    /* Under a name policy, HTTPS records are withheld: they offer QUIC, encrypted server names and
+     * unchecked addresses. */
     bool checked = net->egress == EGRESS_ALLOWLIST || net->denied.count;
     if ((proxied && type == ns_t_aaaa) || ((proxied || checked) && type == DNS_TYPE_HTTPS)) {
         reply_with(lookup, ns_r_noerror, NULL);

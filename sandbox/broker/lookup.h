@@ -1,4 +1,4 @@
-/* A look-up from the sandbox: judges the name, has it resolved, and learns from the answer. */
+/* A look-up from the sandbox: judges the name, resolves it, and records the addresses (names.h). */
 #pragma once
 
 #include "sandbox/broker/journal.h"

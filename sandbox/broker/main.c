@@ -37,7 +37,7 @@ static void control_ready(struct fd_watch *watch, uint32_t events)
         resolver_use(&message.resolvers);
     else if (message.kind == BROKER_CALLBACK)
         tcp_callback(message.port, &fds);
-    /* A shut-down socket is always readable: from here on, only edges. */
+    /* A shut-down socket is always readable, so switch to edge-triggered events. */
     if (ending && !(watch->events & EPOLLET)) {
         watch->events |= EPOLLET;
         fd_watch_again(watch);
@@ -69,12 +69,12 @@ static size_t connections_possible(void)
     return most < CONNECTIONS_MAX ? most : CONNECTIONS_MAX;
 }
 
-/* Until the sockets arrive, this runs while the sandbox's namespaces are being made. */
+/* Up to the receive of the jail's sockets, this overlaps with the creation of the namespaces. */
 static int start(const struct broker_setup *setup)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         close(fd);
-    /* The first call opens /etc/localtime, which the filter would punish. */
+    /* The first gmtime_r opens /etc/localtime, which the filter forbids later. */
     gmtime_r(&(time_t){0}, &(struct tm){0});
     broker.connections_max = connections_possible();
     if (events_open() < 0 || (broker.routes = routes_open()) < 0)
@@ -110,7 +110,8 @@ static void turn(int milliseconds)
     events_turn(milliseconds);
 }
 
-/* A program may send its last bytes and exit at once; a kernel would still deliver them. */
+/* Finishes the uploads in progress. A program may send its last bytes and exit at once, and without
+ * the sandbox the kernel would still deliver them. */
 static void wind_up(void)
 {
     turn(0);

@@ -8,7 +8,7 @@
 #include "sandbox/events.h"
 
 enum { PINS_MAX = 16384, NAMES_PER_ADDRESS = 256, BUCKETS = 4096 };
-/* Clients keep an answer far longer than its TTL; each use starts the time again. */
+/* Clients use an answer far longer than its TTL, so each use restarts the time that it is kept. */
 enum { KEEP_SECONDS_LEAST = 3600, KEEP_SECONDS_MOST = 86400 };
 /* 198.18.0.0/15 */
 #define STAND_IN_FIRST 0xc6120000U
@@ -18,7 +18,7 @@ struct pin {
     struct address address;
     bool stands_in, has_real;
     struct address real;
-    int64_t used, life; /* in milliseconds; a life of 0 is for good */
+    int64_t used, life; /* in milliseconds; a life of 0 never expires */
     LIST_ENTRY(pin) neighbours;
     TAILQ_ENTRY(pin) age;
     char name[];

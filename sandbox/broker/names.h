@@ -1,17 +1,18 @@
-/* Which names led the sandbox to which addresses. The oldest are forgotten when it is full. */
+/* Remembers which names the sandbox resolved to which addresses, so that a connection can be judged
+ * by name. When the table is full, the oldest entries are dropped. */
 #pragma once
 
 #include "sandbox/broker/journal.h"
 
-/* Learns the policy's /etc/hosts, for good. */
+/* Adds the entries of /etc/hosts, which never expire. */
 void names_start(void);
 
 void names_learn(const char *name, const struct address *address, uint32_t ttl);
 
-/* An address that stands for a name behind the proxy. real is what the host's resolver said, or
- * null if only the proxy can tell. */
+/* Returns a placeholder address for a name behind the proxy. real is the host resolver's answer, or
+ * null if only the proxy can resolve the name. */
 struct address names_stand_in(const char *name, const struct address *real);
 
-/* Fills in the visit's target and verdict for a destination, under the name that fares best.
- * Returns 0, or the error that dialling the target's address would give. */
+/* Fills in the visit's target and verdict for an address. Of the names that led to it, an allowed
+ * one is preferred. Returns 0, or the error that connecting to the address would give. */
 int names_judge(struct visit *visit, const struct address *address, uint16_t port, bool udp);

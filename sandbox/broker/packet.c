@@ -27,7 +27,7 @@ static bool read_address(struct cursor *cursor, int family, struct address *addr
     return address_family(address) == family;
 }
 
-/* Fragments and IPv6 extension headers are no part of an ordinary SYN. */
+/* Refuses fragments and IPv6 extension headers, which no ordinary SYN has. */
 static bool read_ip(struct cursor *cursor, struct tuple *tuple)
 {
     unsigned first = cursor_number(cursor, 1), header = (first & 15) * 4;
@@ -141,7 +141,7 @@ size_t packet_reply(uint8_t *packet, const struct tuple *tuple, const void *data
     return datagram(packet, &back, data, size);
 }
 
-/* The packet that it quotes is in place. */
+/* Builds an ICMP error around the quoted packet, which the caller has written already. */
 static size_t icmp_error(uint8_t *packet, const struct tuple *tuple, enum refusal refusal,
                          size_t quoted)
 {

@@ -1,9 +1,9 @@
-/* The IP packets that the broker reads from the sandbox and makes for it. Pure. */
+/* Parses and builds the IP packets of the jail. No input or output happens here. */
 #pragma once
 
 #include "policy/net/address.h"
 
-/* As the sandbox sent it. */
+/* A flow's addresses and ports, in the direction from the sandbox. */
 struct tuple {
     struct address source, destination;
     uint16_t source_port, port;
@@ -26,5 +26,5 @@ size_t packet_syn(uint8_t *packet, const struct syn *syn);
 /* A RST for REFUSE_PORT, else an ICMP error. */
 size_t packet_refuse_syn(uint8_t *packet, const struct syn *syn, enum refusal refusal);
 size_t packet_refuse_datagram(uint8_t *packet, const struct tuple *tuple, enum refusal refusal);
-/* From the destination back to the source. 0 if it is too large for an IP packet. */
+/* Builds a UDP packet from the destination back to the source. Returns 0 if it is too large. */
 size_t packet_reply(uint8_t *packet, const struct tuple *tuple, const void *data, size_t size);

@@ -11,16 +11,16 @@ struct broker_summary {
     uint64_t denied;  /* different targets */
     uint64_t omitted; /* denials that the log had no room for */
     char targets[DENIALS_NAMED][NAME_ROOM + 8];
-    char problem[BROKER_TEXT_MAX / 2]; /* the first that only the user can mend, or empty */
+    char problem[BROKER_TEXT_MAX / 2]; /* the first problem that the user has to fix, or empty */
 };
 
 struct broker_message {
     enum {
-        /* To the broker. It winds up when the supervisor shuts down its side. */
+        /* To the broker, which finishes when the supervisor shuts down its side. */
         BROKER_VERDICT,   /* text, and the connection that takes the reply */
         BROKER_RESOLVERS, /* resolvers */
         BROKER_CALLBACK,  /* port; the host's connection, and a socket inside for each family */
-        /* From it. */
+        /* From the broker. */
         BROKER_WANTS_RESOLVERS,
         BROKER_INSIDE,  /* the descriptors of jail_send_callback_fds */
         BROKER_SUMMARY, /* summary; the last message */

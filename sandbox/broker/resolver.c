@@ -8,7 +8,7 @@
 #include "sandbox/broker/sockets.h"
 
 enum { QUERIES_MAX = 1024, NEXT_SERVER_MS = 1000, DEADLINE_MS = 10000, BRIEF_MS = 1500 };
-/* After a brief query went unanswered, the next ones hardly wait. */
+/* After a brief query has timed out, those of the next SILENCE_MS wait only HURRIED_MS. */
 enum { SILENCE_MS = 30000, HURRIED_MS = 100, REFRESH_MS = 2000 };
 
 static struct servers servers;
@@ -130,7 +130,7 @@ static void give_up(struct timer *timer)
 
 void query_start(struct query *query)
 {
-    /* A VPN or another Wi-Fi changes the file, which only the supervisor can read. */
+    /* A VPN or a new network changes resolv.conf, which only the supervisor can read. */
     if (events_now() - refreshed > REFRESH_MS) {
         refreshed = events_now();
         broker_tell(&(struct broker_message){.kind = BROKER_WANTS_RESOLVERS}, NULL);

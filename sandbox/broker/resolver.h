@@ -13,7 +13,7 @@ typedef void query_done(struct query *query, const struct dns_answer *answer, ui
 struct query {
     struct dns_question question;
     bool stream; /* over TCP */
-    bool brief;  /* give up early: there is another way */
+    bool brief;  /* give up early, because the proxy can resolve the name */
     query_done *done;
 
     struct attempt {
@@ -29,9 +29,9 @@ struct query {
 
 void resolver_use(const struct servers *servers);
 
-/* The first four members are set. done may be called at once. */
+/* The caller sets the first four members. done may be called at once. */
 void query_start(struct query *query);
-/* Without a call of done. */
+/* Stops the query without calling done. */
 void query_cancel(struct query *query);
 
 /* Whether the socket holds a whole message after its length; if so it is taken into bytes, which

@@ -75,7 +75,7 @@ static uint8_t family_of(const struct address *address)
     return address_family(address) == AF_INET ? NFPROTO_IPV4 : NFPROTO_IPV6;
 }
 
-/* On the first bytes of the address. */
+/* Matches a prefix of the destination address. */
 static void match_destination(struct nftnl_rule *rule, const struct address *address, size_t size)
 {
     uint8_t family = family_of(address);
@@ -149,7 +149,7 @@ static void add_table_and_chain(struct batch *batch)
     nftnl_chain_free(chain);
 }
 
-/* Of the flags, only SYN and ACK are looked at. */
+/* Starts a rule that matches the TCP flags SYN and ACK, and ignores the others. */
 static struct nftnl_rule *start_flags_rule(enum nft_cmp_ops how, uint8_t flags)
 {
     struct nftnl_rule *rule = start_rule(IPPROTO_TCP);

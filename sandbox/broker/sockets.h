@@ -8,7 +8,7 @@
 #include "sandbox/broker/packet.h"
 #include "sandbox/jail.h"
 
-/* The listeners have addresses that are denied, so only the rules lead to them. */
+/* The policy denies the listeners' addresses, so only the nftables rules lead to them. */
 extern const struct address listener_address4, listener_address6;
 enum { LISTENER_PORT = 65531, APPROVED_MARK = 1, SYN_LOG_GROUP = 1, KEEPALIVE_SECONDS = 60 };
 

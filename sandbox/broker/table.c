@@ -2,7 +2,7 @@
 
 #include "policy/net/rules.h"
 
-/* The link to the tuple's entry, or the null one that ends its chain. */
+/* Returns the link that points to the tuple's entry, or the null link at the end of its chain. */
 static struct table_entry **place_of(struct table *table, const struct tuple *tuple)
 {
     struct table_entry **place =

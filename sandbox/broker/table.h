@@ -15,5 +15,5 @@ struct table {
 
 struct table_entry *table_find(struct table *table, const struct tuple *tuple);
 void table_add(struct table *table, struct table_entry *entry, const struct tuple *tuple);
-/* One that is not in the table is no error. */
+/* Does nothing if the entry is not in the table. */
 void table_remove(struct table *table, struct table_entry *entry);

@@ -91,7 +91,8 @@ static void refuse(struct connection *connection, enum refusal refusal)
     send_refusal(connection);
     bridge_close(&connection->bridge);
     record(connection, false);
-    /* The kernel only notes an ICMP error that arrives while connect() still holds the socket. */
+    /* An ICMP error that arrives while connect() still has the socket locked does not fail the
+     * call, so it is sent again. */
     if (refusal == REFUSE_PORT || refusals > REFUSALS_MAX)
         end_connection(connection);
     else
@@ -115,7 +116,7 @@ static void ignore_events(struct fd_watch *watch, uint32_t events)
     (void)watch, (void)events;
 }
 
-/* Short connections are spared all this. */
+/* Switches keep-alive on and logs the connection as open. A timer, so that short ones skip it. */
 static void settled(struct timer *timer)
 {
     struct connection *connection = OWNER(timer, struct connection, timer);
@@ -143,7 +144,7 @@ static void start_bridge(struct connection *connection)
 
 static void accept_all(struct timer *timer);
 
-/* Only a connection that was offered is taken, by all four of its addresses and ports. */
+/* Accepts a connection only if its addresses and ports match a SYN that the broker approved. */
 static bool accept_one(const struct fd_watch *listener)
 {
     union socket_address from = {0}, to = {0};

@@ -13,7 +13,7 @@ int tcp_start(void);
 /* Takes over what a BROKER_CALLBACK message carries. */
 void tcp_callback(uint16_t port, const struct message_fds *fds);
 
-/* Whether something that the sandbox sent is still on its way; sent grows as it leaves. */
+/* Whether bytes from the sandbox are still undelivered. *sent grows as they are delivered. */
 bool tcp_uploading(uint64_t *sent);
 /* Ends every connection. */
 void tcp_stop(void);

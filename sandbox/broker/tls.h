@@ -1,4 +1,4 @@
-/* Reads the server name in a TLS ClientHello. Pure; nothing is ever decrypted. */
+/* Reads the server name in a TLS ClientHello. Nothing is ever decrypted. */
 #pragma once
 
 #include "policy/net/name.h"
@@ -7,5 +7,5 @@
 /* From the start of a stream. The hello may span records. The name is empty if it has none. */
 enum reading tls_read_server_name(const uint8_t *bytes, size_t size, char name[NAME_ROOM]);
 
-/* Text from a client as the rules see it, without a final dot. False if it is too long. */
+/* Normalises a name from a client, and drops a final dot. Returns false if it is too long. */
 bool read_server_name(struct cursor text, char name[NAME_ROOM]);

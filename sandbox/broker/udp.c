@@ -73,7 +73,7 @@ static int dial(struct udp_flow *flow)
     return fd < 0 || fd_watch_open(&flow->watch, fd, EPOLLIN, host_ready) < 0 ? errno : 0;
 }
 
-/* A long header, padded as a client's first packet has to be. */
+/* Recognises a QUIC client's first packet by its long header and its minimum size. */
 static bool opens_quic(size_t size)
 {
     return size >= 1200 && data[0] & 0x80 && data[1] | data[2] | data[3] | data[4] && data[5] <= 20;

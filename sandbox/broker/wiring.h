@@ -1,6 +1,6 @@
-/* The inside of the jail: every address is local to its loopback, and the rules bring what is sent
- * to a foreign one before the broker. No link leads out, so the rules guard nothing: without them
- * or the broker there is just no network. */
+/* The jail's addresses, routes and nftables rules. Every address is local to the jail's loopback,
+ * and the rules redirect traffic for outside addresses to the broker. The rules are not a defence:
+ * no link leads out, so without them or the broker there is no network. */
 #pragma once
 
 #include <libmnl/libmnl.h>
@@ -21,7 +21,7 @@ struct wiring {
     bool ipv6; /* whether the broker serves it at all */
 };
 
-/* Needs no sandbox yet, so it overlaps with the making of one. */
+/* Builds the netlink requests. This needs no sandbox, so it overlaps with creating one. */
 void wiring_prepare(struct wiring *wiring, const struct net_policy *net, enum ipv6 host);
 int wiring_apply(const struct wiring *wiring);
 

@@ -16,13 +16,13 @@ enum {
 
 enum state { TEXT, ESCAPE, CONTROL, STRING, STRING_ESCAPE, WRAPPER, WRAPPER_ESCAPE };
 
-/* One for the stream, and one more for the inside of each tmux or screen wrapper. */
+/* One parser reads the stream, and one more the inside of each tmux or screen passthrough. */
 struct parser {
     enum state state;
     char *held; /* the sequence so far, without its ESC */
     size_t size, room;
-    bool spoiled;   /* it will be dropped */
-    bool eight_bit; /* a C1 control began it */
+    bool spoiled;   /* the sequence will be dropped */
+    bool eight_bit; /* an 8-bit (C1) control began the sequence */
     bool screen;    /* the wrapper is screen's, not tmux's */
     char character[4];
     size_t character_size;
@@ -143,7 +143,7 @@ static size_t plain_prefix(const char *bytes, size_t size)
     return at;
 }
 
-/* Inside a wrapper only sequences count. */
+/* Inside a passthrough wrapper, text is dropped and only sequences pass. */
 static void put_text(struct escapes *filter, size_t depth, const char *bytes, size_t size)
 {
     if (!depth)
@@ -184,7 +184,7 @@ static void finish(struct escapes *filter, size_t depth, char terminator)
     for (size_t i = 0; i < depth; i++)
         screen = screen || filter->parsers[i].screen;
     enum escape_verdict verdict = escape_verdict(parser->held);
-    /* To most terminals BEL ends nothing but an OSC, and ST cannot get through screen. */
+    /* On most terminals BEL ends only an OSC, and ST cannot get through screen. */
     if (verdict == ESCAPE_DROP || (!command && (terminator == BEL || screen)))
         return;
     replies_expect(&filter->replies, parser->held, verdict, depth > 0);
@@ -241,7 +241,7 @@ static void take_control(struct escapes *filter, size_t depth, unsigned char byt
         parser->state = TEXT;
         take_text(filter, depth, byte);
     } else if (byte < ' ' || byte == DEL) {
-        /* Terminals carry these out in the middle of a sequence. */
+        /* Terminals execute control characters even in the middle of a sequence. */
         if (plain_ascii(byte) && byte != DEL)
             put_text(filter, depth, (const char *)&byte, 1);
     } else {
@@ -323,7 +323,7 @@ static void take(struct escapes *filter, size_t depth, unsigned char byte)
     case WRAPPER:
         if (byte == ESC)
             parser->state = WRAPPER_ESCAPE;
-        else if (byte == '\n' && parser[1].state == TEXT) /* it was only binary junk */
+        else if (byte == '\n' && parser[1].state == TEXT) /* not a wrapper, only binary data */
             parser->state = TEXT;
         else
             take(filter, depth + 1, byte);

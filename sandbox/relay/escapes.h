@@ -14,11 +14,10 @@ void escapes_feed(struct escapes *filter, const char *bytes, size_t size);
 /* Shows the filter what was read from the terminal, so that it knows which replies have come. */
 void escapes_input(struct escapes *filter, const char *bytes, size_t size);
 
-/* Before the user's shell gets the terminal (open for reading and writing) back, and after all
- * output was written to it: takes the replies that are still due off its input. If none is, the
- * terminal is not touched. */
+/* Reads and discards the terminal's outstanding replies, so that the user's shell does not get them
+ * as input. Call it after all output is written. If none is due, the terminal is not touched. */
 void escapes_settle(struct escapes *filter, int terminal);
 
-/* At the end of a run: switches off the reports that were left on, settles, and frees the filter.
- * With -1 it only frees. */
+/* At the end of a run: switches off the reports that were left on, discards outstanding replies,
+ * and frees the filter. With terminal -1 it only frees. */
 void escapes_finish(struct escapes *filter, int terminal);

@@ -8,13 +8,13 @@
 #include "policy/base/clock.h"
 #include "policy/base/file.h"
 
-/* A terminal that has answered before is worth a longer wait. */
+/* How long to wait for a reply. A terminal that has answered before gets longer. */
 enum { PATIENCE_MS = 500, PATIENCE_PROVEN_MS = 2000, LONGEST_DRAIN_MS = 5000 };
 
-/* The mouse in its five ways, focus, the colour scheme and the window's size. */
+/* The modes in which a terminal sends input by itself: mouse, focus, colour scheme and size. */
 static const unsigned reporting_modes[] = {9, 1000, 1001, 1002, 1003, 1004, 2031, 2048};
 
-/* True if it switches on a report that terminals send at once. */
+/* Records the sequence's mode changes. Returns true if the terminal will send a report at once. */
 static bool track_modes(struct replies *replies, const char *sequence)
 {
     char final = sequence[strlen(sequence) - 1];
@@ -64,7 +64,7 @@ void replies_see(struct replies *replies, const char *input, size_t size)
     }
 }
 
-/* A job in the background would be stopped for touching the terminal, or steal from the shell. */
+/* Whether this job is in the foreground. A background job must not read the shell's input. */
 static bool ours(int terminal)
 {
     pid_t foreground = tcgetpgrp(terminal);

@@ -1,4 +1,4 @@
-/* Keeps count of what the terminal still owes the sandbox, so that the user's shell never gets it.
+/* Counts the terminal's outstanding replies, so that the user's shell never gets one as input.
  *
  * A terminal answers in order, may ignore any query, and always answers the fence (primary device
  * attributes). So every reply has come once a fence sent after the last query is answered. */
@@ -23,7 +23,7 @@ void replies_expect(struct replies *replies, const char *sequence, enum escape_v
                     bool wrapped);
 void replies_see(struct replies *replies, const char *input, size_t size);
 
-/* Switches off what would go on typing: mouse, focus and the like. */
+/* Switches off the modes in which the terminal sends input by itself: mouse, focus and the like. */
 void replies_stop_reports(struct replies *replies, int terminal);
 /* Discards input until nothing is owed, or the terminal has been silent for too long. */
 void replies_drain(struct replies *replies, int terminal);

@@ -88,7 +88,8 @@ bool escape_has_parameter(const char *sequence, unsigned number)
 static bool modes_allowed(const char *parameters, char final)
 {
     for (const char *at = parameters; *(at += strcspn(at, DIGITS)); at += strspn(at, DIGITS))
-        if (strtoul(at, NULL, 10) > UINT16_MAX) /* a terminal might wrap it around */
+        if (strtoul(at, NULL, 10) >
+            UINT16_MAX) /* a terminal might truncate the number to a denied mode */
             return false;
     if (final == 'l')
         return !escape_has_parameter(parameters, 2);
@@ -249,7 +250,7 @@ static enum escape_verdict judge_command(const char *text)
 
 /* ---- Device control strings (DCS) and application commands (APC) ---- */
 
-/* Terminals repeat a name that they do not know, some of them decoded. */
+/* Terminals echo an unknown capability name, some after decoding it, which would type text. */
 static bool capability_names(const char *hex)
 {
     while (*hex) {

@@ -13,6 +13,6 @@ struct pump {
     char bytes[PUMP_SIZE];
 };
 
-/* Starting again goes on with what was pending. */
+/* After pump_pause, this continues with the bytes that were pending. */
 void pump_start(struct pump *pump, int from, int to, void (*on_end)(void));
 void pump_pause(struct pump *pump);

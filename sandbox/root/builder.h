@@ -7,7 +7,8 @@
 #include "sandbox/root/root.h"
 #include "sandbox/root/tree.h"
 
-/* What is mounted over other things lives here, on the root, so that it can be mounted again. */
+/* The sources of the bind mounts that hide or replace a path. They stay on the root, so that a
+ * mount can be repeated during the run. */
 #define PARTS_DIR INSIDE_DIR "/parts"
 #define EMPTY_FILE "empty-file"
 #define EMPTY_FOLDER "empty-folder"
@@ -25,7 +26,7 @@ int row_seal(const struct builder *builder, const struct mount *row);
 
 int write_new_file(int dir, const char *name, const char *content, size_t size, mode_t mode);
 
-/* Each is given the folder that it fills or covers. */
+/* top and folder are the mount points of /etc and /proc. */
 int etc_merge(const struct builder *builder, int top);
 int proc_prepare(struct builder *builder);
 int proc_attach(const struct builder *builder, int folder);

@@ -1,5 +1,5 @@
-/* /etc inside: our own files on top of the host's, which stays as it is. What only root may read is
- * kept from a sandbox that root launches, although that is root's. */
+/* /etc inside: our own files on top of the host's, which is not changed. Files that only root may
+ * read stay unreadable even if root launches the sandbox. */
 #include <errno.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>

@@ -10,8 +10,9 @@
 int proc_prepare(struct builder *builder)
 {
     builder->proc = tree_new("proc", LIST("source=proc"), TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
-    /* A container covers parts of its /proc, and the kernel then refuses a fresh one, which would
-     * uncover them. The outer one lists processes that cannot be signalled, traced or read. */
+    /* A container masks parts of its /proc, and the kernel then refuses a fresh one, which would
+     * reveal them. The container's /proc lists processes that cannot be signalled, traced or read.
+     */
     builder->outer_proc = builder->proc < 0 && errno == EPERM;
     if (builder->outer_proc)
         builder->proc = tree_clone(AT_FDCWD, "/proc", MOUNT_ATTR_RDONLY);
@@ -23,7 +24,7 @@ int proc_prepare(struct builder *builder)
 static int cover_from_root(const struct builder *builder)
 {
     struct strings names;
-    /* By name, which is twice as fast for these fifty mounts; nobody else can touch this /proc. */
+    /* Mounting by path is twice as fast here, and safe: no other process can reach this /proc. */
     if (list_folder(builder->proc, ".", &names) < 0 || fchdir(builder->proc) < 0)
         return -1;
     vec_each (name, &names) {
@@ -55,7 +56,8 @@ int proc_attach(const struct builder *builder, int folder)
     if (tree_attach(builder->proc, folder, "") < 0 ||
         (plan->host->uid == 0 && cover_from_root(builder) < 0))
         return -1;
-    /* It names the user's keys. A nested namespace could not mount a /proc if a part were covered.
+    /* /proc/keys lists the user's keys. It stays visible with nested-namespaces, because the kernel
+     * lets a nested namespace mount /proc only if no part is masked.
      */
     if (!plan->nested_namespaces && file_exists(builder->proc, "keys"))
         return tree_bind(builder->parts, EMPTY_FILE, builder->proc, "keys", TREE_READ_ONLY);

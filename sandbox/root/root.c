@@ -9,7 +9,7 @@
 #include "policy/prerequisites.h"
 #include "sandbox/root/builder.h"
 
-/* The root is put together here: no row comes from the host's /proc, so covering it hides nothing.
+/* The new root is assembled on top of /proc, since no row has its source there.
  */
 #define STAGE "/proc"
 
@@ -58,7 +58,7 @@ static int listen_for_requests(void)
     return take_fd(&fd);
 }
 
-/* Such a row is written before the host's /etc is merged in beneath it. */
+/* Whether the row is a file of ours in /etc. Those are written before the overlay is mounted. */
 static bool joins_etc(const struct plan *plan, const struct mount *row)
 {
     return (row->kind == MOUNT_FILE || row->kind == MOUNT_LINK) && str_after(row->path, "/etc/") &&
@@ -84,7 +84,7 @@ static int enter_root(const struct builder *builder)
 {
     if (tree_set(builder->root, "", TREE_READ_ONLY, 0, false) < 0)
         return fail_errno("cannot make the root read-only");
-    /* The old root lands on top of the new one, and is taken off. */
+    /* pivot_root stacks the old root on top of the new one, and umount2 detaches it. */
     if (syscall(SYS_pivot_root, ".", ".") < 0)
         return fail_errno("cannot change to the new root (an initramfs cannot be left)");
     if (syscall(SYS_umount2, ".", DETACH) < 0 || chdir("/") < 0)

@@ -3,7 +3,7 @@
 
 #include "policy/plan.h"
 
-/* What the supervisor keeps of it. */
+/* The descriptors that the supervisor keeps. */
 struct root_handles {
     int scratch; /* holds the folder of each MOUNT_SCRATCH row, named by the row's index */
     int control; /* the listening INSIDE_CONTROL */
@@ -12,14 +12,15 @@ struct root_handles {
 /* In a new mount namespace, with every capability. On success the host's files are out of reach. */
 int root_build(const struct plan *plan, const char *plan_text, struct root_handles *handles);
 
-/* Whether the row lies on one of the host's files, so that it falls off if the host replaces it. */
+/* Whether the row is mounted on one of the host's files. The kernel detaches such a mount when the
+ * host replaces the file. */
 bool root_row_covers(const struct plan *plan, const struct mount *row);
 bool root_is_mount_point(int fd);
 
-/* Puts such a row back. Called in the sandbox's namespaces, with every capability. */
+/* Mounts such a row again. Called in the sandbox's namespaces, with every capability. */
 int root_cover_again(const struct plan *plan, const struct mount *row);
 
-/* For a single file that was brought in, and that the host has replaced: the first call is made
+/* For a bind-mounted file that the host has replaced: the first call is made
  * with the host's files in view, the second in the sandbox's namespaces. Both set errno only. */
 int root_clone_host(const struct mount *row);
 int root_swap(const struct mount *row, int tree);

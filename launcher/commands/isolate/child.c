@@ -85,7 +85,7 @@ static void stop_self(void)
     sigprocmask(SIG_BLOCK, &stop, NULL);
 }
 
-/* True once the child has ended. */
+/* Handles one signal. Returns true once the child has ended. */
 static bool take_signal(struct parent *parent)
 {
     struct signalfd_siginfo info;
@@ -93,7 +93,7 @@ static bool take_signal(struct parent *parent)
         return false;
     int number = (int)info.ssi_signo, status;
     if (number != SIGCHLD) {
-        /* What the terminal sends, the child gets as well. */
+        /* A signal from the terminal reaches the child directly. */
         if ((info.ssi_code != SI_KERNEL || number == SIGHUP) &&
             info.ssi_pid != (uint32_t)parent->child)
             kill(parent->child, number);

@@ -22,7 +22,7 @@ struct audit {
     struct secrets secrets;
     struct VEC(struct watch) watches;
     int report_stream, report_folder; /* with --report, one of them is open */
-    int status;                       /* the first that was not 0 */
+    int status;                       /* the first exit status that was not 0 */
     bool stopped;                     /* nothing more is to run */
 };
 
@@ -37,7 +37,8 @@ static const char *descriptor_named(const char *path)
     return number ? number : str_after(path, "/proc/self/fd/");
 }
 
-/* Before the run, so that a bad path costs no run and the tool cannot redirect it. */
+/* Opens the report before the run, so that a bad path fails early and the tool cannot redirect it.
+ */
 static int open_report(struct audit *audit)
 {
     struct isolation *isolation = &audit->isolation;
@@ -85,7 +86,7 @@ static void note_status(struct audit *audit, int status)
         audit->status = status;
 }
 
-/* What goes in and what will run; each is compared with --expect as soon as it is known. */
+/* Records the run's inputs and identifies the tool, and compares each with --expect. */
 static int examine(struct audit *audit)
 {
     struct attempt run = {.isolation = &audit->isolation, .purpose = PURPOSE_RUN};
@@ -210,7 +211,7 @@ static int run(struct call *call)
         return isolate_prune(call);
     }
 
-    signal(SIGCHLD, SIG_DFL); /* ignored, it would take our children's statuses away */
+    signal(SIGCHLD, SIG_DFL); /* if ignored, no child could be waited for */
     AUTO_JSON cJSON *report = cJSON_CreateObject();
     struct audit audit = {.report = report, .report_stream = -1, .report_folder = -1};
     if (isolation_read(&audit.isolation, call) < 0 || open_report(&audit) < 0)

@@ -53,8 +53,8 @@ int attempt_launch(struct attempt *attempt, const int stdio[3], int record);
 struct attempt_result {
     int status;
     cJSON *record;      /* null if the command never started */
-    const char *output; /* PURPOSE_IDENTIFY's */
-    const char *line;   /* on stderr, that --fail-on matched */
+    const char *output; /* the stdout of PURPOSE_IDENTIFY */
+    const char *line;   /* the line on stderr that --fail-on matched */
     bool interrupted;   /* we were sent a signal, and passed it on */
 };
 int attempt_run(struct attempt *attempt, struct attempt_result *result);
@@ -63,14 +63,14 @@ int attempt_run(struct attempt *attempt, struct attempt_result *result);
 /* The report's "inherited". The values that it shows as digests join *secrets. */
 cJSON *inherited_json(const struct isolation *isolation, const struct plan *plan,
                       struct secrets *secrets);
-/* Whether it looks like a secret, or holds a private string. */
+/* Whether the variable looks like a secret, or holds a --private string. */
 bool variable_is_secret(const struct isolation *isolation, const char *name, const char *value);
 
 /* expect.c */
 /* Checks the form of one --expect. */
 int expectation_check(const char *expectation);
-/* Adds a finding for each one that is not met: without a tool, of those on variables and files;
- * with one, of those on the tool. */
+/* Adds a finding for each --expect that is not met. With a null tool it checks those on variables
+ * and files, and otherwise those on the tool. */
 void expectations_compare(const struct isolation *isolation, const struct plan *plan,
                           const cJSON *tool, struct strings *findings);
 

@@ -57,7 +57,8 @@ static bool command_is_copied_in(const struct isolation *isolation)
 }
 
 /* The tool is asked for its version before --expect has judged it, and any file may be a
- * credential. So that launch gets only the tool, and the files by which shims choose. */
+ * credential. So that launch gets only the tool, and the files from which a version manager picks
+ * its version. */
 static bool gets_file(const struct attempt *attempt, const struct transfer *file)
 {
     static const char *const choosers[] = {".*-version",     ".tool-versions",      ".nvmrc",
@@ -91,8 +92,8 @@ static const char *show_program(struct plan *plan, const struct isolation *isola
     return str_eq(plan->cwd, plan->host->cwd) ? name : path;
 }
 
-/* An agent gets the settings with which our sandbox stands in for its own. It is named only for
- * this step: in the request, it would bring its hosts and endpoints into the network. */
+/* Gives an agent the settings that switch its own sandbox off in favour of ours. request.agent is
+ * set only for this step, because it would also allow the agent's hosts and endpoints. */
 static int stand_in_for_agent(struct plan *plan, const char *program, bool starts_it)
 {
     const struct agent *agent = agent_find(path_name(program));

@@ -19,24 +19,24 @@
 #include "sandbox/broker/protocol.h"
 #include "sandbox/loop.h"
 
-enum { BACKLOG = 128, SOON_MS = 2, LOOKS = 25, LATER_MS = 500, REPLY_ROOM = 8192 };
+enum { BACKLOG = 128, SOON_MS = 2, QUICK_SCANS = 25, LATER_MS = 500, REPLY_ROOM = 8192 };
 
-struct door {
+struct held_port {
     const struct callback_port *row;
     int listeners[2]; /* IPv4 and IPv6; -1 if closed */
     bool wanted;      /* of a login port: something inside listens on it */
     bool warned;
 };
 
-static struct VEC(struct door) doors;
+static struct VEC(struct held_port) ports;
 static int broker = -1, inside = -1, listens = -1;
 static struct message_fds spare; /* sockets inside, in pairs if there is IPv6 */
 static size_t per_connection;
-static int looks_left;
+static int scans_left;
 
-static void close_door(struct door *door)
+static void stop_listening(struct held_port *held)
 {
-    array_each (listener, door->listeners)
+    array_each (listener, held->listeners)
         if (*listener >= 0) {
             loop_forget(*listener);
             close_fd(listener);
@@ -54,18 +54,18 @@ static int listen_on(const struct address *address, uint16_t port)
     return take_fd(&fd);
 }
 
-/* If another program has either address, "localhost" would lead now here and now there. */
-static void open_door(struct door *door)
+/* Takes both loopback addresses or neither, so that "localhost" always leads to one program. */
+static void start_listening(struct held_port *held)
 {
-    uint16_t port = door->row->port;
-    if ((door->listeners[0] = listen_on(&loopback4, port)) >= 0 &&
-        ((door->listeners[1] = listen_on(&loopback6, port)) >= 0 || errno != EADDRINUSE))
+    uint16_t port = held->row->port;
+    if ((held->listeners[0] = listen_on(&loopback4, port)) >= 0 &&
+        ((held->listeners[1] = listen_on(&loopback6, port)) >= 0 || errno != EADDRINUSE))
         return;
-    if (!door->warned)
+    if (!held->warned)
         say("localhost:%u on the host does not lead into the sandbox, as %s asks: %s", port,
-            door->row->why, strerror(errno));
-    door->warned = true;
-    close_door(door);
+            held->row->why, strerror(errno));
+    held->warned = true;
+    stop_listening(held);
 }
 
 /* Runs in a child, since joining a user namespace cannot be undone. */
@@ -82,7 +82,7 @@ static int send_inside_sockets(int channel)
     return message_send(channel, &families, 1, &fds);
 }
 
-static int restock(void)
+static int make_spare_sockets(void)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
@@ -100,33 +100,33 @@ static int restock(void)
     return size > 0 ? 0 : -1;
 }
 
-static void knock(int listener, short events, void *context)
+static void on_connection(int listener, short events, void *context)
 {
     (void)events;
-    struct door *door = context;
+    struct held_port *held = context;
     struct message_fds fds = {.count = 1};
     fds.at[0] = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fds.at[0] < 0 && (errno == EAGAIN || errno == ECONNABORTED))
         return;
-    if (fds.at[0] < 0 || (!spare.count && restock() < 0)) {
+    if (fds.at[0] < 0 || (!spare.count && make_spare_sockets() < 0)) {
         say("localhost:%u no longer leads into the sandbox: no socket could be opened for it",
-            door->row->port);
-        close_door(door);
+            held->row->port);
+        stop_listening(held);
     } else {
         spare.count -= per_connection;
         for (size_t i = 0; i < per_connection; i++)
             fds.at[fds.count++] = spare.at[spare.count + i];
-        struct broker_message message = {.kind = BROKER_CALLBACK, .port = door->row->port};
+        struct broker_message message = {.kind = BROKER_CALLBACK, .port = held->row->port};
         (void)message_send(broker, &message, sizeof message, &fds);
     }
     message_fds_close(&fds);
 }
 
-static void watch_door(struct door *door)
+static void watch_port(struct held_port *held)
 {
-    array_each (listener, door->listeners)
+    array_each (listener, held->listeners)
         if (*listener >= 0)
-            loop_watch(*listener, POLLIN, knock, door);
+            loop_watch(*listener, POLLIN, on_connection, held);
 }
 
 static int note_listener(const struct nlmsghdr *message, void *unused)
@@ -134,8 +134,8 @@ static int note_listener(const struct nlmsghdr *message, void *unused)
     (void)unused;
     const struct inet_diag_msg *listener = mnl_nlmsg_get_payload(message);
     if (mnl_nlmsg_get_payload_len(message) >= sizeof *listener)
-        vec_each (door, &doors)
-            door->wanted |= door->row->port == ntohs(listener->id.idiag_sport);
+        vec_each (held, &ports)
+            held->wanted |= held->row->port == ntohs(listener->id.idiag_sport);
     return MNL_CB_OK;
 }
 
@@ -157,12 +157,13 @@ static int find_listeners(int family)
     return state;
 }
 
-/* Looks again while a login is under way, or always if nothing tells us of a listen(). */
-static void look_inside(int fd, short events, void *context)
+/* Holds each login port on the host while something inside listens on it. Repeats while a login is
+ * in progress, or always if there are no listen() notifications. */
+static void scan_listeners(int fd, short events, void *context)
 {
     (void)fd, (void)events, (void)context;
-    vec_each (door, &doors)
-        door->wanted = false;
+    vec_each (held, &ports)
+        held->wanted = false;
     static bool warned;
     if (find_listeners(AF_INET) < 0 && !warned) {
         warned = true;
@@ -170,24 +171,24 @@ static void look_inside(int fd, short events, void *context)
             "load it, or name the login's port in callback-port");
     }
     (void)find_listeners(AF_INET6);
-    bool again = listens < 0 || looks_left > 0;
-    vec_each (door, &doors) {
-        if (door->row->login && !door->wanted) {
-            close_door(door);
-            door->warned = false;
-        } else if (door->row->login && door->listeners[0] < 0) {
-            open_door(door);
-            watch_door(door);
+    bool again = listens < 0 || scans_left > 0;
+    vec_each (held, &ports) {
+        if (held->row->login && !held->wanted) {
+            stop_listening(held);
+            held->warned = false;
+        } else if (held->row->login && held->listeners[0] < 0) {
+            start_listening(held);
+            watch_port(held);
         }
-        again |= door->row->login && door->wanted;
+        again |= held->row->login && held->wanted;
     }
     if (again)
-        loop_after(looks_left > 0 && --looks_left > 0 ? SOON_MS : LATER_MS, look_inside, NULL);
+        loop_after(scans_left > 0 && --scans_left > 0 ? SOON_MS : LATER_MS, scan_listeners, NULL);
 }
 
-/* This only learns of the call and lets it go ahead; it decides nothing. When the call has taken
- * effect is not told, so a number of quick looks follow, and a late one. */
-static void listen_called(int fd, short events, void *context)
+/* Lets the listen() continue: the notification is a hint, not a check. The kernel does not report
+ * when the call is done, so several quick scans follow, and a late one. */
+static void on_listen(int fd, short events, void *context)
 {
     (void)context;
     struct seccomp_notif call = {0};
@@ -199,39 +200,39 @@ static void listen_called(int fd, short events, void *context)
         return;
     struct seccomp_notif_resp answer = {.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     ioctl(fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
-    looks_left = LOOKS;
-    loop_after(SOON_MS, look_inside, NULL);
+    scans_left = QUICK_SCANS;
+    loop_after(SOON_MS, scan_listeners, NULL);
 }
 
 void callbacks_open(const struct net_policy *net, int control)
 {
     broker = control;
     vec_each (row, &net->callback_ports)
-        vec_push(&doors, (struct door){.row = row, .listeners = {-1, -1}});
-    vec_each (door, &doors)
-        if (!door->row->login)
-            open_door(door);
+        vec_push(&ports, (struct held_port){.row = row, .listeners = {-1, -1}});
+    vec_each (held, &ports)
+        if (!held->row->login)
+            start_listening(held);
 }
 
-void callbacks_serve(const struct message_fds *means)
+void callbacks_serve(const struct message_fds *fds)
 {
     bool login = false;
-    inside = means->at[0];
-    vec_each (door, &doors) {
-        watch_door(door);
-        login |= door->row->login;
+    inside = fds->at[0];
+    vec_each (held, &ports) {
+        watch_port(held);
+        login |= held->row->login;
     }
-    if (means->count > 1)
-        loop_watch(listens = means->at[1], POLLIN, listen_called, NULL);
+    if (fds->count > 1)
+        loop_watch(listens = fds->at[1], POLLIN, on_listen, NULL);
     else if (login)
-        loop_after(LATER_MS, look_inside, NULL);
+        loop_after(LATER_MS, scan_listeners, NULL);
 }
 
 void callbacks_close(void)
 {
-    loop_cancel(look_inside, NULL);
-    vec_each (door, &doors)
-        close_door(door);
+    loop_cancel(scan_listeners, NULL);
+    vec_each (held, &ports)
+        stop_listening(held);
     if (listens >= 0)
         loop_forget(listens);
     close_fd(&listens);

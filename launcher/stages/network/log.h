@@ -1,4 +1,4 @@
-/* The log files: one for each run, and not too many or too old. */
+/* Creates each run's network log, and removes old ones. */
 #pragma once
 
 #include "launcher/launch.h"

@@ -127,7 +127,7 @@ static int watch_interrupts(void)
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-/* The broker may first have uploads to finish. Ctrl-C cuts that short. */
+/* Waits while the broker finishes its uploads. Ctrl-C ends the wait. */
 static struct broker_summary await_summary(void)
 {
     AUTO_CLOSE int interrupt = -1;
@@ -175,7 +175,7 @@ static void stop_broker(struct run *run)
         bool used = log_fd >= 0 && lseek(log_fd, 0, SEEK_END) > 0;
         if (used) /* so that `log` shows this run, though others began after it */
             futimens(log_fd, NULL);
-        /* Most launches that used no network are spared the folder's listing. */
+        /* To save listing the folder, only some of the runs that used no network prune it. */
         if (used || (log_fd >= 0 && hash_bytes(run->id, strlen(run->id)) % PRUNE_ONE_IN == 0))
             network_log_prune(run);
         close_fd(&log_fd);

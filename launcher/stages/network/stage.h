@@ -4,7 +4,7 @@
 #include "launcher/launch.h"
 #include "policy/net/log.h"
 
-/* Once every process inside is dead: lets the broker wind up while the other stages finish. */
+/* Once every process inside is dead: tells the broker to finish, in parallel with the stages. */
 void network_wind_up(void);
 
 /* Once launch() has returned from a throwaway run: every look-up and connection that it tried,
