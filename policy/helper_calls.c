@@ -18,10 +18,10 @@
 #define NAMESPACES (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | \
                     CLONE_NEWUTS | CLONE_NEWCGROUP)
 
-/* What malloc, the clock and write_all need. */
+/* What malloc, the clock and write_all need. Since glibc 2.41, getrandom blocks signals. */
 const struct helper_calls helper_calls_common = {
     "brk munmap mremap madvise futex getrandom clock_gettime restart_syscall exit_group "
-    "write poll ppoll close",
+    "rt_sigprocmask write poll ppoll close",
     RULES({"prctl", FILTER_ANSWER, 0, {{0, UINT32_MAX, HELPER_QUESTION}}}),
 };
 
@@ -60,7 +60,7 @@ const struct helper_calls helper_calls[HELPER_KINDS] = {
         "mmap mprotect msync select pselect6 nanosleep clock_nanosleep clock_getres "
         "gettimeofday time times alarm setitimer sched_yield sched_getaffinity "
         "fork vfork execve exit wait4 waitid pidfd_open kill tgkill setsid setpgid "
-        "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack "
+        "rt_sigaction rt_sigreturn sigaltstack "
         "arch_prctl set_tid_address set_robust_list rseq prlimit64 getrlimit getrusage "
         "getpid getppid gettid getpgrp getpgid getuid geteuid getgid getegid getgroups "
         "uname sysinfo",
