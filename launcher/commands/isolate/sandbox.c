@@ -28,16 +28,6 @@ static int use_current_folder(struct plan *plan, bool writable)
     env_set(&plan->env, "PWD", cwd);
     /* No exit review follows, so nothing may be planted for the host's git. */
     plan_guard(plan, MOUNT_PROTECT, path_join(cwd, ".git"), why);
-
-    /* The administrator's relative paths now mean this folder. */
-    static const enum key guards[] = {KEY_HIDE, KEY_PROTECT};
-    array_each (key, guards)
-        vec_each (setting, &plan->config->of[*key]) {
-            struct strings paths = guard_matches(plan, setting);
-            vec_each (path, &paths)
-                plan_guard(plan, *key == KEY_HIDE ? MOUNT_HIDE : MOUNT_PROTECT, *path,
-                           setting_why(*key, setting));
-        }
     return 0;
 }
 
