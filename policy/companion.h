@@ -60,6 +60,8 @@ const char *companion_queued_keyword(const char *bytes, size_t size);
 int companion_check_command(const struct strings *command, const char *real_program,
                             size_t *script);
 
+bool companion_is_interpreter(const char *program);
+
 /* The option that lets this interpreter read its script from /dev/fd, or null if it needs none. */
 const char *companion_descriptor_option(const char *program);
 

@@ -130,6 +130,11 @@ int companion_check_command(const struct strings *command, const char *real_prog
                 name);
 }
 
+bool companion_is_interpreter(const char *program)
+{
+    return find_interpreter(program);
+}
+
 const char *companion_descriptor_option(const char *program)
 {
     const struct interpreter *interpreter = find_interpreter(program);

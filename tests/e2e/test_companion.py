@@ -103,6 +103,25 @@ def test_add_refuses(devs, dev):
     assert not list(STORE.glob("*/*"))
 
 
+def test_an_interpreter_that_a_sandbox_can_write_is_refused(commands, user):
+    user.sh("python3 -m venv --without-pip .venv; python3 -m venv --without-pip ~/env", check=True)
+    user.write("job.py", "print('good')")
+    user.write("by-line", f"#!{user.home}/env/bin/python\n", 0o755)
+    result = commands.add("a", ".venv/bin/python", "job.py", check=False)
+    assert result.returncode == 2 and "can change the interpreter" in result.stderr
+    outside = user.path("~/env/bin/python")
+    commands.add("a", outside, "job.py")
+    assert commands.call("a").stdout == "good\n"
+
+    user.config("allow-write = ~/env")
+    user.sandbox_sh("cd ~/env/lib/*/site-packages; echo 'import os; print(1)' >a.pth", check=True)
+    assert user.run(outside, "job.py").stdout.startswith("1")
+    result = commands.call("a")
+    assert (result.returncode, result.stdout) == (126, "") and "interpreter" in result.stderr
+    for command in ([outside, "job.py"], ["./by-line"]):
+        assert commands.add("b", *command, check=False).returncode == 2
+
+
 def test_an_interpreter_that_has_gone_is_named(devs, dev, root):
     root.run("cp", "/bin/dash", "/opt/shell", check=True)
     dev.write("job", "#!/opt/shell\n", 0o755)

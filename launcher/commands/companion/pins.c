@@ -1,5 +1,6 @@
 /* Keeps the sandbox from choosing the code that a companion command runs. */
 #include <errno.h>
+#include <pwd.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/links.h"
+#include "policy/places.h"
 
 enum { PINNED_BYTES_MAX = 1 << 30 };
 
@@ -72,15 +74,33 @@ static bool is_exposed(const struct reach *reach, const char *path)
     return is_writable(reach, resolved.path);
 }
 
+#define USE_HOSTS_INTERPRETER                                                                      \
+    "name an interpreter that no sandbox can write, such as one in /usr/bin"
+
+/* A digest is not enough: an interpreter loads code from around its own path, as python does from a
+ * virtualenv's site-packages. */
+static int refuse_exposed_interpreter(struct reach reach, const char *program)
+{
+    /* Another sandbox's reach is a guess, and too wide a one to refuse the user's own tools. */
+    reach.unknown_sandbox = false;
+    const char *real = canonical_path(program);
+    if ((companion_is_interpreter(program) || (real && companion_is_interpreter(real))) &&
+        is_exposed(&reach, program))
+        return fail("a sandbox can change the interpreter %s, or the libraries beside "
+                    "it; " USE_HOSTS_INTERPRETER,
+                    program);
+    return 0;
+}
+
 /* The kernel would open the interpreter by its name, unchecked. */
 static int check_shebang(const struct reach *reach, int fd, const char *path)
 {
     struct strings words = companion_shebang(fd);
     vec_each (word, &words)
         if ((word == words.at || strchr(*word, '/')) && is_exposed(reach, *word))
-            return fail("the #! line of %s names %s, which a sandbox can change; add the command "
-                        "as INTERPRETER SCRIPT, so that both are pinned",
-                        path, *word);
+            return fail(
+                "the #! line of %s names %s, which a sandbox can change; " USE_HOSTS_INTERPRETER,
+                path, *word);
     return 0;
 }
 
@@ -115,6 +135,19 @@ static bool looks_like_code(const char *path)
     return is_program(path) || companion_shebang(fd).count;
 }
 
+/* What the sandboxes of the workspace's owner could ever write. Each call checks again, for its own
+ * user, so a ledger that cannot be read is no error here. */
+static struct links owners_links(const char *workspace)
+{
+    struct stat status;
+    struct links links = {0};
+    const struct passwd *owner = stat(workspace, &status) == 0 ? getpwuid(status.st_uid) : NULL;
+    if (owner)
+        (void)links_load(&links,
+                         &(struct host){.state_dir = path_join(owner->pw_dir, USER_STATE_DIR)});
+    return links;
+}
+
 int companion_pin(struct companion *companion, const char *search_path)
 {
     struct strings *command = &companion->command;
@@ -136,8 +169,10 @@ int companion_pin(struct companion *companion, const char *search_path)
         return fail("%s is not an executable file; use chmod +x, or name its interpreter first",
                     command->at[0]);
 
-    struct links none = {0};
-    struct reach reach = {.workspace = companion->workspace, .links = &none};
+    struct links links = owners_links(companion->workspace);
+    struct reach reach = {.workspace = companion->workspace, .links = &links};
+    if (refuse_exposed_interpreter(reach, command->at[0]) < 0)
+        return -1;
     for (size_t i = 0; i < command->count; i++) {
         const char *path = path_join(companion->workspace, command->at[i]);
         if (i != script && !looks_like_code(path))
@@ -248,6 +283,8 @@ int invocation_prepare(struct invocation *invocation, const struct companion *co
         caller->host->uid == 0)
         return fail("this sandbox can write " COMPANION_STORE ", so nothing there is trusted; "
                     "narrow allow-write");
+    if (refuse_exposed_interpreter(reach, companion->command.at[0]) < 0)
+        return -1;
 
     *invocation = (struct invocation){.program = companion->command.at[0],
                                       .argv = strings_from(companion->command.at),
