@@ -1,6 +1,7 @@
 /* Which symlinks the launcher may follow. A link that an earlier run planted must not widen this
  * one, so a link in a place that a sandbox could ever write is followed only if it stays in that
- * place, or if it lies in an agent's state and was made while no sandbox ran. */
+ * place, or if it lies in an agent's state and was made while no sandbox ran, and is neither a link
+ * that a run had made before nor one that a checkout of a run's commit could bring. */
 #pragma once
 
 #include "policy/host.h"
@@ -25,6 +26,8 @@ struct links {
     struct strings workspaces; /* every other host folder that was ever writable */
     struct strings state;      /* the agents' state folders that were */
     struct link_list trusted;  /* links in those that the user made */
+    struct link_list planted;  /* links in those that a run may have made: never trusted */
+    size_t earlier_workspaces, earlier_state; /* how many of each the ledger had */
     const char *activity;
     bool changed; /* the ledger needs saving */
     /* Only while the plan is built. Mounting refuses a folder that has become a symlink since. */
@@ -38,6 +41,13 @@ char *links_text(const struct links *links);
 void links_add_writable(struct links *links, const char *path, bool agent_state);
 
 void links_trust(struct links *links, struct link trusted);
+
+/* Adds what another copy of the ledger has learnt. */
+void links_merge(struct links *links, const struct links *other);
+
+/* While a run ends: notes the untrusted links in a state folder that it could write, before the
+ * host can make one of them again. */
+void links_note_planted(struct links *links, const char *folder);
 
 /* The sandbox-writable place, of this run or an earlier one, that holds a real path; or null. */
 const char *links_writable_root(const struct links *links, const char *path);
