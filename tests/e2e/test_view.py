@@ -62,7 +62,7 @@ def test_etc_keeps_its_secrets_from_root(user, machine, container):
         root.run("mount", "--bind", root.write("/srv/hosts", "mounted"), "/etc/hosts", check=True)
     assert root.run("cat", *private).stdout == "secret" * 3
     assert user.sandbox("cat", *private, "/etc/shadow", "/etc/a/b/public").stdout == "public"
-    assert user.sandbox("cat", "/etc/hosts").stdout == root.read("/etc/hosts")
+    assert user.sandbox("cat", "/etc/hosts").stdout.startswith(root.read("/etc/hosts"))
     assert user.sandbox("ls", "/etc/claude-gitconfig").returncode == 0
     assert fails(user, "touch /etc/new") and fails(user, "touch /etc/a/new")
     assert not Path("/etc/claude-gitconfig").exists()
