@@ -8,6 +8,7 @@
 #include "policy/base/path.h"
 #include "policy/entry.h"
 #include "policy/tools/gaps.h"
+#include "sandbox/sweep.h"
 
 enum { LOCK_TRIES = 200, LOCK_PAUSE_US = 5000 };
 
@@ -90,7 +91,8 @@ static int create(const struct plan *plan, const struct mount *row)
 
 static void after(struct run *run)
 {
-    (void)run;
+    if (run->started && sweep_entries(run->plan, NULL) < 0)
+        run->status = complain(EXIT_SANDBOX_FAILED);
     while (placeholders.count)
         drop_placeholder(&placeholders.at[--placeholders.count]);
 }

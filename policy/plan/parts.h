@@ -63,6 +63,9 @@ void plan_add_managed_file(struct plan *plan, const char *path, const char *cont
  * itself, that becomes a link to a copy which is written back (sandbox/writeback.h). */
 void plan_replaceable(struct plan *plan, const char *path);
 
+/* The host's ssh agent: SSH_AUTH_SOCK's, or else the first that IdentityAgent names; or null. */
+const char *ssh_agent_socket(const struct plan *plan);
+
 /* Makes the symlinks that lead to a path exist inside. */
 void plan_add_links(struct plan *plan, const struct resolved *resolved, const char *why);
 
