@@ -5,6 +5,7 @@
 #include "policy/environment.h"
 #include "policy/keys.h"
 #include "policy/net/policy.h"
+#include "policy/plan/guarded.h"
 #include "policy/plan/parts.h"
 
 struct target target_read(const char *text, const char *home, const char *cwd)
@@ -31,6 +32,12 @@ static struct net_answer explain_path(const struct plan *plan, const char *path,
 {
     const struct mount *row = plan_mount_at(plan, path);
     const char *shown = plan_host_path(plan, path);
+    /* A match that appears during the run has no row. */
+    const struct pattern *guard = str_eq(shown, path) ? guarded_by(plan, path) : NULL;
+    if (guard && file_exists(AT_FDCWD, path)) {
+        *access = guard->key == KEY_HIDE ? "none" : "read";
+        return (struct net_answer){guard->key != KEY_HIDE, guard->why, NULL};
+    }
     if (str_eq(shown, path)) {
         bool writable = row->kind == MOUNT_WRITE || row->kind == MOUNT_DEVICE;
         bool widens = row->kind == MOUNT_READ && !str_eq(row->why, "system");

@@ -108,6 +108,7 @@ def test_a_match_that_the_host_creates_is_covered(user, inotify):
     user.write("other", "text")
     assert run.ask("cat other; touch other && echo ' written'") == "text written"
     assert run.ask("grep -c project/.env /proc/self/mountinfo") == "1"
+    assert "hide (" in run.ask("claude-sandbox why ./z/b/.env")
     assert (run.watches() > 0) == inotify
 
 
