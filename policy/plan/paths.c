@@ -11,11 +11,6 @@
 
 #define OUR_CONFIG "claude-sandbox's configuration"
 
-struct strings guard_matches(const struct plan *plan, const struct setting *setting)
-{
-    return strings_from(LIST(path_clean(path_join(plan->workspace, setting->value))));
-}
-
 struct strings plan_idle_paths(const struct plan *plan)
 {
     static const enum key keys[] = {KEY_ALLOW_WRITE, KEY_ALLOW_READ, KEY_HIDE, KEY_PROTECT};
