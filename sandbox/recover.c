@@ -14,6 +14,7 @@
 #include "policy/plan/guarded.h"
 #include "sandbox/loop.h"
 #include "sandbox/root/root.h"
+#include "sandbox/sweep.h"
 #include "sandbox/watch.h"
 
 /* By then a run has inotify, and a short one is over without a second walk of its tree. */
@@ -111,7 +112,7 @@ static int repair_all(void)
         if ((has_fallen(row) || is_stale(row)) && repair(watch.sandbox->plan, row) < 0)
             return -1;
     }
-    return 0;
+    return sweep_entries(watch.sandbox->plan, &watch.client);
 }
 
 static int by_name(const void *name, const void *item)
@@ -121,7 +122,8 @@ static int by_name(const void *name, const void *item)
 
 static bool concerns_no_row(const char *name)
 {
-    return !bsearch(name, watch.names.at, watch.names.count, sizeof *watch.names.at, by_name);
+    return !bsearch(name, watch.names.at, watch.names.count, sizeof *watch.names.at, by_name) &&
+           !sweep_concerns(watch.sandbox->plan, name);
 }
 
 static void look(struct watch_client *client)
@@ -230,6 +232,9 @@ static void end_sandbox(void *context)
 {
     (void)context;
     kill(watch.sandbox->init, SIGKILL);
+    /* The supervisor may stay stopped, so free the names that the dying run took last. */
+    usleep(WATCH_POLL_MS * 1000);
+    sweep_entries(watch.sandbox->plan, NULL);
     _exit(1);
 }
 

@@ -102,11 +102,12 @@ static void check_binaries(const struct subject *subject, struct notes *notes)
 static void check_entry_folder(const struct subject *subject, struct notes *notes,
                                const char *folder)
 {
-    struct strings names = entry_names();
+    struct strings names = entry_names(), swept = json_strings(subject->plan, "swept");
     vec_each (name, &names) {
         const char *path = path_join(folder, *name);
-        if (subject_can_change(subject, path) ||
-            (!is_mount_point(path) && !on_read_only_mount(folder)))
+        /* The launcher renames what takes a swept name, so that one must only be free. */
+        if (!strings_has(&swept, path) && (subject_can_change(subject, path) ||
+                                           (!is_mount_point(path) && !on_read_only_mount(folder))))
             note(notes->broken, "%s can be replaced, and is ahead of the wrapper", path);
         else if (is_program(path) &&
                  !str_eq(file_identity(AT_FDCWD, path),
@@ -136,6 +137,9 @@ static struct strings planned_entry_folders(const struct subject *subject)
     vec_each (row, &subject->rows)
         if (str_eq(row->why, ENTRY_GUARD_WHY) && str_eq(path_name(row->path), "claude-sandbox"))
             strings_add_once(&folders, path_parent(row->path));
+    struct strings swept = json_strings(subject->plan, "swept");
+    vec_each (path, &swept)
+        strings_add_once(&folders, path_parent(*path));
     return folders;
 }
 

@@ -71,6 +71,7 @@ cJSON *plan_json(const struct plan *plan)
     json_add_strings(json, "files", &plan->config->files);
     add_settings(cJSON_AddArrayToObject(json, "settings"), plan->config);
     cJSON_AddItemToObject(json, "network", net_json(plan->net));
+    json_add_strings(json, "swept", &plan->swept);
     json_add_strings(json, "notices", &plan->notices);
     add_namespaces(cJSON_AddObjectToObject(json, "launcher_namespaces"));
     return json;

@@ -1,6 +1,5 @@
 #include "policy/plan/locks.h"
 
-#include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/keys.h"
 #include "policy/plan/guarded.h"
@@ -98,10 +97,8 @@ void plan_lock_sockets(struct plan *plan)
 {
     const struct config *config = plan->config;
     const char *lock = config->locked_at[KEY_SSH_AGENT];
-    const char *agent = env_get(&plan->host->env, "SSH_AUTH_SOCK");
-    agent = lock && agent ? canonical_path(path_join(plan->host->cwd, agent)) : NULL;
-    if (agent && !is_folder(agent) && !config_on(config, KEY_SSH_AGENT) &&
-        !is_allowed(config, lock, agent, false, 0))
+    const char *agent = lock && !config_on(config, KEY_SSH_AGENT) ? ssh_agent_socket(plan) : NULL;
+    if (agent && !is_allowed(config, lock, agent, false, 0))
         plan_guard(plan, MOUNT_HIDE, agent, strf("ssh-agent is locked at %s", lock));
 
     lock = config->locked_at[KEY_ALLOW_SOCKET];

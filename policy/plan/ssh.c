@@ -98,6 +98,48 @@ static bool looks_like_agent(const struct plan *plan, const char *socket)
            (strstr(path_name(socket), "ssh") || strstr(path_name(socket), "agent"));
 }
 
+/* The sockets that IdentityAgent lines name, in the order in which ssh reads them. */
+static void add_named_agents(const struct plan *plan, const char *path, int depth,
+                             struct strings *sockets)
+{
+    bool trusted = !links_writable_root(plan->links, links_resolve(plan->links, path).path);
+    const char *text = trusted && depth < INCLUDE_DEPTH_MAX ? plan_read(plan, path) : NULL;
+    struct strings lines = str_split(text ? text : "", "\r\n");
+    vec_each (line, &lines) {
+        struct strings files = included_by(plan, *line, path_join(plan->host->home, ".ssh"));
+        vec_each (file, &files)
+            add_named_agents(plan, *file, depth + 1, sockets);
+        const char *value = *line + strspn(*line, " \t");
+        if (strncasecmp(value, "identityagent", 13) != 0)
+            continue;
+        value += 13 + strspn(value + 13, " \t=");
+        value = *value == '"' ? str_slice(value + 1, strcspn(value + 1, "\""))
+                              : str_slice(value, strcspn(value, " \t"));
+        if (*value == '$') {
+            const char *name = value + strspn(value, "${"), *rest = name + strcspn(name, "}");
+            const char *start = env_get(&plan->host->env, str_slice(name, (size_t)(rest - name)));
+            value = strf("%s%s", start ? start : "", rest + (*rest == '}'));
+        }
+        value =
+            expand_home(str_after(value, "%d/") ? strf("~%s", value + 2) : value, plan->host->home);
+        if (*value == '/')
+            vec_push(sockets, value);
+    }
+}
+
+const char *ssh_agent_socket(const struct plan *plan)
+{
+    const char *given = env_get(&plan->host->env, "SSH_AUTH_SOCK");
+    struct strings sockets = strings_from(LIST(path_join(plan->host->cwd, given ? given : "")));
+    add_named_agents(plan, path_join(plan->host->home, ".ssh/config"), 0, &sockets);
+    vec_each (socket, &sockets) {
+        struct resolved real = links_resolve(plan->links, *socket);
+        if (S_ISSOCK(real.mode) && !real.suspect)
+            return real.path;
+    }
+    return NULL;
+}
+
 int plan_ssh(struct plan *plan)
 {
     if (plan->host->uid != 0)
@@ -106,24 +148,22 @@ int plan_ssh(struct plan *plan)
         return 0;
 
     const char *why = setting_why(KEY_SSH_AGENT, config_last(plan->config, KEY_SSH_AGENT));
-    const char *socket = env_get(&plan->host->env, "SSH_AUTH_SOCK");
-    struct resolved real =
-        links_resolve(plan->links, path_join(plan->host->cwd, socket ? socket : ""));
-    if (!S_ISSOCK(real.mode) || real.suspect) {
+    const char *socket = ssh_agent_socket(plan);
+    if (!socket) {
         plan_notice(plan,
                     "%s: SSH_AUTH_SOCK names no running agent; start one with: eval $(ssh-agent)",
                     why);
         return 0;
     }
-    const char *lock = plan_lock_against(plan, real.path, false);
-    if (!lock && plan->config->locked_at[KEY_ALLOW_SOCKET] && !looks_like_agent(plan, real.path))
+    const char *lock = plan_lock_against(plan, socket, false);
+    if (!lock && plan->config->locked_at[KEY_ALLOW_SOCKET] && !looks_like_agent(plan, socket))
         lock = strf("it does not look like an ssh agent of yours, and allow-socket is locked at %s",
                     plan->config->locked_at[KEY_ALLOW_SOCKET]);
     if (lock) {
-        plan_notice(plan, "%s: %s is not shown: %s", why, real.path, lock);
+        plan_notice(plan, "%s: %s is not shown: %s", why, socket, lock);
         return 0;
     }
-    plan_add(plan, (struct mount){MOUNT_READ, AGENT_SOCKET, real.path, .why = why});
+    plan_add(plan, (struct mount){MOUNT_READ, AGENT_SOCKET, socket, .why = why});
     env_set(&plan->env, "SSH_AUTH_SOCK", AGENT_SOCKET);
     copy_public_files(plan, why);
     return 0;
