@@ -79,7 +79,6 @@ struct plan {
     bool workspace_read_only;
     bool nested_namespaces;
     struct mounts mounts;     /* a parent before its children */
-    bool sorted;              /* the rows are in that order already */
     struct row_index *index;  /* of the rows by path; plan_add keeps it */
     struct strings notices;   /* said before the start; none on an uneventful run */
     struct links *links;      /* policy/links.h */
