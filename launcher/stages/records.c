@@ -9,6 +9,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/links.h"
+#include "policy/snapshot.h"
 
 static int activity = -1;
 
@@ -37,6 +38,14 @@ static int lock_activity(int command, short type)
     return TEMP_FAILURE_RETRY(fcntl(activity, command, &(struct flock){.l_type = type}));
 }
 
+/* For `clean`, which finds only the folder. Without it the workspace is merely not named. */
+static void name_workspace(int folder, const char *workspace)
+{
+    AUTO_CLOSE int fd = open_exact(folder, WORKSPACE_NAME_FILE, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (fd >= 0 && write_all(fd, workspace, strlen(workspace)) < 0)
+        unlinkat(folder, WORKSPACE_NAME_FILE, 0);
+}
+
 static int open_records(struct run *run, const char *state)
 {
     if ((run->state = make_folders(AT_FDCWD, state, 0700)) < 0)
@@ -45,6 +54,7 @@ static int open_records(struct run *run, const char *state)
     if (workspace < 0 || (run->plan->links->changed && save_ledger(run) < 0) ||
         (activity = open_exact(run->state, LINKS_ACTIVITY, O_RDWR | O_CREAT, 0600)) < 0)
         return -1;
+    name_workspace(workspace, run->plan->workspace);
     if (lock_activity(F_OFD_SETLKW, F_RDLCK) < 0 || ftruncate(activity, 1) < 0)
         return fail_errno("cannot write " LINKS_ACTIVITY);
     return 0;

@@ -1,0 +1,170 @@
+#include "sandbox/warden/snapshot/compare.h"
+
+#include "policy/base/path.h"
+#include "sandbox/warden/snapshot/scan.h"
+
+struct side {
+    const struct snapshot *snapshot;
+    struct pairs items; /* of one folder; name: "MODE ID" */
+};
+
+struct comparison {
+    struct store *store;
+    const struct snapshot *old, *new;
+    struct pairs listed; /* paths that differ in `modes` or `skipped`, and the folders above */
+    struct path_changes *changes;
+};
+
+static int read_side(struct store *store, const char *item, struct side *side)
+{
+    struct oid id;
+    struct buffer rest;
+    if (!item || !oid_parse(str_after(item, "40000 "), &id))
+        return 0;
+    if (store_read(store, "tree", id, &rest) < 0)
+        return -1;
+    for (struct tree_item next; tree_next(&rest, &next);) {
+        /* A borrowed tree is the repository's, and git itself does not check these on reading. */
+        if (!*next.name || strchr(next.name, '/') || str_eq(next.name, ".") ||
+            str_eq(next.name, ".."))
+            return fail("it holds the name '%s'", next.name);
+        vec_push(&side->items, {next.name, strf("%o %s", next.mode, oid_text(next.id))});
+    }
+    pairs_sort(&side->items);
+    return 0;
+}
+
+static struct version version_of(const struct snapshot *snapshot, const char *item,
+                                 const char *path)
+{
+    const char *skipped = pairs_get(&snapshot->skipped, path);
+    struct version version = {0};
+    if (skipped)
+        version.skipped = str_slice(skipped, strcspn(skipped, ":"));
+    if (skipped || !item)
+        return version;
+    unsigned mode = (unsigned)strtoul(item, NULL, 8);
+    const char *own = pairs_get(&snapshot->modes, path);
+    version.mode = (mode & S_IFMT) |
+                   (own ? (unsigned)strtoul(own, NULL, 8) : snapshot_usual_mode(snapshot, mode));
+    if (!S_ISDIR(mode))
+        oid_parse(strchr(item, ' ') + 1, &version.id);
+    return version;
+}
+
+/* The names in a folder that may lead to a change. */
+static struct strings names_to_compare(const struct comparison *comparison, const char *folder,
+                                       const struct side *old, const struct side *new)
+{
+    struct strings names = pairs_differing(&old->items, &new->items), unique = {0};
+    const char *listed = pairs_get(&comparison->listed, folder);
+    struct strings more = str_split(listed ? listed : "", "/");
+    vec_each (name, &more)
+        vec_push(&names, *name);
+    strings_sort(&names);
+    vec_each (name, &names)
+        if (name == names.at || !str_eq(*name, name[-1]))
+            vec_push(&unique, *name);
+    return unique;
+}
+
+static int compare_folder(struct comparison *comparison, const char *folder, const char *old_item,
+                          const char *new_item)
+{
+    struct side old = {.snapshot = comparison->old}, new = {.snapshot = comparison->new};
+    if (read_side(comparison->store, old_item, &old) < 0 ||
+        read_side(comparison->store, new_item, &new) < 0)
+        return fail("cannot read the snapshot of %s/: %s", *folder ? folder : ".", failure());
+    struct strings names = names_to_compare(comparison, folder, &old, &new);
+    vec_each (name, &names) {
+        const char *path = scan_join(folder, *name);
+        const char *was = pairs_get(&old.items, *name), *is = pairs_get(&new.items, *name);
+        struct path_change change = {path, version_of(old.snapshot, was, path),
+                                     version_of(new.snapshot, is, path)};
+        if (change.old.mode != change.new.mode || !oid_equal(change.old.id, change.new.id) ||
+            !str_eq(pairs_get(&old.snapshot->skipped, path),
+                    pairs_get(&new.snapshot->skipped, path)))
+            vec_push(comparison->changes, change);
+        if (!change.old.skipped && !change.new.skipped &&
+            (S_ISDIR(change.old.mode) || S_ISDIR(change.new.mode)) &&
+            compare_folder(comparison, path, was, is) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* For each folder, the names in it that lead to one of the paths, joined by slashes. */
+static struct pairs names_by_folder(const struct strings *paths)
+{
+    struct pairs steps = {0}, folders = {0};
+    vec_each (each, paths)
+        for (const char *path = *each; *path;) {
+            const char *name = path_name(path);
+            path = name == path ? "" : path_parent(path);
+            vec_push(&steps, {path, name});
+        }
+    pairs_sort(&steps);
+    struct buffer names = {0};
+    vec_each (step, &steps) {
+        buffer_addf(&names, "%s/", step->value);
+        if (str_eq(step->key, step[1].key))
+            continue;
+        vec_push(&folders, {step->key, names.at});
+        names = (struct buffer){0};
+    }
+    return folders;
+}
+
+int compare_files(struct store *store, const struct snapshot *old, const struct snapshot *new,
+                  struct path_changes *changes)
+{
+    struct strings paths = pairs_differing(&old->modes, &new->modes),
+                   skipped = pairs_differing(&old->skipped, &new->skipped);
+    vec_each (path, &skipped)
+        vec_push(&paths, *path);
+    *changes = (struct path_changes){0};
+    if (!paths.count && oid_equal(old->tree, new->tree))
+        return 0;
+    struct comparison comparison = {store, old, new, names_by_folder(&paths), changes};
+    return compare_folder(&comparison, "", strf("40000 %s", oid_text(old->tree)),
+                          strf("40000 %s", oid_text(new->tree)));
+}
+
+static int by_path(const void *path, const void *change)
+{
+    return path_compare(path, ((const struct path_change *)change)->path);
+}
+
+const struct path_change *change_at(const struct path_changes *changes, const char *path)
+{
+    return changes->count ? bsearch(path, changes->at, changes->count, sizeof *changes->at, by_path)
+                          : NULL;
+}
+
+bool version_exists(const struct version *version)
+{
+    return version->mode || version->skipped;
+}
+
+const char *change_word(const struct path_change *change)
+{
+    return !version_exists(&change->old)  ? "added"
+           : version_exists(&change->new) ? "changed"
+                                          : "removed";
+}
+
+size_t git_folder_length(const char *path)
+{
+    for (const char *at = path; (at = strstr(at, ".git")); at++)
+        if ((at == path || at[-1] == '/') && (!at[4] || at[4] == '/'))
+            return (size_t)(at - path) + 4;
+    return 0;
+}
+
+bool path_selected(const char *path, const struct strings *paths)
+{
+    vec_each (selected, paths)
+        if (!**selected || path_within(path, *selected))
+            return true;
+    return !paths->count;
+}

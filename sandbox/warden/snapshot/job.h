@@ -1,0 +1,13 @@
+/* The warden's jobs on snapshots. Each input has "store", "workspace" and "state".
+ * launcher/stages/snapshot/job.c writes them. */
+#pragma once
+
+#include "sandbox/warden/jobs.h"
+#include "sandbox/warden/snapshot/history.h"
+
+/* Opens and locks the store that the input names. */
+int snapshot_job_store(struct store *store, const cJSON *input);
+
+/* The input's "action" says what to do; the table is in job.c. Those of the commands answer with
+ * the text to print, and then one digit: the command's exit status. */
+warden_handler snapshot_job;

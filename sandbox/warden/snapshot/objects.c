@@ -1,0 +1,211 @@
+#include "sandbox/warden/snapshot/objects.h"
+
+#include <errno.h>
+#include <search.h>
+#include <sha1.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+
+enum { HEADER_MAX = 32, DISK_BLOCK = 4096 };
+
+#define DRAFT "objects/draft"
+
+bool oid_equal(struct oid a, struct oid b)
+{
+    return !memcmp(a.bytes, b.bytes, OID_SIZE);
+}
+
+int oid_compare(const void *a, const void *b)
+{
+    return memcmp(a, b, OID_SIZE);
+}
+
+static const char digits[] = "0123456789abcdef";
+
+const char *oid_text(struct oid id)
+{
+    char *text = arena_alloc(OID_DIGITS + 1);
+    for (size_t i = 0; i < OID_DIGITS; i++)
+        text[i] = digits[id.bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    return text;
+}
+
+bool oid_parse(const char *text, struct oid *id)
+{
+    *id = (struct oid){0};
+    if (!text || strspn(text, digits) != OID_DIGITS)
+        return false;
+    for (size_t i = 0; i < OID_DIGITS; i++) {
+        int value = text[i] <= '9' ? text[i] - '0' : text[i] - 'a' + 10;
+        id->bytes[i / 2] |= (unsigned char)(value << (i % 2 ? 0 : 4));
+    }
+    return true;
+}
+
+int objects_open(struct objects *objects, const char *path)
+{
+    *objects = (struct objects){path, .dir = -1};
+    AUTO_CLOSE int made = make_folders(AT_FDCWD, path_join(path, "objects"), 0700);
+    if (made < 0 || (objects->dir = open_exact(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0)) < 0)
+        return -1;
+    return flock(objects->dir, LOCK_EX) < 0 ? fail_errno("cannot lock %s", path) : 0;
+}
+
+/* Its size includes the NUL. */
+static size_t make_header(char header[HEADER_MAX], const char *type, size_t size)
+{
+    return (size_t)snprintf(header, HEADER_MAX, "%s %zu", type, size) + 1;
+}
+
+struct oid object_id(const char *type, const void *bytes, size_t size)
+{
+    char header[HEADER_MAX];
+    struct oid id;
+    SHA1_CTX context;
+    SHA1Init(&context);
+    SHA1Update(&context, (const uint8_t *)header, make_header(header, type, size));
+    SHA1Update(&context, bytes, size);
+    SHA1Final(id.bytes, &context);
+    return id;
+}
+
+static const char *object_path(struct oid id)
+{
+    const char *text = oid_text(id);
+    return strf("objects/%.2s/%s", text, text + 2);
+}
+
+bool object_exists(const struct objects *objects, struct oid id)
+{
+    ARENA_SCOPE;
+    struct stat status;
+    /* Objects are not synced, so a power cut can leave an empty one. */
+    return fstatat(objects->dir, object_path(id), &status, 0) == 0 && status.st_size > 0;
+}
+
+int object_write(struct objects *objects, const char *type, struct oid id, const void *bytes,
+                 size_t size)
+{
+    if (object_exists(objects, id))
+        return 0;
+    ARENA_SCOPE;
+    char *plain = arena_alloc(HEADER_MAX + size);
+    size_t header_size = make_header(plain, type, size);
+    if (size)
+        memcpy(plain + header_size, bytes, size);
+    uLongf packed_size = compressBound(header_size + size);
+    Bytef *packed = arena_alloc(packed_size);
+    if (compress2(packed, &packed_size, (Bytef *)plain, header_size + size, Z_BEST_SPEED) != Z_OK)
+        return fail("out of memory");
+
+    const char *path = object_path(id);
+    AUTO_CLOSE int folder = make_folders(objects->dir, path_parent(path), 0700);
+    AUTO_CLOSE int fd =
+        folder < 0 ? -1 : open_exact(objects->dir, DRAFT, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    if (fd < 0 || write_all(fd, packed, packed_size) < 0 ||
+        renameat(objects->dir, DRAFT, folder, path_name(path)) < 0) {
+        failure_set_errno("cannot write to %s", objects->path);
+        unlinkat(objects->dir, DRAFT, 0);
+        return -1;
+    }
+    objects->added += (packed_size / DISK_BLOCK + 1) * DISK_BLOCK;
+    return 0;
+}
+
+static bool unpack(const struct buffer *packed, const char *type, struct buffer *bytes)
+{
+    char header[HEADER_MAX + 1] = {0};
+    uLongf size = HEADER_MAX;
+    (void)uncompress((Bytef *)header, &size, (const Bytef *)packed->at, packed->count);
+    const char *number = str_after(header, strf("%s ", type));
+    uint64_t count = 0;
+    if (!number || !str_number(number, OBJECT_MAX, &count))
+        return false;
+    size = strlen(header) + 1 + count;
+    char *plain = arena_alloc(size + 1);
+    *bytes = (struct buffer){plain + size - count, count, count};
+    return uncompress((Bytef *)plain, &size, (const Bytef *)packed->at, packed->count) == Z_OK;
+}
+
+int object_read(const struct objects *objects, const char *type, struct oid id,
+                struct buffer *bytes)
+{
+    struct buffer packed = {0};
+    if (!(packed.at = read_file_exact(objects->dir, object_path(id), SIZE_MAX, &packed.count)))
+        return errno == ENOENT ? fail("its stored copy is missing") : -1;
+    if (unpack(&packed, type, bytes) && oid_equal(object_id(type, bytes->at, bytes->count), id))
+        return 0;
+    unlinkat(objects->dir, STAT_CACHE, 0);
+    unlinkat(objects->dir, object_path(id), 0);
+    errno = EBADMSG;
+    return fail("its stored copy is damaged");
+}
+
+bool tree_next(struct buffer *rest, struct tree_item *item)
+{
+    const char *end = rest->count ? memchr(rest->at, '\0', rest->count) : NULL;
+    const char *space = end ? strchr(rest->at, ' ') : NULL;
+    size_t size = end ? (size_t)(end - rest->at) + 1 + OID_SIZE : 0;
+    if (!space || size > rest->count)
+        return false;
+    *item = (struct tree_item){(unsigned)strtoul(rest->at, NULL, 8), .name = space + 1};
+    memcpy(item->id.bytes, end + 1, OID_SIZE);
+    rest->at += size;
+    rest->count -= size;
+    return true;
+}
+
+/* Adds an id to a tsearch tree. True if it is new there. */
+static bool mark(void **marked, struct oid id)
+{
+    return !tfind(&id, marked, oid_compare) &&
+           tsearch(memcpy(xcalloc(1, sizeof id), &id, sizeof id), marked, oid_compare);
+}
+
+/* A tree that is not in the store is borrowed from a repository, and so is all below it. */
+static int mark_tree(const struct objects *objects, void **marked, struct oid id)
+{
+    ARENA_SCOPE;
+    struct buffer rest;
+    if (!mark(marked, id))
+        return 0;
+    if (object_read(objects, "tree", id, &rest) < 0)
+        return errno == ENOENT || errno == EBADMSG ? 0 : -1;
+    for (struct tree_item item; tree_next(&rest, &item);) {
+        if (!S_ISDIR(item.mode))
+            mark(marked, item.id);
+        else if (mark_tree(objects, marked, item.id) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int objects_sweep(const struct objects *objects, const struct oids *blobs, const struct oids *trees)
+{
+    void *marked = NULL;
+    int result = 0;
+    vec_each (tree, trees)
+        result = result < 0 ? result : mark_tree(objects, &marked, *tree);
+    vec_each (blob, blobs)
+        mark(&marked, *blob);
+    for (unsigned first = 0; result == 0 && first < 256; first++) {
+        ARENA_SCOPE;
+        const char *folder = strf("objects/%02x", first);
+        struct strings names;
+        struct oid id;
+        if (list_folder(objects->dir, folder, &names) < 0)
+            continue;
+        vec_each (name, &names)
+            if (oid_parse(strf("%02x%s", first, *name), &id) && !tfind(&id, &marked, oid_compare))
+                unlinkat(objects->dir, object_path(id), 0);
+        unlinkat(objects->dir, folder, AT_REMOVEDIR);
+    }
+    tdestroy(marked, free);
+    return result;
+}

@@ -1,0 +1,58 @@
+/* A workspace's private store of loose git objects (SHA-1). What is read from it has been checked
+ * against its hash. Nothing here needs git itself. */
+#pragma once
+
+#include "policy/base/text.h"
+
+enum { OID_SIZE = 20, OID_DIGITS = 40, OBJECT_MAX = 100 << 20 };
+
+struct oid {
+    unsigned char bytes[OID_SIZE];
+};
+
+bool oid_equal(struct oid a, struct oid b);
+/* For qsort and bsearch, on anything that starts with an id. */
+int oid_compare(const void *a, const void *b);
+const char *oid_text(struct oid id);
+/* From the first 40 characters. */
+bool oid_parse(const char *text, struct oid *id);
+
+struct objects {
+    const char *path; /* of the store's folder */
+    int dir;          /* the same, locked */
+    uint64_t added;   /* disk space that this process has taken */
+};
+
+/* Waits for the store's lock, and holds it until the process ends. */
+int objects_open(struct objects *objects, const char *path);
+
+/* type is "blob" or "tree". */
+struct oid object_id(const char *type, const void *bytes, size_t size);
+bool object_exists(const struct objects *objects, struct oid id);
+
+/* The id must be object_id's. An object that is there already is left as it is. */
+int object_write(struct objects *objects, const char *type, struct oid id, const void *bytes,
+                 size_t size);
+
+/* Into the arena, with a final NUL. Fails with ENOENT if it is missing. A damaged object fails with
+ * EBADMSG and is removed, so that a later snapshot can store that content again. */
+int object_read(const struct objects *objects, const char *type, struct oid id,
+                struct buffer *bytes);
+
+/* One entry of a tree object. */
+struct tree_item {
+    unsigned mode;
+    const char *name;
+    struct oid id;
+};
+/* Takes the first entry off the bytes; false at their end. */
+bool tree_next(struct buffer *rest, struct tree_item *item);
+
+/* Removes every object that these blobs and trees do not lead to. */
+struct oids VEC(struct oid);
+int objects_sweep(const struct objects *objects, const struct oids *blobs,
+                  const struct oids *trees);
+
+/* The file of cache.h, in the store's folder. It vouches for objects, so it goes if one does.
+ */
+#define STAT_CACHE "stat-cache"

@@ -1,0 +1,214 @@
+#include "sandbox/warden/snapshot/repository.h"
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "sandbox/warden/confine.h"
+
+#define NO_WORK_TREE WARDEN_SCRATCH "/no-files"
+
+struct git_call repository_call(const struct repository *repo, const char *const *args)
+{
+    /* With no file to look at, git starts no filter. */
+    (void)mkdir(NO_WORK_TREE, 0500);
+    struct strings words = strings_from(LIST("-c", "core.hooksPath=/dev/null", "-c",
+                                             "core.fsmonitor=false", "-c", "log.showSignature=0"));
+    for (; *args; args++)
+        vec_push(&words, *args);
+    return (struct git_call){
+        .args = words.at,
+        .env = strings_from(LIST(strf("GIT_DIR=%s", repo->git_dir), "GIT_WORK_TREE=" NO_WORK_TREE)),
+        .cwd = NO_WORK_TREE,
+    };
+}
+
+static int run(const struct repository *repo, const char *const *args, struct buffer *output)
+{
+    struct git_call call = repository_call(repo, args);
+    int result = git_run(&call);
+    *output = call.output;
+    return result;
+}
+
+const char *repository_ask(const struct repository *repo, const char *const *args)
+{
+    struct buffer output;
+    if (run(repo, args, &output) < 0)
+        return NULL;
+    return str_slice(buffer_text(&output), strcspn(buffer_text(&output), "\n"));
+}
+
+/* From lines of "KEY VALUE". */
+static int read_pairs(const struct repository *repo, const char *const *args, struct pairs *pairs)
+{
+    struct buffer output;
+    if (run(repo, args, &output) < 0)
+        return -1;
+    struct strings lines = str_split(buffer_text(&output), "\n");
+    vec_each (line, &lines) {
+        const char *space = strchr(*line, ' ');
+        if (space)
+            vec_push(pairs, {str_slice(*line, (size_t)(space - *line)), space + 1});
+    }
+    pairs_sort(pairs);
+    return 0;
+}
+
+static int read_refs(struct repository *repo, bool shared_too)
+{
+    struct pairs all = {0};
+    if (read_pairs(repo,
+                   LIST("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads",
+                        "refs/tags", "refs/stash"),
+                   &all) < 0)
+        return -1;
+    const char *branch = repository_ask(repo, LIST("symbolic-ref", "-q", "HEAD"));
+    repo->commit = branch ? pairs_get(&all, branch)
+                          : repository_ask(repo, LIST("rev-parse", "--verify", "HEAD"));
+    if (!branch && !repo->commit)
+        return -1;
+    vec_push(&repo->refs, {"HEAD", branch ? branch : repo->commit});
+    if (!shared_too)
+        return 0;
+    vec_each (ref, &all)
+        if (!str_eq(ref->key, "refs/stash"))
+            vec_push(&repo->refs, *ref);
+    return pairs_get(&all, "refs/stash")
+               ? read_pairs(repo, LIST("log", "-g", "--format=%H %gs", "refs/stash", "--"),
+                            &repo->stashes)
+               : 0;
+}
+
+/* From `ls-files --stage -z`, which gives the stages of one path next to each other. */
+static int read_entries(const struct repository *repo, const char *which, struct pairs *entries)
+{
+    struct buffer output;
+    if (run(repo, LIST("ls-files", "-z", which), &output) < 0)
+        return -1;
+    struct strings lines = nul_split(&output);
+    vec_each (line, &lines) {
+        const char *entry = str_slice(*line, strcspn(*line, "\t"));
+        const char *path = *line + strlen(entry) + 1;
+        struct pair *last = entries->count ? &entries->at[entries->count - 1] : NULL;
+        if (last && str_eq(last->key, path))
+            last->value = strf("%s,%s", last->value, entry);
+        else
+            vec_push(entries, {path, entry});
+    }
+    return 0;
+}
+
+/* Only the difference from the commit, so that a clean index takes no space. */
+static int read_staged(struct repository *repo)
+{
+    struct buffer output;
+    if (!repo->commit)
+        return read_entries(repo, "--stage", &repo->staged);
+    if (run(repo,
+            LIST("diff-index", "--cached", "--raw", "-z", "--no-renames", "--no-abbrev",
+                 "--ignore-submodules=none", repo->commit, "--"),
+            &output) < 0)
+        return -1;
+    struct strings parts = nul_split(&output);
+    bool unmerged = false;
+    for (size_t i = 0; i + 1 < parts.count; i += 2) {
+        /* :OLD-MODE NEW-MODE OLD-OID NEW-OID STATUS */
+        struct strings words = str_split(parts.at[i], " ");
+        if (words.count != 5)
+            return fail("git diff-index gave an answer that was not expected");
+        if (*words.at[4] == 'U')
+            unmerged = true;
+        else
+            vec_push(&repo->staged,
+                     {parts.at[i + 1],
+                      *words.at[4] == 'D' ? "" : strf("%s %s 0", words.at[1], words.at[3])});
+    }
+    return unmerged ? read_entries(repo, "--unmerged", &repo->staged) : 0;
+}
+
+static const char *operation_in(const char *git_dir)
+{
+    static const struct pair signs[] = {
+        {"rebase-apply/applying", "am"},     {"rebase-apply", "rebase"},
+        {"rebase-merge", "rebase"},          {"MERGE_HEAD", "merge"},
+        {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
+    };
+    array_each (sign, signs)
+        if (file_exists(AT_FDCWD, path_join(git_dir, sign->key)))
+            return sign->value;
+    return NULL;
+}
+
+void repository_record(struct repository *repo, const struct repositories *all)
+{
+    bool first = true;
+    for (const struct repository *other = all->at; other < repo; other++)
+        first = first && !str_eq(other->common_dir, repo->common_dir);
+    if (read_refs(repo, first) < 0 || read_staged(repo) < 0)
+        *repo = (struct repository){repo->work_tree, repo->git_dir, repo->common_dir,
+                                    .error = strf("%s", failure())};
+    pairs_sort(&repo->staged);
+    repo->operation = operation_in(repo->git_dir);
+}
+
+bool repository_lends(const struct repository *repo)
+{
+    return repo->commit && strlen(repo->commit) == OID_DIGITS;
+}
+
+/* A blob that git cannot give is passed over: a rollback names its path if it is needed. */
+static int keep_blob(struct store *store, const struct repository *repo, struct batch *reader,
+                     const char *name, struct oid *copy)
+{
+    ARENA_SCOPE;
+    struct buffer bytes;
+    if (oid_parse(name, copy) && object_exists(&store->objects, *copy))
+        return 0;
+    if (!reader->answers &&
+        batch_start(reader, repository_call(repo, LIST("cat-file", "--batch"))) < 0)
+        return -1;
+    if (batch_object(reader, name, &bytes) < 0) {
+        batch_stop(reader);
+        return 0;
+    }
+    *copy = object_id("blob", bytes.at, bytes.count);
+    return object_write(&store->objects, "blob", *copy, bytes.at, bytes.count);
+}
+
+int repository_keep_staged(struct store *store, struct repository *repo)
+{
+    CLEANUP(batch_stop) struct batch reader = {0};
+    vec_each (path, &repo->staged) {
+        struct strings words = str_split(path->value, " ,");
+        for (size_t i = 0; i + 2 < words.count; i += 3) {
+            struct oid copy;
+            if (str_eq(words.at[i], "160000")) /* a submodule's commit */
+                continue;
+            if (keep_blob(store, repo, &reader, words.at[i + 1], &copy) < 0)
+                return -1;
+            vec_push(&repo->copies, {words.at[i + 1], oid_text(copy)});
+        }
+    }
+    pairs_sort(&repo->copies);
+    return 0;
+}
+
+int repository_index(const struct repository *repo, struct pairs *index)
+{
+    struct buffer output = {0};
+    if (repo->commit && run(repo, LIST("ls-tree", "-r", "-z", repo->commit), &output) < 0)
+        return -1;
+    *index = (struct pairs){0};
+    struct strings lines = nul_split(&output);
+    vec_each (line, &lines) {
+        /* MODE TYPE OID<tab>PATH */
+        size_t size = strcspn(*line, "\t");
+        struct strings words = str_split(str_slice(*line, size), " ");
+        if (words.count == 3 && !pairs_get(&repo->staged, *line + size + 1))
+            vec_push(index, {*line + size + 1, strf("%s %s 0", words.at[0], words.at[2])});
+    }
+    vec_each (entry, &repo->staged)
+        if (*entry->value)
+            vec_push(index, *entry);
+    pairs_sort(index);
+    return 0;
+}

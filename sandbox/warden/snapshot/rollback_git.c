@@ -1,0 +1,220 @@
+/* Puts back the branches, tags, HEAD, dropped stashes and index of one repository. */
+#include "policy/base/path.h"
+#include "sandbox/warden/snapshot/compare.h"
+#include "sandbox/warden/snapshot/diff.h"
+#include "sandbox/warden/snapshot/repository.h"
+#include "sandbox/warden/snapshot/rollback.h"
+
+#define REASON "claude-sandbox rollback"
+
+struct three {
+    struct rollback *rollback;
+    const struct repository *first, *last, *now;
+};
+
+static int change(const struct three *three, const char *const *args, struct buffer input)
+{
+    struct git_call call = repository_call(three->now, args);
+    call.input = input;
+    if (three->rollback->dry_run)
+        return 0;
+    return rollback_begin(three->rollback) < 0 ? -1 : git_run(&call);
+}
+
+/* The keys that the run changed, and that are not back as they were. */
+static struct strings to_put_back(const struct pairs *first, const struct pairs *last,
+                                  const struct pairs *now)
+{
+    struct strings by_run = pairs_differing(first, last), keys = {0};
+    vec_each (key, &by_run)
+        if (!str_eq(pairs_get(first, *key), pairs_get(now, *key)))
+            vec_push(&keys, *key);
+    return keys;
+}
+
+/* Branches are shared, so it may well have been the user, over there, who moved it. */
+static int check_not_in_use_elsewhere(const struct three *three, const char *ref)
+{
+    const char *line = repository_ask(
+        three->now, LIST("for-each-ref", "--format=%(refname) %(worktreepath)", ref));
+    const char *tree = line ? str_after(line, strf("%s ", ref)) : NULL;
+    if (!tree || !*tree)
+        return line ? 0 : -1;
+    /* HEAD may have been put back already. */
+    const struct snapshot *const moments[] = {&three->rollback->first, &three->rollback->now};
+    array_each (moment, moments)
+        vec_each (repo, &(*moment)->repositories)
+            if (str_eq(pairs_get(&repo->refs, "HEAD"), ref) &&
+                str_eq(repo->common_dir, three->now->common_dir))
+                return 0;
+    return fail("it is checked out in %s", tree);
+}
+
+/* Keeps a tip reachable, so that the rollback itself can be rolled back. */
+static int keep_tip(const struct three *three, const char *ref, const char *tip)
+{
+    if (!tip || strchr(tip, '/'))
+        return 0;
+    return change(three,
+                  LIST("update-ref", "--create-reflog", "-m", strf(REASON ": %s", ref),
+                       "refs/claude-sandbox/lost", tip),
+                  (struct buffer){0});
+}
+
+static int move_ref(const struct three *three, const char *ref, const char *wanted)
+{
+    const char *present = pairs_get(&three->now->refs, ref);
+    const struct buffer none = {0};
+    bool head = str_eq(ref, "HEAD");
+    if (!str_eq(present, pairs_get(&three->last->refs, ref)))
+        return fail("it was moved after the run");
+    if ((!head && check_not_in_use_elsewhere(three, ref) < 0) || keep_tip(three, ref, present) < 0)
+        return -1;
+    if (!wanted)
+        return change(three, LIST("update-ref", "--no-deref", "-d", ref, present), none);
+    if (strchr(wanted, '/'))
+        return change(three, LIST("symbolic-ref", "-m", REASON, ref, wanted), none);
+    const char *expected = head ? NULL : present ? present : "";
+    return change(three, LIST("update-ref", "--no-deref", "-m", REASON, ref, wanted, expected),
+                  none);
+}
+
+/* Deletions go first, since the branch a/b keeps the branch a from being made. */
+static void restore_refs(const struct three *three)
+{
+    struct rollback *rollback = three->rollback;
+    struct strings refs = to_put_back(&three->first->refs, &three->last->refs, &three->now->refs);
+    for (int deleting = 1; deleting >= 0; deleting--)
+        vec_each (ref, &refs) {
+            const char *wanted = pairs_get(&three->first->refs, *ref);
+            if (deleting != !wanted)
+                continue;
+            const char *name = diff_ref_name(rollback->store, three->now, *ref);
+            int result = move_ref(three, *ref, wanted);
+            rollback_report(rollback, result, wanted ? "restore" : "remove",
+                            wanted && result == 0 ? strf("%s to %s", name, diff_ref_value(wanted))
+                                                  : name);
+        }
+}
+
+/* A stash that the run added stays: it is in nobody's way. */
+static void restore_stashes(const struct three *three)
+{
+    vec_each (stash, &three->first->stashes) {
+        if (pairs_get(&three->last->stashes, stash->key) ||
+            pairs_get(&three->now->stashes, stash->key))
+            continue;
+        const char *message = *stash->value ? stash->value : REASON;
+        rollback_report(
+            three->rollback,
+            change(three,
+                   LIST("update-ref", "--create-reflog", "-m", message, "refs/stash", stash->key),
+                   (struct buffer){0}),
+            "restore",
+            diff_ref_name(three->rollback->store, three->now, strf("the stash '%s'", message)));
+    }
+}
+
+/* A blob that was only staged may have been pruned from the repository since. */
+static int return_blobs(const struct three *three, const struct strings *names)
+{
+    struct git_call check = repository_call(three->now, LIST("cat-file", "--batch-check"));
+    vec_each (name, names)
+        buffer_addf(&check.input, "%s\n", *name);
+    if (git_run(&check) < 0)
+        return -1;
+    struct strings answers = str_split(buffer_text(&check.output), "\n");
+    vec_each (answer, &answers) {
+        ARENA_SCOPE;
+        const char *name = str_slice(*answer, strcspn(*answer, " "));
+        struct oid copy;
+        struct buffer bytes;
+        if (!str_ends(*answer, " missing"))
+            continue;
+        /* In a partial clone, committed blobs are missing by design. */
+        if (oid_parse(pairs_get(&three->first->copies, name), &copy) &&
+            (object_read(&three->rollback->store->objects, "blob", copy, &bytes) < 0 ||
+             change(three, LIST("hash-object", "-w", "--no-filters", "--stdin"), bytes) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+static void add_line(struct buffer *lines, const char *line)
+{
+    buffer_add(lines, line, strlen(line) + 1);
+}
+
+/* As `update-index --index-info` reads it: each path is removed, then its stages are added. */
+static int write_entries(const struct three *three, const struct strings *paths,
+                         const struct pairs *wanted, const struct pairs *present)
+{
+    struct buffer removals = {0}, additions = {0};
+    struct strings blobs = {0};
+    vec_each (path, paths) {
+        const char *old = pairs_get(present, *path), *new = pairs_get(wanted, *path);
+        if (old)
+            add_line(&removals, strf("0 %s\t%s", str_split(old, " ").at[1], *path));
+        struct strings stages = str_split(new ? new : "", ",");
+        vec_each (stage, &stages) {
+            add_line(&additions, strf("%s\t%s", *stage, *path));
+            vec_push(&blobs, str_split(*stage, " ").at[1]);
+        }
+    }
+    buffer_add(&removals, additions.at, additions.count);
+    if (return_blobs(three, &blobs) < 0)
+        return -1;
+    return change(three, LIST("update-index", "-z", "--index-info"), removals);
+}
+
+static void restore_index(const struct three *three)
+{
+    struct rollback *rollback = three->rollback;
+    const char *name = diff_ref_name(rollback->store, three->now, "the index");
+    struct pairs first, last, now;
+    if (str_eq(three->first->commit, three->last->commit) &&
+        !pairs_differing(&three->first->staged, &three->last->staged).count)
+        return;
+    if (repository_index(three->first, &first) < 0 || repository_index(three->last, &last) < 0 ||
+        repository_index(three->now, &now) < 0) {
+        rollback_report(rollback, -1, "restore", name);
+        return;
+    }
+    struct strings candidates = to_put_back(&first, &last, &now), paths = {0};
+    vec_each (path, &candidates) {
+        const char *shown =
+            path_within(path_join(three->now->work_tree, *path), rollback->store->workspace);
+        if (rollback->paths->count && !(shown && path_selected(shown, rollback->paths)))
+            continue;
+        if (str_eq(pairs_get(&last, *path), pairs_get(&now, *path)))
+            vec_push(&paths, *path);
+        else
+            rollback_report(rollback, fail("it was staged after the run"), "restore",
+                            strf("%s in %s", *path, name));
+    }
+    if (paths.count)
+        rollback_report(
+            rollback, write_entries(three, &paths, &first, &now), "restore",
+            strf("%zu %s in %s", paths.count, paths.count > 1 ? "entries" : "entry", name));
+}
+
+void rollback_repository(struct rollback *rollback, const struct repository *first,
+                         const struct repository *last, const struct repository *now)
+{
+    const struct three three = {rollback, first, last, now};
+    const char *error = first->error ? first->error : last->error ? last->error : now->error;
+    if (error) {
+        rollback_report(rollback, fail("%s", error), "restore",
+                        diff_ref_name(rollback->store, now, "the branches and the index"));
+        return;
+    }
+    restore_index(&three);
+    if (rollback->paths->count)
+        return;
+    restore_refs(&three);
+    restore_stashes(&three);
+    if (now->operation && str_eq(now->operation, last->operation) && !first->operation)
+        rollback_report(rollback,
+                        fail("the run began it; end it with `git %s --quit`", now->operation), "",
+                        diff_ref_name(rollback->store, now, strf("the %s", now->operation)));
+}

@@ -1,0 +1,343 @@
+#include "sandbox/warden/snapshot/scan.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "sandbox/warden/snapshot/progress.h"
+#include "sandbox/warden/snapshot/repository.h"
+
+enum { ENTRIES_MAX = 500000, IGNORED_FILE_MAX = 1 << 20, PATH_LONG = 3000, DEPTH_MAX = 200 };
+#define BYTES_MAX (UINT64_C(2) << 30)
+
+struct scan {
+    struct store *store;
+    const struct snapshot *first;
+    struct snapshot *snapshot;
+    struct pairs committed; /* folder: its tree in the commit of its repository */
+    struct pairs wanted;    /* staged files, work trees, and the folders above them */
+    struct strings unseen;  /* git folders and our own state */
+    const char *top;        /* where the ignore rules begin: the workspace, or a folder above */
+    const char *excludes;   /* that repository's info/exclude, or null */
+    struct batch ignore;
+    uint64_t entries, bytes;
+};
+
+/* What the visit of one folder knows. Its two trees are read only when an entry is in doubt. */
+struct visit {
+    struct scanned_folder *folder;
+    struct visit *parent;
+    int fd, depth;
+    bool no_rules; /* nothing counts as ignored here */
+    bool first_read, commit_read;
+    struct pairs first, commit; /* name: id */
+};
+
+const char *scan_join(const char *folder, const char *name)
+{
+    return *folder ? strf("%s/%s", folder, name) : name;
+}
+
+void scan_skip(struct snapshot *snapshot, const char *path, const char *why,
+               const struct scanned_entry *entry)
+{
+    vec_push(&snapshot->skipped,
+             {path, S_ISDIR(entry->stamp.mode)
+                        ? strf("%s:", why)
+                        : strf("%s:%" PRIx64 "-%" PRIx64 ".%" PRIx64, why, entry->stamp.inode,
+                               entry->stamp.seconds, entry->stamp.nanoseconds)});
+}
+
+/* Null if it lies outside the workspace. */
+static const char *from_workspace(const struct scan *scan, const struct repository *repo,
+                                  const char *path)
+{
+    return path_within(path_join(repo->work_tree, path), scan->store->workspace);
+}
+
+/* A commit that git cannot read lends nothing, and its files are copied. */
+static void note_committed(struct scan *scan, const struct repository *repo)
+{
+    struct buffer output;
+    struct oid commit;
+    if (!oid_parse(repo->commit, &commit) || store_read(scan->store, "commit", commit, &output) < 0)
+        return;
+    const char *root = str_after(output.at, "tree "), *path = from_workspace(scan, repo, "");
+    if (!root ||
+        store_git(scan->store, LIST("ls-tree", "-r", "-d", "-z", repo->commit), &output) < 0)
+        return;
+    if (path)
+        vec_push(&scan->committed, {path, root});
+    struct strings lines = nul_split(&output);
+    vec_each (line, &lines) {
+        const char *id = str_after(*line, "040000 tree ");
+        if (id && (path = from_workspace(scan, repo, id + OID_DIGITS + 1)))
+            vec_push(&scan->committed, {path, id});
+    }
+}
+
+static void note_wanted(struct scan *scan, const char *path)
+{
+    for (; path && *path && !str_eq(path, "."); path = path_parent(path))
+        vec_push(&scan->wanted, {path, ""});
+}
+
+static void note_repositories(struct scan *scan)
+{
+    const struct repositories *repos = &scan->snapshot->repositories;
+    vec_each (repo, repos)
+        if (repository_lends(repo))
+            store_borrow(scan->store, repo->common_dir);
+    vec_each (repo, repos) {
+        note_committed(scan, repo);
+        note_wanted(scan, from_workspace(scan, repo, ""));
+        vec_each (entry, &repo->staged)
+            note_wanted(scan, from_workspace(scan, repo, entry->key));
+        const char *own = path_within(repo->common_dir, scan->store->workspace);
+        if (own)
+            strings_add_once(&scan->unseen, own);
+        if (!scan->excludes && path_within(scan->store->workspace, repo->work_tree)) {
+            scan->top = repo->work_tree;
+            scan->excludes = path_join(repo->common_dir, "info/exclude");
+        }
+    }
+    pairs_sort(&scan->committed);
+    pairs_sort(&scan->wanted);
+}
+
+/* The pattern that ignores a path, or "". If git fails, nothing is ignored: more gets recorded. */
+static const char *ignoring_pattern(struct scan *scan, const char *path)
+{
+    if (!scan->ignore.answers) {
+        struct git_call call = {
+            LIST("-c", strf("core.excludesFile=%s", scan->excludes ? scan->excludes : "/dev/null"),
+                 "check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching"),
+            strings_from(LIST("GIT_LITERAL_PATHSPECS=0", "GIT_FLUSH=1")), .cwd = scan->top};
+        if (store_prepare_call(scan->store, &call) < 0 || batch_start(&scan->ignore, call) < 0)
+            return "";
+    }
+    const char *fields[4] = {0}; /* file, line, pattern, path */
+    bool answered = batch_ask(&scan->ignore, path_join(scan->store->workspace, path), '\0') == 0;
+    array_each (field, fields)
+        answered = answered && (*field = batch_field(&scan->ignore, '\0'));
+    if (!answered)
+        batch_stop(&scan->ignore);
+    return answered && *fields[2] != '!' ? fields[2] : "";
+}
+
+static struct pairs read_tree(struct scan *scan, struct oid id)
+{
+    struct pairs names = {0};
+    struct buffer rest;
+    if (store_read(scan->store, "tree", id, &rest) == 0)
+        for (struct tree_item item; tree_next(&rest, &item);)
+            vec_push(&names, {item.name, S_ISDIR(item.mode) ? oid_text(item.id) : ""});
+    pairs_sort(&names);
+    return names;
+}
+
+/* What the run's first snapshot has under this name in the folder: a tree's id, "" or null. */
+static const char *in_first(struct scan *scan, struct visit *visit, const char *name)
+{
+    if (scan->first && !visit->first_read) {
+        struct oid id = scan->first->tree;
+        if (!visit->parent ||
+            oid_parse(in_first(scan, visit->parent, path_name(visit->folder->path)), &id))
+            visit->first = read_tree(scan, id);
+        visit->first_read = true;
+    }
+    return pairs_get(&visit->first, name);
+}
+
+static bool in_commit(struct scan *scan, struct visit *visit, const char *name)
+{
+    if (visit->folder->committed && !visit->commit_read)
+        visit->commit = read_tree(scan, visit->folder->commit_tree);
+    visit->commit_read = true;
+    return pairs_get(&visit->commit, name) != NULL;
+}
+
+/* Git would wait for ever on a FIFO, and hold a huge file in memory. */
+static bool has_unusable_rules(int dir, const char *path)
+{
+    struct stat status;
+    return fstatat(dir, path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           (!S_ISREG(status.st_mode) || status.st_size > IGNORED_FILE_MAX);
+}
+
+static bool is_ignored_folder(struct scan *scan, struct visit *visit, const char *path)
+{
+    const char *name = path_name(path);
+    const char *before = scan->first ? pairs_get(&scan->first->skipped, path) : NULL;
+    if (before && str_after(before, SKIPPED_IGNORED))
+        return true;
+    if (visit->no_rules || str_eq(name, ".git") || pairs_get(&scan->committed, path) ||
+        pairs_get(&scan->wanted, path) || in_first(scan, visit, name))
+        return false;
+    /* Virtual environments and tools' caches ignore themselves from within. */
+    const char *rules = strf("%s/.gitignore", name);
+    return *ignoring_pattern(scan, path) ||
+           (file_exists(visit->fd, rules) && !has_unusable_rules(visit->fd, rules) &&
+            str_eq(ignoring_pattern(scan, strf("%s/.gitignore", path)), "*"));
+}
+
+static bool is_large_and_ignored(struct scan *scan, struct visit *visit,
+                                 const struct scanned_entry *file)
+{
+    if (file->stamp.size <= IGNORED_FILE_MAX || visit->no_rules)
+        return false;
+    const char *path = scan_join(visit->folder->path, file->name);
+    return !in_commit(scan, visit, file->name) && !pairs_get(&scan->wanted, path) &&
+           !in_first(scan, visit, file->name) && *ignoring_pattern(scan, path);
+}
+
+/* After a run the limits are twice as high, and past them only what was there before is recorded:
+ * a run that fills the workspace must not take its own rollback away. */
+static bool is_past(const struct scan *scan, uint64_t factor)
+{
+    return scan->entries > factor * ENTRIES_MAX || scan->bytes > factor * BYTES_MAX;
+}
+
+/* Null if it is to be recorded. */
+static const char *reason_to_skip(struct scan *scan, struct visit *visit,
+                                  const struct scanned_entry *entry)
+{
+    uint64_t mode = entry->stamp.mode;
+    if (!S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode))
+        return "socket, FIFO or device";
+    if (S_ISREG(mode) && entry->stamp.size > OBJECT_MAX)
+        return "over 100 MiB";
+    if (S_ISREG(mode) && is_large_and_ignored(scan, visit, entry))
+        return "ignored and over 1 MiB";
+    if (!S_ISDIR(mode) && scan->snapshot->until &&
+        (int64_t)entry->stamp.seconds > scan->snapshot->until)
+        return SKIPPED_LATE;
+    if (S_ISDIR(mode)) {
+        const char *path = scan_join(visit->folder->path, entry->name);
+        if (visit->depth >= DEPTH_MAX || strlen(path) > PATH_LONG)
+            return "too deep";
+        if (is_ignored_folder(scan, visit, path))
+            return SKIPPED_IGNORED;
+    }
+    return is_past(scan, 2) && !in_first(scan, visit, entry->name) ? "past the size limit" : NULL;
+}
+
+static int list_entries(struct scan *scan, struct visit *visit)
+{
+    static _Alignas(struct dirent64) char records[32768];
+    ssize_t size;
+    while ((size = getdents64(visit->fd, records, sizeof records)) > 0) {
+        const struct dirent64 *record;
+        for (ssize_t at = 0; at < size; at += record->d_reclen) {
+            record = (const struct dirent64 *)(records + at);
+            const char *name = record->d_name;
+            struct stat status;
+            if (str_eq(name, ".") || str_eq(name, ".."))
+                continue;
+            if (fstatat(visit->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+                if (errno == ENOENT)
+                    continue;
+                return -1;
+            }
+            vec_push(
+                &visit->folder->entries,
+                {str_slice(name, strlen(name)),
+                 .stamp = {status.st_mode, status.st_ino, (uint64_t)status.st_size,
+                           (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec}});
+            if (++scan->entries > (scan->first ? 4 : 1) * (uint64_t)ENTRIES_MAX)
+                return 0;
+            progress_count();
+        }
+    }
+    return (int)size;
+}
+
+static int check_limits(const struct scan *scan)
+{
+    if (scan->first ? scan->entries <= 4 * (uint64_t)ENTRIES_MAX : !is_past(scan, 1))
+        return 0;
+    errno = E2BIG;
+    return fail("the workspace has more than %s outside its ignored folders",
+                scan->entries > ENTRIES_MAX ? "500,000 files" : "2 GiB");
+}
+
+static int visit_folder(struct scan *scan, struct visit *visit);
+
+/* Leaves entry->folder null if the folder cannot be listed. */
+static int descend(struct scan *scan, struct visit *parent, struct scanned_entry *entry)
+{
+    AUTO_CLOSE int fd = open_exact(parent->fd, entry->name, O_RDONLY | O_DIRECTORY, 0);
+    struct visit visit = {arena_alloc(sizeof *visit.folder), parent, fd, parent->depth + 1,
+                          .no_rules = parent->no_rules || str_eq(entry->name, ".git")};
+    visit.folder->path = scan_join(parent->folder->path, entry->name);
+    if (fd < 0 || list_entries(scan, &visit) < 0)
+        return errno == EMFILE ? -1 : 0;
+    entry->folder = visit.folder;
+    return visit_folder(scan, &visit);
+}
+
+static bool is_unseen(const struct scan *scan, const struct visit *visit,
+                      const struct scanned_entry *entry)
+{
+    return S_ISDIR(entry->stamp.mode) &&
+           strings_has(&scan->unseen, scan_join(visit->folder->path, entry->name));
+}
+
+/* Sorts out the entries of a folder that has been listed. */
+static int visit_folder(struct scan *scan, struct visit *visit)
+{
+    struct scanned_folder *folder = visit->folder;
+    struct snapshot *snapshot = scan->snapshot;
+    folder->committed = oid_parse(pairs_get(&scan->committed, folder->path), &folder->commit_tree);
+    bool git_like = false;
+    vec_each (entry, &folder->entries) {
+        git_like = git_like || str_eq(entry->name, ".git") || str_eq(entry->name, "HEAD");
+        if (str_eq(entry->name, ".gitignore") && has_unusable_rules(visit->fd, entry->name))
+            visit->no_rules = true;
+    }
+    if (git_like && !strstr(strf("/%s/", folder->path), "/.git/"))
+        vec_push(&snapshot->nested, path_join(scan->store->workspace, folder->path));
+
+    size_t kept = 0;
+    vec_each (entry, &folder->entries) {
+        if (is_unseen(scan, visit, entry))
+            continue;
+        unsigned mode = (unsigned)entry->stamp.mode;
+        const char *why = reason_to_skip(scan, visit, entry);
+        scan->bytes += !why && S_ISREG(mode) ? entry->stamp.size : 0;
+        if (check_limits(scan) < 0 || (!why && S_ISDIR(mode) && descend(scan, visit, entry) < 0))
+            return -1;
+        if (why || (S_ISDIR(mode) && !entry->folder)) {
+            scan_skip(snapshot, scan_join(folder->path, entry->name),
+                      why ? why : SKIPPED_UNREADABLE, entry);
+            continue;
+        }
+        if ((mode & 07777) != snapshot_usual_mode(snapshot, mode))
+            vec_push(&snapshot->modes,
+                     {scan_join(folder->path, entry->name), strf("%o", mode & 07777)});
+        folder->entries.at[kept++] = *entry;
+    }
+    folder->entries.count = kept;
+    return 0;
+}
+
+struct scanned_folder *scan_workspace(struct store *store, const struct snapshot *first,
+                                      struct snapshot *snapshot)
+{
+    struct scan scan = {store, first, snapshot, .top = store->workspace};
+    const char *state = path_within(store->state_dir, store->workspace);
+    if (state)
+        vec_push(&scan.unseen, state);
+    note_repositories(&scan);
+    AUTO_CLOSE int fd = open_exact(AT_FDCWD, store->workspace, O_RDONLY | O_DIRECTORY, 0);
+    struct visit visit = {arena_alloc(sizeof *visit.folder), .fd = fd};
+    visit.folder->path = "";
+    int result = fd < 0                            ? -1
+                 : list_entries(&scan, &visit) < 0 ? fail_errno("cannot list %s", store->workspace)
+                                                   : visit_folder(&scan, &visit);
+    batch_stop(&scan.ignore);
+    return result < 0 ? NULL : visit.folder;
+}

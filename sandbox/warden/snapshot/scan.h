@@ -1,0 +1,32 @@
+/* Lists a workspace, and decides what a snapshot records of it. Reads no file. */
+#pragma once
+
+#include "sandbox/warden/snapshot/snapshot.h"
+
+struct scanned_entry {
+    const char *name;
+    /* What changes with any write. It has no padding, so it can be hashed as it is. */
+    struct {
+        uint64_t mode, inode, size, seconds, nanoseconds;
+    } stamp;
+    struct scanned_folder *folder; /* null for a file or symlink */
+    struct oid id;                 /* for tree.c to fill in */
+};
+
+struct scanned_folder {
+    const char *path; /* "" for the workspace itself */
+    struct VEC(struct scanned_entry) entries;
+    bool committed;         /* a commit that the store may borrow from has this folder */
+    struct oid commit_tree; /* and this is its tree there */
+};
+
+/* Fills in the snapshot's `modes`, `skipped` and `nested`, unsorted. first is null for the first
+ * snapshot of a run, which fails if the workspace is past the limits. */
+struct scanned_folder *scan_workspace(struct store *store, const struct snapshot *first,
+                                      struct snapshot *snapshot);
+
+void scan_skip(struct snapshot *snapshot, const char *path, const char *why,
+               const struct scanned_entry *entry);
+
+/* For paths that are relative to the workspace. */
+const char *scan_join(const char *folder, const char *name);

@@ -1,0 +1,75 @@
+#include "sandbox/warden/snapshot/store.h"
+
+#include <errno.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "sandbox/warden/confine.h"
+
+#define GIT_DIR WARDEN_SCRATCH "/store"
+
+/* How many of the lenders git has been told of, plus one; 0 while its folder is not made. */
+static size_t told;
+
+bool store_borrow(struct store *store, const char *common_dir)
+{
+    if (strchr(common_dir, '\n'))
+        return false;
+    strings_add_once(&store->lenders, common_dir);
+    return true;
+}
+
+static int make_git_dir(struct store *store)
+{
+    static const char head[] = "ref: refs/heads/none\n";
+    struct buffer alternates = {0};
+    buffer_addf(&alternates, "%s/objects\n", store->objects.path);
+    vec_each (lender, &store->lenders)
+        if (is_folder(path_join(*lender, "objects")))
+            buffer_addf(&alternates, "%s/objects\n", *lender);
+    AUTO_CLOSE int refs = make_folders(AT_FDCWD, GIT_DIR "/refs", 0700);
+    AUTO_CLOSE int info = make_folders(AT_FDCWD, GIT_DIR "/objects/info", 0700);
+    if (refs < 0 || info < 0 ||
+        replace_file(AT_FDCWD, GIT_DIR "/HEAD", head, sizeof head - 1, 0600) < 0 ||
+        replace_file(info, "alternates", alternates.at, alternates.count, 0600) < 0)
+        return -1;
+    batch_stop(&store->reader);
+    told = store->lenders.count + 1;
+    return 0;
+}
+
+int store_prepare_call(struct store *store, struct git_call *call)
+{
+    vec_push(&call->env, "GIT_DIR=" GIT_DIR);
+    call->cwd = call->cwd ? call->cwd : GIT_DIR "/refs"; /* an empty work tree */
+    call->seconds = 600;
+    return told == store->lenders.count + 1 ? 0 : make_git_dir(store);
+}
+
+int store_git(struct store *store, const char *const *args, struct buffer *output)
+{
+    struct git_call call = {.args = args};
+    if (store_prepare_call(store, &call) < 0 || git_run(&call) < 0)
+        return -1;
+    *output = call.output;
+    return 0;
+}
+
+int store_read(struct store *store, const char *type, struct oid id, struct buffer *bytes)
+{
+    if (object_read(&store->objects, type, id, bytes) == 0)
+        return 0;
+    if (errno != ENOENT || !store->lenders.count)
+        return -1;
+    struct git_call call = {.args = LIST("cat-file", "--batch")};
+    if (store_prepare_call(store, &call) < 0 ||
+        (!store->reader.answers && batch_start(&store->reader, call) < 0))
+        return -1;
+    if (batch_object(&store->reader, oid_text(id), bytes) < 0) {
+        batch_stop(&store->reader);
+        return -1;
+    }
+    return oid_equal(object_id(type, bytes->at, bytes->count), id)
+               ? 0
+               : fail("its content in the repository is damaged");
+}

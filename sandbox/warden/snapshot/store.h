@@ -1,0 +1,24 @@
+/* The store as git sees it: the workspace's own objects, and those that snapshots borrow from its
+ * repositories. Git gets a folder that the warden makes afresh, with no config or hooks. */
+#pragma once
+
+#include "sandbox/warden/snapshot/batch.h"
+#include "sandbox/warden/snapshot/objects.h"
+
+struct store {
+    struct objects objects;
+    const char *workspace;
+    const char *state_dir; /* never recorded, should it lie in the workspace */
+    struct strings lenders;
+    struct batch reader;
+};
+
+/* Lets git find the objects of this git folder too. False if git cannot be told its name. */
+bool store_borrow(struct store *store, const char *common_dir);
+
+/* Completes a call, so that git works on the store. */
+int store_prepare_call(struct store *store, struct git_call *call);
+int store_git(struct store *store, const char *const *args, struct buffer *output);
+
+/* An own or a borrowed object, checked against its hash. */
+int store_read(struct store *store, const char *type, struct oid id, struct buffer *bytes);
