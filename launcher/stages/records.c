@@ -23,12 +23,7 @@ static int save_ledger(const struct run *run)
         return fail_errno("cannot lock " LINKS_LEDGER);
     if (links_load(&all, run->plan->host) < 0)
         return -1;
-    vec_each (path, &ours->workspaces)
-        links_add_writable(&all, *path, false);
-    vec_each (path, &ours->state)
-        links_add_writable(&all, *path, true);
-    vec_each (link, &ours->trusted)
-        links_trust(&all, *link);
+    links_merge(&all, ours);
     const char *text = links_text(&all);
     return replace_file(run->state, LINKS_LEDGER, text, strlen(text), 0600);
 }
@@ -92,7 +87,13 @@ static int before(struct run *run)
 
 static void after(struct run *run)
 {
-    (void)run;
+    struct links *links = run->plan->links;
+    links->changed = false;
+    vec_each (folder, &links->state)
+        if (activity >= 0 && plan_writes(run->plan, *folder))
+            links_note_planted(links, *folder);
+    if (links->changed && save_ledger(run) < 0)
+        say("%s", failure());
     /* Only the last run gets this lock. If emptying fails, links are just trusted less. */
     if (activity >= 0 && lock_activity(F_OFD_SETLK, F_WRLCK) == 0 && ftruncate(activity, 0) < 0)
         say("cannot write " LINKS_ACTIVITY " in the state folder");

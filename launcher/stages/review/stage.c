@@ -3,11 +3,13 @@
 #include "launcher/launch.h"
 #include "launcher/stages/git/dropped.h"
 #include "verify/review/report.h"
+#include "verify/review/shadows.h"
 
 static struct pending pending = {.fd = -1};
 /* Taken before the recovery, so that this run's findings join those and do not replace them. */
 static uint64_t launched;
 static uint64_t sandbox_started;
+static struct shadows shadows;
 
 static void tell_recovered(const char *workspace, const struct findings *findings)
 {
@@ -30,6 +32,7 @@ static int before(struct run *run)
     if (!run_keeps_records(run))
         return 0;
     review_recover(run->plan->host);
+    shadows = shadows_find(run->plan);
     sandbox_started = look_clock();
     return pending_begin(&pending, run->plan, run->id, launched);
 }
@@ -46,6 +49,7 @@ static void after(struct run *run)
     if (!run_keeps_records(run))
         return;
     struct findings findings = {0};
+    shadows_compare(run->plan, &shadows, &findings);
     vec_each (dropped, git_dropped())
         vec_push(&findings,
                  (struct finding){dropped->path, strf("%s: %s", dropped->change, dropped->reason),
