@@ -182,7 +182,9 @@ struct strings subject_policy_paths(const struct subject *subject)
 
 struct strings installed_paths(void)
 {
-    struct strings all = strings_from(LIST(SUPERVISOR_PATH, SHIM_PATH, LIBEXEC_DIR, AGENTS_DIR));
+    struct strings all =
+        strings_from(LIST(SUPERVISOR_PATH, SHIM_PATH, INIT_PATH, RELAY_PATH, BROKER_PATH,
+                          CONTROL_PATH, WARDEN_PATH, LIBEXEC_DIR, AGENTS_DIR));
     struct strings names = entry_names(), present = {0};
     vec_each (name, &names)
         vec_push(&all, path_join(WRAPPER_DIR, *name));
