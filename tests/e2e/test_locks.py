@@ -1,13 +1,13 @@
 """Each way round a lock, in a real sandbox. tests/unit/test_locks.c tries their combinations."""
 import json
-import os
-import socket
 
 import pytest
 
+import unix_sockets
+from unix_sockets import listen
 from world.addresses import PRIVATE, PUBLIC
 
-CONNECT = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1]); print('secret')"
+CONNECT = f"{unix_sockets.CONNECT}; print('secret')"
 ISOLATE = ("claude-sandbox", "isolate", "--no-watch")
 
 
@@ -19,15 +19,6 @@ def holds_only_when_locked(machine, lines, key, attempt):
     result = attempt()
     assert "secret" not in result.stdout
     return result
-
-
-def listen(user, name):
-    server = socket.socket(socket.AF_UNIX)
-    user.mkdir(user.path(name).parent)
-    server.bind(str(user.path(name)))
-    server.listen()
-    os.chown(user.path(name), user.uid, user.gid)
-    return server
 
 
 @pytest.mark.parametrize("hide", ["~/vault", "~/**/vault"])

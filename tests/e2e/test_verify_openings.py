@@ -1,20 +1,13 @@
 """verify's list of openings: what fails a strict gate, and what is only listed."""
 import os
 import re
-import socket
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from reports import INSIDE, Report, without_podman  # noqa: F401
-
-
-def bind(path):
-    server = socket.socket(socket.AF_UNIX)
-    server.bind(str(path))
-    server.listen()
-    return server
+from unix_sockets import listen
 
 
 def costs(report):
@@ -99,8 +92,8 @@ def test_a_socket_in_any_shown_folder(user):
     user.config("allow-read = ~/sibling", "hide = masked.sock")
     paths = [user.mkdir("~/sibling/a/b") / "s", user.workspace / "dev.sock", Path("/opt/db.sock")]
     # The first is bound under another name, so the kernel's list does not tell of it.
-    with bind(paths[0].with_name("old")), bind(paths[1]), bind(paths[2]), \
-            bind(user.workspace / "masked.sock"), bind("/srv/unseen.sock"):
+    with listen(user, paths[0].with_name("old")), listen(user, paths[1]), listen(user, paths[2]), \
+            listen(user, "masked.sock"), listen(user, "/srv/unseen.sock"):
         os.rename(paths[0].with_name("old"), paths[0])
         report = Report(user, "verify", "--strict")
         found = {line["id"]: line["line"] for line in report.groups["openings"]
@@ -114,7 +107,7 @@ def test_a_socket_in_any_shown_folder(user):
 def test_here_tells_the_runs_own_socket_from_the_hosts(dev):
     serve = ("import socket, subprocess, sys; s = socket.socket(socket.AF_UNIX); s.bind('own');"
              "sys.exit(subprocess.call(sys.argv[1:]))")
-    with bind(dev.workspace / "theirs"):
+    with listen(dev, "theirs"):
         report = Report(dev, "verify", within=(*INSIDE, "python3", "-c", serve))
     assert list(costs(report)) == [f"socket={dev.workspace}/theirs"]
 

@@ -1,30 +1,20 @@
 """What the sandbox sees of the file system."""
 import json
 import os
-import socket
 import stat
 import time
 from pathlib import Path
 
 import pytest
 
+from unix_sockets import CONNECT, listen
 from world.user import wait_for
 
 RUN = ("claude-sandbox", "run", "--")
-CONNECT = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
 
 
 def fails(user, script, **options):
     return user.sandbox_sh(script, **options).returncode in (1, 2)
-
-
-def listen(user, name):
-    server = socket.socket(socket.AF_UNIX)
-    user.mkdir(user.path(name).parent)
-    server.bind(str(user.path(name)))
-    server.listen()
-    os.chown(user.path(name), user.uid, user.gid)
-    return server
 
 
 def test_seven_namespaces_and_no_privileges(user):
