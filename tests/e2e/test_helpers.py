@@ -186,3 +186,14 @@ def test_bad_requests_get_an_error_and_the_run_goes_on(dev):
     assert len(answers) == len(requests)
     for answer, words in zip(answers, requests.values()):
         assert words in answer
+
+
+def test_isolate_reads_stderr_in_a_confined_process(dev):
+    process = dev.popen("claude-sandbox", "isolate", "--fail-on", "x", "--", "sh", "-c",
+                        "echo up >&2; read x")
+    assert process.stderr.readline() == "up\n"
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    reader, = (pid for pid in children if "NoNewPrivs:\t1" in dev.read(f"/proc/{pid}/status"))
+    os.kill(int(reader), signal.SIGKILL)
+    assert "stderr has died" in process.communicate("\n", timeout=30)[1]
+    assert process.returncode == 125

@@ -1,5 +1,5 @@
 /* Runs one attempt in a child, while this process stands in for it: it passes signals on, stops
- * when the child stops, searches stderr, and gives each run of a series the same input. */
+ * when the child stops, and gives each run of a series the same input. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -11,9 +11,6 @@
 
 #include "launcher/commands/isolate/isolate.h"
 #include "policy/base/file.h"
-#include "sandbox/relay/escapes.h"
-#include "sandbox/relay/newlines.h"
-#include "verify/audit/lines.h"
 
 enum { CHUNK = 65536, REPLAY_MAX = 64 << 20, RECORD_MAX = 1 << 30, IDENTITY_MAX = 1 << 20 };
 
@@ -25,33 +22,11 @@ static struct {
 
 struct parent {
     pid_t child;
-    int signals, errors, feed;
+    int signals, feed;
     size_t fed;
-    struct line_finder finder;
-    struct escapes *filter;
+    struct error_reader errors;
     struct attempt_result *result;
 };
-
-static void write_errors(const char *bytes, size_t size, void *context)
-{
-    (void)context;
-    write_lines(STDERR_FILENO, bytes, size);
-}
-
-static void pass_errors(struct parent *parent)
-{
-    char chunk[CHUNK];
-    ssize_t got = read(parent->errors, chunk, sizeof chunk);
-    if (got <= 0) {
-        close_fd(&parent->errors);
-        return;
-    }
-    lines_feed(&parent->finder, chunk, (size_t)got);
-    if (parent->filter)
-        escapes_feed(parent->filter, chunk, (size_t)got);
-    else if (write_all(STDERR_FILENO, chunk, (size_t)got) < 0 && errno == EPIPE)
-        close_fd(&parent->errors); /* so that the command learns it too */
-}
 
 static int save_input(void)
 {
@@ -117,24 +92,18 @@ static int stand_in(struct parent *parent)
         bool hungry = parent->feed >= 0 && parent->fed == input.saved.count;
         if (hungry && input.ended)
             close_fd(&parent->feed);
-        struct pollfd watched[] = {{parent->errors, POLLIN, 0},
-                                   {hungry && !input.ended ? STDIN_FILENO : -1, POLLIN, 0},
+        struct pollfd watched[] = {{hungry && !input.ended ? STDIN_FILENO : -1, POLLIN, 0},
                                    {hungry ? -1 : parent->feed, POLLOUT, 0},
                                    {parent->signals, POLLIN, 0}};
         if (poll(watched, LENGTH(watched), -1) < 0 && errno != EINTR)
             return fail_errno("cannot wait for the run");
-        if (watched[0].revents)
-            pass_errors(parent);
-        if (watched[1].revents && save_input() < 0)
+        if (watched[0].revents && save_input() < 0)
             return -1;
-        if (watched[2].revents)
+        if (watched[1].revents)
             feed_input(parent);
-        if (watched[3].revents && take_signal(parent))
-            break;
+        if (watched[2].revents && take_signal(parent))
+            return 0;
     }
-    while (parent->errors >= 0)
-        pass_errors(parent);
-    return 0;
 }
 
 /* The descriptors that the child is given; -1 leaves the caller's in place. */
@@ -164,12 +133,9 @@ static int open_ends(const struct attempt *attempt, struct ends *ends, struct pa
         ends->stdio[0] = pair[0];
         parent->feed = pair[1];
     }
-    if (isolation->fail_on.count || identify) {
-        if (pipe2(pair, O_CLOEXEC) < 0)
-            return -1;
-        parent->errors = pair[0];
-        ends->stdio[2] = pair[1];
-    }
+    if ((isolation->fail_on.count || identify) &&
+        (ends->stdio[2] = error_reader_start(&parent->errors, &isolation->fail_on)) < 0)
+        return -1;
     return 0;
 }
 
@@ -177,7 +143,6 @@ static _Noreturn void become_child(struct attempt *attempt, const struct ends *e
                                    struct parent *parent, pid_t parent_id, const sigset_t *mask)
 {
     close_fd(&parent->feed);
-    close_fd(&parent->errors);
     close_fd(&parent->signals);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent_id)
         _exit(EXIT_SANDBOX_FAILED);
@@ -215,8 +180,7 @@ static int run_child(struct attempt *attempt, struct parent *parent, const sigse
     const char *record = read_back(ends.record, RECORD_MAX);
     parent->result->record = record ? cJSON_Parse(record) : NULL;
     parent->result->output = read_back(ends.stdio[1], IDENTITY_MAX);
-    parent->result->line = lines_finish(&parent->finder);
-    return 0;
+    return error_reader_finish(&parent->errors, &parent->result->line);
 }
 
 int attempt_run(struct attempt *attempt, struct attempt_result *result)
@@ -229,11 +193,8 @@ int attempt_run(struct attempt *attempt, struct attempt_result *result)
     array_each (number, taken)
         sigaddset(&signals, *number);
     struct parent parent = {.signals = signalfd(-1, &signals, SFD_CLOEXEC),
-                            .errors = -1,
+                            .errors.match = -1,
                             .feed = -1,
-                            .finder = {.prefixes = &attempt->isolation->fail_on},
-                            .filter =
-                                isatty(STDERR_FILENO) ? escapes_new(write_errors, NULL) : NULL,
                             .result = result};
     sigaddset(&signals, SIGPIPE);
     sigprocmask(SIG_BLOCK, &signals, &mask);
@@ -242,10 +203,8 @@ int attempt_run(struct attempt *attempt, struct attempt_result *result)
     /* A run need not read all its input: drop the SIGPIPE that feeding it left pending. */
     signal(SIGPIPE, signal(SIGPIPE, SIG_IGN));
     sigprocmask(SIG_SETMASK, &mask, NULL);
-    if (parent.filter)
-        escapes_finish(parent.filter, -1);
     close_fd(&parent.signals);
-    close_fd(&parent.errors);
+    close_fd(&parent.errors.match);
     close_fd(&parent.feed);
     return outcome;
 }

@@ -59,6 +59,16 @@ struct attempt_result {
 };
 int attempt_run(struct attempt *attempt, struct attempt_result *result);
 
+/* errors.c */
+struct error_reader {
+    pid_t pid;
+    int match; /* a memfd that receives the line */
+};
+/* Returns the descriptor for the command's stderr. Sets errno only. */
+int error_reader_start(struct error_reader *reader, const struct strings *prefixes);
+/* Once every copy of that descriptor is closed: gives the first line with a prefix, or null. */
+int error_reader_finish(struct error_reader *reader, const char **line);
+
 /* inherited.c */
 /* The report's "inherited". The values that it shows as digests join *secrets. */
 cJSON *inherited_json(const struct isolation *isolation, const struct plan *plan,
