@@ -17,7 +17,9 @@ static size_t login_length(const char *start)
     bool odd_port =
         *start != '[' && start[host] == ':' &&
         !strchr("/?" URL_ENDS, start[host + 1 + strspn(start + host + 1, "0123456789")]);
-    const char *at = memrchr(start, '@', odd_port || span < authority ? span : authority);
+    const char *at = memrchr(start, '@', span < authority ? span : authority);
+    if (!at && odd_port)
+        at = memrchr(start, '@', span);
     return at ? (size_t)(at + 1 - start) : 0;
 }
 
@@ -63,6 +65,8 @@ const char *without_credentials(const char *text)
         if (str_ends(buffer_text(&out), "ssh://") && !memchr(text, ':', login))
             buffer_add(&out, text, login);
         text += login;
+        /* The user may be a mail address, with such a password after it. */
+        text += login_length(text);
         buffer_addf(&out, "%s", without_path_token(str_slice(text, strcspn(text, "?#" URL_ENDS))));
         text += strcspn(text, URL_ENDS);
     }

@@ -5,6 +5,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/keys.h"
+#include "policy/plan/locks.h"
 #include "policy/plan/parts.h"
 #include "policy/tools/filter.h"
 #include "policy/tools/gaps.h"
@@ -55,11 +56,15 @@ static void name_variables(struct plan *plan, const char *value, const char *ori
     }
 }
 
-static int read_filtered(const struct tool *tool, const struct format *format, const char *path,
-                         const struct resolved *real, struct filtered *result)
+static int read_filtered(const struct plan *plan, const struct tool *tool,
+                         const struct format *format, const char *path, const struct resolved *real,
+                         struct filtered *result)
 {
     if (real->suspect)
         return fail("a sandbox may have made the symlink %s", real->suspect);
+    const char *lock = plan_lock_against(plan, real->path, false);
+    if (lock)
+        return fail("%s", lock);
     size_t size = 0;
     const char *text = read_file_exact(AT_FDCWD, real->path, TOML_MAX, &size);
     if (text && strlen(text) != size)
@@ -73,14 +78,14 @@ static const char *carried_text(struct plan *plan, const struct tool *tool,
 {
     struct resolved real = links_resolve(plan->links, path);
     struct filtered result;
-    if (read_filtered(tool, format, path, &real, &result) < 0) {
+    if (read_filtered(plan, tool, format, path, &real, &result) < 0) {
         gap_add(plan, GAP_SETTINGS, GAP_SAFEGUARD, NULL, "%s goes without your settings: %s",
                 tool->name, failure());
         return "";
     }
     if (result.unreadable.count)
         gap_add(plan, GAP_SETTINGS, GAP_SAFEGUARD, NULL,
-                "%s goes without %s of %s; write that without aliases, tags or block text",
+                "%s goes without %s of %s; write that without tabs, aliases, tags or block text",
                 tool->name, some_keys(result.unreadable), path);
     if (result.left_out.count)
         gap_add(plan, GAP_SETTINGS, GAP_DOCTOR, gap_read_line(plan, path),
