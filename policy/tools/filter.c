@@ -120,25 +120,39 @@ const struct tool *tool_of_variable(const char *name)
 
 /* ---- Trees ---- */
 
+/* Patterns and paths are normalised, and a path starts with a slash. */
 struct filter {
-    struct strings patterns; /* normalised */
+    struct strings patterns;
+    const char *section;
     struct filtered *result;
 };
 
-static bool is_carried(const struct filter *filter, const char *path)
+static bool is_listed(const struct filter *filter, const char *key)
 {
     vec_each (pattern, &filter->patterns)
-        if (!fnmatch(*pattern, path, FNM_PATHNAME))
+        if ((**pattern == *key || **pattern == '*') && !fnmatch(*pattern, key, FNM_PATHNAME))
             return true;
     return false;
+}
+
+static const char *top_level(const char *key)
+{
+    return str_slice(key, strcspn(key, "/"));
+}
+
+static bool is_carried(const struct filter *filter, const char *path)
+{
+    const char *below = strchr(path + 1, '/');
+    return is_listed(filter, path + 1) ||
+           (below && filter->section && !fnmatch(filter->section, top_level(path + 1), 0) &&
+            is_listed(filter, below + 1));
 }
 
 /* Whether a carried key starts as the path does. */
 static bool may_hold_carried(const struct filter *filter, const char *path)
 {
-    const char *top = str_slice(path, strcspn(path + 1, "/") + 1);
     vec_each (pattern, &filter->patterns)
-        if (!fnmatch(str_slice(*pattern, strcspn(*pattern + 1, "/") + 1), top, 0))
+        if (!fnmatch(top_level(*pattern), top_level(path + 1), 0))
             return true;
     return false;
 }
@@ -182,14 +196,10 @@ int settings_filter(const struct tool *tool, const struct format *format, const 
     if (!tree)
         return -1;
     *result = (struct filtered){0};
-    struct filter filter = {.result = result};
-    const char *section = tool->section ? normalised(tool->section, "*") : NULL;
-    for (const char *const *key = tool->keys; *key; key++) {
-        const char *pattern = normalised(*key, "*@/");
-        vec_push(&filter.patterns, strf("/%s", pattern));
-        if (section)
-            vec_push(&filter.patterns, strf("/%s/%s", section, pattern));
-    }
+    struct filter filter = {.section = tool->section ? normalised(tool->section, "*") : NULL,
+                            .result = result};
+    for (const char *const *key = tool->keys; *key; key++)
+        vec_push(&filter.patterns, normalised(*key, "*@/"));
     struct buffer out = {0};
     if (prune(&filter, tree, "", ""))
         format->write(&out, tree);

@@ -4,9 +4,13 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "policy/base/file.h"
 #include "policy/net/policy.h"
 
 #define HOSTS "/etc/hosts"
+
+/* A larger file is a block list, which would slow each launch. */
+enum { HOSTS_MAX = 64 << 10 };
 
 /* The line's words if one of its names is the host's; else none. */
 static struct strings line_for(const char *line, const char *name)
@@ -44,11 +48,10 @@ static bool is_opened(const struct plan *plan, const char *name, const char *lis
 int plan_own_hostname(struct plan *plan)
 {
     char name[HOST_NAME_MAX + 1] = {0};
-    const char *rest = plan->net->jail ? plan_read(plan, HOSTS) : NULL;
+    const char *rest = plan->net->jail ? read_file(AT_FDCWD, HOSTS, HOSTS_MAX, NULL) : NULL;
     if (!rest || gethostname(name, HOST_NAME_MAX) < 0 || !*name || strpbrk(name, " \t\n#"))
         return 0;
 
-    /* Block lists make this file long, so only the lines with the name are split. */
     struct buffer text = {0};
     bool listed = false, changed = false;
     for (const char *found; (found = strcasestr(rest, name));) {
