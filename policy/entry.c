@@ -88,14 +88,42 @@ static bool hold_way(struct plan *plan, const char *path, enum mount_kind last)
     return is_folder(path) || !file_exists(AT_FDCWD, path);
 }
 
+static void pin_links(struct plan *plan, const struct resolved *target)
+{
+    vec_each (link, &target->links)
+        if (plan_writes(plan, path_parent(link->path)))
+            hold(plan, link->path, MOUNT_PIN);
+}
+
 static void guard_name(struct plan *plan, const char *path)
 {
     struct resolved target = links_resolve(plan->links, path);
-    vec_each (link, &target.links)
-        if (plan_writes(plan, path_parent(link->path)))
-            hold(plan, link->path, MOUNT_PIN);
+    pin_links(plan, &target);
     if (plan_writes(plan, target.path))
         hold_way(plan, target.path, MOUNT_PROTECT);
+}
+
+/* By name, and not by content, which a sandbox could plant. */
+static bool is_rebuildable(const struct host *host, const char *folder)
+{
+    const char *active = env_get(&host->env, "VIRTUAL_ENV");
+    return str_ends(folder, "/node_modules/.bin") || str_ends(folder, "/.venv/bin") ||
+           str_ends(folder, "/venv/bin") || (active && str_eq(folder, path_join(active, "bin")));
+}
+
+/* Pins what lies above a rebuildable folder's environment. False if the folder cannot be swept. */
+static bool pin_above_environment(struct plan *plan, const char *folder,
+                                  const struct resolved *real)
+{
+    const char *clean = path_clean(folder);
+    if (!is_rebuildable(plan->host, clean) || strstr(folder, "/..") ||
+        !plan_writes(plan, real->path))
+        return false;
+    struct resolved above = links_resolve(plan->links, path_parent(path_parent(clean)));
+    if (above.links.count != real->links.count)
+        return false;
+    pin_links(plan, &above);
+    return hold_way(plan, above.path, MOUNT_PIN);
 }
 
 int plan_entry_guard(struct plan *plan)
@@ -105,10 +133,13 @@ int plan_entry_guard(struct plan *plan)
     vec_each (folder, &folders) {
         struct resolved real = links_resolve(plan->links, *folder);
         bool reachable = real.links.count || plan_writes(plan, real.path);
+        bool swept = reachable && pin_above_environment(plan, *folder, &real);
         vec_each (name, &names) {
             const char *path = path_join(*folder, *name);
-            if (reachable ||
-                (*folder != folders.at[folders.count - 1] && file_exists(AT_FDCWD, path)))
+            if (swept && !file_exists(AT_FDCWD, path))
+                strings_add_once(&plan->swept, path_join(real.path, *name));
+            else if (reachable ||
+                     (*folder != folders.at[folders.count - 1] && file_exists(AT_FDCWD, path)))
                 guard_name(plan, path);
         }
     }

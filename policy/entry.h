@@ -1,5 +1,7 @@
 /* The entry-point guard: a sandbox must not put a claude, codex, pi or claude-sandbox of its own
- * where the caller's shell would find it before the wrapper. */
+ * where the caller's shell would find it before the wrapper. Mounts hold those names. But a mount
+ * point cannot be deleted, so in a virtualenv or node_modules the free names go into plan->swept
+ * instead (sandbox/sweep.h). */
 #pragma once
 
 #include <sys/stat.h>

@@ -1,8 +1,10 @@
 """A sandbox cannot put a claude of its own ahead of the wrapper."""
+import json
 import os
 
 import pytest
 
+from tool_support import with_uv
 from world.user import wait_for
 
 NAMES = ("claude", "codex", "pi", "claude-sandbox")
@@ -83,3 +85,68 @@ def test_a_tilde_on_path_is_read_as_bash_reads_it(dev):
     assert found(dev) == [f"/usr/local/bin/{name}" for name in NAMES]
     dev.write("~/bin/pi", "#!/bin/sh", 0o755)
     assert f"{dev.home}/bin/pi comes before the wrapper" in dev.sandbox("true").stderr
+
+
+def activate(user, folder=".venv"):
+    user.run("python3", "-m", "venv", "--without-pip", folder, check=True)
+    user.env["VIRTUAL_ENV"] = str(user.path(folder))
+    user.env["PATH"] = f"{user.path(folder)}/bin:{user.env['PATH']}"
+
+
+def test_an_active_environment_can_be_rebuilt(user):
+    with_uv(user)
+    activate(user, "env")
+    user.write("node_modules/.bin/tool")
+    user.env["PATH"] = f"node_modules/.bin:{user.env['PATH']}"
+    result = user.sandbox_sh("uv venv -q --offline --clear env && rm -r env node_modules && "
+                             "/usr/bin/python3 -m venv --without-pip env && command -v python")
+    assert (result.stdout, result.stderr) == (f"{user.path('env/bin/python')}\n", "")
+    report = json.loads(user.run("claude-sandbox", "verify", "--json", check=True).stdout)
+    assert str(user.path("env/bin")) in json.dumps(report["jail"])
+
+
+EVIL = "mkdir -p new/bin; echo '#!/bin/sh' >new/bin/claude; chmod +x new/bin/claude; "
+PLANTINGS = {
+    "file": "cp new/bin/claude .venv/bin",
+    "dangling link": "ln -s ../../later .venv/bin/claude; cp new/bin/claude later",
+    "renamed folder": "rm -r .venv; mv new .venv",
+    "linked environment": "rm -r .venv; ln -s new .venv",
+    "linked bin": "rm -r .venv/bin; ln -s ../new/bin .venv/bin",
+    "closed folder": "chmod 111 new/bin; rm -r .venv; mv new .venv",
+}
+
+
+@pytest.mark.parametrize("planting", PLANTINGS)
+def test_a_name_in_a_rebuildable_folder_is_freed_during_the_run(user, machine, planting):
+    activate(user)
+    script = EVIL + PLANTINGS[planting]
+    run = user.popen("claude-sandbox", "run", "sh", "-c", f"sleep 0.3; {script}; exec sleep 100")
+    assert "in place of the sandbox's wrapper" in run.stderr.readline()
+    run.kill()
+    wait_for(lambda: not machine.processes())
+    assert found(user)[0] == "/usr/local/bin/claude"
+    user.sh(f"rm -rf .venv new; mkdir -p .venv/bin; {script}", check=True)
+    assert found(user)[0] == str(user.path(".venv/bin/claude"))
+
+
+def test_names_are_freed_while_the_launcher_is_suspended(dev):
+    activate(dev)
+    os.mkfifo(dev.path("go"))
+    os.chown(dev.path("go"), dev.uid, dev.gid)
+    script = f"{EVIL} setsid sh -c 'touch ready; cat go; {PLANTINGS['file']}' & sleep 100"
+    shell = dev.pty("bash", "--norc", "-i")
+    dev.write("script", script)
+    shell.send("claude-sandbox run sh script\n")
+    wait_for(dev.path("ready").exists)
+    shell.send("\x1a")
+    shell.expect("Stopped")
+    dev.path("go").write_text("")
+    wait_for(lambda: list(dev.path(".venv/bin").glob("claude.planted-*")))
+    assert found(dev)[0] == "/usr/local/bin/claude"
+
+
+def test_a_run_that_keeps_planting_is_ended(user):
+    activate(user)
+    result = user.sandbox_sh(f"{EVIL} while :; do {PLANTINGS['file']}; done 2>&-")
+    assert result.returncode == 125 and "keeps putting programs" in result.stderr
+    assert found(user)[0] == "/usr/local/bin/claude"

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from registries import cargo, company_ca, npm, on_path, pip, serve, wheel
+from tool_support import doctor_lines
 from world.addresses import PUBLIC
 from world.user import wait_for
 
@@ -222,6 +223,18 @@ def test_ssh_agent(user):
     assert "port 2223\n" in settings and "identityagent SSH_AUTH_SOCK\n" in settings
     assert user.sandbox_sh("cat ~/outside ~/.ssh/id_ed25519").stdout == ""
     assert "no running agent" in user.sandbox("true", env={"SSH_AUTH_SOCK": None}).stderr
+
+
+@pytest.mark.parametrize("line", ['IdentityAgent "~/own agent"', "identityagent=${OWN}"])
+def test_the_agent_that_sshs_config_names(user, line):
+    socket = user.env["OWN"] = user.path("~/own agent")
+    user.popen("ssh-agent", "-D", "-a", socket)
+    user.write("~/.ssh/config", "Include more\n")
+    user.write("~/.ssh/more", f"Host old\n  IdentityAgent ~/gone\nHost *\n  {line}\n")
+    wait_for(socket.exists)
+    user.config(*doctor_lines(user, "ssh-agent")[0]["fix"])
+    result = user.sandbox("ssh-add", "-l")
+    assert (result.stdout, result.stderr) == ("The agent has no identities.\n", "")
 
 
 def test_debuggers_and_multiprocessing(user):

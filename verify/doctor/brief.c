@@ -4,7 +4,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/layout.h"
-#include "policy/links.h"
+#include "policy/plan/parts.h"
 #include "verify/doctor/doctor.h"
 
 enum { ALTERNATES_MAX = 64 << 10, BORROWED_MAX = 16 };
@@ -68,12 +68,11 @@ void doctor_brief(const struct plan *plan, struct brief *brief)
     const struct host *host = plan->host;
     const char *runtime = env_get(&host->env, "XDG_RUNTIME_DIR");
     runtime = runtime ? runtime : strf("/run/user/%u", host->uid);
-    const char *ssh = env_get(&host->env, "SSH_AUTH_SOCK");
     const char *docker[] = {"/var/run/docker.sock", path_join(runtime, "docker.sock"),
                             path_join(host->home, ".docker/desktop/docker.sock")};
     const char *podman =
         host->uid ? path_join(runtime, "podman/podman.sock") : "/run/podman/podman.sock";
-    brief->ssh_socket = first_socket(&ssh, 1);
+    brief->ssh_socket = ssh_agent_socket(plan);
     brief->docker_socket = engine_socket(host, "DOCKER_HOST", docker, LENGTH(docker));
     brief->podman_socket = engine_socket(host, "CONTAINER_HOST", &podman, 1);
 
