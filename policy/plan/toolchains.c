@@ -6,6 +6,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/places.h"
+#include "policy/plan/locks.h"
 #include "policy/plan/parts.h"
 #include "policy/tools/settings.h"
 
@@ -43,7 +44,7 @@ bool plan_withholds(const struct plan *plan, const char *path)
     vec_each (row, &plan->mounts)
         if (row->kind == MOUNT_HIDE && path_within(path, row->path))
             return true;
-    return folder_agent(plan, path);
+    return folder_agent(plan, path) || plan_lock_against(plan, path, false);
 }
 
 const char *plan_expose_tool(struct plan *plan, const char *path, const char *why)

@@ -7,19 +7,22 @@
 
 #define URL_ENDS " \t\r\n,|\"'"
 
+static bool has_odd_port(const char *host)
+{
+    const char *colon = host + strcspn(host, ":/" URL_ENDS);
+    return *host != '[' && *colon == ':' &&
+           !strchr("/? \t\r\n\"'", colon[1 + strspn(colon + 1, "0123456789")]);
+}
+
 /* The length of the USER:PASSWORD@ at the start of what follows "://", or 0. People leave slashes
  * and worse in a password unescaped, so a port that is no number extends the search. */
 static size_t login_length(const char *start)
 {
-    const char *next_url = strstr(start, "://");
-    size_t span = next_url ? (size_t)(next_url - start) : strlen(start);
-    size_t authority = strcspn(start, "/\n"), host = strcspn(start, ":/\n");
-    bool odd_port =
-        *start != '[' && start[host] == ':' &&
-        !strchr("/?" URL_ENDS, start[host + 1 + strspn(start + host + 1, "0123456789")]);
-    const char *at = memrchr(start, '@', span < authority ? span : authority);
-    if (!at && odd_port)
-        at = memrchr(start, '@', span);
+    const char *at = memrchr(start, '@', strcspn(start, "/" URL_ENDS));
+    if (has_odd_port(at ? at + 1 : start)) {
+        const char *next_url = strstr(start, "://");
+        at = memrchr(start, '@', next_url ? (size_t)(next_url - start) : strlen(start));
+    }
     return at ? (size_t)(at + 1 - start) : 0;
 }
 
@@ -65,8 +68,6 @@ const char *without_credentials(const char *text)
         if (str_ends(buffer_text(&out), "ssh://") && !memchr(text, ':', login))
             buffer_add(&out, text, login);
         text += login;
-        /* The user may be a mail address, with such a password after it. */
-        text += login_length(text);
         buffer_addf(&out, "%s", without_path_token(str_slice(text, strcspn(text, "?#" URL_ENDS))));
         text += strcspn(text, URL_ENDS);
     }

@@ -5,7 +5,6 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/keys.h"
-#include "policy/plan/locks.h"
 #include "policy/plan/parts.h"
 #include "policy/tools/filter.h"
 #include "policy/tools/gaps.h"
@@ -56,15 +55,11 @@ static void name_variables(struct plan *plan, const char *value, const char *ori
     }
 }
 
-static int read_filtered(const struct plan *plan, const struct tool *tool,
-                         const struct format *format, const char *path, const struct resolved *real,
-                         struct filtered *result)
+static int read_filtered(const struct tool *tool, const struct format *format, const char *path,
+                         const struct resolved *real, struct filtered *result)
 {
     if (real->suspect)
         return fail("a sandbox may have made the symlink %s", real->suspect);
-    const char *lock = plan_lock_against(plan, real->path, false);
-    if (lock)
-        return fail("%s", lock);
     size_t size = 0;
     const char *text = read_file_exact(AT_FDCWD, real->path, TOML_MAX, &size);
     if (text && strlen(text) != size)
@@ -78,7 +73,7 @@ static const char *carried_text(struct plan *plan, const struct tool *tool,
 {
     struct resolved real = links_resolve(plan->links, path);
     struct filtered result;
-    if (read_filtered(plan, tool, format, path, &real, &result) < 0) {
+    if (read_filtered(tool, format, path, &real, &result) < 0) {
         gap_add(plan, GAP_SETTINGS, GAP_SAFEGUARD, NULL, "%s goes without your settings: %s",
                 tool->name, failure());
         return "";
@@ -199,7 +194,8 @@ void plan_prefix_settings(struct plan *plan, const char *prefix)
             /* A row for the file itself is the user's allow-read, or this function's. */
             if (str_eq(around->path, real.path))
                 continue;
-            if (shown && (plan->request.throwaway || real.links.count))
+            if (shown &&
+                (plan->request.throwaway || real.links.count || plan_withholds(plan, real.path)))
                 plan_guard(plan, MOUNT_HIDE, path, "may hold a token");
             else if (shown)
                 plan_add_file(plan, path, carried_text(plan, tool, file->format, path),

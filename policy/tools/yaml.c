@@ -76,7 +76,8 @@ static bool take(const char **at, char wanted)
 static const char *read_key(const char **at, const char *ends)
 {
     AUTO_JSON cJSON *key = strchr("[{", **at) ? NULL : read_scalar(at, ends);
-    return cJSON_IsString(key) && take(at, ':') ? strf("%s", key->valuestring) : NULL;
+    const char *text = cJSON_GetStringValue(key);
+    return text && take(at, ':') ? strf("%s", text) : NULL;
 }
 
 static cJSON *read_flow(const char **at, int depth, const char *ends)

@@ -172,7 +172,7 @@ def test_a_toolchains_own_settings_are_filtered(user):
     assert (result.stdout, result.stderr) == ("ignore-scripts=true\n", "")
 
 
-def test_settings_are_found_through_xdg_and_symlinks(dev):
+def test_settings_are_found_through_xdg_and_symlinks(dev, machine):
     dev.write("~/dotfiles/config/go/env", "GOPRIVATE=a\n")
     dev.write("~/elsewhere/go/env", "GOPRIVATE=b\n")
     dev.write("~/dotfiles/npmrc", "ignore-scripts=true\n_auth=SECRET\n")
@@ -184,6 +184,8 @@ def test_settings_are_found_through_xdg_and_symlinks(dev):
     assert dev.sandbox_sh(show, env=moved).stdout == "GOPRIVATE=b\nignore-scripts=true\n"
     dev.config("hide = ~/.npmrc")
     assert dev.sandbox_sh(show).stdout == "GOPRIVATE=a\n"
+    machine.config("hide = ~/**/env", "lock = hide")
+    assert "GOPRIVATE" not in dev.sandbox_sh(show).stdout
 
 
 @pytest.mark.parametrize("file, text, cause", [
