@@ -354,6 +354,21 @@ static void tell_hidden_files(struct plan *plan, const struct git_source *source
     }
 }
 
+/* Git skips a hook whose symlink leads nowhere, without a word. */
+static void tell_hidden_hooks(struct plan *plan, const struct git_repo *repo)
+{
+    const char *folder = repo->hooks_path ? repo->hooks_path : path_join(repo->common_dir, "hooks");
+    /* A folder elsewhere was looked at with the setting that names it. */
+    if (!plan_host_path(plan, folder) ||
+        (repo->hooks_path && !links_writable_root(plan->links, folder)))
+        return;
+    struct strings unseen = plan_show_hooks(plan, folder, false, WHY);
+    vec_each (path, &unseen)
+        gap_add(plan, GAP_GIT, GAP_SAFEGUARD,
+                gap_read_line(plan, links_resolve(plan->links, *path).path),
+                "git goes without %s, which leads out of view", *path);
+}
+
 void git_plan_curated(struct plan *plan, const struct git_sources *user,
                       const struct git_config *effective, const struct strings *https_hosts)
 {
@@ -375,6 +390,8 @@ void git_plan_curated(struct plan *plan, const struct git_sources *user,
         put_source(&curator, &out, *source);
     vec_each (config, &plan->git->configs)
         tell_hidden_files(plan, *config, plan->git->repos.at[0].git_dir);
+    if (plan->git->repos.count)
+        tell_hidden_hooks(plan, plan->git->repos.at);
     vec_each (host, https_hosts) {
         struct strings spellings = ssh_spellings(*host);
         vec_each (spelling, &spellings)

@@ -204,6 +204,13 @@ def test_hooks_that_a_writable_config_names_are_named_each_time(dev, file):
     assert dev.sandbox(*COMMIT).stderr == "refused\n"
 
 
+def test_a_repositorys_hook_that_links_out_of_view_is_named(dev):
+    make_repo(dev)
+    dev.symlink(".git/hooks/pre-commit", dev.write("~/dotfiles/refuse", REFUSE, 0o755))
+    dev.config(dev.sandbox("true").stderr.split("add: ")[1])
+    assert dev.sandbox(*COMMIT).stderr == "refused\n"
+
+
 def test_a_global_clean_filter_runs_or_the_add_fails(user):
     make_repo(user)
     user.write("~/scripts/scrub", '#!/bin/sh\nsed "s/$(cat "${1:-$0.word}" || kill $$)/gone/"\n',
