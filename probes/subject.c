@@ -12,6 +12,7 @@
 #include "policy/base/path.h"
 #include "policy/inside.h"
 #include "policy/places.h"
+#include "policy/plan/lookup.h"
 
 enum { PROC_FILE_MAX = 16 << 20 };
 
@@ -28,8 +29,9 @@ static void read_rows(struct subject *subject)
             row.kind++;
         row.why = row.why ? row.why : "the plan";
         if (row.path)
-            vec_push(&subject->rows, row);
+            plan_add(&subject->indexed, row);
     }
+    subject->rows = subject->indexed.mounts;
 }
 
 /* mountinfo spells a space, tab, newline and backslash in octal. */
@@ -109,14 +111,12 @@ const char *subject_set_to(const struct subject *subject, enum key key, const ch
 
 static const struct mount *deepest_row(const struct subject *subject, const char *path, bool guards)
 {
-    const struct mount *best = NULL;
-    vec_each (row, &subject->rows) {
-        bool skipped = row->kind == MOUNT_PIN || (!guards && row->kind >= MOUNT_PROTECT);
-        if (!skipped && path_within(path, row->path) &&
-            (!best || strlen(row->path) >= strlen(best->path)))
-            best = row;
-    }
-    return best;
+    for (; *path == '/' && path[1]; path = path_parent(path))
+        for (const struct mount *row = NULL;
+             (row = plan_previous_at(&subject->indexed, path, row));)
+            if (guards || !mount_is_guard(row))
+                return row;
+    return NULL;
 }
 
 const struct mount *subject_row(const struct subject *subject, const char *path)
@@ -182,9 +182,7 @@ struct strings subject_policy_paths(const struct subject *subject)
 
 struct strings installed_paths(void)
 {
-    struct strings all =
-        strings_from(LIST(SUPERVISOR_PATH, SHIM_PATH, INIT_PATH, RELAY_PATH, BROKER_PATH,
-                          CONTROL_PATH, WARDEN_PATH, LIBEXEC_DIR, AGENTS_DIR));
+    struct strings all = strings_from(LIST(SUPERVISOR_PATH, SHIM_PATH, LIBEXEC_DIR, AGENTS_DIR));
     struct strings names = entry_names(), present = {0};
     vec_each (name, &names)
         vec_push(&all, path_join(WRAPPER_DIR, *name));
@@ -193,6 +191,10 @@ struct strings installed_paths(void)
         for (const char *const *part = agent->command; *part; part++)
             vec_push(&all, path_join(agent_folder(agent), *part));
     }
+    static const char *const helpers[] = {INIT_PATH, RELAY_PATH, BROKER_PATH, CONTROL_PATH,
+                                          WARDEN_PATH};
+    array_each (helper, helpers)
+        vec_push(&all, *helper);
     vec_each (path, &all)
         if (file_exists(AT_FDCWD, *path))
             vec_push(&present, *path);

@@ -15,6 +15,7 @@ struct subject {
     struct strings env;
     cJSON *plan; /* null outside a sandbox */
     struct mounts rows;
+    struct plan indexed; /* only the same rows, for look-ups */
     const struct agent *agent;
     const char *home, *cwd;
     const char *workspace; /* null outside a sandbox */

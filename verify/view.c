@@ -59,8 +59,9 @@ static void check_private(const struct subject *subject, struct notes *notes, co
     struct strings strays = {0};
     find_strays(subject, folder, &strays);
     vec_each (mount, &subject->mounts)
-        if (path_within(mount->path, folder) && !leads_to_a_row(subject, mount->path) &&
-            !row_shows_host(subject_base_row(subject, mount->path)))
+        if (path_within(mount->path, folder) &&
+            !row_shows_host(subject_base_row(subject, mount->path)) &&
+            !leads_to_a_row(subject, mount->path))
             strings_add_once(&strays, mount->path);
     if (strays.count)
         note(notes->broken, "not in the plan: %s", some_of(&strays, ", "));
