@@ -3,7 +3,6 @@
  * side learns of the other's end when it closes. */
 #include <errno.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,19 +45,11 @@ static int ask_through_supervisor(const struct caller *caller, const char *quest
     return str_eq(answer, YES) ? 0 : fail("%s", answer);
 }
 
-/* Another worker's channel, held open here, would hide the supervisor's end from that one. */
-static void keep_only(int a, int b)
-{
-    unsigned low = (unsigned)(a < b ? a : b), high = (unsigned)(a < b ? b : a);
-    syscall(SYS_close_range, 3, low - 1, 0);
-    syscall(SYS_close_range, low + 1, high - 1, 0);
-    syscall(SYS_close_range, high + 1, ~0U, 0);
-}
-
 static _Noreturn void work(const struct run *run, const struct control_request *request,
                            int connection, int channel)
 {
-    keep_only(connection, channel);
+    /* Another worker's channel, held open here, would hide the supervisor's end from that one. */
+    (void)close_all_but(&(struct descriptors){(int[]){connection, channel}, 2, 0});
     /* Apart from the supervisor's group, it can still stop the command when that is killed. */
     setsid();
     struct caller caller = {.host = run->plan->host,
