@@ -57,7 +57,7 @@ def growth(user: User) -> None:
 
 
 def idle(machine: Machine) -> None:
-    process = machine.dev.popen(*OURS, "cat")
+    terminal = machine.dev.pty(*OURS, "cat")  # with a terminal, so that the relay runs
     time.sleep(3)  # a young run polls, and then sets up its watches
     ours = [pid for pid, words in machine.processes().items() if words != "cat"]
 
@@ -70,7 +70,8 @@ def idle(machine: Machine) -> None:
           [("claude-sandbox", len(ours), total("smaps_rollup", "Rss") / 1024,
             total("smaps_rollup", "Pss") / 1024,
             total("status", r"\w*voluntary_ctxt_switches") - before)])
-    process.communicate()
+    terminal.send("\x04")
+    terminal.wait()
 
 
 def main() -> None:
