@@ -34,7 +34,8 @@ static void find_strays(const struct subject *subject, const char *folder, struc
         const char *path = path_join(folder, *name);
         const struct mount *row = subject_base_row(subject, path);
         bool filled_by_rows = !row || row->kind == MOUNT_SCRATCH || row->kind == MOUNT_SEALED;
-        if (!filled_by_rows)
+        /* In a trial, scratch space stands in for the agent's state, and the warden fills it. */
+        if (!filled_by_rows || (row && row->why && str_ends(row->why, "'s state")))
             continue;
         if (leads_to_a_row(subject, path))
             find_strays(subject, path, strays);

@@ -148,8 +148,11 @@ struct plan plan_for_trial(const struct plan *plan)
 {
     struct plan trial = *plan;
     trial.mounts = (struct mounts){0};
+    const char *left_out = NULL; /* the reason of a folder that is, and of the rows that need it */
     vec_each (original, &plan->mounts) {
         struct mount row = *original;
+        if (left_out && row.why == left_out && plan_host_path(&trial, row.path))
+            continue;
         bool lasting = row.create == CREATE_FOLDER || row.create == CREATE_FILE;
         if (mount_is_guard(&row) && !plan_host_path(&trial, row.path))
             continue;
@@ -159,8 +162,10 @@ struct plan plan_for_trial(const struct plan *plan)
             row = (struct mount){.kind = MOUNT_PROTECT, .path = row.path, .why = row.why};
         } else if (lasting && !mount_is_guard(&row) &&
                    (!str_eq(row.source, row.path) || !file_exists(AT_FDCWD, row.source))) {
-            if (plan_host_path(&trial, row.path) && !file_exists(AT_FDCWD, row.path))
+            if (plan_host_path(&trial, row.path) && !file_exists(AT_FDCWD, row.path)) {
+                left_out = row.why;
                 continue;
+            }
             row.kind = row.create == CREATE_FILE ? MOUNT_COPY : MOUNT_SCRATCH;
             row.source = NULL;
             row.create = CREATE_NOTHING;

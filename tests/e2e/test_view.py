@@ -236,6 +236,7 @@ def test_a_replaced_file_is_covered_again(user, replace):
 
 
 def test_a_replaced_state_file_is_followed(user):
+    user.config("agent-state = shared")
     user.write("~/.claude.json", "old\n")
     process = user.popen("claude-sandbox", "run", "--agent", "claude", "sh", "-c",
                          "echo; until grep -q new ~/.claude.json; do sleep 0.01; done;"
@@ -309,6 +310,7 @@ def test_a_planted_link_does_not_hide_the_systems_settings(user, machine):
 
 
 def test_state_in_a_dotfiles_folder(user):
+    user.config("agent-state = shared")
     user.write("~/dotfiles/claude/CLAUDE.md", "notes ")
     user.write("~/dotfiles/settings.json", "{} ")
     skill = user.write("~/dotfiles/skill/SKILL.md", "skill")
@@ -358,6 +360,7 @@ def test_the_stored_ledger_opens(user):
 
 
 def test_a_home_behind_a_symlink(user, machine):
+    user.config("agent-state = shared")
     machine.root.symlink("/srv/home", user.home)
     result = user.sandbox_sh("cd ~/project && touch made ~/.claude/x", env={"HOME": "/srv/home"},
                              agent="claude", check=True)
@@ -366,6 +369,7 @@ def test_a_home_behind_a_symlink(user, machine):
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
 def test_shared_skills(user, agent):
+    user.config("agent-state = shared")
     user.write("~/.agents/skills/one/SKILL.md", "skill")
     assert user.sandbox_sh("cat ~/.agents/skills/one/*", agent=agent).stdout == "skill"
     assert fails(user, "touch ~/.agents/skills/x", agent=agent)
