@@ -10,15 +10,15 @@
 #include "launcher/spawn.h"
 #include "launcher/stages/network/stage.h"
 #include "launcher/stages/stages.h"
+#include "launcher/stages/state/stage.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/places.h"
 #include "sandbox/recover.h"
-#include "sandbox/writeback.h"
 
 static const struct stage *const stages[] = {
-    &stage_records, &stage_network, &stage_create,    &stage_review,  &stage_git,
-    &stage_limits,  &stage_kept,    &stage_companion, &stage_control,
+    &stage_records, &stage_network, &stage_create, &stage_review,    &stage_git,
+    &stage_state,   &stage_limits,  &stage_kept,   &stage_companion, &stage_control,
 };
 
 struct supervisor {
@@ -198,19 +198,6 @@ static void abort_from_watch(void *run)
     run_abort(run);
 }
 
-static int start_writeback(const struct run *run)
-{
-    vec_each (row, &run->plan->mounts) {
-        if (row->kind != MOUNT_COPY || !row->source || !run_keeps_records(run))
-            continue;
-        int folder = run_open_scratch(run, path_parent(row->path));
-        if (folder < 0)
-            return -1;
-        writeback_add(row, folder);
-    }
-    return 0;
-}
-
 static int start(struct supervisor *self, struct sandbox_setup *setup)
 {
     struct run *run = &self->run;
@@ -235,8 +222,7 @@ static int start(struct supervisor *self, struct sandbox_setup *setup)
         if ((*stage)->ready && (*stage)->ready(run) < 0)
             return -1;
 
-    if (start_writeback(run) < 0 || relay_start(&self->sandbox) < 0 ||
-        sandbox_go(&self->sandbox) < 0)
+    if (relay_start(&self->sandbox) < 0 || sandbox_go(&self->sandbox) < 0)
         return -1;
     run->started = true;
     recover_watch(&self->sandbox, abort_from_watch, run);
@@ -259,8 +245,6 @@ static void finish(struct supervisor *self)
     network_wind_up();
     close_fd(&self->run.jail_channel);
     relay_finish();
-    if (writeback_finish() < 0)
-        run_abort(&self->run);
     report_trouble(self);
     while (self->begun.count) {
         const struct stage *stage = self->begun.at[--self->begun.count];

@@ -3,7 +3,9 @@
 #include "policy/agent_quirks.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/base/toml.h"
 #include "policy/plan/parts.h"
+#include "policy/state/plan.h"
 
 #define MANAGED_CONFIG "/etc/codex/managed_config.toml"
 #define NO_SANDBOX "danger-full-access"
@@ -18,6 +20,50 @@ static const char *bare(const char *text, size_t length)
     struct strings parts = str_split(str_slice(text, length), " \t\r\n\"'");
     return strings_join(&parts, "");
 }
+
+/* ---- State ---- */
+
+#define PLACES LIST("session_meta", "turn_context", "thread_settings_applied")
+
+const struct state_table codex_state = {
+    .rows = STATE_ROWS(
+        {STATE_LOGIN, "auth.json", .members = LIST("*"),
+         .keys = KEY_RULES({KEY_CLASS_LOGIN, VALUE_TOKENS,
+                            LIST("tokens", "last_refresh", "auth_mode", "OPENAI_API_KEY")},
+                           {KEY_CLASS_SETUP, VALUE_ANY, LIST("*")}),
+         .accounts = LIST("account_id", "OPENAI_API_KEY"), .saved_by_rename = true},
+        /* The logins of MCP servers. */
+        {STATE_LOGIN, ".credentials.json", .members = LIST("*"),
+         .keys = KEY_RULES({KEY_CLASS_LOGIN, VALUE_TOKENS, LIST("*")},
+                           {KEY_CLASS_SETUP, VALUE_ANY, LIST("*")})},
+        /* Trust stays in the workspace: on the host it would load the project's config unasked. */
+        {STATE_SETTINGS, "config.toml", .saved_by_rename = true,
+         .keys = KEY_RULES(
+             {KEY_CLASS_PREFERENCE, VALUE_WORDS,
+              LIST("model", "*model_reasoning_effort", "plan_mode_reasoning_effort", "personality",
+                   "model_reasoning_summary", "model_verbosity", "service_tier", "tui theme",
+                   "tui status_line", "tui terminal_title", "notice *", "notice * *")},
+             {KEY_CLASS_PREFERENCE, VALUE_SWITCH, LIST("tui *", "tui * *")},
+             {KEY_CLASS_LOCAL, VALUE_ANY, LIST("projects ^ trust_level", "notice")},
+             {KEY_CLASS_SETUP, VALUE_ANY, LIST("projects @")},
+             {KEY_CLASS_PRIVATE, VALUE_ANY, LIST("projects")},
+             {KEY_CLASS_SETUP, VALUE_ANY, LIST("*")})},
+        {STATE_SETUP, "",
+         LIST("agents", "bin", "hooks", "prompts", "rules", "scripts", "skills", "themes", ".env",
+              "hooks.json", "environments.toml", "?*.config.toml", "*.md", SCRIPT_NAMES),
+         .skip = LIST("skills/.system"), .levels = 2},
+        {STATE_SETUP, "plugins/cache", .levels = 2, .packages = true},
+        {STATE_SETUP, ".tmp/marketplaces", .skip = LIST(".tmp/marketplaces/.staging"), .levels = 1,
+         .packages = true},
+        {STATE_CONVERSATIONS, "sessions", .places = PLACES},
+        {STATE_CONVERSATIONS, "archived_sessions", .places = PLACES},
+        {STATE_HISTORY, "history.jsonl", .session_key = "session_id"},
+        {STATE_HISTORY, "session_index.jsonl", .session_key = "id"}),
+    .activity = "shell_snapshots",
+    .worktrees = "worktrees",
+    .managing = LIST("login", "logout", "mcp add", "mcp remove", "plugin add", "plugin remove",
+                     "plugin marketplace", "features enable", "features disable"),
+};
 
 /* ---- Arguments ---- */
 
@@ -63,75 +109,26 @@ void codex_rewrite(struct strings *command, enum own_sandbox own)
 
 /* ---- Configuration ---- */
 
-/* One statement of a TOML file. Only its extent and name are understood; Codex judges the rest. */
-struct statement {
-    const char *text;
-    const char *name; /* "[table]", "key", "features.key", "*.key" in other tables, or null */
-    const char *value;
-};
-struct statements VEC(struct statement);
-
-static const char *past_string(const char *at)
-{
-    char quote = *at;
-    size_t width = at[1] == quote && at[2] == quote ? 3 : 1;
-    const char *end = at + width;
-    while (*end && strncmp(end, at, width) != 0)
-        end += *end == '\\' && quote == '"' && end[1] ? 2 : 1;
-    return end + (width == 3 ? strspn(end, quote == '"' ? "\"" : "'") : *end != '\0');
-}
-
-static const char *past_statement(const char *at)
-{
-    for (long depth = 0; *at && (*at != '\n' || depth > 0);) {
-        depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
-        if (*at == '"' || *at == '\'')
-            at = past_string(at);
-        else
-            at += *at == '#' ? strcspn(at, "\n") : 1;
-    }
-    return at + (*at == '\n');
-}
-
-static struct statements split_statements(const char *text)
-{
-    struct statements all = {0};
-    const char *table = "";
-    for (const char *end; *text; text = end) {
-        end = past_statement(text);
-        struct statement one = {.text = str_slice(text, (size_t)(end - text))};
-        const char *line = bare(text, strcspn(text, "#\n"));
-        int length = (int)strcspn(line, "=");
-        if (*line == '[') {
-            one.name = line;
-            table = str_eq(line, "[features]") ? "features." : "*.";
-        } else if (line[length]) {
-            one.name = strf("%s%.*s", table, length, line);
-            one.value = line + length + 1;
-        }
-        vec_push(&all, one);
-    }
-    return all;
-}
-
 /* Otherwise the interactive client copies 400 MB into its state and runs that, writable, copy. */
 #define NO_DAEMON "daemon_auto_start = false"
 
 const char *codex_managed_config(const char *original, enum own_sandbox own)
 {
     const char *after_mark = str_after(original, UTF8_BOM);
-    struct statements all = split_statements(after_mark ? after_mark : original);
+    struct toml_statements all = toml_statements(after_mark ? after_mark : original);
     struct buffer kept = {0};
     bool daemon_settled = false;
     vec_each (one, &all) {
-        bool mode = str_eq(one->name, "sandbox_mode") || str_eq(one->name, "default_permissions");
-        if ((mode && own != OWN_SANDBOX_KEPT) || str_eq(one->name, "features.daemon_auto_start"))
+        const char *name = one->kind == TOML_COMMENT ? "" : strings_join(&one->path, " ");
+        bool mode = str_eq(name, "sandbox_mode") || str_eq(name, "default_permissions");
+        if (one->kind == TOML_PAIR &&
+            ((mode && own != OWN_SANDBOX_KEPT) || str_eq(name, "features daemon_auto_start")))
             continue;
         buffer_addf(&kept, "%s%s", one->text, str_ends(one->text, "\n") ? "" : "\n");
-        if (str_eq(one->name, "[features]"))
+        if (one->kind == TOML_TABLE && str_eq(name, "features"))
             buffer_addf(&kept, NO_DAEMON "\n");
         /* An inline table cannot be added to, so there the administrator's word stands. */
-        daemon_settled |= str_eq(one->name, "[features]") || str_eq(one->name, "features");
+        daemon_settled |= str_eq(name, "features");
     }
     return strf("%s%s%s", own == OWN_SANDBOX_KEPT ? "" : "sandbox_mode = \"" NO_SANDBOX "\"\n",
                 daemon_settled ? "" : "features." NO_DAEMON "\n", buffer_text(&kept));
@@ -139,38 +136,29 @@ const char *codex_managed_config(const char *original, enum own_sandbox own)
 
 static bool configured_read_only(const char *text)
 {
-    if (!text || strnlen(text, CONFIG_MAX) == CONFIG_MAX)
+    if (!text || strnlen(text, TOML_MAX) == TOML_MAX || !strstr(text, READ_ONLY))
         return false;
-    struct statements all = split_statements(strstr(text, READ_ONLY) ? text : "");
-    vec_each (one, &all)
-        if (str_eq(one->name, "sandbox_mode") && str_eq(one->value, READ_ONLY))
-            return true;
-    return false;
+    AUTO_JSON cJSON *config = toml_parse(text, "");
+    return str_eq(json_string(config, "sandbox_mode"), READ_ONLY);
 }
 
 /* ---- The plan ---- */
 
 static void say_what_changed(struct plan *plan, const char *mode, const char *managed)
 {
-    const char *state = links_resolve(plan->links, path_join(plan->home, ".codex")).path;
+    const char *state = agent_state_folder(plan->request.agent, plan->host);
     if (!mode && (configured_read_only(managed) ||
                   configured_read_only(plan_read(plan, path_join(state, "config.toml")))))
         plan_notice(plan, "the workspace is writable, although Codex's settings say " READ_ONLY
                           "; for that, run: codex -s " READ_ONLY);
 
-    const char *mark = path_join(state, NOTICE_MARK);
-    if (plan_mount_at(plan, state)->kind != MOUNT_WRITE || file_exists(AT_FDCWD, mark))
+    if (!plan->state || file_exists(AT_FDCWD, path_join(state, NOTICE_MARK)))
         return;
     plan_notice(plan,
                 "this sandbox stands in for Codex's own, so its commands have this one's network "
                 "policy; %s",
                 own_sandbox_remedy(plan));
-    plan_add(plan,
-             (struct mount){.kind = MOUNT_PIN,
-                            .path = mark,
-                            .content = "Delete this to see the first launch's notice again.\n",
-                            .create = CREATE_FILE,
-                            .why = "a notice is said once"});
+    plan->state->mark = NOTICE_MARK;
 }
 
 int codex_adjust(struct plan *plan)
@@ -185,8 +173,6 @@ int codex_adjust(struct plan *plan)
     plan_managed_folder(plan, path_parent(MANAGED_CONFIG));
     plan_add_managed_file(plan, MANAGED_CONFIG, codex_managed_config(managed ? managed : "", own),
                           "Codex's settings for this sandbox");
-    plan_replaceable(plan, path_join(plan->home, ".codex/config.toml"));
-    plan_replaceable(plan, path_join(plan->home, ".codex/auth.json"));
     plan->workspace_read_only |= own == OWN_SANDBOX_REPLACED_READ_ONLY;
     if (plan->request.start_agent && own != OWN_SANDBOX_KEPT) {
         codex_rewrite(&plan->argv, own);

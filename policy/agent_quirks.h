@@ -1,8 +1,10 @@
-/* What the rows of agents.c call for one agent: its argument rewriting, and the settings that
- * exist only inside. An agent's own settings are read only to word a notice, never for policy. */
+/* What the rows of agents.c call for one agent: the table of its state, its argument rewriting,
+ * and the settings that exist only inside. */
 #pragma once
 
 #include "policy/plan.h"
+
+extern const struct state_table claude_state, codex_state, pi_state;
 
 void claude_rewrite(struct strings *command, enum own_sandbox own);
 int claude_adjust(struct plan *plan);
@@ -14,9 +16,6 @@ const char *codex_managed_config(const char *original, enum own_sandbox own);
 
 /* What every row's adjust does. */
 int adjust_any_agent(struct plan *plan);
-
-/* Whether the caller has set the agent's state_variable, and to the folder that it has anyway. */
-bool state_variable_is_usual(const struct plan *plan);
 
 /* Whether the agent's own sandbox can start in this plan's. */
 bool own_sandbox_starts(const struct plan *plan);

@@ -7,9 +7,10 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/inside.h"
-#include "policy/links.h"
 #include "policy/places.h"
 
+#define COMMANDS(...) ((const struct command_setting[]){__VA_ARGS__, {.keys = NULL}})
+#define BLOCKING_HOOKS LIST("hooks.Pre*", "hooks.Permission*", "hooks.UserPrompt*", "hooks.*Stop.*")
 #define STATE(...) ((const struct agent_state[]){__VA_ARGS__, {NULL, NULL}})
 
 /* No row lets in credentials that open more than a model API, such as a cloud account's. */
@@ -21,8 +22,14 @@ const struct agent agents[] = {
         .state = STATE({".claude", NULL}, {".claude.json", "{}\n"}),
         .state_variable = "CLAUDE_CONFIG_DIR",
         .state_usual = ".claude",
+        .table = &claude_state,
         .instructions = LIST("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"),
         .settings = LIST("settings.json", "settings.local.json"),
+        .project_instructions = LIST(".claude/CLAUDE.md", ".claude/rules"),
+        .managed_settings = CLAUDE_MANAGED,
+        .commands =
+            COMMANDS({COMMAND_GUARD, BLOCKING_HOOKS}, {COMMAND_SERVER, LIST("mcpServers.*")},
+                     {COMMAND_OTHER, LIST("hooks.*", "*Line", "fileSuggestion", "*Helper")}),
         .updaters = LIST("update", "upgrade", "install"),
         .variables =
             LIST("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*",
@@ -47,8 +54,13 @@ const struct agent agents[] = {
         .state = STATE({".codex", NULL}),
         .state_variable = "CODEX_HOME",
         .state_usual = ".codex",
+        .table = &codex_state,
         .instructions = LIST("AGENTS.md", "AGENTS.override.md"),
         .settings = LIST("config.toml", "hooks.json"),
+        .managed_settings = CODEX_MANAGED,
+        .commands =
+            COMMANDS({COMMAND_GUARD, BLOCKING_HOOKS}, {COMMAND_SERVER, LIST("mcp_servers.*")},
+                     {COMMAND_OTHER, LIST("hooks.*", "notify")}),
         .updaters = LIST("update", "upgrade"),
         .variables =
             LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE",
@@ -67,8 +79,11 @@ const struct agent agents[] = {
         .state = STATE({".pi", NULL}),
         .state_variable = "PI_CODING_AGENT_DIR",
         .state_usual = ".pi/agent",
+        .table = &pi_state,
         .instructions = LIST("AGENTS.md", "AGENTS.override.md", "CLAUDE.md"),
         .settings = LIST("settings.json", "mcp.json", "models.json"),
+        .commands =
+            COMMANDS({COMMAND_GUARD, LIST("extensions")}, {COMMAND_SERVER, LIST("mcpServers.*")}),
         .updaters = LIST("update", "upgrade"),
         .variables =
             LIST("PI_OFFLINE", "PI_CACHE_RETENTION", "PI_HARDWARE_CURSOR", "PI_HYPERLINKS",
@@ -112,11 +127,18 @@ bool agent_installed(const struct agent *agent)
     return is_program(path_join(agent_folder(agent), agent->command[0]));
 }
 
-const char *agent_state_folder(const struct agent *agent, const struct host *host)
+bool agent_state_is_moved(const struct agent *agent, const struct host *host)
 {
     const char *moved = env_get(&host->env, agent->state_variable);
-    return moved && *moved ? path_clean(path_join(host->cwd, host_path_entry(host, moved)))
-                           : path_join(host->home, agent->state_usual);
+    return moved && *moved;
+}
+
+const char *agent_state_folder(const struct agent *agent, const struct host *host)
+{
+    if (!agent_state_is_moved(agent, host))
+        return path_join(host->home, agent->state_usual);
+    const char *moved = host_path_entry(host, env_get(&host->env, agent->state_variable));
+    return path_clean(path_join(host->cwd, moved));
 }
 
 /* Both agents' sandboxes make a user namespace, and root without capabilities cannot map itself
@@ -152,24 +174,12 @@ static void redirect_update(struct plan *plan)
                 name, name);
 }
 
-bool state_variable_is_usual(const struct plan *plan)
-{
-    const struct agent *agent = plan->request.agent;
-    const char *moved = env_get(&plan->host->env, agent->state_variable);
-    return moved && *moved &&
-           str_eq(links_resolve(plan->links, path_join(plan->host->cwd, moved)).path,
-                  links_resolve(plan->links, path_join(plan->home, agent->state_usual)).path);
-}
-
 int adjust_any_agent(struct plan *plan)
 {
     const struct agent *agent = plan->request.agent;
     redirect_update(plan);
-    const char *moved = env_get(&plan->host->env, agent->state_variable);
-    if (moved && *moved && !env_get(&plan->env, agent->state_variable) &&
-        !state_variable_is_usual(plan))
-        plan_notice(plan, "$%s is not followed: %s keeps its state in %s, which may be a symlink",
-                    agent->state_variable, agent->name, path_join(plan->home, agent->state_usual));
+    if (plan->state && agent_state_is_moved(agent, plan->host))
+        env_set(&plan->env, agent->state_variable, agent_state_folder(agent, plan->host));
     return 0;
 }
 

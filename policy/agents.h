@@ -1,7 +1,7 @@
 /* What each agent needs. Adding an agent is adding a row. Lists end with a null. */
 #pragma once
 
-#include "policy/base/text.h"
+#include "policy/state/table.h"
 
 struct host;
 struct plan;
@@ -14,13 +14,20 @@ struct agent_state {
 /* What becomes of the sandbox that an agent puts its own commands in. */
 enum own_sandbox { OWN_SANDBOX_KEPT, OWN_SANDBOX_REPLACED, OWN_SANDBOX_REPLACED_READ_ONLY };
 
+/* Keys of an agent's settings that name a program. They are patterns, with dots between levels. */
+struct command_setting {
+    enum { COMMAND_GUARD /* it can refuse an action */, COMMAND_SERVER, COMMAND_OTHER } role;
+    const char *const *keys;
+};
+
 struct agent {
     const char *name;
-    const char *package;        /* on npm */
-    const char *const *command; /* the start of argv, as paths below agent_folder() */
-    const struct agent_state *state;
-    const char *state_variable;      /* moves the state outside, but is not followed */
-    const char *state_usual;         /* the folder that it moves, below the home */
+    const char *package;             /* on npm */
+    const char *const *command;      /* the start of argv, as paths below agent_folder() */
+    const struct agent_state *state; /* its folder, then the files beside that */
+    const char *state_variable;      /* moves all of the state into another folder */
+    const char *state_usual;         /* the folder that it stands for, below the home */
+    const struct state_table *table;
     const char *const *instructions; /* read from the state folder, and from the project upwards */
     const char *const *settings;     /* in the state folder: the files that may name a program */
     const char *const *updaters;     /* the subcommands that fetch a release */
@@ -28,6 +35,9 @@ struct agent {
     const char *const *endpoints;    /* the variables that hold a base URL */
     const char *const *hosts;        /* API and login */
     const char *const *login_ports;  /* where a browser's redirect arrives */
+    const char *const *project_instructions; /* further ones, only from the project upwards */
+    const char *managed_settings;            /* the administrator's file, or null */
+    const struct command_setting *commands;  /* the first row that fits decides */
     void (*rewrite)(struct strings *command, enum own_sandbox own);
     /* Calls rewrite, and adds the settings that exist only inside. */
     int (*adjust)(struct plan *plan);
@@ -44,6 +54,7 @@ bool agent_installed(const struct agent *agent);
 /* The host's folder for the agent's settings, login and conversations: where the agent's variable
  * says, or else the usual one. It may be missing, and symlinks are not resolved. */
 const char *agent_state_folder(const struct agent *agent, const struct host *host);
+bool agent_state_is_moved(const struct agent *agent, const struct host *host);
 
 /* The installed command followed by the arguments; fails with the command that installs it.
  * Inside a sandbox, where no plan is built, it is rewritten for that sandbox. */

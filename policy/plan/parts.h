@@ -59,10 +59,6 @@ void plan_managed_folder(struct plan *plan, const char *path);
 void plan_add_managed_file(struct plan *plan, const char *path, const char *content,
                            const char *why);
 
-/* For a state file that the agent saves by rename. If it is a symlink, and its target is shown by
- * itself, that becomes a link to a copy which is written back (sandbox/writeback.h). */
-void plan_replaceable(struct plan *plan, const char *path);
-
 /* The host's ssh agent: SSH_AUTH_SOCK's, or else the first that IdentityAgent names; or null. */
 const char *ssh_agent_socket(const struct plan *plan);
 

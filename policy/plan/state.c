@@ -3,11 +3,12 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/plan/locks.h"
 #include "policy/plan/parts.h"
-
-#define COPIES_DIR "/run/linked-state"
+#include "policy/state/plan.h"
 
 enum { LINK_DEPTH_MAX = 4, LINK_FOLDERS_MAX = 200 };
 
@@ -73,20 +74,33 @@ static void show_link(struct plan *plan, const char *state, const char *link, co
     }
 }
 
-static int show_state(struct plan *plan, const struct agent_state *state, const char *why)
+void plan_linked_files(struct plan *plan, const char *folder, const char *why)
 {
-    const char *path = path_join(plan->home, state->path);
-    struct resolved real = links_resolve(plan->links, path);
-    const char *objection = folder_objection(plan, real.path);
-    if (real.suspect)
-        return fail("a sandbox may have made the symlink %s, on the way to %s; make %s lead "
-                    "straight to the state",
-                    real.suspect, why, path);
-    if (objection)
-        return fail("%s leads to %s, which %s", path, real.path, objection);
+    struct search search = {0};
+    search_folder(&search, folder, 1, true);
+    vec_each (link, &search.links)
+        show_link(plan, NULL, *link, why);
+}
+
+static int resolve_state(struct plan *plan, const char *path, struct resolved *real)
+{
+    *real = links_resolve(plan->links, path);
+    const char *objection = folder_objection(plan, real->path);
+    if (real->suspect)
+        return fail("a sandbox may have made the symlink %s, on the way to %s's state; make %s "
+                    "lead straight to the state",
+                    real->suspect, plan->request.agent->name, path);
+    return objection ? fail("%s leads to %s, which %s", path, real->path, objection) : 0;
+}
+
+static int share_state(struct plan *plan, const char *path, const char *seed, const char *why)
+{
+    struct resolved real;
+    if (resolve_state(plan, path, &real) < 0)
+        return -1;
     plan_add_links(plan, &real, why);
-    plan_add(plan, (struct mount){MOUNT_WRITE, real.path, .content = state->seed, .why = why,
-                                  .create = state->seed ? CREATE_FILE : CREATE_FOLDER});
+    plan_add(plan, (struct mount){MOUNT_WRITE, real.path, .content = seed, .why = why,
+                                  .create = seed ? CREATE_FILE : CREATE_FOLDER});
     links_add_writable(plan->links, real.path, true);
 
     struct strings links = find_links(real.path, 0);
@@ -95,53 +109,118 @@ static int show_state(struct plan *plan, const struct agent_state *state, const 
     return 0;
 }
 
-void plan_replaceable(struct plan *plan, const char *path)
+/* The user's new links are noted now: after this run, their age would prove nothing. */
+static void note_links(struct plan *plan, const struct resolved *state)
 {
-    struct resolved real = links_resolve(plan->links, path);
-    const struct mount *shown = plan_mount_at(plan, real.path);
-    const char *why = shown->why, *copy = path_join(COPIES_DIR, path_name(path));
-    bool alone = shown->kind == MOUNT_WRITE && str_eq(shown->path, real.path);
-    const char *content = alone ? plan_read(plan, path) : NULL;
-    struct stat status;
-    /* The launcher must not replace a file that the sandbox could not have changed. */
-    if (!content || plan_host_path(plan, path_parent(real.path)) || lstat(real.path, &status) < 0 ||
-        status.st_uid != plan->host->uid)
-        return;
-    /* The file stays a writable row, which is what the exit review and verify go by. */
-    plan_add(plan, (struct mount){MOUNT_WRITE, strf("%s.host", copy), real.path, .why = why});
-    plan_add(plan, (struct mount){MOUNT_SCRATCH, COPIES_DIR, .why = why});
-    plan_add(plan, (struct mount){MOUNT_COPY, copy, real.path, content, .why = why});
-    plan_add(plan, (struct mount){MOUNT_LINK, real.path, copy, .why = why});
-}
-
-static void hide_state(struct plan *plan, const struct agent_state *state, const char *why)
-{
-    const char *path = path_join(plan->home, state->path);
-    struct resolved real = links_resolve(plan->links, path);
-    if (!real.exists)
-        return;
-    /* Starting in it, or naming it in the configuration, is asking for it. */
-    if (!str_eq(plan_mount_at(plan, real.path)->path, real.path))
-        plan_guard(plan, MOUNT_HIDE, path, why);
-
-    /* The user's new links are noted now: after this run, their age would prove nothing. */
-    struct strings links = S_ISDIR(real.mode) ? find_links(real.path, 0) : (struct strings){0};
+    struct strings links = S_ISDIR(state->mode) ? find_links(state->path, 0) : (struct strings){0};
     if (links.count)
-        links_add_writable(plan->links, real.path, true);
+        links_add_writable(plan->links, state->path, true);
     vec_each (link, &links)
         links_resolve(plan->links, *link);
 }
 
+static void hide_state(struct plan *plan, const char *path, const char *why)
+{
+    struct resolved real = links_resolve(plan->links, path);
+    if (!real.exists || (plan->state && str_eq(real.path, plan->state->root)))
+        return;
+    /* Starting in it, or naming it in the configuration, is asking for it. */
+    if (!str_eq(plan_mount_at(plan, real.path)->path, real.path))
+        plan_guard(plan, MOUNT_HIDE, path, why);
+    note_links(plan, &real);
+}
+
+static bool only_manages(const struct request *request)
+{
+    const char *const *command = request->agent->table->managing;
+    for (; request->start_agent && *command; command++) {
+        struct strings words = str_split(*command, " ");
+        size_t same = 0;
+        while (same < words.count && same < request->argv.count &&
+               str_eq(words.at[same], request->argv.at[same]))
+            same++;
+        if (same == words.count)
+            return true;
+    }
+    return false;
+}
+
+/* A variable must not open what the administrator's locks keep closed. */
+static int refuse_locked_move(const struct plan *plan, const char *root)
+{
+    const struct agent *agent = plan->request.agent;
+    const char *const *locked_at = plan->config->locked_at;
+    const char *lock =
+        locked_at[KEY_ALLOW_WRITE] ? locked_at[KEY_ALLOW_WRITE] : locked_at[KEY_ALLOW_READ];
+    if (str_eq(root, links_resolve(plan->links, path_join(plan->home, agent->state_usual)).path))
+        return 0;
+    const char *against = plan_lock_against(plan, root, true);
+    if (against)
+        return fail("%s; unset $%s", against, agent->state_variable);
+    vec_each (row, &plan->mounts)
+        if (row->kind == MOUNT_HIDE && path_within(root, row->path))
+            return fail("$%s names %s, which is hidden by %s; unset the variable",
+                        agent->state_variable, root, row->why);
+    if (lock && !plan_writes(plan, root))
+        return fail("$%s names %s, but the paths that a sandbox may use are locked at %s; unset "
+                    "the variable",
+                    agent->state_variable, root, lock);
+    return 0;
+}
+
+static int show_state(struct plan *plan, const char *why)
+{
+    const struct agent *agent = plan->request.agent;
+    const struct setting *mode = config_last(plan->config, KEY_AGENT_STATE);
+    bool moved = agent_state_is_moved(agent, plan->host);
+    const char *folder = agent_state_folder(agent, plan->host);
+    const char *path = moved ? folder : path_join(plan->home, agent->state->path);
+    struct resolved real;
+    if (resolve_state(plan, path, &real) < 0 || (moved && refuse_locked_move(plan, real.path) < 0))
+        return -1;
+
+    /* A private folder on top would look to git as if the project's files were gone. */
+    bool in_reach = plan_writes(plan, real.path) && !plan->config->locked_at[KEY_AGENT_STATE];
+    bool asked = (mode && str_eq(mode->value, "shared")) || only_manages(&plan->request);
+    const char *store =
+        strf("%s/agents/%s-%.12s", host_workspace_dir(plan->host, plan->workspace), agent->name,
+             digest_text(strf("%s %d", real.path, moved && agent->state[1].path)));
+    plan->state = arena_alloc(sizeof *plan->state);
+    *plan->state = (struct state_plan){.shared = asked || in_reach,
+                                       .root = real.path,
+                                       .folder = path_within(folder, path),
+                                       .store = links_resolve(plan->links, store).path};
+    if (in_reach && !asked)
+        plan_notice(plan, "%s is writable here, so %s is shared with every other project", path,
+                    why);
+    if (!plan->state->shared) {
+        note_links(plan, &real);
+        plan_add_links(plan, &real, why);
+        state_plan_workspace(plan, why);
+        return 0;
+    }
+    if (share_state(plan, path, NULL, why) < 0)
+        return -1;
+    for (const struct agent_state *file = agent->state + 1; file->path && !moved; file++)
+        if (share_state(plan, path_join(plan->home, file->path), file->seed, why) < 0)
+            return -1;
+    state_plan_mirrors(plan);
+    return 0;
+}
+
 int plan_agent_state(struct plan *plan)
 {
+    const struct agent *own = plan->request.agent;
+    if (own && show_state(plan, strf("%s's state", own->name)) < 0)
+        return -1;
     for (const struct agent *agent = agents; agent->name; agent++) {
         const char *why = strf("%s's state", agent->name);
-        for (const struct agent_state *state = agent->state; state->path; state++) {
-            if (agent != plan->request.agent)
-                hide_state(plan, state, why);
-            else if (show_state(plan, state, why) < 0)
-                return -1;
-        }
+        bool moved = agent_state_is_moved(agent, plan->host);
+        if (moved && agent != own)
+            hide_state(plan, agent_state_folder(agent, plan->host), why);
+        for (const struct agent_state *state = agent->state; state->path; state++)
+            if (agent != own || moved || !plan->state->shared)
+                hide_state(plan, path_join(plan->home, state->path), why);
     }
 
     const char *skills = path_join(plan->home, SHARED_SKILLS);

@@ -7,17 +7,26 @@ import subprocess
 import pytest
 
 from world.addresses import MODEL, PUBLIC
-from world.agents import KEY, ONE_PROMPT
+from world.agents import KEY, NAMES, ONE_PROMPT, UNWRAPPED
 from world.model import ANSWER
 from world.network import HttpHandler
 from world.root import SOURCE
+from world.user import wait_for
 
 TOKEN = "sk-ant-oat01-made-up"
 EMAIL = "dev@login.example"
 CLAIMS = {"email": EMAIL, "exp": 4_000_000_000, "https://api.openai.com/auth": {
     "chatgpt_account_id": "account", "chatgpt_plan_type": "plus", "chatgpt_user_id": "user"}}
-JWT = ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=")
-               for part in ({"alg": "none"}, CLAIMS, "signature"))
+LOGINS = {"claude": "~/.claude/.credentials.json", "codex": "~/.codex/auth.json",
+          "pi": "~/.pi/agent/auth.json"}
+
+
+def jwt(**claims):
+    return ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=")
+                    for part in ({"alg": "none"}, {**CLAIMS, **claims}, "signature"))
+
+
+JWT = jwt()
 
 
 class Login(HttpHandler):
@@ -88,6 +97,130 @@ def test_pi_keeps_a_key_that_was_stored_inside(user, agents, model):
     assert model.requests[0]["headers"]["x-api-key"] == "stored-inside" != KEY
 
 
+class Rotation:
+    """A token server that takes each refresh token once, and an agent whose login has expired."""
+
+    def __init__(self, user, name, agents, far, dns, ca):
+        self.user, self.name, self.current, self.refused = user, name, 0, 0
+        rotation = self
+
+        class Handler(HttpHandler):
+            def do_POST(self):
+                offered = re.search(rb"refresh-(\d+)", self.body())
+                if not offered or not self.path.endswith("/token"):
+                    return self.do_GET()
+                if int(offered[1]) != rotation.current:
+                    rotation.refused += 1
+                    return self.reply('{"error": "invalid_grant"}', 400, "application/json")
+                rotation.current += 1
+                self.reply(json.dumps({
+                    "access_token": rotation.access_token(), "id_token": JWT, "expires_in": 36000,
+                    "refresh_token": f"refresh-{rotation.current}",
+                    "scope": "user:profile user:inference"}), kind="application/json")
+
+            def do_GET(self):
+                self.reply("{}", 404, "application/json")
+
+        names = ["platform.claude.com", "auth.openai.com"]
+        dns.records.update(dict.fromkeys(names, [MODEL]))
+        far.http(MODEL, 443, Handler, tls=ca.server(*names))
+        agents.set_up(user, name)
+        user.env.update(NODE_EXTRA_CA_CERTS=ca.file, SSL_CERT_FILE=ca.file, ANTHROPIC_API_KEY=None,
+                        CODEX_API_KEY=None)
+        if name == "codex":
+            user.write("~/.codex/config.toml", user.read("~/.codex/config.toml").replace(
+                'env_key = "CODEX_API_KEY"', "requires_openai_auth = true"))
+        if name == "pi":
+            user.write("~/.pi/agent/models.json",
+                       json.dumps({"providers": {"anthropic": {"baseUrl": agents.model.url}}}))
+            user.write("~/.pi/agent/settings.json", "{}")
+        user.write(LOGINS[name], json.dumps({
+            "claude": {"claudeAiOauth": {
+                "accessToken": TOKEN, "refreshToken": "refresh-0", "expiresAt": 1,
+                "scopes": ["user:inference", "user:profile"]}},
+            "codex": {"auth_mode": "chatgpt", "last_refresh": "2020-01-01T00:00:00Z", "tokens": {
+                "id_token": JWT, "access_token": jwt(exp=1), "refresh_token": "refresh-0",
+                "account_id": "account"}},
+            "pi": {"anthropic": {"type": "oauth", "access": TOKEN, "refresh": "refresh-0",
+                                 "expires": 1}}}[name]), 0o600)
+
+    def access_token(self):
+        return jwt(jti=self.current) if self.name == "codex" else f"{TOKEN}-{self.current}"
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_refreshed_token_reaches_the_host_and_parallel_runs(user, agents, model, far, dns, ca,
+                                                              name):
+    server = Rotation(user, name, agents, far, dns, ca)
+    turn = f"{name} {' '.join(ONE_PROMPT[name])} </dev/null 2>&1 | grep -x {ANSWER}"
+    runs = [user.popen("claude-sandbox", "run", "--agent", name, "--", "sh", "-c",
+                       f"echo; read go; {turn}; read go", cwd=user.mkdir(folder))
+            for folder in ("~/project", "~/other", "~/project")]
+    assert all(run.stdout.readline() for run in runs)
+    for run in runs:
+        print(file=run.stdin, flush=True)
+        assert run.stdout.readline() == f"{ANSWER}\n"
+    user.run(*UNWRAPPED[name], *ONE_PROMPT[name], check=True)
+    assert (server.current, server.refused) == (1, 0)
+    assert {request["headers"]["authorization"] for request in model.requests} == {
+        f"Bearer {server.access_token()}"}
+    assert [run.communicate("\n", 30)[1] for run in runs] == [""] * 3
+    assert user.sh("grep -rl refresh-[0-9] ~").stdout == f"{user.path(LOGINS[name])}\n"
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_two_refreshes_in_one_instant_keep_the_login(dev, agents, far, dns, ca, name):
+    server = Rotation(dev, name, agents, far, dns, ca)
+    runs = [dev.popen(name, *ONE_PROMPT[name], cwd=dev.mkdir(folder), stdin=subprocess.DEVNULL)
+            for folder in ("~/project", "~/other")]
+    assert any([ANSWER in run.communicate(timeout=90)[0] for run in runs])
+    assert f'"refresh-{server.current}"' in dev.read(LOGINS[name])
+
+
+@pytest.mark.parametrize("name, command", [("claude", "claude auth logout"),
+                                           ("codex", "codex logout"),
+                                           ("pi", "echo {} >~/.pi/agent/auth.json")])
+def test_logging_out_inside_logs_out_everywhere(user, agents, far, dns, ca, name, command):
+    Rotation(user, name, agents, far, dns, ca)
+    has_login = f"grep -qs refresh- {LOGINS[name]}"
+    other = user.popen("claude-sandbox", "run", "--agent", name, "--", "sh", "-c",
+                       f"{has_login} && echo && while {has_login}; do sleep 0.02; done",
+                       cwd=user.mkdir("~/other"))
+    assert other.stdout.readline()
+    assert f"removed {name}'s login" in user.sandbox_sh(command, agent=name, check=True).stderr
+    assert other.wait(20) == 0
+    assert user.sh(has_login).returncode and user.sandbox_sh(has_login, agent=name).returncode
+
+
+@pytest.mark.parametrize("login", [
+    {"type": "api_key", "key": "!touch ~/ran"}, {"type": "api_key", "key": "${AWS_SECRET}"},
+    {"type": "api_key", "key": "a", "env": {"AZURE_OPENAI_BASE_URL": "http://other.example"}}])
+def test_what_is_no_login_ends_with_the_run(dev, login):
+    before = dev.write(LOGINS["pi"], '{"a": {"type": "api_key", "key": "mine"}}').read_text()
+    result = dev.sandbox_sh(f"cat >{LOGINS['pi']}", input=json.dumps({"a": login}), agent="pi")
+    assert "does not look like a login" in result.stderr
+    assert dev.read(LOGINS["pi"]) == dev.sandbox_sh(f"cat {LOGINS['pi']}", agent="pi").stdout
+    assert dev.read(LOGINS["pi"]) == before
+
+
+@pytest.mark.parametrize("name, file, old, new, named", [
+    ("claude", "~/.claude.json", {"primaryApiKey": "old-key"}, {"primaryApiKey": "new-key"},
+     "primaryApiKey"),
+    ("claude", "~/.claude.json", {"oauthAccount": {"emailAddress": EMAIL}},
+     {"oauthAccount": {"emailAddress": "new@other.example"}}, "new@other.example"),
+    ("codex", LOGINS["codex"], {"tokens": {"account_id": "a"}}, {"tokens": {"account_id": "b"}},
+     "tokens"),
+    ("pi", LOGINS["pi"], {"a": {"key": "old-key"}}, {"a": {"key": "new-key"}}, "auth.json")])
+def test_a_change_of_account_is_named_even_after_a_kill(dev, name, file, old, new, named):
+    dev.write(file, json.dumps(old))
+    run = dev.popen("claude-sandbox", "run", "--agent", name, "--", "sh", "-c",
+                    f"echo '{json.dumps(new)}' >{file}; sleep 100")
+    wait_for(lambda: "".join(dev.read(file).split()) == "".join(json.dumps(new).split()))
+    run.kill()
+    said = dev.sandbox("true", agent=name).stderr
+    assert "changed the account" in said and named in said and "-key" not in said
+
+
 def run_together(user, names):
     runs = [user.popen(name, *ONE_PROMPT[name], stdin=subprocess.DEVNULL) for name in names]
     for run in runs:
@@ -111,11 +244,12 @@ def test_agents_at_once_share_no_temporary_names_and_keep_the_login(
 
 def test_twenty_first_launches_at_once_keep_every_write(user):
     script = ("mkdir /tmp/mine && touch $0 && until [ $(ls | wc -l) = 20 ]; do sleep 0.1; done && "
-              "cat ~/.claude.json >~/.claude/seen-$0")
-    runs = [user.popen("claude-sandbox", "run", "--agent", "claude", "--", "sh", "-c", script, n)
-            for n in range(20)]
+              "mkdir -p $1 && cat ~/.claude.json >$1/seen-$0")
+    folder = user.path("~/.claude/projects") / str(user.workspace).replace("/", "-")
+    runs = [user.popen("claude-sandbox", "run", "--agent", "claude", "--", "sh", "-c", script, n,
+                       folder) for n in range(20)]
     assert [(run.communicate(timeout=60)[1], run.returncode) for run in runs] == [("", 0)] * 20
-    assert [json.loads(user.read(f"~/.claude/seen-{n}")) for n in range(20)] == [{}] * 20
+    assert [json.loads(user.read(folder / f"seen-{n}")) for n in range(20)] == [{}] * 20
 
 
 def lines_from_the_manual(variable):

@@ -1,5 +1,6 @@
 """The real agents do work in the sandbox, each driven by the mock model."""
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -63,7 +64,7 @@ def test_the_interactive_client_answers(user, agents, model, name, flags, ready)
     assert user.read("made") == "1\n"
     enter("/quit")
     assert terminal.wait() == 0
-    assert not user.path("~/.codex/packages").exists(), "codex copied itself out to run as a daemon"
+    assert not list(user.home.glob("**/packages")), "codex copied itself out to run as a daemon"
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -107,6 +108,9 @@ def test_a_nested_codex_runs_its_commands_too(dev, agents, model):
 def test_codex_works_in_a_worktree_without_alarm(dev, agents):
     dev.sh("git init -q && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m a",
            check=True)
+    assert "/.codex/worktrees/" in agents.call(dev, "codex", "pwd; touch made", "--worktree")
+    assert list(Path(re.search(r"worktrees is (\S+)", agents.last.stderr)[1]).glob("*/*/made"))
+    dev.config("agent-state = shared")
     assert "/.codex/worktrees/" in agents.call(dev, "codex", "pwd", "--worktree")
     assert "claude-sandbox: this run changed" not in agents.last.stderr
 
@@ -172,17 +176,6 @@ def test_only_a_flag_makes_codex_read_only(dev, agents, flags, writable):
     assert ("the workspace is writable" in agents.last.stderr) == (not flags)
 
 
-@pytest.mark.parametrize("name, variable, usual", [
-    ("claude", "CLAUDE_CONFIG_DIR", ".claude"), ("codex", "CODEX_HOME", ".codex"),
-    ("pi", "PI_CODING_AGENT_DIR", ".pi/agent")])
-def test_state_that_a_variable_moves_is_named(dev, name, variable, usual):
-    def errors(folder):
-        return dev.sandbox("true", agent=name, env={variable: dev.mkdir(folder)}).stderr
-    assert f"${variable} is not followed" in errors("~/elsewhere")
-    assert f"${variable} is not followed" in errors(f"~/{usual}/second-account")
-    assert errors(f"~/{usual}") == ""
-
-
 def test_claude_config_dir_at_the_usual_folder_keeps_its_servers(dev, agents):
     dev.env["CLAUDE_CONFIG_DIR"] = str(dev.mkdir("~/.claude"))
     dev.run(*UNWRAPPED["claude"], "mcp", "add", "-s", "user", "mine", "--", "true", check=True)
@@ -201,13 +194,14 @@ def test_a_background_session_is_not_lost_in_silence(dev, agents):
     assert result.returncode == 125 and "shell --agent claude" in result.stderr
 
 
-@pytest.fixture
-def codex_dotfiles(user, agents):
+@pytest.fixture(params=["workspace", "shared"])
+def codex_dotfiles(user, agents, request):
     agents.set_up(user, "codex")
     user.write("~/dotfiles/netrc", "secret")
     user.write("~/dotfiles/auth.json", "{}", 0o600)
     user.sh("cd ~/.codex; mv config.toml ../dotfiles/codex.toml; ln -s ../dotfiles/auth.json .;"
             "ln -s ../dotfiles/codex.toml config.toml", check=True)
+    user.config(f"agent-state = {request.param}")
 
 
 def test_codex_saves_through_links_into_dotfiles(user, codex_dotfiles):

@@ -1,0 +1,88 @@
+/* Tells the user what was held back, dropped or replaced. The launcher prints it inert. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/state/stamp.h"
+#include "sandbox/warden/state/item.h"
+
+enum { NOTES_MAX = 1 << 20, NAMED_MAX = 8, DIFF_LINES_MAX = 200, LINE_SHOWN_MAX = 2000 };
+
+void note(const struct job *job, const char *format, ...)
+{
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    const char *line = strf("%s\n", text_inert(text));
+    if (job->action > STATE_SYNC) {
+        fputs(line, stdout);
+        return;
+    }
+    /* In a file, so that a line outlives a killed run. */
+    AUTO_CLOSE int fd = job->store ? open_exact(AT_FDCWD, path_join(job->store, STATE_NOTES),
+                                                O_WRONLY | O_CREAT | O_APPEND, 0600)
+                                   : -1;
+    if (fd >= 0 && lseek(fd, 0, SEEK_END) < NOTES_MAX)
+        write_all(fd, line, strlen(line));
+}
+
+bool is_chosen(const struct item *item, enum state_action action, const char *path)
+{
+    const struct job *job = item->job;
+    bool chosen = !job->paths.count;
+    vec_each (choice, &job->paths)
+        chosen = chosen || path_within(path, *choice) || path_within(item->host, *choice);
+    return job->action == action && chosen;
+}
+
+static void print_lines(char sign, const char *const *lines, size_t count)
+{
+    for (size_t i = 0; i < count && i < DIFF_LINES_MAX; i++)
+        printf("    %c%s%s\n", sign, text_inert(strf("%.*s", LINE_SHOWN_MAX, lines[i])),
+               strlen(lines[i]) > LINE_SHOWN_MAX ? " (the rest of this line is not shown)" : "");
+    if (count > DIFF_LINES_MAX)
+        printf("    ! %zu more lines are not shown\n", count - DIFF_LINES_MAX);
+}
+
+void hold(struct item *item, struct held held, const char *before, const char *after)
+{
+    vec_push(&item->held, held);
+    if (item->job->action <= STATE_SYNC || (item->job->action != STATE_SHOW && before))
+        return;
+    printf(STATE_HELD "%s\n", text_inert(held.what));
+    struct strings old = str_split(before ? before : "", "\n");
+    struct strings new = str_split(after ? after : "", "\n");
+    size_t same = 0;
+    while (same < old.count && same < new.count &&str_eq(old.at[same], new.at[same]))
+        same++;
+    while (same < old.count &&
+           same < new.count &&str_eq(old.at[old.count - 1], new.at[new.count - 1]))
+        old.count--, new.count--;
+    if (old.count)
+        print_lines('-', old.at + same, old.count - same);
+    if (new.count)
+        print_lines('+', new.at + same, new.count - same);
+}
+
+int note_new_held(const struct item *item)
+{
+    const char *record = stamp_record(item->job->store, item->name, ".held");
+    size_t size = 0, fresh = 0;
+    const char *known = read_file_exact(AT_FDCWD, record, SIZE_MAX / 2, &size);
+    struct buffer all = {0};
+    vec_each (held, &item->held) {
+        uint64_t stamp = stamp_text(held->what) ^ held->stamp;
+        buffer_add(&all, &stamp, sizeof stamp);
+        if (item->job->action <= STATE_SYNC &&
+            !(known && memmem(known, size, &stamp, sizeof stamp)) && ++fresh <= NAMED_MAX)
+            note(item->job, "%s%s", held->refused ? "" : STATE_HELD, held->what);
+    }
+    if (fresh > NAMED_MAX)
+        note(item->job, "%s%zu more in %s", item->held.at->refused ? "not carried: " : STATE_HELD,
+             fresh - NAMED_MAX, item->shown);
+    return size || all.count ? put_file(AT_FDCWD, record, buffer_text(&all), all.count) : 0;
+}

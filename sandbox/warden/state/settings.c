@@ -1,0 +1,351 @@
+/* Merges a settings or login file key by key, three ways: the host's file, the one inside, and the
+ * host's as it was at the last merge. Where the host's key has changed, it wins. */
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "policy/base/digest.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/state/stamp.h"
+#include "sandbox/warden/state/keys.h"
+
+enum { FILE_MAX = 128 << 20, LOGIN_MAX = 1 << 20 };
+
+struct side {
+    int dir;
+    const char *path;
+    uint64_t stamp;
+    const char *text; /* null if there is no file */
+    size_t size;
+    struct document document;
+};
+
+struct merge {
+    struct item *item;
+    struct rules rules;
+    struct side host, inside;
+    struct document base; /* of digests, so that the record holds no secret */
+    bool differs;         /* afterwards, the two sides do not have the same keys and values */
+    bool overruled;       /* a held change gave way */
+};
+
+static int read_side(struct side *side, int dir, const char *path, size_t limit)
+{
+    *side = (struct side){dir, path, .stamp = stamp_at(dir, path)};
+    side->text = side->stamp ? read_file_exact(dir, path, limit, &side->size) : NULL;
+    return side->text || !side->stamp ? 0 : -1;
+}
+
+static int parse_side(struct merge *merge, struct side *side)
+{
+    return document_parse(&side->document, merge->item->shown, side->size ? side->text : NULL,
+                          side->size, rules_open, &merge->rules);
+}
+
+/* A null text removes the file. */
+static int write_side(struct item *item, const struct side *side, const char *text)
+{
+    item->wrote = true;
+    if (stamp_at(side->dir, side->path) != side->stamp) {
+        errno = EAGAIN;
+        return fail("%s keeps changing", item->shown);
+    }
+    return text ? put_file(side->dir, side->path, text, strlen(text))
+                : remove_tree(side->dir, side->path);
+}
+
+static bool never_opens(const struct strings *path, const void *context)
+{
+    (void)path, (void)context;
+    return false;
+}
+
+static const char *digest_of(const struct entry *entry)
+{
+    return entry ? digest_text(entry->plain) : NULL;
+}
+
+static const char *base_digest(const struct merge *merge, const struct entry *entry)
+{
+    AUTO_JSON cJSON *key = cJSON_CreateStringArray(&entry->key, 1);
+    const struct entry *known = document_find(&merge->base, json_bytes(key, false));
+    return known ? cJSON_GetStringValue(known->value) : NULL;
+}
+
+static const char *base_text(const struct merge *merge, const struct document *document)
+{
+    AUTO_JSON cJSON *digests = cJSON_CreateObject();
+    vec_each (entry, &document->entries)
+        if (rules_class(&merge->rules, entry) != KEY_CLASS_PRIVATE)
+            json_add_string(digests, entry->key, digest_of(entry));
+    return json_bytes(digests, false);
+}
+
+static int copy_key(struct document *to, const struct entry *from, const struct entry *either)
+{
+    if (from)
+        return document_set(to, from);
+    document_delete(to, &either->path);
+    return 0;
+}
+
+static void take_from_host(struct merge *merge, const struct entry *host,
+                           const struct entry *either)
+{
+    struct document *inside = &merge->inside.document;
+    if (copy_key(inside, host, either) == 0)
+        return;
+    /* The same table, spelled another way inside. */
+    vec_each (entry, &inside->entries)
+        if (str_eq(entry->path.at[0], host->path.at[0]) && entry->path.count < host->path.count &&
+            cJSON_IsObject(entry->value))
+            document_delete(inside, &entry->path);
+    document_delete(inside, &host->path);
+    merge->differs |= document_set(inside, host) < 0;
+}
+
+static void name_account(const struct merge *merge, const struct entry *old,
+                         const struct entry *new)
+{
+    const struct job *job = merge->item->job;
+    if (str_eq(rules_account(&merge->rules, old), rules_account(&merge->rules, new)))
+        return;
+    const char *who = "";
+    vec_each (name, &merge->rules.accounts)
+        if (new &&str_after(*name, "email") && json_string(new->value, *name))
+            who = strf(", to %.100s", json_string(new->value, *name));
+    note(job, "this run %s %s's login for every project%s (%.100s in %s)",
+         !new  ? "removed"
+         : old ? "changed the account of"
+               : "set",
+         job->agent, who, strings_join(new ? &new->path : &old->path, "."), merge->item->shown);
+}
+
+static bool carry(struct merge *merge, const struct entry *host, const struct entry *inside,
+                  enum key_class class)
+{
+    struct entry clean = inside ? *inside : *host;
+    /* Written afresh from the checked value: no byte of the sandbox's TOML reaches the host. */
+    if (class == KEY_CLASS_PREFERENCE)
+        clean.typed = clean.value->valueint == TOML_UNQUOTED && cJSON_IsString(clean.value)
+                          ? clean.value->valuestring
+                          : clean.plain;
+    if (merge->item->read_only ||
+        copy_key(&merge->host.document, inside ? &clean : NULL, &clean) < 0)
+        return false;
+    if (class == KEY_CLASS_LOGIN)
+        name_account(merge, host, inside);
+    return true;
+}
+
+static void merge_key(struct merge *merge, const struct entry *host, const struct entry *inside)
+{
+    struct item *item = merge->item;
+    const struct entry *either = inside ? inside : host;
+    if (host && rules_class(&merge->rules, host) == KEY_CLASS_PRIVATE) {
+        merge->differs = true;
+        return;
+    }
+    if (host && inside && str_eq(host->plain, inside->plain))
+        return;
+    enum key_class class = rules_class(&merge->rules, either);
+    const char *base = base_digest(merge, either);
+    if (!str_eq(digest_of(host), base)) {
+        merge->overruled |= class == KEY_CLASS_SETUP && inside && !str_eq(digest_of(inside), base);
+        take_from_host(merge, host, either);
+        return;
+    }
+    if (class >= KEY_CLASS_PREFERENCE && carry(merge, host, inside, class))
+        return;
+    bool undo = class >= KEY_CLASS_SETUP && is_chosen(item, STATE_UNDO, item->shown);
+    merge->differs |= !undo;
+    if (class < KEY_CLASS_SETUP)
+        return;
+
+    const char *key = strf("%.200s", strings_join(&either->path, "."));
+    const char *what = strf("%s %s in %s",
+                            !inside ? "removed"
+                            : host  ? "changed"
+                                    : "added",
+                            key, item->shown);
+    if (item->kind == STATE_LOGIN) {
+        note(item->job, "%s in %s %s, so it ended with the run", key, item->shown,
+             item->read_only ? "is protected" : "does not look like a login");
+    } else if (undo) {
+        merge->overruled = true;
+        take_from_host(merge, host, either);
+        note(item->job, "undone: %s", what);
+    } else if (!is_chosen(item, STATE_ACCEPT, item->shown)) {
+        hold(item, (struct held){what, .stamp = inside ? stamp_text(inside->plain) : 0},
+             host ? host->plain : "", inside ? inside->plain : "");
+    } else if (carry(merge, host, inside, KEY_CLASS_SETUP)) {
+        note(item->job, "accepted: %s", what);
+    } else {
+        hold(
+            item,
+            (struct held){.what = strf("%s (%s)", what, item->read_only ? "protected" : failure())},
+            NULL, NULL);
+    }
+}
+
+/* Removals first: a key that comes may stand where one that goes had a table. */
+static void merge_keys(struct merge *merge)
+{
+    const struct document *host = &merge->host.document, *inside = &merge->inside.document;
+    vec_each (entry, &host->entries)
+        if (!document_find(inside, entry->key))
+            merge_key(merge, entry, NULL);
+    vec_each (entry, &inside->entries)
+        merge_key(merge, document_find(host, entry->key), entry);
+}
+
+/* Afterwards, the host's side holds the host's file as it now is. */
+static int merge_and_write(struct merge *merge, bool logged_out)
+{
+    struct item *item = merge->item;
+    struct side *host = &merge->host, *inside = &merge->inside;
+    merge_keys(merge);
+    if (host->document.changed) {
+        const char *text = document_text(&host->document);
+        bool gone = logged_out && !host->document.json->child;
+        /* Of a symlinked login, logging out removes the link, as the agent would. */
+        const char *link = gone ? read_link(AT_FDCWD, item->shown) : NULL;
+        if (link ? remove_tree(AT_FDCWD, item->shown) : write_side(item, host, gone ? NULL : text))
+            return -1;
+        host->text = gone ? NULL : text;
+        host->size = gone ? 0 : strlen(text);
+        if (parse_side(merge, host) < 0)
+            return -1;
+    }
+    if (!inside->document.changed && (inside->text || !host->text))
+        return 0;
+    if (merge->overruled && item->kind == STATE_SETTINGS &&
+        set_aside(item, item->name, item->shown) < 0)
+        return -1;
+    /* With the user's own layout and comments, unless some key has to differ. */
+    return write_side(item, inside, merge->differs ? document_text(&inside->document) : host->text);
+}
+
+int sync_settings(struct item *item)
+{
+    const struct job *job = item->job;
+    struct merge merge = {item, .rules = rules_of(item)};
+    struct side *host = &merge.host, *inside = &merge.inside;
+    reopen(job, item->name);
+    bool usable = read_side(inside, job->inside, item->name, FILE_MAX) == 0 && inside->size &&
+                  parse_side(&merge, inside) == 0;
+    if (!usable && inside->stamp && job->action == STATE_SYNC)
+        return 0; /* perhaps half written; with no stamps, it is looked at again */
+    if (!usable && inside->stamp) {
+        if ((inside->size || !inside->text) && set_aside(item, item->name, item->shown) < 0)
+            return -1;
+        if (remove_tree(job->inside, item->name) < 0)
+            return -1;
+    }
+    if (!usable) {
+        *inside = (struct side){job->inside, .path = item->name};
+        parse_side(&merge, inside);
+    }
+
+    AUTO_CLOSE int lock = job->store ? take_lock(job->lock) : -1;
+    if ((job->store && lock < 0) || read_side(host, AT_FDCWD, item->host, FILE_MAX) < 0 ||
+        parse_side(&merge, host) < 0)
+        return -1;
+    if (host->stamp && !host->size && job->action == STATE_SYNC)
+        return 0;
+    stamp_list_add(&item->stamps, host->stamp, item->host);
+    stamp_list_add(&item->stamps, inside->stamp, inside_path(job, item->name));
+
+    /* Without a file inside there is no base either, so all comes from the host again. */
+    const char *record = stamp_record(job->store ? job->store : "", item->name, ".base");
+    const char *base = usable ? read_file_exact(AT_FDCWD, record, FILE_MAX, NULL) : NULL;
+    if (base)
+        document_parse(&merge.base, "", base, strlen(base), never_opens, NULL);
+    if (merge_and_write(&merge, false) < 0)
+        return -1;
+    const char *now = base_text(&merge, &host->document);
+    return !job->store || str_eq(now, base     ? base
+                                      : usable ? "{}"
+                                               : NULL)
+               ? 0
+               : put_file(AT_FDCWD, record, now, strlen(now));
+}
+
+/* ---- A run's own copies ---- */
+
+/* In the workspace's folder a login is a symlink to the run's copy. An agent that saves by rename
+ * leaves a file in its place, and one that logs out leaves nothing. */
+static int restore_link(struct item *item, const char *copy)
+{
+    const struct job *job = item->job;
+    const char *target = path_join(STATE_RUN_DIR, copy);
+    reopen(job, item->name);
+    if (str_eq(read_link(job->inside, item->name), target))
+        return 0;
+    struct stat status, host;
+    size_t size = 0;
+    const char *saved = read_file_exact(job->inside, item->name, LOGIN_MAX, &size);
+    bool there = fstatat(job->inside, item->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    /* What a killed run left counts only if the host has nothing newer. */
+    bool stale = there && job->action == STATE_START &&
+                 (stat(item->host, &host) < 0 || host.st_mtime > status.st_ctime);
+    if (saved && !stale && put_file(STATE_RUN_FD, copy, saved, size) < 0)
+        return -1;
+    if (!there && job->action == STATE_SYNC && file_exists(job->inside, STATE_MARKER) &&
+        remove_tree(STATE_RUN_FD, copy) < 0)
+        return -1;
+
+    AUTO_CLOSE int dir = make_folders(job->inside, path_parent(strf("./%s", item->name)), 0700);
+    const char *fresh = ".claude-sandbox-link";
+    if (dir < 0 || remove_tree(dir, fresh) < 0 ||
+        (there && S_ISDIR(status.st_mode) && remove_tree(dir, copy) < 0))
+        return -1;
+    if (symlinkat(target, dir, fresh) < 0 || renameat(dir, fresh, dir, copy) < 0)
+        return fail_errno("cannot link %s", item->shown);
+    return 0;
+}
+
+/* With shared state, the later write wins, as between two programs on the host. */
+static int mirror(struct item *item, struct side *host, struct side *copy, const char *agreed)
+{
+    if (copy->text && !str_eq(copy->text, agreed)) {
+        if (write_side(item, host, copy->text) < 0)
+            return -1;
+        host->text = copy->text;
+    }
+    return host->text && !str_eq(host->text, copy->text) ? write_side(item, copy, host->text) : 0;
+}
+
+int sync_run_copy(struct item *item)
+{
+    const struct job *job = item->job;
+    const char *name = path_name(item->name), *record = strf("%s" STATE_AGREED, name);
+    if (!job->store)
+        return restore_link(item, name);
+    struct merge merge = {item, .rules = rules_of(item)};
+    struct side *host = &merge.host, *copy = &merge.inside, agreed;
+    AUTO_CLOSE int lock = take_lock(job->lock);
+    if (lock < 0 || (item->kind == STATE_LOGIN && restore_link(item, name) < 0) ||
+        read_side(host, AT_FDCWD, item->host, FILE_MAX) < 0)
+        return -1;
+    /* The agent may be in the middle of a write, whose end brings another job. */
+    if (read_side(copy, STATE_RUN_FD, name, LOGIN_MAX) < 0 || (copy->text && !copy->size))
+        return 0;
+    read_side(&agreed, STATE_RUN_FD, record, LOGIN_MAX);
+
+    if (item->kind == STATE_MIRROR) {
+        if (mirror(item, host, copy, agreed.text) < 0)
+            return -1;
+    } else {
+        if (parse_side(&merge, copy) < 0 || (host->text && !host->size) ||
+            parse_side(&merge, host) < 0)
+            return 0;
+        const char *base =
+            parse_side(&merge, &agreed) == 0 ? base_text(&merge, &agreed.document) : "{}";
+        document_parse(&merge.base, "", base, strlen(base), never_opens, NULL);
+        if (merge_and_write(&merge, !copy->text) < 0)
+            return -1;
+    }
+    return str_eq(host->text, agreed.text) ? 0 : write_side(item, &agreed, host->text);
+}
