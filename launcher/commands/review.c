@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "launcher/command.h"
+#include "launcher/stages/state/review.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/inside.h"
@@ -126,27 +127,49 @@ static int open_review(struct review *review, const struct call *call, struct sc
     return 0;
 }
 
+/* The agents' set-up that is held in this workspace. */
+static int review_held(const struct review *review, const struct call *call,
+                       enum held_action action)
+{
+    struct strings paths = {0};
+    vec_each (path, &call->args)
+        vec_push(&paths, path_clean(path_join(review->session.host.cwd, *path)));
+    int held = state_review(call, review->workspace, action, &paths);
+    return held < 0 ? complain(EXIT_COULD_NOT_RUN) : held ? EXIT_FINDING : EXIT_GOOD;
+}
+
 static int run(struct call *call)
 {
-    bool undo = false, restore = false;
-    const struct option options[] = {
-        {"--undo", .flag = &undo}, {"--restore", .flag = &restore}, {0}};
+    bool undo = false, restore = false, accept = false;
+    const struct option options[] = {{"--undo", .flag = &undo},
+                                     {"--restore", .flag = &restore},
+                                     {"--accept", .flag = &accept},
+                                     {0}};
     struct review review = {.ledger.lock = -1};
     struct scope scope = {0};
-    if (call_options(call, options, OPERANDS_NONE) < 0 ||
-        (undo && restore && fail("give --undo or --restore, not both")) ||
+    if (call_options(call, options, OPERANDS_WORDS) < 0 ||
+        (undo + restore + accept > 1 && fail("give only one of --undo, --restore and --accept")) ||
+        (call->args.count && !accept &&
+         fail("unexpected argument '%s'; only --accept takes paths", call->args.at[0])) ||
         open_review(&review, call, &scope) < 0 ||
         (restore && review.running &&
          fail("a run is still going in %s and would disarm it again; end that run first",
+              review.workspace)) ||
+        (accept && review.running &&
+         fail("a run is still going in %s and could change what you accept; end that run first",
               review.workspace)))
         return complain(EXIT_COULD_NOT_RUN);
-    return undo || restore ? mend(&review, undo) : show(&review, &scope);
+    if (accept)
+        return review_held(&review, call, HELD_ACCEPT);
+    int status = undo || restore ? mend(&review, undo) : show(&review, &scope);
+    int held = restore ? EXIT_GOOD : review_held(&review, call, undo ? HELD_UNDO : HELD_SHOW);
+    return held > status ? held : status;
 }
 
 const struct command command_review = {
     .name = "review",
     .summary = "show or undo what runs left for the host to execute",
-    .help = "Usage: claude-sandbox review [--undo | --restore]\n"
+    .help = "Usage: claude-sandbox review [--undo | --restore | --accept [PATH...]]\n"
             "\n"
             "Shows the last exit review of this workspace again, with diffs, and walks the whole\n"
             "tree for nested repositories, setuid files and symlinks that point outside.\n"
@@ -154,11 +177,14 @@ const struct command command_review = {
             "\n"
             "  --undo     take the reported changes back\n"
             "  --restore  give the files that were disarmed their names back, so git uses them\n"
+            "  --accept   carry the agents' settings, hooks, skills and the like that are held in\n"
+            "             this workspace to the host: all, or those at or below each PATH\n"
             "\n"
-            "Neither deletes anything: what gives way is kept in a folder that they name.\n"
+            "--undo and --restore delete nothing: what gives way is kept in a folder they name.\n"
             "\n"
             "Examples:\n"
             "  claude-sandbox review | less\n"
-            "  claude-sandbox review --undo\n",
+            "  claude-sandbox review --undo\n"
+            "  claude-sandbox review --accept ~/.claude/skills/deploy\n",
     .run = run,
 };

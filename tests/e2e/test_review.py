@@ -52,6 +52,7 @@ def test_each_known_path_of_a_project_is_reported_and_undone(user):
 
 @pytest.mark.parametrize("agent", STATE)
 def test_an_agents_state_is_reported(dev, agent):
+    dev.config("agent-state = shared")
     said = inside(dev, "cd; " + write_all(STATE[agent]), agent=agent)
     assert said.count(" added ") == len(STATE[agent])
     assert review(dev, "--undo").returncode == 0
@@ -67,6 +68,7 @@ def test_a_real_agents_own_bookkeeping_is_not_reported(dev, agents, agent):
 
 
 def test_only_the_executable_part_of_claude_json_is_shown_and_undone(user):
+    user.config("agent-state = shared")
     state = {"numStartups": 1, "primaryApiKey": "secret", "mcpServers": {"a": {"command": "a"}}}
     user.write("~/.claude.json", json.dumps(state), 0o600)
 
@@ -85,6 +87,7 @@ def test_only_the_executable_part_of_claude_json_is_shown_and_undone(user):
 
 
 def test_a_dotfile_behind_the_users_own_link_is_reported(dev):
+    dev.config("agent-state = shared")
     settings = dev.write("~/dotfiles/settings.json", "{}")
     dev.symlink("~/.claude/settings.json", settings)
     assert str(settings) in inside(dev, """echo '{"hooks": 1}' >~/.claude/settings.json""",

@@ -4,6 +4,7 @@
 #include "policy/entry.h"
 #include "policy/git/plan.h"
 #include "policy/links.h"
+#include "policy/state/plan.h"
 
 struct known {
     const char *what;
@@ -55,7 +56,8 @@ static const struct known project_paths[] = {
     {AGENT_CODE, LIST(".pi/npm", ".pi/git"), .reach = REACH_BULK},
 };
 
-/* Below the home. Only those in the state that the run can write are looked at. */
+/* Below the home. Looked at only where the run writes the host's own state: agent-state = shared.
+ */
 static const struct known state_paths[] = {
     {MCP, LIST(".claude.json", ".claude/.claude.json", ".claude/.config.json"), REACH_FILE,
      .essence = ESSENCE_CLAUDE_STATE},
@@ -105,18 +107,33 @@ static void watch_table(struct baseline *baseline, const char *folder, const str
             watch_known(baseline, folder, known, *path);
 }
 
+/* A path of the table, in the folder where the agent's variable has moved it. */
+static void watch_moved(struct baseline *baseline, const struct plan *plan,
+                        const struct known *known, const char *path)
+{
+    const char *rest = path_within(path, plan->request.agent->state_usual);
+    if (rest)
+        watch_known(baseline, plan->state->root, known, *rest ? rest : ".");
+}
+
 static void watch_state(struct baseline *baseline, const struct plan *plan)
 {
+    bool shared = plan->state && plan->state->shared;
+    bool moved = shared && agent_state_is_moved(plan->request.agent, plan->host);
     struct strings writable = {0};
     for (const struct agent *agent = agents; agent->name; agent++)
         for (const struct agent_state *state = agent->state; state->path; state++)
-            if (agent == plan->request.agent ||
+            if ((agent == plan->request.agent && shared && !moved) ||
                 look_within(path_join(plan->host->home, state->path), &baseline->scope.roots))
                 vec_push(&writable, state->path);
-    array_each (known, state_paths)
-        for (const char *const *path = known->paths; *path; path++)
+    array_each (known, state_paths) {
+        for (const char *const *path = known->paths; *path; path++) {
             if (look_within(*path, &writable))
                 watch_known(baseline, plan->host->home, known, *path);
+            else if (moved)
+                watch_moved(baseline, plan, known, *path);
+        }
+    }
 }
 
 /* The entry-point guard keeps these from changing, where it can. */
