@@ -57,11 +57,11 @@ int __wrap_plan_build(struct plan *plan, const struct host *host, const struct c
         env_set(&plan->env, leaked, env_get(&host->env, leaked));
     if (operand("unset"))
         env_unset(&plan->env, operand("unset"));
-    struct mounts kept = {0};
-    vec_each (row, &plan->mounts)
+    struct mounts all = plan->mounts;
+    plan->mounts = (struct mounts){0};
+    vec_each (row, &all)
         if (!why || !(strstr(row->why, why) || str_ends(row->path, why)))
-            vec_push(&kept, *row);
-    plan->mounts = kept;
+            plan_add(plan, *row);
     return 0;
 }
 
