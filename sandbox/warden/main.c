@@ -6,6 +6,7 @@
 #include "sandbox/warden/confine.h"
 #include "sandbox/warden/git/run.h"
 #include "sandbox/warden/jobs.h"
+#include "sandbox/warden/snapshot/job.h"
 #include "sandbox/warden/state/job.h"
 
 enum { JOB_MAX = 64 << 20 };
@@ -15,6 +16,7 @@ static const struct {
     warden_handler *run;
 } jobs[] = {
     {"state", state_job},
+    {"snapshot", snapshot_job},
     {0},
 };
 

@@ -2,6 +2,7 @@
 
 #include "launcher/launch.h"
 #include "launcher/stages/git/dropped.h"
+#include "launcher/stages/snapshot/record.h"
 #include "verify/review/report.h"
 #include "verify/review/shadows.h"
 
@@ -34,6 +35,8 @@ static int before(struct run *run)
     review_recover(run->plan->host);
     shadows = shadows_find(run->plan);
     sandbox_started = look_clock();
+    if (snapshot_start(run) < 0)
+        return -1;
     return pending_begin(&pending, run->plan, run->id, launched);
 }
 
@@ -58,6 +61,7 @@ static void after(struct run *run)
     report_brief(&findings, run->plan->workspace,
                  "this run changed what the host or a later run would execute:");
     review_watch_stop();
+    snapshot_end(run);
 }
 
 const struct stage stage_review = {.before = before, .ready = ready, .after = after};
