@@ -203,6 +203,22 @@ static void add_network(struct findings *openings, const struct subject *subject
             (struct exposure){COST_NONE, "the proxy decides about names that only it can resolve"});
 }
 
+/* The state is shared without any line where it lies in a writable folder, such as the workspace.
+ */
+static void add_shared_state(struct findings *openings, const struct subject *subject)
+{
+    if (subject_set_to(subject, KEY_AGENT_STATE, "shared"))
+        return;
+    vec_each (row, &subject->rows) {
+        if (row->kind == MOUNT_WRITE && str_eq(row->source, row->path) &&
+            str_ends(row->why, "'s state")) {
+            add(openings, setting_id(KEY_AGENT_STATE, "shared"), NULL,
+                key_rules[KEY_AGENT_STATE].exposure);
+            return;
+        }
+    }
+}
+
 struct findings openings_list(const struct subject *subject)
 {
     struct findings openings = {0};
@@ -213,6 +229,7 @@ struct findings openings_list(const struct subject *subject)
     if (subject_row(subject, INSIDE_TOKENS) && !subject_set_to(subject, KEY_FORGE, "host"))
         add(&openings, FORGE_TOKENS "=on", path_join(subject->home, USER_STATE_DIR "/" TOKENS_FILE),
             (struct exposure){COST_CREDENTIALS, "the tokens that you stored for it can be read"});
+    add_shared_state(&openings, subject);
     add_network(&openings, subject);
     add_sockets(&openings, subject);
     return openings;

@@ -124,6 +124,12 @@ def test_openings_that_no_line_makes(dev):
         "endpoint=model.example:443": ("none", "$ANTHROPIC_VERTEX_BASE_URL")}
 
 
+def test_state_in_the_workspace_is_shared_without_a_line(dev):
+    dev.symlink("~/.claude", dev.mkdir("claude"))
+    assert costs(Report(dev, "verify", "--agent", "claude")) == {"agent-state=shared": "code"}
+    assert costs(Report(dev, "verify", "--agent", "claude", cwd=dev.mkdir("~/other"))) == {}
+
+
 def test_accepting_a_probe_excuses_only_the_lines_that_it_cites(dev):
     dev.config("allow-ip = 192.168.0.0/16")
     assert Report(dev, "verify", "--strict", "--accept", "09").status == 0

@@ -13,6 +13,7 @@
 #include "policy/net/policy.h"
 #include "policy/places.h"
 #include "policy/plan.h"
+#include "policy/state/plan.h"
 
 enum { CASES = 150 };
 
@@ -68,6 +69,7 @@ static const char *const user_lines[] = {"allow-read = $",
                                          "ssh-agent",
                                          "forge = host",
                                          "ide",
+                                         "agent-state = shared",
                                          "nested-namespaces",
                                          "egress-jail = off",
                                          "egress = public",
@@ -85,6 +87,9 @@ static const char *const variables[] = {"PATH=$:/usr/bin",
                                         "SSL_CERT_DIR=$",
                                         "RUSTUP_HOME=$",
                                         "TERMINFO=$",
+                                        "CLAUDE_CONFIG_DIR=$",
+                                        "PYTHONPATH=$",
+                                        "NPM_CONFIG_USERCONFIG=%/home/vault/npmrc",
                                         "SSH_AUTH_SOCK=%/home/vault/deep/agent.sock",
                                         "SSH_AUTH_SOCK=%/home/run/engine.sock",
                                         "GH_CONFIG_DIR=%/home/vault/gh",
@@ -120,6 +125,8 @@ static bool reaches(const struct plan *plan, const char *target)
 
 static bool reads_vault(const struct plan *plan)
 {
+    if (plan->state && path_within(plan->state->root, expand("%/home/vault")))
+        return true;
     vec_each (row, &plan->mounts)
         if (row->content && strstr(row->content, SECRET))
             return true;
@@ -304,6 +311,7 @@ static int make_tree(void **state)
     assert_non_null(mkdtemp(top));
     array_each (file, files)
         write_file(expand(*file), "github.com:\n  oauth_token: " SECRET "\n");
+    write_file(expand("%/home/vault/npmrc"), "registry=https://" SECRET ".example/\n");
     write_file(expand("%/home/.claude/ide/4100.lock"), "{}");
     array_each (link, symlinks)
         assert_int_equal(symlink(expand((*link)[0]), expand((*link)[1])), 0);
