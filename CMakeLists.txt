@@ -27,7 +27,8 @@ foreach(name cap mnl nftnl cjson md)
   set(lib${name} PkgConfig::${name})
 endforeach()
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
-include_directories(SYSTEM ${zlib_INCLUDE_DIRS})
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.31)
+include_directories(SYSTEM ${zlib_INCLUDE_DIRS} ${sqlite_INCLUDE_DIRS})
 
 # Loading a shared library costs each launch about a tenth of a millisecond. These three never
 # parse what a sandbox wrote; Debian has no static libmnl or cJSON.
@@ -118,14 +119,15 @@ if(SANITIZE OR FUZZ)
   add_dependencies(unsanitized sandbox)
 endif()
 set(supervisor_libraries ${libcap} ${libmd} ${libmnl} ${libcjson} m)
-set(all_libraries ${libnftnl} ${supervisor_libraries} resolv PkgConfig::zlib)
+set(all_libraries ${libnftnl} ${supervisor_libraries} resolv PkgConfig::zlib PkgConfig::sqlite)
 
 add_program(claude-sandbox launcher/main.c ${layers} ${supervisor_libraries})
 add_program(init sandbox/init/main.c ${init_libraries})
 add_program(relay sandbox/relay/main.c sandbox policy)
 add_program(broker sandbox/broker/main.c sandbox policy ${libnftnl} ${libmnl} ${libcjson} resolv)
 add_program(control sandbox/control/main.c sandbox policy ${libcjson})
-add_program(warden sandbox/warden/main.c sandbox policy ${libcap} ${libmd} ${libcjson} PkgConfig::zlib m)
+add_program(warden sandbox/warden/main.c sandbox policy ${libcap} ${libmd} ${libcjson} PkgConfig::zlib
+            PkgConfig::sqlite m)
 link_statically(init)
 if(STATIC_LIBRARIES AND NOT SANITIZE AND NOT FUZZ)
   link_statically(relay)
