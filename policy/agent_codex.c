@@ -55,7 +55,10 @@ const struct state_table codex_state = {
         {STATE_SETUP, "plugins/cache", .levels = 2, .packages = true},
         {STATE_SETUP, ".tmp/marketplaces", .skip = LIST(".tmp/marketplaces/.staging"), .levels = 1,
          .packages = true},
-        {STATE_CONVERSATIONS, "sessions", .places = PLACES},
+        {STATE_CONVERSATIONS, "sessions", .places = PLACES, .index_files = LIST("state_*.sqlite"),
+         .index_update =
+             "UPDATE backfill_state SET status = 'pending', last_watermark = ?1 "
+             "WHERE status = 'complete' OR (status = 'pending' AND last_watermark > ?1)"},
         {STATE_CONVERSATIONS, "archived_sessions", .places = PLACES},
         {STATE_HISTORY, "history.jsonl", .session_key = "session_id"},
         {STATE_HISTORY, "session_index.jsonl", .session_key = "id"}),

@@ -15,7 +15,7 @@ const struct state_table pi_state = {
          .keys = KEY_RULES({KEY_CLASS_LOGIN, VALUE_TOKENS, LIST("*")},
                            {KEY_CLASS_SETUP, VALUE_ANY, LIST("*")}),
          .members = LIST("type", "key", "access", "refresh", "accountId", "email", "projectId",
-                         "scope*", "*[mM]odelIds"),
+                         "clientId", "scope*", "*[mM]odelIds"),
          .accounts = LIST("email", "accountId", "key")},
         {STATE_LOGIN, "mcp-auth.json", .members = LIST("*"),
          .keys = KEY_RULES({KEY_CLASS_LOGIN, VALUE_TOKENS, LIST("*")},

@@ -19,6 +19,7 @@ struct plan;
 #define STATE_FILES "files"     /* the folder that the agent sees */
 #define STATE_RECORDS "records" /* the warden's */
 #define STATE_NOTES "notes"     /* lines for the user, from the warden */
+#define STATE_ACCOUNT_NOTES "notes-accounts"
 
 /* One file or folder that is kept in step. */
 struct state_item {

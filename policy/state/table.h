@@ -56,17 +56,21 @@ struct state_row {
 
     /* For a folder with every project's conversations: the types of line that say whose one is. */
     const char *const *places;
+    /* The SQLite files that list them, and a statement that has the agent read again each
+     * conversation whose path sorts after ?1. */
+    const char *const *index_files;
+    const char *index_update;
     const char *project_key; /* of a history line: the member that holds the project's folder, */
     const char *session_key; /* or the one that holds the conversation's id */
 };
 
 struct state_table {
     const struct state_row *rows; /* ends with a null name */
-    /* What the agent calls a project's folder in its state, as a pattern. */
+    /* What the agent calls a project's folder in its state. */
     const char *(*project_name)(const char *folder);
-    const char *activity; /* a folder that changes whenever the agent runs */
+    const char *activity;  /* a folder that changes whenever the agent runs */
     const char *worktrees; /* where the agent makes git worktrees, or null */
-    const char *ide;      /* the folder of an editor's lock files, or null */
+    const char *ide;       /* the folder of an editor's lock files, or null */
     /* First arguments that only manage the agent, and so act on the host's state. */
     const char *const *managing;
 };

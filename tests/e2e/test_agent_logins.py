@@ -203,6 +203,15 @@ def test_what_is_no_login_ends_with_the_run(dev, login):
     assert dev.read(LOGINS["pi"]) == before
 
 
+def test_a_login_with_a_member_of_its_own_is_still_refreshed(dev):
+    login = {"type": "oauth", "refresh": "old", "enterpriseUrl": "git.example"}
+    dev.write(LOGINS["pi"], json.dumps({"a": login}))
+    for change, carried in (({"refresh": "new"}, True), ({"enterpriseUrl": "x.example"}, False)):
+        login.update(change)
+        dev.sandbox_sh(f"cat >{LOGINS['pi']}", input=json.dumps({"a": login}), agent="pi")
+        assert (json.loads(dev.read(LOGINS["pi"])) == {"a": login}) == carried
+
+
 @pytest.mark.parametrize("name, file, old, new, named", [
     ("claude", "~/.claude.json", {"primaryApiKey": "old-key"}, {"primaryApiKey": "new-key"},
      "primaryApiKey"),

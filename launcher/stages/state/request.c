@@ -79,6 +79,8 @@ static void add_item(cJSON *items, const struct plan *plan, const struct state_i
     add_list(spec, "members", row->members);
     add_list(spec, "accounts", row->accounts);
     add_list(spec, "places", row->places);
+    add_list(spec, "index_files", row->index_files);
+    json_add_string(spec, "index_update", row->index_update);
     for (const struct state_key_rule *rule = row->keys; rule && rule->patterns; rule++) {
         cJSON *one = json_append_object(keys);
         cJSON_AddNumberToObject(one, "class", rule->class);

@@ -10,7 +10,7 @@
 #include "policy/state/stamp.h"
 #include "sandbox/watch.h"
 
-enum { NOTES_MAX = 2 << 20, NOTES_SAID_MAX = 40 };
+enum { NOTES_MAX = 2 << 20, NOTES_SAID_MAX = 40, SLOW_MS = 2000 };
 
 /* Logins have a warden of their own: a refreshed token must not wait for a long copy. */
 struct lane {
@@ -74,6 +74,15 @@ static bool is_current(const struct state_item *item, const struct state_items *
     return state_item_is_current(self.plan, item);
 }
 
+/* An agent that is started bare needs old conversations only once its user asks for them, unless it
+ * indexes them at its start. The watcher's first look brings them. */
+static bool can_wait(const struct state_item *item, enum state_action action)
+{
+    const struct request *request = &self.plan->request;
+    return action == STATE_START && item->kind == STATE_CONVERSATIONS && !item->row->places &&
+           request->start_agent && !request->argv.count;
+}
+
 /* Leaves the warden's pid 0 if there is nothing to do. */
 static int start_warden(struct warden *warden, const struct lane *lane, enum state_action action)
 {
@@ -81,7 +90,8 @@ static int start_warden(struct warden *warden, const struct lane *lane, enum sta
                                     .run_folder = self.run_folder < 0 ? 0 : self.run_folder};
     bool wiped = !self.plan->state->shared && !file_exists(AT_FDCWD, inside_path(STATE_MARKER));
     vec_each (item, &self.items)
-        if (is_in(lane, item) && (!is_current(item, &request.items) || wiped))
+        if (is_in(lane, item) && !can_wait(item, action) &&
+            (!is_current(item, &request.items) || wiped))
             vec_push(&request.items, *item);
     warden->pid = 0;
     return request.items.count ? state_request_start(warden, &request) : 0;
@@ -143,15 +153,20 @@ static int sync_all(enum state_action action)
     struct warden warden;
     array_each (lane, self.lanes)
         finish_lane(lane);
-    if (start_warden(&warden, NULL, action) < 0 || (warden.pid && warden_finish(&warden, NULL) < 0))
-        return fail("cannot bring %s's state in step with the host: %s; this workspace's is in %s",
-                    self.plan->request.agent->name, failure(), inside_path(""));
+    int result = start_warden(&warden, NULL, action);
+    if (warden.pid && action == STATE_START &&
+        !poll(&(struct pollfd){warden.done, POLLIN, 0}, 1, SLOW_MS) && isatty(STDERR_FILENO))
+        say("copying this project's conversations into its own state; this happens once");
+    if (result < 0 || (warden.pid && warden_finish(&warden, NULL) < 0))
+        return fail("cannot bring %s's state in step with the host: %s; if that lasts, move this "
+                    "workspace's state away: %s",
+                    self.plan->request.agent->name, failure(), self.plan->state->store);
     return 0;
 }
 
-static void say_notes(void)
+static void say_file(const char *name)
 {
-    const char *path = path_join(self.plan->state->store, STATE_NOTES);
+    const char *path = path_join(self.plan->state->store, name);
     const char *taken = strf("%s.%d", path, getpid());
     const char *text =
         rename(path, taken) == 0 ? read_file_exact(AT_FDCWD, taken, NOTES_MAX, NULL) : NULL;
@@ -162,8 +177,7 @@ static void say_notes(void)
     vec_each (line, &lines) {
         const char *change = str_after(*line, STATE_HELD);
         struct strings *list = change ? &held : &said;
-        /* No flood of other lines may push a change of account out of sight. */
-        if (list->count < NOTES_SAID_MAX || (strstr(*line, "'s login") && list->count < 1000))
+        if (list->count < NOTES_SAID_MAX)
             strings_add_once(list, change ? change : *line);
         else
             unsaid += !strings_has(list, change ? change : *line);
@@ -182,6 +196,12 @@ static void say_notes(void)
         say("%zu more lines are in %s", unsaid, taken);
     else
         unlink(taken);
+}
+
+static void say_notes(void)
+{
+    say_file(STATE_NOTES);
+    say_file(STATE_ACCOUNT_NOTES);
 }
 
 static uint64_t worktrees_stamp(void)

@@ -16,6 +16,12 @@ static void close_stream(FILE **stream)
         fclose(*stream);
 }
 
+const char *conversation_id(const char *path)
+{
+    size_t length = strlen(path), wanted = ID_LENGTH + strlen(".jsonl");
+    return length > wanted ? path + length - wanted : path;
+}
+
 bool conversations_are_mixed(const struct item *item)
 {
     return cJSON_GetArraySize(cJSON_GetObjectItem(item->spec, "places")) > 0;
@@ -113,5 +119,5 @@ int conversation_copy(const struct item *item, int in, off_t offset, int out)
         if (write_all(out, line, (size_t)size) < 0)
             return fail_errno("cannot write it");
     }
-    return 0;
+    return offset ? 0 : fail("its first line is not complete");
 }

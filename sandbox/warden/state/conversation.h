@@ -3,7 +3,11 @@
 
 #include "sandbox/warden/state/item.h"
 
+enum { ID_LENGTH = 36 };
 enum owner { OWNER_THIS_PROJECT, OWNER_ANOTHER, OWNER_NOT_YET_KNOWN };
+
+/* The end of a file's path, which for a conversation is its UUID and ".jsonl". */
+const char *conversation_id(const char *path);
 
 /* Of a file on the host. */
 enum owner conversation_owner(const struct item *item, const char *path, const char *name);

@@ -9,6 +9,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
+#include "policy/state/stamp.h"
 #include "sandbox/warden/state/item.h"
 
 bool matches_any(const struct strings *patterns, const char *name)
@@ -88,8 +89,8 @@ int draft_open(struct draft *draft, int dir, const char *path)
         draft->fd = open_exact(draft->dir, draft->name, O_WRONLY | O_NONBLOCK, 0);
         return draft->fd < 0 ? -1 : 0;
     }
-    /* One fixed name, so that drafts which a crash left behind do not pile up. */
-    draft->temporary = ".claude-sandbox-draft";
+    /* A fixed name for each file, so that drafts which a crash left behind do not pile up. */
+    draft->temporary = strf(".claude-sandbox-%jx", (uintmax_t)stamp_text(draft->name));
     remove_tree(draft->dir, draft->temporary);
     draft->fd = open_exact(draft->dir, draft->temporary, O_RDWR | O_CREAT | O_EXCL, 0600);
     return draft->fd < 0 ? -1 : 0;

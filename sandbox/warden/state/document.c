@@ -277,11 +277,13 @@ int document_parse(struct document *document, const char *name, const char *text
                    document_opens *opens, const void *context)
 {
     *document = (struct document){.toml = str_ends(name, ".toml")};
+    if (text && str_after(text, UTF8_BOM))
+        text += strlen(UTF8_BOM), size -= strlen(UTF8_BOM);
     if (document->toml) {
-        const char *unmarked = text ? str_after(text, UTF8_BOM) : "";
+
         if (text && (size > 4 * (size_t)TOML_MAX || strlen(text) != size))
             return fail("%s is not valid TOML, or larger than 1 MiB", name);
-        document->statements = toml_statements(unmarked ? unmarked : text);
+        document->statements = toml_statements(text ? text : "");
         if (document->statements.count > STATEMENTS_MAX)
             return fail("%s has more than %d lines", name, STATEMENTS_MAX);
         if (flatten_toml(document, name) < 0)

@@ -9,16 +9,16 @@
 #include "policy/base/path.h"
 #include "policy/state/stamp.h"
 #include "sandbox/warden/state/conversation.h"
+#include "sandbox/warden/state/set.h"
 
 enum {
     FILES_MAX = 500000,
     DEPTH_MAX = 40,
     STAMPS_MAX = 600, /* of conversations: a launch looks at the newest only */
     SHOWN_MAX = 1 << 20,
+    INDEXED_MAX = 500, /* the host's agent reads so many conversations again, at most */
 };
 #define CARRIED_MAX ((off_t)4 << 30)
-/* In the record, in place of the stamp inside: the host's file is another project's. */
-#define FOREIGN UINT64_MAX
 
 enum source { HOST, INSIDE, RECORD };
 
@@ -28,6 +28,7 @@ struct file {
     uint64_t now[2], then[2];
     mode_t mode[2];
     off_t size[2];
+    bool written[2], undecided;
 };
 
 struct look {
@@ -39,7 +40,10 @@ struct look {
 struct tree {
     struct item *item;
     struct strings only, skip;
-    struct VEC(struct file) files, recorded;
+    bool mixed; /* see conversations_are_mixed */
+    struct VEC(struct file) files;
+    struct set foreign; /* the ids of other projects' conversations */
+    struct strings new_foreign;
     struct VEC(struct look) looks;
 };
 
@@ -66,18 +70,22 @@ static bool is_skipped(const struct tree *tree, const char *rest)
     vec_each (skip, &tree->skip)
         if (str_eq(rest, *skip) || (str_after(rest, *skip) && rest[strlen(*skip)] == '/'))
             return true;
-    return str_after(path_name(rest), ".claude-sandbox-") ||
+    /* No conversation has a dot name, and a .git must not appear in a folder of dotfiles. */
+    return str_after(path_name(rest), tree->item->kind == STATE_SETUP ? ".claude-sandbox-" : ".") ||
            (*rest && tree->only.count &&
             !matches_any(&tree->only, str_slice(rest, strcspn(rest, "/"))));
 }
 
+/* A folder beside NAME.jsonl goes with that file. */
 static bool is_foreign(const struct tree *tree, const char *rest)
 {
-    const struct file *known = tree->recorded.count
-                                   ? bsearch(&(struct file){.rest = rest}, tree->recorded.at,
-                                             tree->recorded.count, sizeof *known, by_name)
-                                   : NULL;
-    return known && known->then[INSIDE] == FOREIGN;
+    if (tree->item->kind != STATE_CONVERSATIONS)
+        return false;
+    const char *slash = strchr(rest, '/');
+    return set_has(&tree->foreign, conversation_id(rest)) ||
+           (slash && !tree->mixed &&
+            set_has(&tree->foreign,
+                    conversation_id(strf("%.*s.jsonl", (int)(slash - rest), rest))));
 }
 
 static int walk(struct tree *tree, enum source side, const char *rest, int depth)
@@ -88,12 +96,6 @@ static int walk(struct tree *tree, enum source side, const char *rest, int depth
     struct stat status = {0};
     if (depth > DEPTH_MAX || tree->files.count > FILES_MAX)
         return fail("it has more than %d files or %d levels", FILES_MAX, DEPTH_MAX);
-    /* Other projects' conversations are most of some folders, and need no second look. */
-    if (side == HOST && is_foreign(tree, rest)) {
-        file.now[HOST] = FOREIGN;
-        vec_push(&tree->files, file);
-        return 0;
-    }
     bool there = fstatat(dir_of(tree, side), path, &status, AT_SYMLINK_NOFOLLOW) == 0;
     if (!there && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
         return fail_errno("cannot read %s", path);
@@ -116,7 +118,8 @@ static int walk(struct tree *tree, enum source side, const char *rest, int depth
         return -1;
     vec_each (name, &names) {
         const char *below = *rest ? path_join(rest, *name) : *name;
-        if (!is_skipped(tree, below) && walk(tree, side, below, depth + 1) < 0)
+        if (!is_foreign(tree, below) && !is_skipped(tree, below) &&
+            walk(tree, side, below, depth + 1) < 0)
             return -1;
     }
     return 0;
@@ -129,13 +132,12 @@ static void load_record(struct tree *tree, const char *bytes, size_t size)
         struct file file = {bytes + at + sizeof file.then, .source = RECORD};
         memcpy(file.then, bytes + at, sizeof file.then);
         at += sizeof file.then + strlen(file.rest) + 1;
-        vec_push(&tree->recorded, file);
+
         vec_push(&tree->files, file);
     }
 }
 
-void recorded_files(struct item *asking, const char *name, struct strings *ours,
-                    struct strings *foreign)
+void recorded_ids(struct item *asking, const char *name, struct strings *ours, struct set *foreign)
 {
     const char *record = stamp_record(asking->job->store, name, ".files");
     stamp_list_add(&asking->stamps, stamp_at(AT_FDCWD, record), record);
@@ -143,8 +145,9 @@ void recorded_files(struct item *asking, const char *name, struct strings *ours,
     const char *bytes = read_file_exact(AT_FDCWD, record, SIZE_MAX / 2, &size);
     struct tree tree = {0};
     load_record(&tree, bytes, size);
-    vec_each (file, &tree.recorded)
-        vec_push(file->then[INSIDE] == FOREIGN ? foreign : ours, file->rest);
+    vec_each (file, &tree.files)
+        vec_push(ours, conversation_id(file->rest));
+    *foreign = set_load(stamp_record(asking->job->store, name, ".foreign"));
 }
 
 static void join_sources(struct tree *tree)
@@ -222,7 +225,7 @@ static int copy_bytes(const struct tree *tree, enum source from, int in, off_t o
     struct stat status;
     if (fstat(in, &status) < 0 || status.st_size > CARRIED_MAX)
         return fail("it is larger than 4 GiB");
-    if (from == INSIDE && conversations_are_mixed(tree->item)) {
+    if (from == INSIDE && tree->mixed) {
         if (conversation_copy(tree->item, in, offset, out) < 0)
             return -1;
     } else {
@@ -240,7 +243,7 @@ static void agree(const struct tree *tree, struct file *file, enum source writte
 {
     memcpy(file->then, file->now, sizeof file->then);
     file->then[written] = stamp_at(dir_of(tree, written), path_of(tree, written, file->rest));
-    tree->item->wrote = true;
+    file->written[written] = tree->item->wrote = true;
 }
 
 static int remove_file(const struct tree *tree, enum source side, const char *rest)
@@ -389,29 +392,39 @@ static int sync_file(const struct tree *tree, struct file *file, const char *sho
         return hold_setup(tree, file, shown);
     if (!file->now[INSIDE])
         return follow_deletion(tree, file);
-    if (conversations_are_mixed(tree->item) && !str_ends(file->rest, ".jsonl"))
+    if (tree->mixed && !str_ends(file->rest, ".jsonl"))
         return 0;
     return copy_file(tree, file, INSIDE);
 }
 
-/* Whether the host's file is this project's. A folder beside NAME.jsonl goes with that file. */
-static bool may_share(const struct tree *tree, struct file *file, const char **foreign_folder)
+/* Reads whose each new file on the host is. One that cannot be told yet is left alone. */
+static void sort_out_foreign(struct tree *tree)
 {
-    if (tree->item->kind != STATE_CONVERSATIONS || !file->now[HOST])
-        return true;
-    enum owner owner = OWNER_THIS_PROJECT;
-    if (file->then[INSIDE] == FOREIGN ||
-        (*foreign_folder && str_after(file->rest, *foreign_folder)))
-        owner = OWNER_ANOTHER;
-    else if (!file->then[HOST] && S_ISREG(file->mode[HOST]))
-        owner = conversation_owner(tree->item, path_of(tree, HOST, file->rest), file->rest);
-    if (owner == OWNER_ANOTHER)
-        file->then[HOST] = file->then[INSIDE] = FOREIGN;
-    if (owner == OWNER_ANOTHER && str_ends(file->rest, ".jsonl"))
-        *foreign_folder = strf("%.*s/", (int)(strlen(file->rest) - strlen(".jsonl")), file->rest);
-    /* An empty file of ours is there if its first line was not whole yet. */
-    return owner == OWNER_THIS_PROJECT ||
-           (owner == OWNER_NOT_YET_KNOWN && !file->size[HOST] && file->now[INSIDE]);
+    vec_each (file, &tree->files) {
+        if (!S_ISREG(file->mode[HOST]) || file->then[HOST])
+            continue;
+        enum owner owner =
+            conversation_owner(tree->item, path_of(tree, HOST, file->rest), file->rest);
+        if (owner == OWNER_ANOTHER)
+            vec_push(&tree->new_foreign, conversation_id(file->rest));
+        file->undecided = owner == OWNER_NOT_YET_KNOWN;
+    }
+    set_extend(&tree->foreign, &tree->new_foreign);
+    tree->item->wrote |= tree->new_foreign.count > STAMPS_MAX / 2; /* to list other stamps */
+}
+
+static void refresh_index(const struct tree *tree, enum source side)
+{
+    const struct item *item = tree->item;
+    const struct file *end = tree->files.at + tree->files.count;
+    vec_each (file, &tree->files) {
+        if (file->written[side] && (side == INSIDE || end - file <= INDEXED_MAX)) {
+            index_refresh(item,
+                          side == HOST ? path_parent(item->shown) : inside_path(item->job, ""),
+                          file->rest);
+            return;
+        }
+    }
 }
 
 static int newest_first(const void *left, const void *right)
@@ -444,18 +457,23 @@ int sync_files(struct item *item)
     const char *record = stamp_record(job->store ? job->store : "", item->name, ".files");
     size_t size = 0;
     const char *old = read_file_exact(AT_FDCWD, record, SIZE_MAX / 2, &size);
+    const char *foreign = stamp_record(job->store ? job->store : "", item->name, ".foreign");
+    tree.mixed = conversations_are_mixed(item);
+    tree.foreign = set_load(foreign);
     load_record(&tree, old, size);
     reopen(job, item->name);
     if (walk(&tree, HOST, "", 0) < 0 || walk(&tree, INSIDE, "", 0) < 0)
         return -1;
     join_sources(&tree);
 
+    if (item->kind == STATE_CONVERSATIONS)
+        sort_out_foreign(&tree);
+    if (tree.new_foreign.count && set_save(&tree.foreign, foreign) < 0)
+        return -1;
+
     struct buffer new = {0};
-    const char *foreign_folder = NULL;
     vec_each (file, &tree.files) {
-        if (!file->now[HOST] && file->then[HOST] == FOREIGN)
-            file->then[HOST] = file->then[INSIDE] = 0;
-        if (!is_skipped(&tree, file->rest) && may_share(&tree, file, &foreign_folder)) {
+        if (!file->undecided && !is_foreign(&tree, file->rest) && !is_skipped(&tree, file->rest)) {
             const char *shown = path_join(item->shown, file->rest);
             if (sync_file(&tree, file, shown) < 0)
                 vec_push(&item->held,
@@ -465,6 +483,10 @@ int sync_files(struct item *item)
             buffer_add(&new, file->then, sizeof file->then);
             buffer_add(&new, file->rest, strlen(file->rest) + 1);
         }
+    }
+    if (item->kind == STATE_CONVERSATIONS && item->wrote) {
+        refresh_index(&tree, HOST);
+        refresh_index(&tree, INSIDE);
     }
     list_stamps(&tree, activity);
     bool same = new.count == size && (!size || memcmp(new.at, old, size) == 0);

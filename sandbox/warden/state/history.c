@@ -6,57 +6,18 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/state/stamp.h"
+#include "sandbox/warden/state/conversation.h"
 #include "sandbox/warden/state/document.h"
-#include "sandbox/warden/state/item.h"
+#include "sandbox/warden/state/set.h"
 
-enum { HISTORY_MAX = 512 << 20, ID_LENGTH = 36 };
-
-struct set VEC(uint64_t);
+enum { HISTORY_MAX = 512 << 20 };
 
 struct filter {
     const struct job *job;
     const char *key, *needle; /* a line without the needle needs no parsing */
     bool by_session;
-    struct set ours, foreign; /* ids of conversations */
+    struct set ours; /* ids of conversations */
 };
-
-static int by_number(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
-static struct set sorted(struct set set)
-{
-    if (set.count)
-        qsort(set.at, set.count, sizeof *set.at, by_number);
-    return set;
-}
-
-static struct set set_of(const struct strings *lines)
-{
-    struct set set = {0};
-    vec_each (line, lines)
-        vec_push(&set, stamp_text(*line));
-    return sorted(set);
-}
-
-static bool has(const struct set *set, const char *text)
-{
-    uint64_t stamp = stamp_text(text);
-    return set->count && bsearch(&stamp, set->at, set->count, sizeof stamp, by_number);
-}
-
-/* A conversation's file name ends with its id. */
-static struct set ids_of(const struct strings *files)
-{
-    struct strings ids = {0};
-    size_t tail = ID_LENGTH + strlen(".jsonl");
-    vec_each (file, files)
-        if (strlen(*file) >= tail)
-            vec_push(&ids, str_slice(*file + strlen(*file) - tail, ID_LENGTH));
-    return set_of(&ids);
-}
 
 static struct filter filter_of(struct item *item)
 {
@@ -64,22 +25,26 @@ static struct filter filter_of(struct item *item)
     const char *session_key = json_string(item->spec, "session_key");
     struct filter filter = {job, session_key ? session_key : json_string(item->spec, "project_key"),
                             "", .by_session = session_key};
-    struct strings ours = {0}, foreign = {0};
+    struct strings ours = {0}, allowed = {0};
+    struct VEC(struct set) foreign = {0};
     if (session_key)
         filter.needle = strf("\"%s\":", session_key);
     else if (!strpbrk(job->workspace, "\"\\"))
         filter.needle = job->workspace;
-    vec_each (name, &job->conversations)
-        recorded_files(item, *name, &ours, &foreign);
-    filter.ours = ids_of(&ours);
-    filter.foreign = ids_of(&foreign);
+    vec_each (name, &job->conversations) {
+        vec_push(&foreign, {0});
+        recorded_ids(item, *name, &ours, &foreign.at[foreign.count - 1]);
+    }
+    /* A sandbox may have given a conversation of its own the id of another project's. */
+    vec_each (id, &ours) {
+        bool taken = false;
+        vec_each (set, &foreign)
+            taken = taken || set_has(set, *id);
+        if (!taken)
+            vec_push(&allowed, str_slice(*id, strnlen(*id, ID_LENGTH)));
+    }
+    filter.ours = set_of(&allowed);
     return filter;
-}
-
-/* A sandbox may have given a conversation of its own the id of another project's. */
-static bool is_our_session(const struct filter *filter, const char *id)
-{
-    return has(&filter->ours, id) && !has(&filter->foreign, id);
 }
 
 static bool is_ours(const struct filter *filter, const char *line)
@@ -88,7 +53,7 @@ static bool is_ours(const struct filter *filter, const char *line)
     const char *at = strstr(line, filter->needle);
     const char *quote = at && filter->by_session ? strchr(at + strlen(filter->needle), '"') : at;
     if (!quote ||
-        (filter->by_session && !is_our_session(filter, strf("%.*s", ID_LENGTH, quote + 1))))
+        (filter->by_session && !set_has(&filter->ours, strf("%.*s", ID_LENGTH, quote + 1))))
         return false;
     AUTO_JSON cJSON *json = json_parse_lossless(line, strlen(line), "");
     int found = 0;
@@ -97,7 +62,7 @@ static bool is_ours(const struct filter *filter, const char *line)
         found += str_eq(member->string, filter->key);
     const char *value = found == 1 ? json_string(json, filter->key) : NULL;
     if (!value || filter->by_session)
-        return value && is_our_session(filter, value);
+        return value && set_has(&filter->ours, value);
     return value[0] == '/' && path_within(path_clean(value), filter->job->workspace);
 }
 
@@ -124,9 +89,7 @@ static int append(struct item *item, int dir, const char *path, const struct str
         return 0;
     item->wrote = true;
     const char *text = strf("%s%s\n", open_ended ? "\n" : "", strings_join(lines, "\n"));
-    if (!file_exists(dir, path))
-        return put_file(dir, path, text, strlen(text));
-    AUTO_CLOSE int fd = open_exact(dir, path, O_WRONLY | O_APPEND | O_NONBLOCK, 0);
+    AUTO_CLOSE int fd = open_exact(dir, path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK, 0600);
     return fd < 0 || write_all(fd, text, strlen(text)) < 0 ? fail_errno("cannot write %s", path)
                                                            : 0;
 }
@@ -148,15 +111,13 @@ int sync_history(struct item *item)
         if (is_ours(&filter, *line))
             vec_push(&host, *line);
 
-    size_t size = 0;
-    char *old = read_file_exact(AT_FDCWD, record, HISTORY_MAX, &size);
-    struct set agreed = {(uint64_t *)(void *)old, .count = size / sizeof(uint64_t)};
+    struct set agreed = set_load(record);
     struct set on_host = set_of(&host), is_inside = set_of(&inside);
     vec_each (line, &host)
-        if (!has(&is_inside, *line))
+        if (!set_has(&is_inside, *line))
             vec_push(&incoming, *line);
     vec_each (line, &inside) {
-        bool missing = !has(&on_host, *line), removed = missing && has(&agreed, *line);
+        bool missing = !set_has(&on_host, *line), removed = missing && set_has(&agreed, *line);
         if (!removed)
             vec_push(&kept, *line);
         if (missing && !removed && !item->read_only && is_ours(&filter, *line)) {
@@ -174,7 +135,5 @@ int sync_history(struct item *item)
         append(item, job->inside, item->name, &incoming, inside_open) < 0)
         return -1;
     on_host = set_of(&host);
-    return on_host.count || size ? put_file(AT_FDCWD, record, (const char *)on_host.at,
-                                            on_host.count * sizeof(uint64_t))
-                                 : 0;
+    return on_host.count || agreed.count ? set_save(&on_host, record) : 0;
 }

@@ -45,15 +45,21 @@ int sync_run_copy(struct item *item);
 int sync_files(struct item *item);
 int sync_history(struct item *item);
 
-/* Adds the files that the named item has on record as this project's, and as another's. The asking
- * item's stamps then cover that record. */
-void recorded_files(struct item *asking, const char *name, struct strings *ours,
-                    struct strings *foreign);
+struct set;
+/* Adds the ids that the named item has on record as this project's, and gives those of other
+ * projects. The asking item's stamps then cover that record. */
+void recorded_ids(struct item *asking, const char *name, struct strings *ours, struct set *foreign);
+
+/* Has the agent index a conversation, which the warden wrote, in the state folder of either side.
+ */
+void index_refresh(const struct item *item, const char *folder, const char *file);
 
 /* ---- report.c ---- */
 
 /* A line for the user, said when the run ends. */
 void note(const struct job *job, const char *format, ...) PRINTF_LIKE(2);
+/* The same, apart from the others, so that no flood of those can push it out. */
+void note_account(const struct job *job, const char *text);
 /* Whether the job's action is this one, and its paths include that. */
 bool is_chosen(const struct item *item, enum state_action action, const char *path);
 /* Records a held change. For review it is printed, with the lines in which the texts differ. */

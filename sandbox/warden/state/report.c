@@ -7,8 +7,24 @@
 #include "policy/base/path.h"
 #include "policy/state/stamp.h"
 #include "sandbox/warden/state/item.h"
+#include "sandbox/warden/state/set.h"
 
 enum { NOTES_MAX = 1 << 20, NAMED_MAX = 8, DIFF_LINES_MAX = 200, LINE_SHOWN_MAX = 2000 };
+
+static void add_line(const struct job *job, const char *file, const char *text)
+{
+    const char *line = strf("%s\n", text_inert(text));
+    if (job->action > STATE_SYNC) {
+        fputs(line, stdout);
+        return;
+    }
+    /* In a file, so that a line outlives a killed run. */
+    AUTO_CLOSE int fd = job->store ? open_exact(AT_FDCWD, path_join(job->store, file),
+                                                O_WRONLY | O_CREAT | O_APPEND, 0600)
+                                   : -1;
+    if (fd >= 0 && lseek(fd, 0, SEEK_END) < NOTES_MAX)
+        write_all(fd, line, strlen(line));
+}
 
 void note(const struct job *job, const char *format, ...)
 {
@@ -17,17 +33,12 @@ void note(const struct job *job, const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    const char *line = strf("%s\n", text_inert(text));
-    if (job->action > STATE_SYNC) {
-        fputs(line, stdout);
-        return;
-    }
-    /* In a file, so that a line outlives a killed run. */
-    AUTO_CLOSE int fd = job->store ? open_exact(AT_FDCWD, path_join(job->store, STATE_NOTES),
-                                                O_WRONLY | O_CREAT | O_APPEND, 0600)
-                                   : -1;
-    if (fd >= 0 && lseek(fd, 0, SEEK_END) < NOTES_MAX)
-        write_all(fd, line, strlen(line));
+    add_line(job, STATE_NOTES, text);
+}
+
+void note_account(const struct job *job, const char *text)
+{
+    add_line(job, STATE_ACCOUNT_NOTES, text);
 }
 
 bool is_chosen(const struct item *item, enum state_action action, const char *path)
@@ -71,18 +82,19 @@ void hold(struct item *item, struct held held, const char *before, const char *a
 int note_new_held(const struct item *item)
 {
     const char *record = stamp_record(item->job->store, item->name, ".held");
-    size_t size = 0, fresh = 0;
-    const char *known = read_file_exact(AT_FDCWD, record, SIZE_MAX / 2, &size);
-    struct buffer all = {0};
+    struct set known = set_load(record);
+    struct strings all = {0};
+    size_t fresh = 0;
     vec_each (held, &item->held) {
-        uint64_t stamp = stamp_text(held->what) ^ held->stamp;
-        buffer_add(&all, &stamp, sizeof stamp);
-        if (item->job->action <= STATE_SYNC &&
-            !(known && memmem(known, size, &stamp, sizeof stamp)) && ++fresh <= NAMED_MAX)
+        const char *change = strf("%jx %s", (uintmax_t)held->stamp, held->what);
+        vec_push(&all, change);
+        if ((item->job->action <= STATE_SYNC || held->refused) && !set_has(&known, change) &&
+            ++fresh <= NAMED_MAX)
             note(item->job, "%s%s", held->refused ? "" : STATE_HELD, held->what);
     }
     if (fresh > NAMED_MAX)
         note(item->job, "%s%zu more in %s", item->held.at->refused ? "not carried: " : STATE_HELD,
              fresh - NAMED_MAX, item->shown);
-    return size || all.count ? put_file(AT_FDCWD, record, buffer_text(&all), all.count) : 0;
+    struct set now = set_of(&all);
+    return known.count || now.count ? set_save(&now, record) : 0;
 }

@@ -2,6 +2,7 @@
  * host's as it was at the last merge. Where the host's key has changed, it wins. */
 #include <errno.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "policy/base/digest.h"
@@ -11,6 +12,8 @@
 #include "sandbox/warden/state/keys.h"
 
 enum { FILE_MAX = 128 << 20, LOGIN_MAX = 1 << 20 };
+/* Other workspaces wait while a merge runs. */
+enum { LOGIN_KEYS_MAX = 1000, CARRIED_KEYS_MAX = 500 };
 
 struct side {
     int dir;
@@ -26,8 +29,9 @@ struct merge {
     struct rules rules;
     struct side host, inside;
     struct document base; /* of digests, so that the record holds no secret */
-    bool differs;         /* afterwards, the two sides do not have the same keys and values */
-    bool overruled;       /* a held change gave way */
+    int carried;
+    bool differs;   /* afterwards, the two sides do not have the same keys and values */
+    bool overruled; /* a held change gave way */
 };
 
 static int read_side(struct side *side, int dir, const char *path, size_t limit)
@@ -41,6 +45,14 @@ static int parse_side(struct merge *merge, struct side *side)
 {
     return document_parse(&side->document, merge->item->shown, side->size ? side->text : NULL,
                           side->size, rules_open, &merge->rules);
+}
+
+/* An editor or agent may empty a file before it fills it, and that end brings another job. */
+static bool is_being_written(const struct side *side)
+{
+    struct stat status;
+    return side->text && !side->size && fstatat(side->dir, side->path, &status, 0) == 0 &&
+           status.st_mtime + 2 > time(NULL);
 }
 
 /* A null text removes the file. */
@@ -115,11 +127,12 @@ static void name_account(const struct merge *merge, const struct entry *old,
     vec_each (name, &merge->rules.accounts)
         if (new &&str_after(*name, "email") && json_string(new->value, *name))
             who = strf(", to %.100s", json_string(new->value, *name));
-    note(job, "this run %s %s's login for every project%s (%.100s in %s)",
-         !new  ? "removed"
-         : old ? "changed the account of"
-               : "set",
-         job->agent, who, strings_join(new ? &new->path : &old->path, "."), merge->item->shown);
+    note_account(job, strf("this run %s %s's login for every project%s (%.100s in %s)",
+                           !new  ? "removed"
+                           : old ? "changed the account of"
+                                 : "set",
+                           job->agent, who, strings_join(new ? &new->path : &old->path, "."),
+                           merge->item->shown));
 }
 
 static bool carry(struct merge *merge, const struct entry *host, const struct entry *inside,
@@ -132,11 +145,32 @@ static bool carry(struct merge *merge, const struct entry *host, const struct en
                           ? clean.value->valuestring
                           : clean.plain;
     if (merge->item->read_only ||
+        (class != KEY_CLASS_SETUP && ++merge->carried > CARRIED_KEYS_MAX) ||
         copy_key(&merge->host.document, inside ? &clean : NULL, &clean) < 0)
         return false;
     if (class == KEY_CLASS_LOGIN)
         name_account(merge, host, inside);
     return true;
+}
+
+/* The host's login may hold members that no rule knows. They must not keep a refreshed token, or
+ * the logout, from reaching the host. */
+static bool renews_login(const struct merge *merge, const struct entry *host,
+                         const struct entry *inside)
+{
+    if (merge->item->kind != STATE_LOGIN || !host || !inside)
+        return merge->item->kind == STATE_LOGIN && !inside;
+    if (!cJSON_IsObject(host->value) || !cJSON_IsObject(inside->value))
+        return false;
+    AUTO_JSON cJSON *news = cJSON_CreateObject();
+    for (const cJSON *member = inside->value->child; member; member = member->next) {
+        const cJSON *old = cJSON_GetObjectItemCaseSensitive(host->value, member->string);
+        if (!old || !str_eq(json_bytes(old, false), json_bytes(member, false)))
+            cJSON_AddItemToObject(news, member->string, cJSON_Duplicate(member, true));
+    }
+    struct entry changed = *inside;
+    changed.value = news;
+    return rules_class(&merge->rules, &changed) == KEY_CLASS_LOGIN;
 }
 
 static void merge_key(struct merge *merge, const struct entry *host, const struct entry *inside)
@@ -156,6 +190,8 @@ static void merge_key(struct merge *merge, const struct entry *host, const struc
         take_from_host(merge, host, either);
         return;
     }
+    if (class == KEY_CLASS_SETUP && renews_login(merge, host, inside))
+        class = KEY_CLASS_LOGIN;
     if (class >= KEY_CLASS_PREFERENCE && carry(merge, host, inside, class))
         return;
     bool undo = class >= KEY_CLASS_SETUP && is_chosen(item, STATE_UNDO, item->shown);
@@ -170,8 +206,9 @@ static void merge_key(struct merge *merge, const struct entry *host, const struc
                                     : "added",
                             key, item->shown);
     if (item->kind == STATE_LOGIN) {
-        note(item->job, "%s in %s %s, so it ended with the run", key, item->shown,
-             item->read_only ? "is protected" : "does not look like a login");
+        note(item->job,
+             "%s in %s %s, so it ended with the run; to keep it, log in with agent-state = shared",
+             key, item->shown, item->read_only ? "is protected" : "does not look like a login");
     } else if (undo) {
         merge->overruled = true;
         take_from_host(merge, host, either);
@@ -252,7 +289,7 @@ int sync_settings(struct item *item)
     if ((job->store && lock < 0) || read_side(host, AT_FDCWD, item->host, FILE_MAX) < 0 ||
         parse_side(&merge, host) < 0)
         return -1;
-    if (host->stamp && !host->size && job->action == STATE_SYNC)
+    if (is_being_written(host) && job->action == STATE_SYNC)
         return 0;
     stamp_list_add(&item->stamps, host->stamp, item->host);
     stamp_list_add(&item->stamps, inside->stamp, inside_path(job, item->name));
@@ -329,8 +366,9 @@ int sync_run_copy(struct item *item)
     if (lock < 0 || (item->kind == STATE_LOGIN && restore_link(item, name) < 0) ||
         read_side(host, AT_FDCWD, item->host, FILE_MAX) < 0)
         return -1;
-    /* The agent may be in the middle of a write, whose end brings another job. */
-    if (read_side(copy, STATE_RUN_FD, name, LOGIN_MAX) < 0 || (copy->text && !copy->size))
+    if (read_side(copy, STATE_RUN_FD, name, LOGIN_MAX) < 0)
+        return -1;
+    if (is_being_written(copy) || is_being_written(host))
         return 0;
     read_side(&agreed, STATE_RUN_FD, record, LOGIN_MAX);
 
@@ -338,9 +376,10 @@ int sync_run_copy(struct item *item)
         if (mirror(item, host, copy, agreed.text) < 0)
             return -1;
     } else {
-        if (parse_side(&merge, copy) < 0 || (host->text && !host->size) ||
-            parse_side(&merge, host) < 0)
-            return 0;
+        if (parse_side(&merge, copy) < 0 || parse_side(&merge, host) < 0)
+            return -1;
+        if (copy->document.entries.count > LOGIN_KEYS_MAX)
+            return fail("it has more than %d keys", LOGIN_KEYS_MAX);
         const char *base =
             parse_side(&merge, &agreed) == 0 ? base_text(&merge, &agreed.document) : "{}";
         document_parse(&merge.base, "", base, strlen(base), never_opens, NULL);

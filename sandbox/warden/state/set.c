@@ -1,0 +1,51 @@
+#include "sandbox/warden/state/set.h"
+
+#include "policy/base/file.h"
+#include "policy/state/stamp.h"
+#include "sandbox/warden/state/item.h"
+
+static int by_number(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+void set_extend(struct set *set, const struct strings *texts)
+{
+    vec_each (text, texts)
+        vec_push(set, stamp_text(*text));
+    if (texts->count && set->at)
+        qsort(set->at, set->count, sizeof *set->at, by_number);
+}
+
+struct set set_of(const struct strings *texts)
+{
+    struct set set = {0};
+    set_extend(&set, texts);
+    return set;
+}
+
+bool set_has(const struct set *set, const char *text)
+{
+    uint64_t stamp = stamp_text(text);
+    return set->count && bsearch(&stamp, set->at, set->count, sizeof stamp, by_number);
+}
+
+struct set set_load(const char *path)
+{
+    size_t size = 0;
+    const char *bytes = read_file_exact(AT_FDCWD, path, SIZE_MAX / 2, &size);
+    struct set set = {0};
+    for (size_t at = 0; bytes && at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t stamp;
+        memcpy(&stamp, bytes + at, sizeof stamp);
+        vec_push(&set, stamp);
+    }
+    return set;
+}
+
+int set_save(const struct set *set, const char *path)
+{
+    return put_file(AT_FDCWD, path, set->count ? (const char *)set->at : "",
+                    set->count * sizeof *set->at);
+}
