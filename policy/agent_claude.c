@@ -43,7 +43,11 @@ static const char *project_name(const char *folder)
         "verbose", "editorMode", "outputStyle", "spinnerTipsEnabled", "prefersReducedMotion",      \
         "autoCompactEnabled", "autoScrollEnabled", "showTurnDuration", "showThinkingSummaries",    \
         "terminalProgressBarEnabled", "preferredNotifChannel", "todoFeatureEnabled",               \
-        "promptSuggestionEnabled", "syntaxHighlightingDisabled", "copyFullResponse", "diffTool"
+        "promptSuggestionEnabled", "syntaxHighlightingDisabled", "copyFullResponse", "diffTool",   \
+        "idleCompaction", "awaySummaryEnabled", "fileCheckpointingEnabled", "timeFormat",          \
+        "autoCompactWindow", "autoContinueAtUsageLimit", "workflowKeywordTriggerEnabled",          \
+        "respectGitignore", "externalEditorContext", "autoConnectIde", "defaultToAgentsView",      \
+        "leftArrowOpensAgents", "prStatusFooterEnabled"
 
 static const struct state_key_rule settings_keys[] = {
     {KEY_CLASS_PREFERENCE, VALUE_WORDS, LIST(PREFERENCES, "skipDangerousModePermissionPrompt")},

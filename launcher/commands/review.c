@@ -28,7 +28,7 @@ static const char *reviewed_workspace(const struct host *host, const char *works
     return workspace;
 }
 
-static int show(struct review *review, const struct scope *scope)
+static int show(struct review *review, const struct scope *scope, bool held)
 {
     const struct findings *findings = &review->ledger.findings;
     if (findings->count) {
@@ -37,7 +37,8 @@ static int show(struct review *review, const struct scope *scope)
                  gmtime(&(time_t){(time_t)(review->ledger.written / 1000000)}));
         printf("Left in %s, as of %s:\n", text_inert(review->workspace), date);
     } else {
-        printf("No run has left anything to review in %s.\n", text_inert(review->workspace));
+        printf("No run has left anything %sto review in %s.\n", held ? "else " : "",
+               text_inert(review->workspace));
     }
     /* A pager may keep us here for long, and a run that ends needs the lock. */
     ledger_close(&review->ledger);
@@ -161,8 +162,8 @@ static int run(struct call *call)
         return complain(EXIT_COULD_NOT_RUN);
     if (accept)
         return review_held(&review, call, HELD_ACCEPT);
-    int status = undo || restore ? mend(&review, undo) : show(&review, &scope);
     int held = restore ? EXIT_GOOD : review_held(&review, call, undo ? HELD_UNDO : HELD_SHOW);
+    int status = undo || restore ? mend(&review, undo) : show(&review, &scope, held);
     return held > status ? held : status;
 }
 

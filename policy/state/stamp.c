@@ -8,12 +8,11 @@
 enum { LIST_MAX = 8 << 20 };
 
 /* FNV-1a. A collision only delays a change until the next one. */
-static uint64_t hash(const void *bytes, size_t size)
+#define HASH_START 0xcbf29ce484222325
+
+static uint64_t hash_byte(uint64_t hash, unsigned char byte)
 {
-    uint64_t value = 0xcbf29ce484222325;
-    for (size_t i = 0; i < size; i++)
-        value = (value ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
-    return value ? value : 1;
+    return (hash ^ byte) * 0x100000001b3;
 }
 
 uint64_t stamp_of(const struct stat *status)
@@ -21,7 +20,11 @@ uint64_t stamp_of(const struct stat *status)
     const int64_t facts[] = {(int64_t)status->st_ino, status->st_size,
                              status->st_mtim.tv_sec,  status->st_mtim.tv_nsec,
                              status->st_ctim.tv_sec,  status->st_ctim.tv_nsec};
-    return hash(facts, sizeof facts);
+    uint64_t hash = HASH_START;
+    array_each (fact, facts)
+        for (int shift = 0; shift < 64; shift += 8)
+            hash = hash_byte(hash, (unsigned char)((uint64_t)*fact >> shift));
+    return hash ? hash : 1;
 }
 
 uint64_t stamp_at(int dir, const char *path)
@@ -32,7 +35,10 @@ uint64_t stamp_at(int dir, const char *path)
 
 uint64_t stamp_text(const char *text)
 {
-    return hash(text, strlen(text));
+    uint64_t hash = HASH_START;
+    for (; *text; text++)
+        hash = hash_byte(hash, (unsigned char)*text);
+    return hash;
 }
 
 const char *stamp_record(const char *store, const char *item, const char *suffix)

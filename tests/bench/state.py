@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -71,6 +72,7 @@ def measure() -> None:
             (home / "project").mkdir(parents=True)
             (home / "new").mkdir()
         fill(full, layout)
+        time.sleep(2)  # the warden distrusts the stamp of a folder that has just changed
         first = launch_ms(agent, full) - launch_ms(agent, empty)
         ms = medians({"empty": lambda: launch_ms(agent, empty),
                       "full": lambda: launch_ms(agent, full),

@@ -169,6 +169,22 @@ def test_a_refreshed_token_reaches_the_host_and_parallel_runs(user, agents, mode
 
 
 @pytest.mark.parametrize("name", NAMES)
+def test_an_agent_in_mid_turn_takes_up_a_token_from_elsewhere(dev, agents, model, far, dns, ca,
+                                                              name):
+    server = Rotation(dev, name, agents, far, dns, ca)
+    model.accepts = lambda headers: headers["authorization"].endswith(server.access_token())
+    model.command = "touch waiting; until [ -e go ]; do sleep 0.05; done"
+    run = dev.popen(name, *ONE_PROMPT[name], stdin=subprocess.DEVNULL)
+    wait_for(dev.path("waiting").exists, 60)
+    old = server.access_token()
+    server.current += 1
+    login = dev.read(LOGINS[name]).replace(old, server.access_token())
+    dev.write(LOGINS[name], login.replace("refresh-1", "refresh-2"), 0o600)
+    dev.write("go")
+    assert ANSWER in run.communicate(timeout=90)[0] and server.refused == 0
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_two_refreshes_in_one_instant_keep_the_login(dev, agents, far, dns, ca, name):
     server = Rotation(dev, name, agents, far, dns, ca)
     runs = [dev.popen(name, *ONE_PROMPT[name], cwd=dev.mkdir(folder), stdin=subprocess.DEVNULL)

@@ -109,8 +109,8 @@ def test_claude_finds_a_project_with_a_long_and_foreign_name(dev, agents, model)
 
 def test_nothing_of_another_project_is_readable(user):
     here, there = str(user.workspace), f"{user.workspace}-two"
-    for name in ("projects/-other/a.jsonl", "paste-cache/a.txt", "file-history/a/b@v1", "plans/a.md",
-                 "todos/a.json", "backups/a", "debug/a.txt", "ide/1.lock", "unknown/a"):
+    for name in ("projects/-other/a.jsonl", "paste-cache/a.txt", "file-history/a/b@v1",
+                 "plans/a.md", "todos/a.json", "backups/a", "debug/a.txt", "ide/1.lock", "unknown/a"):
         user.write(f"~/.claude/{name}", "SECRET")
     user.symlink("~/.claude/tasks", user.write("~/sync/tasks/a", "SECRET").parent)
     user.write("~/.claude/history.jsonl", line(display="mine", project=here) +
@@ -169,6 +169,25 @@ def test_a_codex_conversation_cannot_be_planted_in_another_project(dev):
     assert "mine" in history and "SECRET" not in history
 
 
+def test_codex_keeps_its_conversations_in_folders_that_are_not_read_again(dev):
+    def rollout(day, number, folder):
+        return dev.write(f"~/.codex/sessions/2026/01/{day}/rollout-{number:036}.jsonl",
+                         line(cwd=str(folder), text=f"number-{number}"))
+
+    def found():
+        return inside(dev, "grep -rho number-. ~/.codex/sessions | sort", "codex").stdout.split()
+    first = rollout(1, 1, dev.workspace)
+    rollout(1, 2, "/other")
+    time.sleep(2)  # a newer folder is always read
+    for number in (3, 4, 5):
+        assert found() == ["number-1"]
+        dev.write(f"~/.codex/sessions/2027/rollout-{number:036}.jsonl", line(cwd="/other"))
+    rollout(1, 6, dev.workspace)
+    with first.open("a") as file:
+        file.write(line(text="number-7"))
+    assert found() == ["number-1", "number-6", "number-7"]
+
+
 def test_only_regular_files_reach_the_host(user):
     folder = f"~/.claude/projects/{project_name(user.workspace)}"
     result = inside(user, f"mkdir -p {folder}/memory; cd {folder}; echo a >a.jsonl; "
@@ -179,6 +198,17 @@ def test_only_regular_files_reach_the_host(user):
     assert result.stderr.count("was not carried: it is not a regular file") == 4
     assert inside(user, f"rm {folder}/memory/a.md").stderr == ""
     assert not user.path(f"{folder}/memory/a.md").exists()
+
+
+def test_a_worktree_has_the_repositorys_memory_and_trust(dev):
+    dev.sh("git init -q && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m a && "
+           "git worktree add -q ../fix", check=True)
+    folder = f"~/.claude/projects/{project_name(dev.workspace)}"
+    dev.write(f"{folder}/memory/MEMORY.md", "remembered")
+    dev.write("~/.claude.json", json.dumps(
+        {"projects": {str(dev.workspace): {"hasTrustDialogAccepted": True}}}))
+    shown = inside(dev, f"cat {folder}/memory/* ~/.claude.json", cwd=dev.path("~/fix")).stdout
+    assert "remembered" in shown and "hasTrustDialogAccepted" in shown
 
 
 def test_when_both_sides_went_on_nothing_is_lost(dev):
@@ -301,7 +331,7 @@ def test_preferences_are_carried_key_by_key(user):
     process = start(user, "cd ~/.codex; ! grep other config.toml && echo && read go && "
                     "until grep -q personality config.toml; do sleep 0.02; done && "
                     """sed -i 's/old/new/; s/^animations.*/theme = "dark"/' config.toml && """
-                    f"""printf '[projects."%s"]\\ntrust_level = "trusted"\\n' $HOME/project """
+                    """printf '[projects."%s"]\\ntrust_level = "trusted"\\n' $HOME/project """
                     ">>config.toml", "codex")
     file.write_text('personality = "none"\n' + config)
     assert process.communicate("\n", 20) == ("", "")
@@ -430,7 +460,8 @@ def test_shared_state_is_the_hosts_own(user):
 def test_a_large_config_works_and_its_counters_are_no_finding(dev, agents):
     agents.set_up(dev, "claude")
     state = load(dev, "~/.claude.json")
-    state["projects"].update({f"/p{n}": {"history": ["\ud83d\0" + "x" * 20000]} for n in range(1000)})
+    state["projects"].update(
+        {f"/p{n}": {"history": ["\ud83d\0" + "x" * 20000]} for n in range(1000)})
     dev.write("~/.claude.json", json.dumps({**state, "numStartups": 1}))
     agents.call(dev, "claude", "sed -i --follow-symlinks "
                 """'s/"numStartups": 1/"numStartups": 2, "theme": "light"/' ~/.claude.json""")

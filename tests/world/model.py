@@ -1,6 +1,6 @@
 """A model API that makes any of the three agents run one tool call, and records the result."""
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ssl import SSLContext
 from typing import Any
 
@@ -31,6 +31,7 @@ class Model:
     """Asks for the shell `command`, or for `tool` (name, arguments), then says ANSWER.
 
     `results` holds the tools' output, and `requests` the path, headers and body of each request.
+    One whose headers `accepts` refuses gets status 401.
     """
 
     def __init__(self, side: Side, address: str = addresses.MODEL, port: int = 80,
@@ -40,6 +41,7 @@ class Model:
         self.tool: tuple[str, Json] | None = None
         self.results: list[str] = []
         self.requests: list[Json] = []
+        self.accepts: Callable[[dict[str, str]], bool] = lambda headers: True
         model = self
 
         class Handler(HttpHandler):
@@ -54,6 +56,9 @@ class Model:
                     return self.do_GET()
                 request = json.loads(body)
                 headers = {name.lower(): value for name, value in self.headers.items()}
+                if not model.accepts(headers):
+                    return self.reply('{"error": {"type": "authentication_error"}}', 401,
+                                      "application/json")
                 model.requests.append({"path": self.path, "headers": headers, "body": request})
                 self.reply("".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
                                    for event in api(request)), kind="text/event-stream")

@@ -36,8 +36,9 @@ static struct {
     struct lane lanes[2];
 } self = {
     .run_folder = -1,
-    .lanes = {{{look, IN_CLOSE_WRITE | IN_MOVE | IN_DELETE, .settle_ms = 5}, true},
-              {{look, IN_MODIFY | IN_CREATE | IN_MOVE | IN_DELETE, .settle_ms = 500}}},
+    .lanes = {{{look, IN_CLOSE_WRITE | IN_MOVE | IN_DELETE, .settle_ms = 5}, .logins = true},
+              {{look, IN_MODIFY | IN_CREATE | IN_MOVE | IN_DELETE, .settle_ms = 500},
+               .logins = false}},
 };
 
 static const char *inside_path(const char *name)

@@ -25,6 +25,11 @@ const char *inside_path(const struct job *job, const char *name)
     return path_join(strf("%s/" STATE_FILES, job->store ? job->store : ""), name);
 }
 
+const char *record_path(const struct job *job, const char *item, const char *suffix)
+{
+    return stamp_record(job->store ? job->store : "", item, suffix);
+}
+
 void reopen(const struct job *job, const char *name)
 {
     for (const char *end = name; *end;) {

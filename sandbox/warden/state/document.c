@@ -91,29 +91,28 @@ static void flatten(struct document *document, const cJSON *object, const struct
     }
 }
 
-/* Entries still point at what is taken out. */
-static void detach_all(cJSON *object, const char *name)
+static void detach_all(cJSON *kept, cJSON *object, const char *name)
 {
-    while (cJSON_DetachItemFromObjectCaseSensitive(object, name))
-        continue;
+    for (cJSON *member; (member = cJSON_DetachItemFromObjectCaseSensitive(object, name));)
+        cJSON_AddItemToArray(kept, member);
 }
 
-static void json_set(cJSON *object, const char *const *path, const cJSON *value)
+static void json_set(cJSON *kept, cJSON *object, const char *const *path, const cJSON *value)
 {
     cJSON *member = cJSON_GetObjectItemCaseSensitive(object, *path);
     if (path[1] && cJSON_IsObject(member)) {
-        json_set(member, path + 1, value);
+        json_set(kept, member, path + 1, value);
         return;
     }
     if (!value) {
         if (!path[1])
-            detach_all(object, *path);
+            detach_all(kept, object, *path);
         return;
     }
     cJSON *fresh = path[1] ? cJSON_CreateObject() : cJSON_Duplicate(value, true);
     if (path[1])
-        json_set(fresh, path + 1, value);
-    detach_all(object, *path);
+        json_set(kept, fresh, path + 1, value);
+    detach_all(kept, object, *path);
     cJSON_AddItemToObject(object, *path, fresh);
 }
 
@@ -142,6 +141,15 @@ static const char *with_newline(const char *text)
     return str_ends(text, "\n") ? text : strf("%s\n", text);
 }
 
+static bool has_control_bytes(const char *text, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if ((unsigned char)text[i] < ' ' && text[i] != '\t' && text[i] != '\n' &&
+            !(text[i] == '\r' && text[i + 1] == '\n'))
+            return true;
+    return false;
+}
+
 static int flatten_toml(struct document *document, const char *name)
 {
     struct VEC(struct entry) arrays = {0};
@@ -158,8 +166,8 @@ static int flatten_toml(struct document *document, const char *name)
         } else if (one->kind == TOML_ARRAY) {
             vec_push(&arrays, {one->path, .typed = with_newline(one->text)});
         } else if (one->kind == TOML_PAIR) {
-            const cJSON *pair = toml_parse(strf("v = %s", one->value), name);
-            if (!pair)
+            cJSON *pair = toml_parse(strf("v = %s", one->value), name);
+            if (!pair || !cJSON_AddItemToArray(document->kept, pair))
                 return -1;
             add_entry(document,
                       (struct entry){one->path, .value = pair->child, .typed = one->value});
@@ -276,12 +284,12 @@ static int by_key_and_place(const void *left, const void *right)
 int document_parse(struct document *document, const char *name, const char *text, size_t size,
                    document_opens *opens, const void *context)
 {
-    *document = (struct document){.toml = str_ends(name, ".toml")};
+    *document = (struct document){.toml = str_ends(name, ".toml"), .kept = cJSON_CreateArray()};
     if (text && str_after(text, UTF8_BOM))
         text += strlen(UTF8_BOM), size -= strlen(UTF8_BOM);
     if (document->toml) {
 
-        if (text && (size > 4 * (size_t)TOML_MAX || strlen(text) != size))
+        if (text && (size > 4 * (size_t)TOML_MAX || has_control_bytes(text, size)))
             return fail("%s is not valid TOML, or larger than 1 MiB", name);
         document->statements = toml_statements(text ? text : "");
         if (document->statements.count > STATEMENTS_MAX)
@@ -308,6 +316,13 @@ int document_parse(struct document *document, const char *name, const char *text
     return 0;
 }
 
+void document_free(struct document *document)
+{
+    cJSON_Delete(document->json);
+    cJSON_Delete(document->kept);
+    *document = (struct document){0};
+}
+
 const struct entry *document_find(const struct document *document, const char *key)
 {
     return document->entries.count ? bsearch(&(struct entry){.key = key}, document->entries.at,
@@ -318,7 +333,7 @@ const struct entry *document_find(const struct document *document, const char *k
 int document_set(struct document *document, const struct entry *entry)
 {
     if (!document->toml)
-        json_set(document->json, entry->path.at, entry->value);
+        json_set(document->kept, document->json, entry->path.at, entry->value);
     else if (toml_set(&document->statements, entry) < 0)
         return -1;
     document->changed = true;
@@ -331,7 +346,7 @@ void document_delete(struct document *document, const struct strings *path)
     if (document->toml)
         toml_delete(&document->statements, path);
     else
-        json_set(document->json, path->at, NULL);
+        json_set(document->kept, document->json, path->at, NULL);
 }
 
 const char *document_text(const struct document *document)

@@ -16,6 +16,7 @@ struct entry {
 struct document {
     bool toml;
     cJSON *json;
+    cJSON *kept; /* the values that entries point at, and that are not in json */
     struct toml_statements statements;
     struct VEC(struct entry) entries; /* as parsed; changes do not show here */
     bool changed;
@@ -24,9 +25,10 @@ struct document {
 /* Whether the JSON object at a path is taken apart, or is one entry. TOML is always taken apart. */
 typedef bool document_opens(const struct strings *path, const void *context);
 
-/* A null text is an empty document. Nothing is freed: the warden's life is short. */
+/* A null text is an empty document. */
 int document_parse(struct document *document, const char *name, const char *text, size_t size,
                    document_opens *opens, const void *context);
+void document_free(struct document *document);
 const struct entry *document_find(const struct document *document, const char *key);
 
 /* Takes an entry of another document. Fails if a TOML file spells a parent or a child of that key

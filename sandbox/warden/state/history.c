@@ -97,7 +97,7 @@ static int append(struct item *item, int dir, const char *path, const struct str
 int sync_history(struct item *item)
 {
     const struct job *job = item->job;
-    const char *record = stamp_record(job->store, item->name, ".lines");
+    const char *record = record_path(job, item->name, ".lines");
     struct strings all = {0}, inside = {0}, host = {0}, outgoing = {0}, incoming = {0}, kept = {0};
     bool host_open = false, inside_open = false;
     reopen(job, item->name);

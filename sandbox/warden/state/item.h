@@ -72,6 +72,8 @@ int note_new_held(const struct item *item);
 bool matches_any(const struct strings *patterns, const char *name);
 /* The path by which the supervisor finds a name of the workspace's folder. */
 const char *inside_path(const struct job *job, const char *name);
+/* In a trial run, a path at which there is nothing. */
+const char *record_path(const struct job *job, const char *item, const char *suffix);
 /* Gives the owner's rights back to a file or folder that the sandbox closed, and its parents. */
 void reopen(const struct job *job, const char *name);
 /* Moves what the host's version replaces out of the workspace's folder, and says where to. */

@@ -53,7 +53,7 @@ static int sync_item(const struct job *job, const cJSON *spec)
         return result;
     if (note_new_held(&item) < 0)
         return -1;
-    return put_file(AT_FDCWD, stamp_record(job->store, item.name, STAMP_LIST), item.stamps.at,
+    return put_file(AT_FDCWD, record_path(job, item.name, STAMP_LIST), item.stamps.at,
                     item.stamps.count);
 }
 

@@ -34,6 +34,13 @@ struct merge {
     bool overruled; /* a held change gave way */
 };
 
+static void merge_free(struct merge *merge)
+{
+    document_free(&merge->host.document);
+    document_free(&merge->inside.document);
+    document_free(&merge->base);
+}
+
 static int read_side(struct side *side, int dir, const char *path, size_t limit)
 {
     *side = (struct side){dir, path, .stamp = stamp_at(dir, path)};
@@ -43,6 +50,7 @@ static int read_side(struct side *side, int dir, const char *path, size_t limit)
 
 static int parse_side(struct merge *merge, struct side *side)
 {
+    document_free(&side->document);
     return document_parse(&side->document, merge->item->shown, side->size ? side->text : NULL,
                           side->size, rules_open, &merge->rules);
 }
@@ -106,7 +114,7 @@ static void take_from_host(struct merge *merge, const struct entry *host,
                            const struct entry *either)
 {
     struct document *inside = &merge->inside.document;
-    if (copy_key(inside, host, either) == 0)
+    if (copy_key(inside, host, either) == 0 || !host)
         return;
     /* The same table, spelled another way inside. */
     vec_each (entry, &inside->entries)
@@ -173,6 +181,12 @@ static bool renews_login(const struct merge *merge, const struct entry *host,
     return rules_class(&merge->rules, &changed) == KEY_CLASS_LOGIN;
 }
 
+/* Of TOML, the very text that --accept would write. */
+static const char *as_shown(const struct entry *entry)
+{
+    return !entry ? "" : entry->typed ? entry->typed : entry->plain;
+}
+
 static void merge_key(struct merge *merge, const struct entry *host, const struct entry *inside)
 {
     struct item *item = merge->item;
@@ -215,7 +229,7 @@ static void merge_key(struct merge *merge, const struct entry *host, const struc
         note(item->job, "undone: %s", what);
     } else if (!is_chosen(item, STATE_ACCEPT, item->shown)) {
         hold(item, (struct held){what, .stamp = inside ? stamp_text(inside->plain) : 0},
-             host ? host->plain : "", inside ? inside->plain : "");
+             as_shown(host), as_shown(inside));
     } else if (carry(merge, host, inside, KEY_CLASS_SETUP)) {
         note(item->job, "accepted: %s", what);
     } else {
@@ -267,7 +281,7 @@ static int merge_and_write(struct merge *merge, bool logged_out)
 int sync_settings(struct item *item)
 {
     const struct job *job = item->job;
-    struct merge merge = {item, .rules = rules_of(item)};
+    CLEANUP(merge_free) struct merge merge = {item, .rules = rules_of(item)};
     struct side *host = &merge.host, *inside = &merge.inside;
     reopen(job, item->name);
     bool usable = read_side(inside, job->inside, item->name, FILE_MAX) == 0 && inside->size &&
@@ -281,6 +295,7 @@ int sync_settings(struct item *item)
             return -1;
     }
     if (!usable) {
+        document_free(&inside->document);
         *inside = (struct side){job->inside, .path = item->name};
         parse_side(&merge, inside);
     }
@@ -295,7 +310,7 @@ int sync_settings(struct item *item)
     stamp_list_add(&item->stamps, inside->stamp, inside_path(job, item->name));
 
     /* Without a file inside there is no base either, so all comes from the host again. */
-    const char *record = stamp_record(job->store ? job->store : "", item->name, ".base");
+    const char *record = record_path(job, item->name, ".base");
     const char *base = usable ? read_file_exact(AT_FDCWD, record, FILE_MAX, NULL) : NULL;
     if (base)
         document_parse(&merge.base, "", base, strlen(base), never_opens, NULL);
@@ -360,7 +375,7 @@ int sync_run_copy(struct item *item)
     const char *name = path_name(item->name), *record = strf("%s" STATE_AGREED, name);
     if (!job->store)
         return restore_link(item, name);
-    struct merge merge = {item, .rules = rules_of(item)};
+    CLEANUP(merge_free) struct merge merge = {item, .rules = rules_of(item)};
     struct side *host = &merge.host, *copy = &merge.inside, agreed;
     AUTO_CLOSE int lock = take_lock(job->lock);
     if (lock < 0 || (item->kind == STATE_LOGIN && restore_link(item, name) < 0) ||
@@ -382,6 +397,7 @@ int sync_run_copy(struct item *item)
             return fail("it has more than %d keys", LOGIN_KEYS_MAX);
         const char *base =
             parse_side(&merge, &agreed) == 0 ? base_text(&merge, &agreed.document) : "{}";
+        document_free(&agreed.document);
         document_parse(&merge.base, "", base, strlen(base), never_opens, NULL);
         if (merge_and_write(&merge, !copy->text) < 0)
             return -1;
