@@ -4,10 +4,10 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/toml.h"
+#include "policy/places.h"
 #include "policy/plan/parts.h"
 #include "policy/state/plan.h"
 
-#define MANAGED_CONFIG "/etc/codex/managed_config.toml"
 #define NO_SANDBOX "danger-full-access"
 #define READ_ONLY "read-only"
 #define NOTICE_MARK ".claude-sandbox-noticed"
@@ -166,15 +166,15 @@ static void say_what_changed(struct plan *plan, const char *mode, const char *ma
 
 int codex_adjust(struct plan *plan)
 {
-    const char *managed = read_file(AT_FDCWD, MANAGED_CONFIG, CONFIG_MAX, NULL);
+    const char *managed = read_file(AT_FDCWD, CODEX_MANAGED, CONFIG_MAX, NULL);
     if (!managed && errno != ENOENT)
         return -1;
     const char *mode = plan->request.start_agent ? requested_mode(&plan->argv) : NULL;
     enum own_sandbox own = own_sandbox_starts(plan)  ? OWN_SANDBOX_KEPT
                            : str_eq(mode, READ_ONLY) ? OWN_SANDBOX_REPLACED_READ_ONLY
                                                      : OWN_SANDBOX_REPLACED;
-    plan_managed_folder(plan, path_parent(MANAGED_CONFIG));
-    plan_add_managed_file(plan, MANAGED_CONFIG, codex_managed_config(managed ? managed : "", own),
+    plan_managed_folder(plan, path_parent(CODEX_MANAGED));
+    plan_add_managed_file(plan, CODEX_MANAGED, codex_managed_config(managed ? managed : "", own),
                           "Codex's settings for this sandbox");
     plan->workspace_read_only |= own == OWN_SANDBOX_REPLACED_READ_ONLY;
     if (plan->request.start_agent && own != OWN_SANDBOX_KEPT) {

@@ -18,6 +18,12 @@ const struct agent agents[] = {
     {
         .name = "claude",
         .package = "@anthropic-ai/claude-code",
+        .shipped = {.native = LIST("bin/claude.exe",
+                                   "node_modules/@anthropic-ai/claude-code-" NPM_PLATFORM "/claude",
+                                   "../claude-code-" NPM_PLATFORM "/claude"),
+                    .program_names = LIST("/claude", "/.claude.unwrapped"),
+                    .own_folder = ".claude/local",
+                    .in_extension = "anthropic.claude-code-*/resources/native-binary"},
         .command = LIST("bin/claude"),
         .state = STATE({".claude", NULL}, {".claude.json", "{}\n"}),
         .state_variable = "CLAUDE_CONFIG_DIR",
@@ -50,6 +56,12 @@ const struct agent agents[] = {
     {
         .name = "codex",
         .package = "@openai/codex",
+        .shipped = {.native = LIST(
+                        "node_modules/@openai/codex-" NPM_PLATFORM "/vendor/" RUST_TARGET,
+                        "../codex-" NPM_PLATFORM "/vendor/" RUST_TARGET, "vendor/" RUST_TARGET),
+                    .program_names = LIST("/codex", "/codex-" RUST_TARGET, "/.codex.unwrapped"),
+                    .folder_mark = "codex-package.json",
+                    .in_extension = "openai.chatgpt-*/bin/*"},
         .command = LIST("bin/codex"),
         .state = STATE({".codex", NULL}),
         .state_variable = "CODEX_HOME",
@@ -75,6 +87,7 @@ const struct agent agents[] = {
     {
         .name = "pi",
         .package = "@earendil-works/pi-coding-agent",
+        .shipped = {.former_package = "@mariozechner/pi-coding-agent"},
         .command = LIST("node/bin/node", "pi/cli.js"),
         .state = STATE({".pi", NULL}),
         .state_variable = "PI_CODING_AGENT_DIR",

@@ -6,6 +6,26 @@
 struct host;
 struct plan;
 
+#ifdef __aarch64__
+#define NPM_PLATFORM "linux-arm64"
+#define RUST_TARGET "aarch64-unknown-linux-musl"
+#else
+#define NPM_PLATFORM "linux-x64"
+#define RUST_TARGET "x86_64-unknown-linux-musl"
+#endif
+
+/* The forms in which install and doctor may find an agent. */
+struct shipping {
+    const char *former_package;
+    /* In its npm package, the places that may hold its native program, or the folder that does.
+     * The platform's package lies within it or, with some package managers, beside it. */
+    const char *const *native;
+    const char *const *program_names; /* how the real path of a vendor's lone program ends */
+    const char *folder_mark;          /* the file that marks a folder which must stay together */
+    const char *own_folder;           /* below the home: where a shell alias may start it */
+    const char *in_extension;         /* a pattern: its folder among an editor's extensions */
+};
+
 struct agent_state {
     const char *path; /* below the home */
     const char *seed; /* what a missing file starts with; null for a folder */
@@ -22,7 +42,8 @@ struct command_setting {
 
 struct agent {
     const char *name;
-    const char *package;             /* on npm */
+    const char *package; /* on npm */
+    struct shipping shipped;
     const char *const *command;      /* the start of argv, as paths below agent_folder() */
     const struct agent_state *state; /* its folder, then the files beside that */
     const char *state_variable;      /* moves all of the state into another folder */

@@ -13,7 +13,6 @@ enum { SHIM_SIZE_MAX = 4 << 20, NPMRC_SIZE_MAX = 1 << 20 };
 static const char *const entry_folders[] = {
     ".local/bin",
     "bin",
-    ".claude/local", /* started by a shell alias */
     ".npm-global/bin",
     ".npm-packages/bin",
     "{.nvm,.config/nvm}/versions/node/*/bin",
@@ -30,10 +29,6 @@ static const char *const entry_folders[] = {
 
 #define EXTENSIONS                                                                                 \
     "{.vscode*,.cursor*,.windsurf*,.antigravity*,.local/share/code-server}/extensions"
-static const char *const ide_folders[] = {
-    EXTENSIONS "/anthropic.claude-code-*/resources/native-binary",
-    EXTENSIONS "/openai.chatgpt-*/bin/*",
-};
 
 bool is_wrapper(const char *path)
 {
@@ -95,8 +90,10 @@ struct agent_copies agent_copies(const struct agent *agent, const char *home,
     add_npm_prefix(&folders, home);
     array_each (pattern, entry_folders)
         add_matches(&folders, home, *pattern);
-    array_each (pattern, ide_folders)
-        add_matches(&bundles, home, *pattern);
+    if (agent->shipped.own_folder)
+        add_matches(&folders, home, agent->shipped.own_folder);
+    if (agent->shipped.in_extension)
+        add_matches(&bundles, home, path_join(EXTENSIONS, agent->shipped.in_extension));
 
     struct agent_copies copies = {0};
     vec_each (folder, &folders) {

@@ -110,7 +110,8 @@ def test_claude_finds_a_project_with_a_long_and_foreign_name(dev, agents, model)
 def test_nothing_of_another_project_is_readable(user):
     here, there = str(user.workspace), f"{user.workspace}-two"
     for name in ("projects/-other/a.jsonl", "paste-cache/a.txt", "file-history/a/b@v1",
-                 "plans/a.md", "todos/a.json", "backups/a", "debug/a.txt", "ide/1.lock", "unknown/a"):
+                 "plans/a.md", "todos/a.json", "backups/a", "debug/a.txt", "ide/1.lock",
+                 "unknown/a"):
         user.write(f"~/.claude/{name}", "SECRET")
     user.symlink("~/.claude/tasks", user.write("~/sync/tasks/a", "SECRET").parent)
     user.write("~/.claude/history.jsonl", line(display="mine", project=here) +

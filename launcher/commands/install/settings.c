@@ -2,6 +2,7 @@
 
 #include "launcher/commands/install/json_edit.h"
 #include "policy/base/text.h"
+#include "policy/base/toml.h"
 
 #define CLAUDE_FRESH                                                                               \
     "{\n  \"env\": {\n    \"DISABLE_AUTOUPDATER\": \"1\"\n  },\n  \"autoUpdates\": false\n}\n"
@@ -59,18 +60,13 @@ const char *claude_settings_remove(const char *text, const char *before)
     return restore(text, before, "autoUpdates", "false");
 }
 
-/* Whether a line before the first table turns the check off. */
 static bool codex_check_is_off(const char *text)
 {
-    struct strings lines = str_split(text, "\r\n");
-    vec_each (line, &lines) {
-        struct strings words = str_split(*line, " \t=#");
-        if (str_trim(*line)[0] == '[')
-            break;
-        if (words.count >= 2 && str_trim(*line)[0] != '#' &&
-            str_eq(words.at[0], "check_for_update_on_startup"))
-            return str_eq(words.at[1], "false");
-    }
+    struct toml_statements all = toml_statements(text);
+    vec_each (one, &all)
+        if (one->kind == TOML_PAIR && one->path.count == 1 &&
+            str_eq(one->path.at[0], "check_for_update_on_startup"))
+            return str_eq(one->value, "false");
     return false;
 }
 

@@ -11,42 +11,7 @@
 #include "policy/copies.h"
 #include "policy/places.h"
 
-#ifdef __aarch64__
-#define PLATFORM "linux-arm64"
-#define TRIPLE "aarch64-unknown-linux-musl"
-#else
-#define PLATFORM "linux-x64"
-#define TRIPLE "x86_64-unknown-linux-musl"
-#endif
-
 enum { MANIFEST_SIZE_MAX = 1 << 20, RELEASE_LENGTH_MAX = 64, PACKAGE_DEPTH_MAX = 4 };
-
-/* How each agent is shipped. */
-static const struct shape {
-    const char *agent;
-    const char *former_package;
-    /* In its npm package, the places that may hold its native program, or the folder that does.
-     * The platform's package lies within it or, with some package managers, beside it. */
-    const char *const *native;
-    const char *const *program_names; /* how the real path of a vendor's lone program ends */
-    const char *folder_mark;          /* the file that marks a folder which must stay together */
-} shapes[] = {
-    {
-        .agent = "claude",
-        .native =
-            LIST("bin/claude.exe", "node_modules/@anthropic-ai/claude-code-" PLATFORM "/claude",
-                 "../claude-code-" PLATFORM "/claude"),
-        .program_names = LIST("/claude", "/.claude.unwrapped"),
-    },
-    {
-        .agent = "codex",
-        .native = LIST("node_modules/@openai/codex-" PLATFORM "/vendor/" TRIPLE,
-                       "../codex-" PLATFORM "/vendor/" TRIPLE, "vendor/" TRIPLE),
-        .program_names = LIST("/codex", "/codex-" TRIPLE, "/.codex.unwrapped"),
-        .folder_mark = "codex-package.json",
-    },
-    {.agent = "pi", .former_package = "@mariozechner/pi-coding-agent"},
-};
 
 bool release_is_plain(const char *release)
 {
@@ -97,9 +62,9 @@ static enum recognition usable(struct source *source, const char *from, const ch
 }
 
 static enum recognition inspect_native(struct source *source, const struct agent *agent,
-                                       const struct shape *shape, const char *package)
+                                       const char *package)
 {
-    for (const char *const *place = shape->native; *place; place++) {
+    for (const char *const *place = agent->shipped.native; *place; place++) {
         const char *given = path_join(package, *place), *path = canonical_path(given);
         if (path && source->owner == 0)
             source->owner = path_controller(given);
@@ -108,7 +73,8 @@ static enum recognition inspect_native(struct source *source, const struct agent
         if (path && holds_command(agent, path))
             return usable(source, path, ".");
     }
-    failure_set("%s has no program for " PLATFORM " in the layout of a current release", package);
+    failure_set("%s has no program for " NPM_PLATFORM " in the layout of a current release",
+                package);
     return SOURCE_UNUSABLE;
 }
 
@@ -133,34 +99,35 @@ static enum recognition inspect_scripted(struct source *source, const struct age
 }
 
 static enum recognition inspect_package(struct source *source, const struct agent *agent,
-                                        const struct shape *shape, const char *path)
+                                        const char *path)
 {
     for (int depth = 0; depth <= PACKAGE_DEPTH_MAX; depth++, path = path_parent(path)) {
         AUTO_JSON cJSON *manifest = read_manifest(path, "package.json");
         const char *name = json_string(manifest, "name");
-        if (!name || !(str_eq(name, agent->package) || str_eq(name, shape->former_package)))
+        if (!name || !(str_eq(name, agent->package) || str_eq(name, agent->shipped.former_package)))
             continue;
         source->release = release_in(json_string(manifest, "version"));
-        return shape->native ? inspect_native(source, agent, shape, path)
-                             : inspect_scripted(source, agent, manifest, path);
+        return agent->shipped.native ? inspect_native(source, agent, path)
+                                     : inspect_scripted(source, agent, manifest, path);
     }
     return SOURCE_FOREIGN;
 }
 
 /* Version managers' shims bear the agent's name too, but lead to a program with their own. */
-static bool is_vendors(const struct shape *shape, const char *path)
+static bool is_vendors(const struct agent *agent, const char *path)
 {
-    bool named = str_ends(path_parent(path), strf("/%s/versions", shape->agent));
-    for (const char *const *name = shape->program_names; *name; name++)
+    bool named = str_ends(path_parent(path), strf("/%s/versions", agent->name));
+    for (const char *const *name = agent->shipped.program_names; *name; name++)
         named = named || str_ends(path, *name);
     return named && is_native(path);
 }
 
 static enum recognition inspect_program(struct source *source, const struct agent *agent,
-                                        const struct shape *shape, const char *path)
+                                        const char *path)
 {
     const char *folder = path_parent(path_parent(path));
-    AUTO_JSON cJSON *mark = shape->folder_mark ? read_manifest(folder, shape->folder_mark) : NULL;
+    AUTO_JSON cJSON *mark =
+        agent->shipped.folder_mark ? read_manifest(folder, agent->shipped.folder_mark) : NULL;
     source->release = release_in(mark ? json_string(mark, "version") : path_name(path));
     if (mark && holds_command(agent, folder))
         return usable(source, folder, ".");
@@ -170,11 +137,6 @@ static enum recognition inspect_program(struct source *source, const struct agen
 enum recognition source_inspect(struct source *source, const struct agent *agent, const char *path,
                                 bool vouched)
 {
-    static const struct shape package_only = {0};
-    const struct shape *shape = &package_only;
-    array_each (row, shapes)
-        if (str_eq(row->agent, agent->name))
-            shape = row;
 
     *source = (struct source){.path = path, .owner = path_controller(path)};
     ACT_AS(source->owner);
@@ -187,16 +149,18 @@ enum recognition source_inspect(struct source *source, const struct agent *agent
         failure_set("%s is claude-sandbox's own wrapper", path);
         return SOURCE_FOREIGN;
     }
-    enum recognition found = inspect_package(source, agent, shape, real);
+    enum recognition found = inspect_package(source, agent, real);
     if (found != SOURCE_FOREIGN)
         return found;
     /* A folder such as /usr/local has a bin/claude too. */
-    if (vouched && (agent->command[1] || shape->folder_mark) && holds_command(agent, real) &&
-        (agent->command[1] || file_exists(AT_FDCWD, path_join(real, shape->folder_mark))))
+    if (vouched && (agent->command[1] || agent->shipped.folder_mark) &&
+        holds_command(agent, real) &&
+        (agent->command[1] || file_exists(AT_FDCWD, path_join(real, agent->shipped.folder_mark))))
         return usable(source, real, ".");
-    if (shape->native && (vouched ? is_program(real) : is_vendors(shape, real)))
-        return inspect_program(source, agent, shape, real);
+    if (agent->shipped.native && (vouched ? is_program(real) : is_vendors(agent, real)))
+        return inspect_program(source, agent, real);
     failure_set("%s is not %sthe npm package %s", path,
-                shape->native ? strf("%s's own program or ", agent->name) : "", agent->package);
+                agent->shipped.native ? strf("%s's own program or ", agent->name) : "",
+                agent->package);
     return SOURCE_FOREIGN;
 }
