@@ -3,6 +3,7 @@ import base64
 import json
 import re
 import subprocess
+import time
 
 import pytest
 
@@ -102,6 +103,7 @@ class Rotation:
 
     def __init__(self, user, name, agents, far, dns, ca):
         self.user, self.name, self.current, self.refused = user, name, 0, 0
+        self.before_answer = lambda: None
         rotation = self
 
         class Handler(HttpHandler):
@@ -113,6 +115,7 @@ class Rotation:
                     rotation.refused += 1
                     return self.reply('{"error": "invalid_grant"}', 400, "application/json")
                 rotation.current += 1
+                rotation.before_answer()
                 self.reply(json.dumps({
                     "access_token": rotation.access_token(), "id_token": JWT, "expires_in": 36000,
                     "refresh_token": f"refresh-{rotation.current}",
@@ -187,9 +190,12 @@ def test_an_agent_in_mid_turn_takes_up_a_token_from_elsewhere(dev, agents, model
 @pytest.mark.parametrize("name", NAMES)
 def test_two_refreshes_in_one_instant_keep_the_login(dev, agents, far, dns, ca, name):
     server = Rotation(dev, name, agents, far, dns, ca)
+    # The worst order: the loser hears of its refusal before the winner has the new token.
+    server.before_answer = lambda: wait_for(lambda: server.refused) and time.sleep(0.5)
     runs = [dev.popen(name, *ONE_PROMPT[name], cwd=dev.mkdir(folder), stdin=subprocess.DEVNULL)
             for folder in ("~/project", "~/other")]
-    assert any([ANSWER in run.communicate(timeout=90)[0] for run in runs])
+    outputs = [run.communicate(timeout=90) for run in runs]
+    assert server.refused and any(ANSWER in output for output, _ in outputs), outputs
     assert f'"refresh-{server.current}"' in dev.read(LOGINS[name])
 
 
