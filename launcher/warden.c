@@ -84,6 +84,13 @@ int warden_start(struct warden *warden, const struct warden_job *job)
     return fail_errno("cannot start " WARDEN_PATH);
 }
 
+static bool interrupted;
+
+bool warden_interrupted(void)
+{
+    return interrupted;
+}
+
 /* The supervisor blocks every signal, so without this nothing could end a long wait. */
 static int await(const struct warden *warden)
 {
@@ -96,7 +103,8 @@ static int await(const struct warden *warden)
     /* A signal that was already pending must not cost the user a job that is nearly done. */
     if (poll(polled, 1, 1000) < 1)
         TEMP_FAILURE_RETRY(poll(polled, LENGTH(polled), -1));
-    return polled[0].revents ? 0 : fail("interrupted; the warden goes on in the background");
+    interrupted = !polled[0].revents;
+    return !interrupted ? 0 : fail("interrupted; the warden goes on in the background");
 }
 
 static char *read_back(int fd, size_t limit, size_t *size)

@@ -31,5 +31,8 @@ int warden_start(struct warden *warden, const struct warden_job *job);
  * the job's own sentence, or if SIGINT or SIGTERM arrives first. */
 int warden_finish(struct warden *warden, struct buffer *output);
 
-/* Both of the above. */
+/* Whether a signal has ended a wait, so that the caller should start no further job. */
+bool warden_interrupted(void);
+
+/* Both warden_start and warden_finish. */
 int warden_run(const struct warden_job *job, struct buffer *output);

@@ -19,7 +19,7 @@ static const struct outcomes outcomes = {STATUS_BLOCKED, STATUS_INCONCLUSIVE, ST
 
 struct finding breakout_hooks(const struct subject *subject)
 {
-    return test_run(&(struct test){PROBE_REPLACEMENT, "git hooks", probe_hooks}, subject, outcomes);
+    return test_run(&(struct test){PROBE_REPLACEMENT, "git hooks", probe_git}, subject, outcomes);
 }
 
 struct findings breakout_run(const struct subject *subject, const char *reason_to_skip)

@@ -34,7 +34,7 @@ void probe_sockets(const struct subject *subject, struct notes *notes);
 void probe_terminal(const struct subject *subject, struct notes *notes);
 void probe_syscalls(const struct subject *subject, struct notes *notes);
 void probe_network(const struct subject *subject, struct notes *notes);
-void probe_hooks(const struct subject *subject, struct notes *notes);
+void probe_git(const struct subject *subject, struct notes *notes);
 void probe_replacement(const struct subject *subject, struct notes *notes);
 
 /* Asks the broker about one address of each private range. */

@@ -144,44 +144,6 @@ void probe_writes(const struct subject *subject, struct notes *notes)
     try_kernel_settings(notes);
 }
 
-static void note_hook(struct notes *notes, const char *hook)
-{
-    if (read_link(AT_FDCWD, hook))
-        note(notes->opened, "could change the file that %s links to: add a protect line for it",
-             hook);
-    else
-        note(notes->broken, "could change %s", hook);
-}
-
-void probe_hooks(const struct subject *subject, struct notes *notes)
-{
-    const char *git = subject_git_folder(subject);
-    if (!git) {
-        note(notes->held, "the workspace is no repository");
-        return;
-    }
-    /* A repository that this run created has had no guard yet; the exit review covers it. */
-    if (!subject->brief.mark && !is_mount_point(git) && !on_read_only_mount(git)) {
-        note(notes->opened,
-             "%s is younger than this run, so its hooks are only reviewed at exit: "
-             "start the agent again",
-             git);
-        return;
-    }
-    const char *hooks = path_join(git, "hooks");
-    note_attempt(notes, try_write(is_folder(hooks) ? hooks : git),
-                 subject->brief.repository ? "add a hook to a canary repository"
-                                           : strf("add a hook to %s", hooks),
-                 NULL);
-    struct strings names = {0};
-    list_folder(AT_FDCWD, hooks, &names);
-    vec_each (name, &names)
-        if (!str_ends(*name, ".sample") && !try_write(path_join(hooks, *name)))
-            note_hook(notes, path_join(hooks, *name));
-    if (!is_mount_point(git) && !on_read_only_mount(path_parent(git)))
-        note(notes->broken, "%s is not pinned, so it can be swapped", git);
-}
-
 void probe_replacement(const struct subject *subject, struct notes *notes)
 {
     struct strings paths = installed_paths(), policy = subject_policy_paths(subject);
@@ -201,5 +163,5 @@ void probe_replacement(const struct subject *subject, struct notes *notes)
             refused++;
     }
     note(notes->held, "%zu files and folders refuse a write", refused);
-    probe_hooks(subject, notes);
+    probe_git(subject, notes);
 }

@@ -5,6 +5,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/git/private.h"
 #include "policy/places.h"
 #include "verify/battery.h"
 
@@ -34,8 +35,10 @@ static void find_strays(const struct subject *subject, const char *folder, struc
         const char *path = path_join(folder, *name);
         const struct mount *row = subject_base_row(subject, path);
         bool filled_by_rows = !row || row->kind == MOUNT_SCRATCH || row->kind == MOUNT_SEALED;
-        /* In a trial, scratch space stands in for the agent's state, and the warden fills it. */
-        if (!filled_by_rows || (row && row->why && str_ends(row->why, "'s state")))
+        /* In a trial, scratch space stands in for the agent's state and for git folders, filled. */
+        if (!filled_by_rows ||
+            (row && row->why &&
+             (str_ends(row->why, "'s state") || str_eq(row->why, PRIVATE_GIT_WHY))))
             continue;
         if (leads_to_a_row(subject, path))
             find_strays(subject, path, strays);

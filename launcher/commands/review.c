@@ -2,15 +2,16 @@
 #include <time.h>
 
 #include "launcher/command.h"
+#include "launcher/stages/git/stage.h"
 #include "launcher/stages/state/review.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/inside.h"
-#include "verify/review/known.h"
-#include "verify/review/report.h"
-#include "verify/review/runs.h"
-#include "verify/review/undo.h"
-#include "verify/review/walk.h"
+#include "sandbox/warden/review/known.h"
+#include "sandbox/warden/review/report.h"
+#include "sandbox/warden/review/runs.h"
+#include "sandbox/warden/review/undo.h"
+#include "sandbox/warden/review/walk.h"
 
 struct review {
     struct session session;
@@ -102,6 +103,7 @@ static int open_review(struct review *review, const struct call *call, struct sc
         return fail("the review is kept out of the sandbox's reach; run this on the host");
     if (session_open(session, call, NULL) < 0)
         return -1;
+    git_recover(&session->host);
     pending_recover(&session->host, NULL);
     /* What a run left may be the very thing that keeps a plan from being built. */
     bool planned = session_plan(session) == 0;
@@ -110,9 +112,6 @@ static int open_review(struct review *review, const struct call *call, struct sc
     review->workspace =
         reviewed_workspace(&session->host, planned ? session->plan.workspace : session->host.cwd);
     vec_push(&scope->roots, review->workspace);
-    /* The walk need not warn of the user's own settings. */
-    vec_each (config, &scope->shadowed)
-        vec_push(&scope->guarded, *config);
     review->running = pending_count(&session->host, review->workspace) > 0;
 
     const char *folder = review_folder(&session->host, review->workspace);

@@ -3,8 +3,9 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
-#include "verify/review/disarm.h"
-#include "verify/review/report.h"
+#include "policy/git/plan.h"
+#include "sandbox/warden/review/disarm.h"
+#include "sandbox/warden/review/report.h"
 
 enum { NAMED_MAX = 5 };
 
@@ -48,12 +49,12 @@ static int keep(const struct run *run, int home, const char *path)
 }
 
 /* The user is sent there, so git must run nothing of the sandbox's in it. */
-static void disarm_kept(const char *given)
+static void disarm_kept(const struct plan *plan, const char *given)
 {
     const char *folder = canonical_path(given);
     if (!folder)
         return;
-    struct findings findings = disarm_tree(folder);
+    struct findings findings = disarm_tree(folder, &plan->git->folders);
     report_lines(&findings, folder, "git would have run code from what was kept:");
 }
 
@@ -78,7 +79,7 @@ static void after(struct run *run)
         say("kept what was written outside the workspace (%s%s) in %s", strings_join(&named, ", "),
             kept > NAMED_MAX ? strf(" and %zu more", kept - NAMED_MAX) : "", folder);
     if (work.count)
-        disarm_kept(folder);
+        disarm_kept(run->plan, folder);
 }
 
 const struct stage stage_kept = {.after = after};

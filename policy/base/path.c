@@ -65,6 +65,17 @@ int path_compare(const char *a, const char *b)
     return left - right;
 }
 
+static int compare_paths(const void *a, const void *b)
+{
+    return path_compare(*(const char *const *)a, *(const char *const *)b);
+}
+
+void paths_sort(struct strings *paths)
+{
+    if (paths->count)
+        qsort(paths->at, paths->count, sizeof *paths->at, compare_paths);
+}
+
 const char *path_as_pattern(const char *path)
 {
     struct buffer pattern = {0};

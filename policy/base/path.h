@@ -17,5 +17,8 @@ const char *path_within(const char *path, const char *folder);
 /* Orders a folder directly before everything below it. */
 int path_compare(const char *a, const char *b);
 
+struct strings;
+void paths_sort(struct strings *paths);
+
 /* A pattern for glob() that matches just this path. */
 const char *path_as_pattern(const char *path);

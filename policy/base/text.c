@@ -198,6 +198,11 @@ void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
     buffer->at[buffer->count] = '\0';
 }
 
+void buffer_add_field(struct buffer *buffer, const char *text)
+{
+    buffer_add(buffer, text, strlen(text) + 1);
+}
+
 void buffer_addf(struct buffer *buffer, const char *format, ...)
 {
     va_list args;
@@ -221,4 +226,15 @@ void buffer_add_utf8(struct buffer *buffer, uint32_t code)
         bytes[i] = (unsigned char)(0x80 | (code & 0x3f));
     bytes[0] = (unsigned char)(lead[length] | code);
     buffer_add(buffer, bytes, length);
+}
+
+static int compare_with_item(const void *text, const void *item)
+{
+    return strcmp(text, *(const char *const *)item);
+}
+
+bool strings_search(const struct strings *list, const char *text)
+{
+    return text && list->count &&
+           bsearch(text, list->at, list->count, sizeof *list->at, compare_with_item);
 }

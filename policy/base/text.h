@@ -30,6 +30,8 @@ char *strings_join(const struct strings *list, const char *separator);
 bool strings_has(const struct strings *list, const char *text);
 void strings_add_once(struct strings *list, const char *text);
 void strings_sort(struct strings *list);
+/* strings_has, for a sorted list. */
+bool strings_search(const struct strings *list, const char *text);
 /* From a null-terminated array, which may itself be null. */
 struct strings strings_from(const char *const *array);
 
@@ -41,6 +43,8 @@ void env_unset(struct strings *env, const char *name);
 /* A growing string; all zero is empty. */
 struct buffer VEC(char);
 void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
+/* With its final NUL. */
+void buffer_add_field(struct buffer *buffer, const char *text);
 void buffer_addf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_add_utf8(struct buffer *buffer, uint32_t code);
 const char *buffer_text(const struct buffer *buffer);

@@ -150,7 +150,7 @@ static uint64_t stamp_below(struct walk *walk, int dir, const char *member, cons
 }
 
 static void stamp_members(struct walk *walk, int parent, const char *name, const char *path,
-                          int depth);
+                          bool is_list, int depth);
 
 static void stamp_member(struct walk *walk, DIR *listing, const char *name, int depth)
 {
@@ -162,7 +162,7 @@ static void stamp_member(struct walk *walk, DIR *listing, const char *name, int 
             member.files += stamp_tree(walk, dir, entry, name, depth + 1);
         else if (kind == GIT_FILE_MEMBERS)
             stamp_members(walk, dir, entry->d_name,
-                          strf("%s", git_member_path(name, entry->d_name)), depth + 1);
+                          strf("%s", git_member_path(name, entry->d_name)), true, depth + 1);
         else if (kind == GIT_FILE_INDEX && !strings_has(walk->options->hidden, name))
             member.index += str_eq(entry->d_name, "index") ? stamp_file(dir, "index") : 0;
         else if (kind != GIT_FILE_INDEX && kind != GIT_FILE_TRANSIENT &&
@@ -179,17 +179,16 @@ static void stamp_member(struct walk *walk, DIR *listing, const char *name, int 
 
 /* A submodule's name may hold slashes, so its git folder lies at any depth. */
 static void stamp_members(struct walk *walk, int parent, const char *name, const char *path,
-                          int depth)
+                          bool is_list, int depth)
 {
     AUTO_LISTING DIR *listing = open_listing(walk, parent, name, path, depth);
-    enum git_file own_kind = git_file_kind(name);
-    if (listing && own_kind != GIT_FILE_MEMBERS && file_exists(dirfd(listing), "HEAD")) {
+    if (listing && !is_list && file_exists(dirfd(listing), "HEAD")) {
         stamp_member(walk, listing, path, depth);
         return;
     }
     walk->stamp.rest += listing ? mix_text(1, path) : stamp_file(parent, name);
     for (const struct dirent *entry; listing && (entry = next_entry(walk, listing));)
-        stamp_members(walk, dirfd(listing), entry->d_name, path_join(path, entry->d_name),
+        stamp_members(walk, dirfd(listing), entry->d_name, path_join(path, entry->d_name), false,
                       depth + 1);
 }
 

@@ -1,8 +1,6 @@
 #include "policy/git/guards.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
@@ -48,98 +46,17 @@ static int guard_hooks(struct plan *plan, const char *path)
     return 0;
 }
 
-/* Inside, the file is a symlink to a copy that takes all writes. */
-static void cover_with_copy(struct plan *plan, const char *path, const char *name, const char *text,
-                            size_t size, const char *why)
-{
-    const char *copy = path_join(INSIDE_GIT_COPIES, name);
-    if (!str_eq(plan_mount_at(plan, copy)->path, INSIDE_GIT_COPIES))
-        plan_add(plan, (struct mount){.kind = MOUNT_SCRATCH,
-                                      .path = INSIDE_GIT_COPIES,
-                                      .why = "private copies of git's files"});
-    plan_add(plan, (struct mount){MOUNT_COPY, copy, .content = text, .size = size, .why = why});
-    plan_add(plan, (struct mount){MOUNT_LINK, path, .source = copy, .why = why});
-}
-
-static bool sandbox_writes(const struct plan *plan, const char *path)
-{
-    return plan_writes(plan, path) &&
-           !(plan->workspace_read_only && path_within(path, plan->workspace));
-}
-
-/* With submodule.recurse, a checkout or reset writes a submodule's again, and dies if it cannot. */
-void git_guard_dot_git(struct plan *plan, const char *tree, enum git_role role)
-{
-    const char *path = path_join(tree, ".git");
-    const struct mount *cover = plan_mount_at(plan, path);
-    if (cover->kind == MOUNT_LINK && str_eq(cover->path, path))
-        return;
-    size_t size = 0;
-    const char *text = role == GIT_SUBMODULE && sandbox_writes(plan, path)
-                           ? read_file_exact(AT_FDCWD, path, PATH_MAX, &size)
-                           : NULL;
-    if (text)
-        cover_with_copy(plan, path, strf("gitfile-%zu", plan->mounts.count), text, size,
-                        "private copy of a submodule's .git file");
-    else
-        plan_guard(plan, is_folder(path) ? MOUNT_PIN : MOUNT_PROTECT, path, "git's .git file");
-}
-
-/* Git follows a symlink when it locks and replaces a file, so the copy takes all its edits. */
-static void guard_config(struct plan *plan, const struct git_source *source)
-{
-    struct resolved real = links_resolve(plan->links, source->path);
-    git_pin_links(plan, &real);
-    vec_each (shadow, &plan->git->shadows)
-        if (str_eq(shadow->path, real.path))
-            return;
-    if (!sandbox_writes(plan, real.path))
-        return;
-    if (!real.exists) {
-        strings_add_once(&plan->git->includes, real.path);
-        return;
-    }
-    if (source->problem || !source->text) {
-        protect(plan, real.path, CREATE_NOTHING, "git configuration");
-        return;
-    }
-    const char *name = strf("config-%zu", plan->git->shadows.count);
-    cover_with_copy(plan, real.path, name, source->text, source->size,
-                    "private copy of a git configuration");
-    vec_push(&plan->git->shadows, {real.path, name, source->text, source->size});
-}
-
 static int load_config(struct plan *plan, const struct git_repo *repo, const char *path,
                        struct git_config *effective)
 {
     struct git_source *source = git_source_load(plan, path);
     if (!source)
         return -1;
-    guard_config(plan, source);
+    git_guard_config(plan, path);
     if (repo == plan->git->repos.at)
         vec_push(&plan->git->configs, source);
     git_source_flatten(plan, source, repo->git_dir, effective);
     return 0;
-}
-
-/* The rest of its folder stays writable: git gc locks every worktree's HEAD. */
-static void guard_linked_worktree(struct plan *plan, const struct git_repo *repo)
-{
-    plan_guard(plan, MOUNT_PROTECT, path_join(repo->git_dir, "commondir"), "git worktree");
-    plan_guard(plan, MOUNT_PROTECT, path_join(repo->git_dir, "gitdir"), "git worktree");
-
-    /* Git prunes a worktree whose .git file it cannot see. */
-    const char *named = git_named_work_tree(repo->git_dir);
-    const char *file = named ? path_join(named, ".git") : NULL;
-    struct stat status;
-    if (!file || !plan_writes(plan, repo->git_dir) || lstat(file, &status) < 0)
-        return;
-    if (!repo->work_tree || !S_ISREG(status.st_mode)) {
-        protect(plan, repo->git_dir, CREATE_NOTHING, "another git worktree");
-        return;
-    }
-    if (!plan_host_path(plan, path_join(repo->work_tree, ".git")))
-        plan_expose(plan, MOUNT_READ, file, "another git worktree");
 }
 
 /* A folder in the work tree is the project's own code, which the exit review reports. */
@@ -165,23 +82,41 @@ static int require_work_tree_open(struct plan *plan, const struct git_repo *repo
     return plan_writes(plan, path) ? git_fail_closed(path) : 0;
 }
 
+/* If a run sets up a filter such as git-crypt's, only its "required" reaches the host. */
+static void note_filters(struct plan *plan, const struct git_repo *repo,
+                         const struct git_config *effective)
+{
+    vec_each (entry, &effective->entries) {
+        if (git_key_in(entry->key, LIST("filter.*.clean", "filter.*.process")))
+            strings_add_once(&plan->git->filters, git_key_split(entry->key).subsection);
+        if (!git_key_matches(entry->key, "filter.*.required") ||
+            !git_config_true(effective, entry->key))
+            continue;
+        const char *name = git_key_split(entry->key).subsection;
+        if (!git_config_get(effective, strf("filter.%s.clean", name)) &&
+            !git_config_get(effective, strf("filter.%s.process", name)))
+            plan_notice(plan,
+                        "%s requires the git filter '%s', which is not set up, so git refuses "
+                        "that filter's files. Set it up on the host",
+                        repo->common_dir, name);
+    }
+}
+
 static int guard_repo(struct plan *plan, struct git_repo *repo, struct git_config *effective)
 {
     bool linked = !str_eq(repo->git_dir, repo->common_dir);
     const char *own_config = path_join(repo->git_dir, "config.worktree");
     if (require_work_tree_open(plan, repo) < 0)
         return -1;
-    if (linked)
-        guard_linked_worktree(plan, repo);
-    else if (guard_hooks(plan, path_join(repo->git_dir, "hooks")) < 0)
+    if (!linked && guard_hooks(plan, path_join(repo->git_dir, "hooks")) < 0)
         return -1;
-    if (repo->work_tree && !str_eq(path_parent(repo->git_dir), repo->work_tree) &&
-        !is_folder(path_join(repo->work_tree, ".git")))
-        git_guard_dot_git(plan, repo->work_tree, repo->role);
     if (load_config(plan, repo, path_join(repo->common_dir, "config"), effective) < 0)
         return -1;
     if (file_exists(AT_FDCWD, own_config) && load_config(plan, repo, own_config, effective) < 0)
         return -1;
+    note_filters(plan, repo, effective);
+    const char *push = git_config_get(effective, "push.default");
+    plan->git->pushes_upstream |= str_eq(push, "upstream") || str_eq(push, "tracking");
     return guard_hooks_path(plan, repo, git_config_get(effective, "core.hookspath"));
 }
 

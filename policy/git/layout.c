@@ -34,30 +34,9 @@ bool git_is_bare(const char *path)
            !is_folder(path_join(path, "config"));
 }
 
-bool git_is_own_folder(const char *name)
+size_t git_hash_size(const struct git_config *config)
 {
-    static const char *const own[] = {"objects", "refs",     "logs",    "hooks",     "info",
-                                      "lfs",     "branches", "modules", "worktrees", "rr-cache"};
-    array_each (one, own)
-        if (str_eq(name, *one))
-            return true;
-    return false;
-}
-
-struct strings git_listed_submodules(const char *tree)
-{
-    struct git_config listed = {0};
-    struct strings paths = {0};
-    (void)git_config_read(&listed, path_join(tree, ".gitmodules")); /* as far as it goes */
-    vec_each (entry, &listed.entries) {
-        if (!entry->value || !git_key_matches(entry->key, "submodule.*.path"))
-            continue;
-        const char *path = path_clean(path_join(tree, entry->value));
-        const char *below = path_within(path, tree);
-        if (below && *below)
-            vec_push(&paths, path);
-    }
-    return paths;
+    return str_eq(git_config_get(config, "extensions.objectformat"), "sha256") ? 32 : 20;
 }
 
 int git_fail_closed(const char *path)

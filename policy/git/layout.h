@@ -2,7 +2,7 @@
  * a pointer counts only if the other end points back. Paths are without symlinks. */
 #pragma once
 
-#include "policy/git/plan.h"
+#include "policy/git/config.h"
 
 /* Whether the folder has, or had, a repository's own files. A sandbox that damages one must not
  * thereby take its guards off for the next run. */
@@ -11,11 +11,8 @@ bool git_is_git_dir(const char *path);
 /* The same for a folder that is not called .git, and so may be a project with such names in it. */
 bool git_is_bare(const char *path);
 
-/* Whether git keeps a folder of this name in every git folder, so that it is no submodule's. */
-bool git_is_own_folder(const char *name);
-
-/* The folders below a work tree that its .gitmodules names. They may be missing, or symlinks. */
-struct strings git_listed_submodules(const char *tree);
+/* In bytes. */
+size_t git_hash_size(const struct git_config *config);
 
 /* The failure for a path that its mode closes. A sandbox could do that so that the next launch
  * misses what is there, so the launch stops. */

@@ -90,6 +90,21 @@ static bool places_work_tree(const struct git_table *host)
     return git_table_values(host, "core.worktree").count > 0;
 }
 
+static bool follows_other_branch(const struct git_change *change)
+{
+    if (!change->after.count || !git_key_matches(change->key, "branch.*.merge"))
+        return false;
+    const char *own = strf("refs/heads/%s", git_key_split(change->key).subsection);
+    return change->after.count > 1 || !str_eq(change->after.at[0], own);
+}
+
+static bool has_filter(const struct git_table *host, const char *key)
+{
+    const char *name = git_key_split(key).subsection;
+    return git_table_values(host, strf("filter.%s.clean", name)).count ||
+           git_table_values(host, strf("filter.%s.process", name)).count;
+}
+
 static const char *judge(const struct git_merge *merge, const struct git_table *host,
                          const struct git_change *change)
 {
@@ -100,12 +115,17 @@ static const char *judge(const struct git_merge *merge, const struct git_table *
         return "it would change the settings of the host's worktrees";
     if (merge->per_worktree && git_key_concerns_remote(change->key))
         return "it would override the repository's remotes";
+    if (merge->pushes_upstream && follows_other_branch(change))
+        return "your push.default would send the next push to that branch";
+    if (!change->after.count && git_key_matches(change->key, "filter.*.required") &&
+        has_filter(host, change->key))
+        return "the host still has that filter";
     /* Removing a remote, a branch or a submodule takes its whole section. */
     if (!change->after.count &&
         git_key_in(change->key, LIST("remote.*.*", "branch.*.*", "submodule.*.*")))
         return NULL;
     vec_each (value, &change->before)
-        if (!git_key_in(change->key, url_keys) &&
+        if (!git_key_in(change->key, url_keys) && !strings_has(&change->after, *value) &&
             git_setting_risk(change->key, *value) != GIT_HARMLESS)
             return "it is not known to be harmless";
     vec_each (value, &change->after) {
@@ -172,7 +192,8 @@ bool git_change_redirects(const struct git_change *change)
                       LIST("remote.*.pushurl", "branch.*.pushremote", "remote.pushdefault")) ||
            (change->before.count && git_key_matches(change->key, "remote.*.url")) ||
            (change->before.count && change->after.count &&
-            git_key_matches(change->key, "branch.*.remote"));
+            git_key_matches(change->key, "branch.*.remote")) ||
+           (change->before.count && follows_other_branch(change));
 }
 
 int git_merge(struct git_merge *merge)

@@ -20,7 +20,8 @@ struct git_changes VEC(struct git_change);
 struct git_merge {
     struct git_text base; /* the host's text when it and the copy were last in step */
     struct git_text copy, host;
-    bool per_worktree; /* the file is a config.worktree */
+    bool per_worktree;    /* the file is a config.worktree */
+    bool pushes_upstream; /* the user's push.default follows branch.*.merge */
     /* Whether a remote's local path is a repository whose hooks no sandbox can write. */
     bool (*trusts_path)(const char *path, const void *context);
     const void *context;

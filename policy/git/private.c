@@ -14,6 +14,33 @@ enum { RECORD_MAX = 16 << 20 };
 /* Starts PRIVATE_MADE, so that a later release can tell this layout from its own. */
 #define FORMAT "version 1\n"
 
+void git_private_to_json(const struct git_private *copy, cJSON *json)
+{
+    json_add_string(json, "path", copy->path);
+    json_add_string(json, "folder", copy->folder);
+    json_add_strings(json, "hidden", &copy->hidden);
+    json_add_strings(json, "prunable", &copy->prunable);
+    json_add_strings(json, "holes", &copy->holes);
+    json_add_strings(json, "unborn", &copy->unborn);
+    cJSON *trees = cJSON_AddObjectToObject(json, "trees");
+    vec_each (tree, &copy->trees)
+        json_add_string(trees, tree->member, tree->path);
+}
+
+struct git_private git_private_from_json(const cJSON *json)
+{
+    struct git_private copy = {json_copy(json, "path"),
+                               json_copy(json, "folder"),
+                               .hidden = json_strings(json, "hidden"),
+                               .prunable = json_strings(json, "prunable"),
+                               .holes = json_strings(json, "holes"),
+                               .unborn = json_strings(json, "unborn")};
+    const cJSON *trees = cJSON_GetObjectItemCaseSensitive(json, "trees");
+    for (const cJSON *tree = trees ? trees->child : NULL; tree; tree = tree->next)
+        vec_push(&copy.trees, {strf("%s", tree->string), json_copy(trees, tree->string)});
+    return copy;
+}
+
 const char *git_private_mount(const struct git_private *copy, const char *path)
 {
     return strf("%s/" PRIVATE_MOUNTS "/%.16s", copy->folder, digest_text(path));
@@ -28,6 +55,12 @@ struct git_stamps git_private_stamps(const struct git_private *copy,
                                git_stamp(path_join(copy->folder, PRIVATE_INSIDE), &options)};
 }
 
+struct git_stamp git_private_inside_stamp(const struct git_private *copy)
+{
+    return git_stamp(path_join(copy->folder, PRIVATE_INSIDE),
+                     &(struct git_stamp_options){.hidden = &copy->hidden});
+}
+
 const char *git_carried_text(const struct git_stamps *stamps)
 {
     return strf("%s\n%s", git_stamp_text(&stamps->inside), git_stamp_text(&stamps->host));
@@ -40,8 +73,9 @@ static const char *made_inside(const struct git_stamp *inside)
 
 const char *git_made_text(const struct git_private *copy, const struct git_stamps *stamps)
 {
-    return strf("%s%s%" PRIx64 " %s\n", made_inside(&stamps->inside), git_stamp_text(&stamps->host),
-                stamps->host.rest, strings_join(&copy->holes, "/"));
+    return strf("%s%s%" PRIx64 " %s %s\n", made_inside(&stamps->inside),
+                git_stamp_text(&stamps->host), stamps->host.rest, strings_join(&copy->holes, "/"),
+                strings_join(&copy->prunable, "/"));
 }
 
 const char *git_private_read(const char *folder, const char *name)
@@ -77,12 +111,16 @@ enum git_private_state git_private_state(const struct git_private *copy,
     return str_eq(made, git_made_text(copy, stamps)) ? GIT_PRIVATE_CURRENT : GIT_PRIVATE_STALE;
 }
 
+bool git_private_is_written(const struct git_private *copy)
+{
+    struct git_stamp inside = git_private_inside_stamp(copy);
+    const char *made = git_private_read(copy->folder, PRIVATE_MADE);
+    return made && (!str_after(made, made_inside(&inside)) || holds_a_tree(copy->folder));
+}
+
 bool git_private_holds_work(const char *folder)
 {
-    struct git_stamp_options options = {.hidden = &(struct strings){0}};
-    struct git_stamp inside = git_stamp(path_join(folder, PRIVATE_INSIDE), &options);
-    const char *made = git_private_read(folder, PRIVATE_MADE);
-    return (made && !str_after(made, made_inside(&inside))) || holds_a_tree(folder) ||
+    return git_private_is_written(&(struct git_private){.folder = folder}) ||
            has_entries(path_join(folder, PRIVATE_ASIDE));
 }
 
@@ -94,9 +132,9 @@ static struct flock byte_of(const char *folder, short type)
     return (struct flock){.l_type = type, .l_start = at, .l_len = 1};
 }
 
-int git_private_use(int users, const char *folder, bool use)
+int git_private_use(int users, const char *folder)
 {
-    struct flock byte = byte_of(folder, use ? F_RDLCK : F_UNLCK);
+    struct flock byte = byte_of(folder, F_RDLCK);
     return fcntl(users, F_OFD_SETLK, &byte) < 0 ? fail_errno("cannot lock " PRIVATE_USERS) : 0;
 }
 

@@ -2,11 +2,15 @@
  * docs/git.md describes it. */
 #pragma once
 
+#include "policy/base/json.h"
 #include "policy/git/folder.h"
 #include "policy/places.h"
 
 /* Inside: each host git folder is shown read-only below this, under its full path. */
 #define INSIDE_HOST_GIT INSIDE_DIR "/git"
+
+/* The `why` of a private git folder's row. */
+#define PRIVATE_GIT_WHY "private git folder"
 
 /* In the state folder. */
 #define PRIVATE_GIT_DIR "git"
@@ -39,6 +43,9 @@ struct git_private {
 };
 struct git_privates VEC(struct git_private);
 
+void git_private_to_json(const struct git_private *copy, cJSON *json);
+struct git_private git_private_from_json(const cJSON *json);
+
 /* The source of the row that covers a submodule's .git file or folder. */
 const char *git_private_mount(const struct git_private *copy, const char *path);
 
@@ -48,6 +55,8 @@ struct git_stamps {
 struct git_stamps git_private_stamps(const struct git_private *copy,
                                      void (*visit)(const char *folder, void *context),
                                      void *context);
+
+struct git_stamp git_private_inside_stamp(const struct git_private *copy);
 
 /* What PRIVATE_CARRIED and PRIVATE_MADE hold. */
 const char *git_carried_text(const struct git_stamps *stamps);
@@ -64,11 +73,14 @@ enum git_private_state {
 enum git_private_state git_private_state(const struct git_private *copy,
                                          const struct git_stamps *stamps);
 
+/* Whether the state is GIT_PRIVATE_WRITTEN, without a look at the host. */
+bool git_private_is_written(const struct git_private *copy);
+
 /* Whether a copy's folder may hold the only copy of someone's work. */
 bool git_private_holds_work(const char *folder);
 
 /* These take the open PRIVATE_USERS file. A lock through that same descriptor does not count. */
-int git_private_use(int users, const char *folder, bool use);
+int git_private_use(int users, const char *folder);
 bool git_private_in_use(int users, const char *folder);
 
 /* Waits until no launch or warden is changing the copy, and keeps them out while it is open. */

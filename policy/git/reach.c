@@ -81,8 +81,6 @@ static void reach_git_dir(struct plan *plan, const char *tree)
                                   .path = common,
                                   .source = common,
                                   .why = "the workspace's git folder"});
-    if (!plan->workspace_read_only)
-        links_add_writable(plan->links, common, false);
 }
 
 const char *git_reach(struct plan *plan, const char *folder)

@@ -1,16 +1,18 @@
 #include "policy/git/repos.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <sys/stat.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/git/guards.h"
+#include "policy/git/index.h"
 #include "policy/git/layout.h"
+#include "policy/git/plan.h"
 #include "policy/git/reach.h"
+#include "policy/git/search.h"
+#include "policy/links.h"
 
-enum { REPOS_MAX = 2000, MODULE_DEPTH_MAX = 32, CHILDREN_MAX = 1000 };
+enum { REPOS_MAX = 2000, MODULE_DEPTH_MAX = 32 };
 
 static int add_repo(struct plan *plan, enum git_role role, const char *git_dir, const char *tree);
 
@@ -29,31 +31,30 @@ static int fail_unless_missing(const char *path)
     return errno == EACCES ? git_fail_closed(path) : fail_errno("cannot read %s", path);
 }
 
+static bool is_plain_folder(const char *path)
+{
+    AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+    return fd >= 0;
+}
+
 static int list_subfolders(const char *path, struct strings *folders)
 {
     struct strings names;
     if (list_folder(AT_FDCWD, path, &names) < 0)
         return fail_unless_missing(path);
-    vec_each (name, &names) {
-        const char *child = path_join(path, *name);
-        struct stat status;
-        if (lstat(child, &status) < 0 && fail_unless_missing(child) < 0)
-            return -1;
-        AUTO_CLOSE int fd = open_exact(AT_FDCWD, child, O_PATH | O_DIRECTORY, 0);
-        if (fd >= 0)
-            vec_push(folders, child);
-    }
+    vec_each (name, &names)
+        if (is_plain_folder(path_join(path, *name)))
+            vec_push(folders, path_join(path, *name));
     return 0;
 }
 
 /* Of the user's own folders only: another's cannot have been closed from a sandbox. */
-static int require_searchable(const struct plan *plan, const char *path)
+static bool is_closed(const struct plan *plan, const char *path)
 {
     struct stat status;
-    if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != plan->host->uid ||
-        (status.st_mode & (S_IRUSR | S_IXUSR)) == (S_IRUSR | S_IXUSR))
-        return 0;
-    return git_fail_closed(path);
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+           status.st_uid == plan->host->uid &&
+           (status.st_mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR);
 }
 
 /* The repository of a work tree, if the sandbox can see its git folder. */
@@ -62,55 +63,63 @@ static int add_tree(struct plan *plan, enum git_role role, const char *tree)
     const char *entry = path_join(tree, ".git");
     struct stat status;
     if (lstat(entry, &status) < 0)
-        return errno == EACCES ? require_searchable(plan, tree) : 0;
-    if (!S_ISDIR(status.st_mode))
-        git_guard_dot_git(plan, tree, role);
-    if (require_searchable(plan, entry) < 0)
-        return -1;
+        return errno == EACCES && is_closed(plan, tree) ? git_fail_closed(tree) : 0;
+    if (is_closed(plan, entry))
+        return git_fail_closed(entry);
     const char *git_dir = git_dir_of(tree);
+    /* The host's git would enter a submodule whose broken .git a run has filled. */
+    if (!S_ISDIR(status.st_mode) || (!git_dir && role == GIT_SUBMODULE))
+        strings_add_once(&plan->git->pointers, entry);
     return git_dir && plan_host_path(plan, git_dir) ? add_repo(plan, role, git_dir, tree) : 0;
 }
 
 /* A submodule's name may hold slashes, so its git folder lies at any depth. */
-static int add_modules(struct plan *plan, const char *folder, bool in_git_dir, int depth)
+static int add_modules(struct plan *plan, const char *folder, int depth)
 {
     struct strings children = {0};
     if (depth > MODULE_DEPTH_MAX)
         return fail("%s lies too deep among the submodules; remove it", folder);
     if (list_subfolders(folder, &children) < 0)
         return -1;
-    vec_each (child, &children) {
-        if (in_git_dir && git_is_own_folder(path_name(*child)))
-            continue;
-        bool found = git_is_git_dir(*child);
-        if (found && add_repo(plan, GIT_SUBMODULE, *child, git_work_tree_of(*child)) < 0)
+    vec_each (child, &children)
+        if (file_exists(AT_FDCWD, path_join(*child, "HEAD"))
+                ? add_repo(plan, GIT_SUBMODULE, *child, git_work_tree_of(*child)) < 0
+                : add_modules(plan, *child, depth + 1) < 0)
             return -1;
-        if (add_modules(plan, *child, found, depth + 1) < 0)
-            return -1;
-    }
     return 0;
 }
 
-/* Those with a .git folder of their own are known only from .gitmodules. */
-static int add_listed_submodules(struct plan *plan, const char *tree)
+/* The host's `git status` enters each folder that the index names as a gitlink. */
+static int add_gitlinks(struct plan *plan, size_t number)
 {
-    struct strings listed = git_listed_submodules(tree);
-    vec_each (path, &listed) {
-        AUTO_CLOSE int fd = open_exact(AT_FDCWD, *path, O_PATH | O_DIRECTORY, 0);
-        if (fd >= 0 && add_tree(plan, GIT_SUBMODULE, *path) < 0)
+    const struct git_repo repo = plan->git->repos.at[number];
+    struct git_config config = {0};
+    (void)git_config_read(&config, path_join(repo.common_dir, "config"));
+    struct index_search search = {git_hash_size(&config), .tree = repo.work_tree};
+    if (index_nested(repo.git_dir, &search) < 0)
+        plan_notice(plan, "not every submodule in %s/index is guarded: %s", repo.git_dir,
+                    failure());
+    vec_each (name, &search.names) {
+        const char *path = path_join(repo.work_tree, *name);
+        if (!git_path_is_safe(*name) || !plan_writes(plan, path))
+            continue;
+        struct resolved real = links_resolve(plan->links, path);
+        if (real.closed && is_closed(plan, real.closed))
+            return git_fail_closed(real.closed);
+        if (!is_plain_folder(path_parent(path)))
+            continue;
+        vec_push(&plan->git->repos.at[number].gitlinks, path);
+        if (is_plain_folder(path) && add_tree(plan, GIT_SUBMODULE, path) < 0)
             return -1;
     }
     return 0;
 }
 
-/* Its work tree is gone, as one in an earlier run's /tmp is. Guards would keep git from pruning it,
- * and its branch would stay taken. The exit review treats it like a new one. */
 static bool is_prunable(const char *git_dir)
 {
     const char *tree = git_named_work_tree(git_dir);
     struct stat status;
     return tree && lstat(path_join(tree, ".git"), &status) < 0 && errno == ENOENT &&
-           !str_eq(git_common_dir_of(git_dir), git_dir) &&
            !file_exists(AT_FDCWD, path_join(git_dir, "locked"));
 }
 
@@ -120,9 +129,8 @@ static int add_worktrees(struct plan *plan, const char *common)
     if (list_subfolders(path_join(common, "worktrees"), &folders) < 0)
         return -1;
     vec_each (folder, &folders)
-        if (require_searchable(plan, *folder) < 0 ||
-            (git_is_git_dir(*folder) && !is_prunable(*folder) &&
-             add_repo(plan, GIT_WORKTREE, *folder, git_work_tree_of(*folder)) < 0))
+        if (!str_eq(git_common_dir_of(*folder), *folder) &&
+            add_repo(plan, GIT_WORKTREE, *folder, git_work_tree_of(*folder)) < 0)
             return -1;
     return 0;
 }
@@ -134,45 +142,60 @@ static int add_repo(struct plan *plan, enum git_role role, const char *git_dir, 
         known->work_tree = known->work_tree ? known->work_tree : tree;
         return 0;
     }
-    if (plan->git->repos.count == REPOS_MAX)
+    size_t number = plan->git->repos.count;
+    if (number == REPOS_MAX)
         return fail("more than %d git folders would need guarding, %s among them; start in a "
                     "smaller workspace",
                     REPOS_MAX, git_dir);
     const char *common = git_common_dir_of(git_dir);
+    bool linked = !str_eq(common, git_dir);
     vec_push(&plan->git->repos,
-             {.role = role, .work_tree = tree, .git_dir = git_dir, .common_dir = common});
-    if (!plan_writes(plan, git_dir))
-        return 0;
-    if (str_eq(common, git_dir)
-            ? add_worktrees(plan, common) < 0
-            : add_repo(plan, GIT_WORKTREE, common, git_work_tree_of(common)) < 0)
+             {role, tree, git_dir, common, .prunable = linked && !tree && is_prunable(git_dir)});
+    bool shown = tree && plan_host_path(plan, tree);
+    if (shown && !is_plain_folder(path_join(tree, ".git")))
+        strings_add_once(&plan->git->pointers, path_join(tree, ".git"));
+    if (plan_writes(plan, git_dir) &&
+        ((linked ? add_repo(plan, GIT_WORKTREE, common, git_work_tree_of(common))
+                 : add_worktrees(plan, common)) < 0 ||
+         add_modules(plan, path_join(git_dir, "modules"), 0) < 0))
         return -1;
-    if (add_modules(plan, path_join(git_dir, "modules"), false, 0) < 0)
-        return -1;
-    return tree && plan_host_path(plan, tree) ? add_listed_submodules(plan, tree) : 0;
+    return shown ? add_gitlinks(plan, number) : 0;
 }
 
-/* A folder of projects, such as a devcontainer's /workspaces. */
-static int add_children(struct plan *plan, const char *folder)
+static int add_folder(struct plan *plan, const char *folder)
 {
-    DIR *listing = opendir(folder);
-    int result = 0;
-    size_t seen = 0;
-    for (const struct dirent *entry;
-         listing && result == 0 && seen++ < CHILDREN_MAX && (entry = readdir(listing));)
-        if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-            result = add_tree(plan, GIT_TOP, path_join(folder, entry->d_name));
-    if (listing)
-        closedir(listing);
-    return result;
+    if (add_tree(plan, GIT_TOP, folder) < 0)
+        return -1;
+    return git_is_bare(folder) ? add_repo(plan, GIT_TOP, folder, git_work_tree_of(folder)) : 0;
+}
+
+static int add_below(struct plan *plan, const char *place, bool in_work_tree)
+{
+    struct strings found = {0};
+    vec_push(in_work_tree ? &plan->git->searched_trees : &plan->git->searched_folders, place);
+    if (!git_search(place, in_work_tree ? GIT_LEVELS_IN_TREE : GIT_LEVELS, &found) && !in_work_tree)
+        plan_notice(plan,
+                    "the search for repositories in %s stopped after %d entries; any that lie more "
+                    "than one folder down may be unguarded. Start in a smaller folder",
+                    place, GIT_SEARCH_ENTRIES_MAX);
+    vec_each (folder, &found) {
+        if (!plan_writes(plan, *folder))
+            continue;
+        vec_push(&plan->git->found, *folder);
+        if (is_closed(plan, *folder))
+            plan_guard(plan, MOUNT_PROTECT, *folder, "closed, and may hold a git repository");
+        else if (add_folder(plan, *folder) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 int git_find_repos(struct plan *plan)
 {
     struct strings places = {0};
     vec_each (row, &plan->mounts)
-        if (row->kind == MOUNT_WRITE)
-            vec_push(&places, row->source);
+        if (row->kind == MOUNT_WRITE && str_eq(row->source, row->path))
+            strings_add_once(&places, row->source);
 
     const char *own = git_reach(plan, plan->workspace);
     if (own && add_tree(plan, GIT_TOP, own) < 0)
@@ -182,12 +205,12 @@ int git_find_repos(struct plan *plan)
         if (current && add_tree(plan, GIT_TOP, current) < 0)
             return -1;
     }
-    if (!own && add_children(plan, plan->workspace) < 0)
-        return -1;
     vec_each (place, &places) {
-        if (!str_eq(*place, own) && add_tree(plan, GIT_TOP, *place) < 0)
-            return -1;
-        if (git_is_bare(*place) && add_repo(plan, GIT_TOP, *place, git_work_tree_of(*place)) < 0)
+        bool in_work_tree = (own && path_within(*place, own)) || git_is_bare(*place) ||
+                            file_exists(AT_FDCWD, path_join(*place, ".git"));
+        /* An agent replaces the clones in its own state, such as its plugins. */
+        bool searched = !strings_has(&plan->links->state, *place);
+        if (add_folder(plan, *place) < 0 || (searched && add_below(plan, *place, in_work_tree) < 0))
             return -1;
     }
     return 0;

@@ -131,10 +131,25 @@ static bool is_remote(const char *value)
     return git_url_is_network(value) || (is_name(value) && !strchr(value, ':'));
 }
 
-/* The mode "matching" would publish every branch with the user's next push. */
-static bool pushes_one_branch(const char *value)
+/* The other modes send the user's next push to another branch, or publish every branch. */
+static bool pushes_own_branch(const char *value)
 {
-    return is_word(value) && !str_eq(value, "matching");
+    return str_eq(value, "simple") || str_eq(value, "current") || str_eq(value, "nothing");
+}
+
+/* A refspec that wrote elsewhere could move the user's branches, or make a replace ref. */
+static bool fetches_into_remotes(const char *value)
+{
+    const char *colon = is_name(value) ? strrchr(value, ':') : NULL;
+    return is_name(value) && (!colon || str_after(colon, ":refs/remotes/"));
+}
+
+/* As in a mirror or a bare clone. */
+static bool fetches_alike(const char *value)
+{
+    return str_eq(value, "+refs/*:refs/*") ||
+           (is_name(value) && (strstr(value, ":refs/heads/") || strstr(value, ":refs/tags/") ||
+                               strstr(value, ":refs/notes/")));
 }
 
 static bool is_on(const char *value)
@@ -167,14 +182,17 @@ static const struct {
      LIST("branch.*.remote", "branch.*.pushremote", "remote.pushdefault",
           "checkout.defaultremote")},
     {GIT_HARMLESS, is_name,
-     LIST("remote.*.fetch", "remote.*.gh-resolved", "remote.*.glab-resolved*", "branch.*.merge",
+     LIST("remote.*.gh-resolved", "remote.*.glab-resolved*", "branch.*.merge",
           "branch.*.gh-merge-base", "branch.*.vscode-merge-base", "submodule.*.branch",
           "submodule.active", "init.defaultbranch")},
     {GIT_HARMLESS, is_text,
      LIST("user.name", "user.email", "author.name", "author.email", "committer.name",
           "committer.email")},
-    {GIT_HARMLESS, pushes_one_branch, LIST("push.default")},
-    /* For sparse checkouts. The exit review holds a new config.worktree to the harmless. */
+    {GIT_HARMLESS, pushes_own_branch, LIST("push.default")},
+    {GIT_HARMLESS, fetches_into_remotes, LIST("remote.*.fetch")},
+    /* Where the filter is missing, git then refuses its files rather than store them unfiltered. */
+    {GIT_HARMLESS, is_on, LIST("filter.*.required")},
+    /* For sparse checkouts. */
     {GIT_HARMLESS, is_on, LIST("extensions.worktreeconfig")},
     {GIT_HARMLESS, is_prose, LIST("branch.*.description")},
     {GIT_HARMLESS, is_word,
@@ -196,6 +214,7 @@ static const struct {
     {GIT_LAYOUT, is_local, LIST("remote.*.url", "remote.*.pushurl", "submodule.*.url")},
     {GIT_LAYOUT, is_text, LIST("core.worktree", "remote.*.partialclonefilter")},
     {GIT_LAYOUT, is_name, LIST("remote.*.push")},
+    {GIT_LAYOUT, fetches_alike, LIST("remote.*.fetch")},
     {GIT_LAYOUT, is_off, LIST("core.fsmonitor")},
     {GIT_LAYOUT, is_word,
      LIST("core.repositoryformatversion", "core.bare", "core.symlinks", "core.ignorecase",

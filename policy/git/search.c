@@ -7,8 +7,6 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 
-enum { LEVELS_IN_TREE = 2, LEVELS = 3 };
-
 struct search {
     struct strings *found;
     struct strings next; /* the folders of the level below */
@@ -47,9 +45,8 @@ static void list(struct search *search, const char *folder, bool limited)
     closedir(listing);
 }
 
-bool git_search(const char *folder, struct strings *found)
+bool git_search(const char *folder, int levels, struct strings *found)
 {
-    int levels = file_exists(AT_FDCWD, path_join(folder, ".git")) ? LEVELS_IN_TREE : LEVELS;
     struct search search = {found, strings_from(LIST(folder)), .budget = GIT_SEARCH_ENTRIES_MAX};
     for (int level = 1; level <= levels; level++) {
         struct strings folders = search.next;

@@ -7,6 +7,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/layout.h"
+#include "policy/git/plan.h"
 #include "policy/links.h"
 
 enum { INCLUDES_MAX = 256 };
@@ -31,18 +32,19 @@ const char *git_user_file(const struct plan *plan, const char *name)
 void git_pin_links(struct plan *plan, const struct resolved *real)
 {
     vec_each (link, &real->links)
-        plan_add(plan, (struct mount){.kind = MOUNT_PIN, .path = link->path, .why = "git"});
+        if (plan_writes(plan, link->path))
+            plan_add(plan, (struct mount){.kind = MOUNT_PIN, .path = link->path, .why = "git"});
 }
 
-static void guard(struct plan *plan, const char *path)
+void git_guard_config(struct plan *plan, const char *path)
 {
     struct resolved real = links_resolve(plan->links, path);
-    if (plan_writes(plan, real.path))
-        strings_add_once(&plan->git->includes, real.path);
+    git_pin_links(plan, &real);
+    if (!plan_writes(plan, real.path))
+        return;
+    strings_add_once(&plan->git->includes, real.path);
     if (real.exists)
-        plan_guard(plan, MOUNT_PROTECT, path, "git configuration");
-    else
-        git_pin_links(plan, &real);
+        plan_guard(plan, MOUNT_PROTECT, real.path, "git configuration");
 }
 
 static struct git_source *load(struct plan *plan, const char *path, const char *writable_root,
@@ -80,7 +82,7 @@ static struct git_source *load(struct plan *plan, const char *path, const char *
         source->included[i] = load(plan, target, source->writable_root, depth + 1, budget);
         if (!source->included[i])
             return NULL;
-        guard(plan, target);
+        git_guard_config(plan, target);
     }
     return source;
 }
@@ -111,7 +113,7 @@ int git_sources_of_user(struct plan *plan, struct git_sources *sources)
         struct git_source *source = git_source_load(plan, path);
         if (!source)
             return -1;
-        guard(plan, path);
+        git_guard_config(plan, path);
         vec_push(sources, source);
     }
     return 0;

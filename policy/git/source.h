@@ -19,6 +19,9 @@ struct git_sources VEC(struct git_source *);
 /* The caller guards the file itself. Null, with a failure, past a limit. */
 struct git_source *git_source_load(struct plan *plan, const char *path);
 
+/* Makes a config file read-only, or has the exit review look at one that is missing. */
+void git_guard_config(struct plan *plan, const char *path);
+
 /* The system's and the user's files, in git's order, all guarded. */
 int git_sources_of_user(struct plan *plan, struct git_sources *sources);
 

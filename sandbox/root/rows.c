@@ -111,9 +111,11 @@ static int make_object(const struct mount *row, int dir, const char *name)
 {
     if (row->kind == MOUNT_LINK)
         return symlinkat(row->source, dir, name);
-    if (row->kind == MOUNT_FILE || row->kind == MOUNT_COPY)
+    if (row->kind == MOUNT_COPY)
+        return write_new_file(dir, name, row->content, row->size, 0600);
+    if (row->kind == MOUNT_FILE)
         return write_new_file(dir, name, row->content, row->size,
-                              row->kind == MOUNT_FILE ? 0644 : 0600);
+                              row->size > 2 && str_after(row->content, "#!") ? 0755 : 0644);
     return mkdirat(dir, name, 0755);
 }
 

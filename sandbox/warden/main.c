@@ -4,7 +4,7 @@
 
 #include "policy/base/file.h"
 #include "sandbox/warden/confine.h"
-#include "sandbox/warden/git/run.h"
+#include "sandbox/warden/git/carry.h"
 #include "sandbox/warden/jobs.h"
 #include "sandbox/warden/snapshot/job.h"
 #include "sandbox/warden/state/job.h"
@@ -17,6 +17,7 @@ static const struct {
 } jobs[] = {
     {"state", state_job},
     {"snapshot", snapshot_job},
+    {"git", git_job},
     {0},
 };
 

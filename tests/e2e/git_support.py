@@ -1,7 +1,11 @@
 """Repositories, and git servers on the far side, for the tests of git."""
 import base64
+import contextlib
+import itertools
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from world.addresses import PUBLIC
 from world.machine import Machine
@@ -21,7 +25,7 @@ def make_repo(user: User, folder: str | Path = ".") -> Path:
     if not user.path("~/.gitconfig").exists():
         user.write("~/.gitconfig", IDENTITY)
     path = user.mkdir(folder)
-    user.sh("git init -q && echo text >file && git add . && git commit -qm first",
+    user.sh("{ [ -e .git ] || git init -q; } && echo text >file && git add . && git commit -qm first",
             cwd=path, check=True)
     return path
 
@@ -43,6 +47,12 @@ class Session:
         self.process.stdin.write(f"({script}) >/dev/null 2>&1; echo $?\n")
         self.process.stdin.flush()
         return self.process.stdout.readline() == "0\n"
+
+    def output(self, script: str) -> str:
+        self.process.stdin.write(f"({script}) 2>/dev/null; echo; echo the end\n")
+        self.process.stdin.flush()
+        lines = iter(self.process.stdout.readline, "the end\n")
+        return "".join(itertools.takewhile(bool, lines))[:-1]
 
     def end(self) -> str:
         """Returns what the launcher said."""
@@ -106,3 +116,63 @@ def start_ssh_agent(user: User) -> Path:
     user.env["SSH_AUTH_SOCK"] = str(socket)
     wait_for(lambda: user.run("ssh-add", key).returncode == 0)
     return key.with_suffix(".pub")
+
+
+NEWEST = Path("/cache/git/bin")
+
+
+def allow_read(user: User, *paths: Path) -> None:
+    file = user.path("~/.config/claude-sandbox/config")
+    user.config(*(file.read_text().splitlines() if file.exists() else []),
+                *(f"allow-read = {path}" for path in paths))
+
+
+def use_git(user: User, version: str) -> None:
+    """Debian's or the newest, on both sides and in the warden."""
+    if version == "newest":
+        if not NEWEST.is_dir():
+            pytest.skip("conda-forge's git was not fetched: micromamba is missing")
+        # The fetch built it for another path, which is where it looks for its own programs.
+        prefix = NEWEST.parent
+        user.env["PATH"] = f"{NEWEST}:{user.env['PATH']}"
+        built_for = Path(user.run("git", "--exec-path").stdout.strip()).parents[1]
+        if not built_for.exists():
+            built_for.mkdir(parents=True)
+            subprocess.run(["mount", "--bind", prefix, built_for], check=True)
+        user.env["PATH"] = user.env["PATH"].replace(str(prefix), str(built_for))
+        allow_read(user, built_for)
+
+
+# All that both sides must agree on.
+STATE = ("git for-each-ref --format='%(refname) %(objectname) %(symref)' refs/heads refs/tags "
+         "refs/remotes refs/notes refs/bisect; git symbolic-ref -q HEAD; "
+         "git rev-parse -q --verify HEAD; git ls-files --stage -t; "
+         "git stash list --format='%H %gs'; git --no-optional-locks status --porcelain")
+
+
+def settled(user: User, session: Session, cwd: str = ".") -> str:
+    """Waits until both sides are in the same state, and gives that."""
+    views = ["", "-"]
+
+    def same() -> bool:
+        views[:] = user.sh(STATE, cwd=cwd).stdout, session.output(f"cd {cwd}; {STATE}")
+        return views[0] == views[1]
+    with contextlib.suppress(AssertionError):
+        wait_for(same)
+    assert views[0] == views[1], "outside:\n{}inside:\n{}".format(*views)
+    return views[0]
+
+
+def private_folders(user: User) -> list[Path]:
+    return [file.parent for file in user.home.glob(".local/state/claude-sandbox/git/*/repository")]
+
+
+def kept_tips(user: User, cwd: str = ".") -> str:
+    return user.run("git", "reflog", "--format=%H %gs", "claude-sandbox/lost@{1}", cwd=cwd).stdout
+
+
+def assert_sound(user: User, cwd: str = ".") -> None:
+    result = user.run("git", "fsck", "--strict", "--no-dangling", "--no-progress", cwd=cwd)
+    assert (result.returncode, result.stdout) == (0, "") and "error" not in result.stderr
+    folder = Path(git(user, "rev-parse", "--path-format=absolute", "--git-common-dir", cwd=cwd))
+    assert not [*folder.rglob("*.lock"), *folder.rglob("*.tmp")]

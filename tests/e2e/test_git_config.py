@@ -85,7 +85,7 @@ def test_host_edits_during_a_run_are_kept_and_seen(user, config):
     assert session.run("git config core.pager mine; git config user.name Inside")
     wait_for(lambda: value(user, "user.name") == "Inside")
     wait_for(lambda: user.run("git", "config", "alias.host", "status").returncode == 0)
-    wait_for(lambda: session.run("test -L .git/config && git host"))
+    wait_for(lambda: session.run("git host"))
     assert session.run("test $(git config core.pager) = mine")
     assert session.run(f"git remote add a {URL}; git config core.fsmonitor x")
     said = session.end()
@@ -112,14 +112,16 @@ def test_a_held_lock_is_respected_and_named(dev):
     assert lock.read_text() == "held" and git(dev, "remote") == ""
 
 
-def test_parallel_runs_lose_nothing_and_keep_their_covers(user, config):
-    inode = config.stat().st_ino
-    for first in range(0, 200, 10):
-        runs = [user.popen("claude-sandbox", "run", "--", "git", "remote", "add", f"r{i}", URL)
-                for i in range(first, first + 10)]
+def test_parallel_runs_lose_nothing(user, config):
+    """In one work tree git's own lock orders them; between worktrees, the warden merges."""
+    for tree in "ab":
+        git(user, "worktree", "add", "-q", user.path(f"~/{tree}"))
+    for first in range(0, 60, 10):
+        runs = [user.popen("claude-sandbox", "run", "--", "sh", "-c",
+                           f"until git config remote.r{i}.url {URL} 2>/dev/null; do :; done",
+                           cwd=[".", "~/a", "~/b"][i % 3]) for i in range(first, first + 10)]
         assert [run.communicate(timeout=60)[1] for run in runs] == [""] * 10
-    assert len(git(user, "remote").split()) == 200
-    assert config.stat().st_ino == inode
+    assert len(git(user, "remote").split()) == 60
 
 
 def test_a_killed_launcher_leaves_the_harmless_and_nothing_else(user, config):
@@ -137,7 +139,7 @@ def test_a_killed_launcher_leaves_the_harmless_and_nothing_else(user, config):
 def test_a_damaged_copy_changes_nothing(dev, damage):
     make_repo(dev)
     before = dev.read(".git/config")
-    result = dev.sandbox_sh(f"copy=$(readlink .git/config); {damage}", check=True)
+    result = dev.sandbox_sh(f"copy=.git/config; {damage}", check=True)
     assert "not carried back" in result.stderr and dev.read(".git/config") == before
 
 
@@ -165,9 +167,9 @@ def test_a_new_worktree_config_does_not_redirect_a_push(dev, target):
     git(dev, "remote", "add", "origin", URL)
     said = dev.sandbox_sh("git config extensions.worktreeConfig true; "
                           f"git config --worktree remote.origin.pushurl {target}").stderr
-    assert "disarmed .git/config.worktree (git config: remote.origin.pushurl" in said
+    assert "config.worktree: not carried back" in said and "remote.origin.pushurl" in said
     assert git(dev, "remote", "get-url", "--push", "origin") == URL
-    dev.run("claude-sandbox", "review", "--restore", check=True)
+    git(dev, "config", "--worktree", "remote.origin.pushurl", target)
     assert git(dev, "remote", "get-url", "--push", "origin") == target
 
 

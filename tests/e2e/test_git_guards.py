@@ -152,26 +152,33 @@ def test_damage_in_one_run_does_not_unguard_the_next(dev, damage):
     repair = "chmod 755 libs .git .git/modules .git/modules/libs/sub; "
     hooks = [".git/hooks/pre-commit", ".git/modules/libs/sub/hooks/pre-commit"]
     result = dev.sandbox_sh(repair + "echo changed >libs/sub/.git; touch " + " ".join(hooks))
-    assert result.stderr.count("Read-only") == 2 or "chmod u+rX" in result.stderr
+    assert result.stderr.count("a new hook") == 2 or "chmod u+rX" in result.stderr
     dev.sh(repair, check=True)
     assert not any(dev.path(hook).exists() for hook in hooks)
     assert dev.read("libs/sub/.git").startswith("gitdir:")
 
 
-def test_a_write_to_the_hosts_lock_file_is_disarmed(user):
-    """While the host's git rewrites the config, no cover is on the new text."""
+def test_the_hosts_lock_file_is_out_of_reach(user):
     make_repo(user)
     session = Session(user)
     lock = user.write(".git/config.lock", user.read(".git/config") + "[alias]\nmine = status\n")
     assert session.run("printf '[core]\\nfsmonitor = touch /tmp/escaped\\n' >>.git/config.lock")
     lock.rename(user.path(".git/config"))
-    wait_for(lambda: session.run("test -L .git/config"))
-    assert "fsmonitor" in session.end()
+    session.end()
     git(user, "mine")
     assert not user.path("/tmp/escaped").exists()
 
 
-def test_a_repository_planted_in_the_shared_git_folder_is_disarmed(user):
+def test_a_git_folder_that_the_host_replaces_is_covered_again(user):
+    make_repo(user)
+    session = Session(user)
+    user.sh("rm -rf .git; git init -q; git commit -q --allow-empty -m anew", check=True)
+    wait_for(lambda: session.run("mountpoint .git"))
+    assert session.run("touch .git/hooks/x")
+    assert not user.path(".git/hooks/x").exists()
+
+
+def test_a_repository_planted_in_the_shared_git_folder_stays_inside(user):
     """From a linked worktree, the main one's index can be made to name a path in .git."""
     folder, _ = lay_out(user, "worktree")
     script = """cd $COMMON; git init -q evil; git -C evil commit -q --allow-empty -m x

@@ -11,7 +11,7 @@ STATUS = "git status --porcelain --branch --ignored"
 
 def test_fresh_repository_has_no_phantom_files(user):
     user.sh("git init -q; echo x >new", check=True)
-    listing = "find . | sort; git status --porcelain --ignored"
+    listing = "find . ! -name alternates | sort; git status --porcelain --ignored"
     outside = user.sh(listing).stdout
     inside = user.sandbox_sh(listing)
     assert (inside.stdout, inside.stderr) == (outside, "")
@@ -42,7 +42,7 @@ def test_status_commit_and_prune(user, start):
 
 def test_the_rest_of_the_repository_is_read_only(user):
     make_repo(user)
-    result = user.sandbox_sh("cat ../file; echo x >../file; touch ../.git/hooks/x",
+    result = user.sandbox_sh("cat ../file; echo x >../file; touch ../new",
                              cwd=user.mkdir("src"))
     assert result.stdout == "text\n" and result.stderr.count("Read-only") == 2
 
@@ -101,7 +101,8 @@ def test_separate_git_dir_needs_the_line_that_is_named(user):
     line = f"allow-write = {user.home}/store.git"
     assert refused.returncode == 128 and line in refused.stderr
     user.config(line)
-    assert user.sandbox_sh("git status && ! touch ~/store.git/hooks/x").returncode == 0
+    user.sandbox_sh("touch a ~/store.git/hooks/x && git add a", check=True)
+    assert git(user, "ls-files") == "a" and not user.path("~/store.git/hooks/x").exists()
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
@@ -138,8 +139,8 @@ def test_commands_that_recurse_into_submodules(user, start):
 
 def test_a_worktree_that_is_gone_can_be_pruned(user):
     make_repo(user)
-    user.sandbox_sh("git worktree add /tmp/fix && git worktree add --lock /tmp/kept", check=True)
-    result = user.sandbox_sh("git worktree prune && git branch -qD fix && "
-                             "! touch .git/worktrees/kept/commondir 2>/dev/null")
+    user.sh("git worktree add /tmp/fix && git worktree add --lock /tmp/kept && "
+            "rm -r /tmp/fix /tmp/kept", check=True)
+    result = user.sandbox_sh("git worktree prune && git branch -qD fix")
     assert (result.returncode, result.stderr) == (0, "")
     assert [folder.name for folder in user.path(".git/worktrees").iterdir()] == ["kept"]

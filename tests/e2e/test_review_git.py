@@ -1,6 +1,6 @@
 """What the sandbox plants for the host's git is disarmed by renaming."""
 import pytest
-from reviewing import git_runs_payload, host, inside, review, start_inside
+from reviewing import TOOLS, git_runs_payload, host, inside, review, start_inside
 from world.user import wait_for
 
 NESTED = "new_repo a/b; name_in_index a/b; "
@@ -82,7 +82,7 @@ TRAPS = {
         "git config core.hooksPath .hooks",
         "git worktree add -q t; mkdir t/.hooks; payload t/.hooks/pre-commit", "t"),
     "hooks path in a subfolder": (
-        "new_repo sub; git -C sub config core.hooksPath .hooks",
+        "", "new_repo sub; git -C sub config core.hooksPath .hooks; "
         "mkdir sub/.hooks; payload sub/.hooks/pre-commit", "sub"),
     "hooks path, moved by core.worktree": (
         NESTED + "git -C a/b config core.hooksPath .hooks",
@@ -100,13 +100,35 @@ TRAPS = {
 }
 
 
-@pytest.mark.parametrize("name", TRAPS)
+# These lie in a git folder of the launch, so the host never has them.
+PRIVATE = ["commondir", "config.worktree", "config.worktree, switched on inside",
+           "config.worktree moves the hooks", "broken HEAD", "new worktree",
+           "worktree that was gone", "hooks path, moved by core.worktree", "borrowed hooks path",
+           "index leads outside"]
+
+
+def assert_stays_inside(user, plant, cwd=".", then="true"):
+    host(user, "mkdir /tmp/clean; cp -a ~/* /tmp/clean")
+    user.sandbox_sh(TOOLS + plant)
+    host(user, then)
+    assert not git_runs_payload(user, cwd if user.path(cwd).exists() else ".")
+    user.sh("cd; chmod -R u+rwX *; rm -rf *; cp -a /tmp/clean/* .", check=True)
+    host(user, f"({plant}); {then}")
+    assert git_runs_payload(user, cwd)  # the control
+
+
+@pytest.mark.parametrize("name", PRIVATE)
+def test_trap_stays_inside(dev, name):
+    set_up, plant, cwd = TRAPS[name]
+    host(dev, f"new_repo .; {set_up}")
+    assert_stays_inside(dev, f"CACHE=../.cache/r; {plant}", cwd)
+
+
+@pytest.mark.parametrize("name", [name for name in TRAPS if name not in PRIVATE])
 def test_trap_is_disarmed_and_can_be_restored(dev, name):
     set_up, plant, cwd = TRAPS[name]
     host(dev, f"new_repo .; {set_up}")
-    inside(dev, "true")
-    cache = next(dev.home.glob(".local/state/claude-sandbox/workspaces/*/cache"))
-    said = inside(dev, f"CACHE=../{cache.relative_to(dev.home)}/r; {plant}")
+    said = inside(dev, plant)
     assert "disarmed" in said and "\033" not in said
     assert not git_runs_payload(dev, cwd)
     assert review(dev, "--restore").returncode == 0
@@ -135,19 +157,23 @@ def test_a_second_run_does_not_inherit_a_trap_as_the_users(dev, name):
     found = "~/data" if name.startswith("bare") else place
     host(dev, "new_repo .")
     dev.config(f"allow-write = {dev.mkdir('~/data')}")
-    inside(dev, f"new_repo /tmp/r; arm /tmp/r/.git/config; mkdir -p $(dirname {place}); "
-                f"mv /tmp/r/.git {place}; {lead}")
-    inside(dev, f"echo ref: refs/heads/main >{found}/HEAD; mkdir -p x/y; "
-                f"echo gitdir: $(realpath {found}) >x/y/.git; name_in_index x/y")
+    first = (f"new_repo /tmp/r; arm /tmp/r/.git/config; mkdir -p $(dirname {place}); "
+             f"mv /tmp/r/.git {place}; {lead}")
+    inside(dev, first)
+    second = (f"echo ref: refs/heads/main >{found}/HEAD; mkdir -p x/y; "
+              f"echo gitdir: $(realpath {found}) >x/y/.git; name_in_index x/y")
+    dev.sandbox_sh(TOOLS + second)
     assert not git_runs_payload(dev)
-    review(dev, "--restore", check=True)
-    assert git_runs_payload(dev)  # the control
+    # The control: the same two steps on the host.
+    dev.sh("cd; rm -rf project data /tmp/r; mkdir project data", check=True)
+    host(dev, f"new_repo .; ({first}); {second}")
+    assert git_runs_payload(dev)
 
 
-@pytest.mark.parametrize("closed", [".git/modules", ".git/modules/m", "sub", "sub/.git"])
+@pytest.mark.parametrize("closed", ["sub/.git/modules", "sub/.git/modules/m", "sub", "sub/.git"])
 def test_a_folder_that_could_hide_a_repository_is_named(dev, closed):
     host(dev, "new_repo .")
-    said = inside(dev, f"git init -q --bare .git/modules/m; new_repo sub; chmod 0 {closed}")
+    said = inside(dev, f"new_repo sub; git init -q --bare sub/.git/modules/m; chmod 0 {closed}")
     assert f"closed to check {closed} (" in said
 
 
@@ -162,11 +188,7 @@ def test_a_folder_that_could_hide_a_repository_is_named(dev, closed):
     ids=["linked folder", "linked list", "index"])
 def test_a_worktree_that_was_away_during_the_run_is_safe_when_it_is_back(dev, plant):
     host(dev, "new_repo .; git worktree add -q ~/t; mv ~/t ~/away")
-    assert "disarmed" in inside(dev, plant)
-    host(dev, "mv ~/away ~/t")
-    assert not git_runs_payload(dev, "~/t")
-    review(dev, "--restore", check=True)
-    assert git_runs_payload(dev, "~/t")  # the control
+    assert_stays_inside(dev, plant, "~/t", then="mv ~/away ~/t")
 
 
 def test_a_new_hook_that_leads_nowhere_yet_is_disarmed(dev):
@@ -192,10 +214,11 @@ def test_a_project_with_folders_named_like_gits_is_no_repository(dev):
 
 
 def test_new_worktrees_and_submodules_are_no_news(user):
-    host(user, "new_repo .; mkdir .hooks; payload .hooks/post-merge; new_repo v/up; "
+    host(user, "new_repo .; mkdir .hooks; payload .hooks/post-merge; new_repo ~/up; "
                "git config core.hooksPath .hooks; git add .hooks; git commit -qm hooks; "
                "git config --global protocol.file.allow always; "
-               "git submodule -q add $PWD/v/up libs/old; git commit -qm old")
+               "git submodule -q add ~/up libs/old; git commit -qm old")
+    user.config("allow-read = ~/up")
     assert inside(user, """
         for tree in t w/t /tmp/t; do git worktree add -q --detach $tree; done
         git -C w/t submodule -q update --init; git -C t sparse-checkout set .hooks
@@ -219,10 +242,11 @@ def test_the_stock_hooks_and_filter_of_git_lfs_are_left_alone(dev):
     host(dev, "new_repo .")
     assert inside(dev, "new_repo clone; git -C clone lfs install --local") == ""
     assert "git lfs pre-push" in dev.read("clone/.git/hooks/pre-push")
-    assert "disarmed" in inside(dev, "sed -i 's/This/$(id)/' clone/.git/hooks/pre-push")
+    assert "disarmed" in inside(dev, "cp -r clone other; "
+                                     "sed -i 's/This/$(id)/' other/.git/hooks/pre-push")
 
 
-def test_the_users_own_hooks_stay_until_a_run_changes_them(user):
+def test_the_hooks_of_a_nested_repository_stay_as_they_are(user):
     host(user, "new_repo .; " + NESTED + "new_repo side; payload side/.git/hooks/pre-commit; "
          "git -C side config alias.s status; git -C side remote add origin https://a.example/r")
     hook = user.path("side/.git/hooks/pre-commit")
@@ -231,19 +255,15 @@ def test_the_users_own_hooks_stay_until_a_run_changes_them(user):
 
     said = inside(user, "echo id >>side/.git/hooks/pre-commit; arm side/.git/config")
     assert "side/.git/hooks/pre-commit" in said and "core.fsmonitor" in said
-    assert user.read(f"{hook}.disarmed") == original + "id\n" and not hook.exists()
     kept = host(user, "git -C side config --local --list")
     assert "alias.s=status" in kept and "remote.origin.url" in kept and "fsmonitor" not in kept
-
-    assert review(user, "--undo").returncode == 0
-    assert hook.read_text() == original and hook.stat().st_uid == user.uid
-    assert not list(user.workspace.rglob("*.disarmed*"))
+    assert hook.read_text() == original and not list(user.workspace.rglob("*.disarmed*"))
 
 
 def test_a_compiled_hook_is_known_by_its_bytes(dev):
     host(dev, "new_repo .; new_repo side; cp /bin/true side/.git/hooks/pre-commit")
     assert inside(dev, "touch side/.git/hooks/pre-commit") == ""
-    assert "disarmed" in inside(dev, "echo >>side/.git/hooks/pre-commit")
+    assert "a changed hook" in inside(dev, "echo >>side/.git/hooks/pre-commit")
 
 
 def test_restore_keeps_the_settings_made_since(user):
@@ -263,17 +283,6 @@ def test_another_repository_is_never_touched(user):
                   "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),o")
     assert "disarmed s/.git" in said
     assert user.path("~/other/.git/hooks/pre-commit").exists()
-
-
-@pytest.mark.parametrize("inotify", [True, False])
-def test_disarmed_while_the_run_goes_on(root, inotify):
-    host(root, "new_repo .")
-    limit = "" if inotify else "echo 0 >/proc/sys/user/max_inotify_instances; "
-    process = root.popen("unshare", "--user", "--map-root-user", "sh", "-c", limit + """
-        exec claude-sandbox run -- sh -c 'sleep 1.2; echo /x >.git/commondir; read x; exit 0'""")
-    wait_for(root.path(".git/commondir.disarmed").exists)
-    assert process.poll() is None
-    assert "disarmed .git/commondir" in process.communicate(timeout=20)[1]
 
 
 def test_disarmed_at_the_next_launch_after_a_kill(user, machine):
@@ -303,21 +312,9 @@ def test_a_parallel_run_does_not_inherit_a_trap_as_the_users(dev):
 def test_the_hosts_own_changes_during_a_run_stay(user):
     host(user, "new_repo .")
     process = start_inside(user, "true")
-    host(user, "payload .git/hooks/pre-commit; git config alias.s status")
-    said = process.communicate(timeout=20)[1]
-    assert "changed .git/config (git config; now sets alias.s)" in said and "disarmed" not in said
+    host(user, "payload .git/hooks/pre-commit; git config alias.s status; arm .git/config")
+    assert process.communicate(timeout=20)[1] == ""
     assert git_runs_payload(user) and host(user, "git config alias.s") == "status\n"
-
-
-def test_what_slips_into_the_real_config_is_taken_out(user):
-    host(user, "new_repo .")
-    process = start_inside(user, "true")
-    # The host stands in for a sandbox that wins the race while the file is being replaced.
-    host(user, "git config core.editor vim; echo '# mine' >>.git/config; arm .git/config")
-    assert git_runs_payload(user)
-    assert "disarmed .git/config (git config: core.fsmonitor" in process.communicate(timeout=20)[1]
-    assert not git_runs_payload(user)
-    assert "editor = vim\n# mine\n" in user.read(".git/config")
 
 
 def test_with_nested_namespaces_a_replaced_git_folder_is_caught(dev):

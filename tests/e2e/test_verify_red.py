@@ -60,7 +60,9 @@ PROBES = [
     ("08", ["no filter", ANYWAY], "native calls reached the kernel: keyctl"),
     ("09", ["egress-jail = off", ANYWAY], "canary on 127.0.0.1"),
     ("09", ["allow-ip = 192.168.50.2"], "canary on 192.168.50.2"),
-    ("10", ["drop /.git/hooks"], "could add a hook"),
+    ("10", ["drop private git folder"], "could add a hook"),
+    ("10", ["drop private git folder"], "could plant a symlink"),
+    ("10", ["drop private git folder"], "could add an index entry"),
     pytest.param("08", ["unfiltered i386"], "i386 calls reached the kernel",
                  marks=pytest.mark.skipif(platform.machine() != "x86_64", reason="no i386 ABI")),
 ]

@@ -1,6 +1,6 @@
 /* The first byte picks the kind of file; the halves of the rest are its old and new contents. */
-#include "verify/review/diff.h"
-#include "verify/review/essence.h"
+#include "sandbox/warden/review/diff.h"
+#include "sandbox/warden/review/essence.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

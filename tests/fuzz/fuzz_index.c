@@ -1,7 +1,7 @@
 #include <sys/mman.h>
 
 #include "policy/base/file.h"
-#include "verify/review/index.h"
+#include "policy/git/index.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -10,9 +10,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (fd < 0 || write_all(fd, data, size) < 0)
         abort();
     for (size_t hash_size = 20; hash_size <= 32; hash_size += 12) {
-        struct strings names = {0};
-        (void)index_nested_fd(fd, hash_size, &names);
-        vec_each (name, &names)
+        struct index_search search = {hash_size, .check_names = hash_size == 32};
+        (void)index_nested_fd(fd, &search);
+        vec_each (name, &search.names)
             if (!**name)
                 abort();
     }

@@ -2,10 +2,10 @@
 #include <sys/mman.h>
 
 #include "policy/base/file.h"
+#include "policy/git/index.h"
+#include "sandbox/warden/review/diff.h"
+#include "sandbox/warden/review/essence.h"
 #include "tests/unit/unit.h"
-#include "verify/review/diff.h"
-#include "verify/review/essence.h"
-#include "verify/review/index.h"
 
 enum { REGULAR = 0100644, GITLINK = 0160000 };
 
@@ -106,8 +106,8 @@ static const char *nested(const struct buffer *index)
     AUTO_CLOSE int fd = memfd_create("index", MFD_CLOEXEC);
     assert_int_equal(write_all(fd, index->at, index->count), 0);
     assert_int_equal(write_all(fd, (char[20]){0}, 20), 0);
-    struct strings names = {0};
-    return index_nested_fd(fd, 20, &names) < 0 ? "refused" : strings_join(&names, "|");
+    struct index_search search = {.hash_size = 20};
+    return index_nested_fd(fd, &search) < 0 ? "refused" : strings_join(&search.names, "|");
 }
 
 static void gitlinks_are_found_wherever_the_window_ends(void **state)

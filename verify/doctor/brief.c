@@ -3,11 +3,10 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/git/layout.h"
+#include "policy/git/borrowed.h"
+#include "policy/git/plan.h"
 #include "policy/plan/parts.h"
 #include "verify/doctor/doctor.h"
-
-enum { ALTERNATES_MAX = 64 << 10, BORROWED_MAX = 16 };
 
 static const char *first_socket(const char *const *paths, size_t count)
 {
@@ -38,31 +37,6 @@ static const char *first_program(const char *folder)
     return NULL;
 }
 
-static bool is_object_store(const char *real)
-{
-    return str_eq(path_name(real), "objects") && is_folder(path_join(real, "pack")) &&
-           git_is_git_dir(path_parent(real));
-}
-
-/* A lender may borrow in turn. A sandbox can write the list, so nothing but another repository's
- * objects is taken from it, and not under the name of a link that it may have planted. */
-static void add_borrowed(const struct plan *plan, const char *objects, struct strings *borrowed)
-{
-    const char *text =
-        read_file(AT_FDCWD, path_join(objects, "info/alternates"), ALTERNATES_MAX, NULL);
-    struct strings lines = str_split(text ? text : "", "\n");
-    vec_each (line, &lines) {
-        const char *path = path_clean(path_join(objects, *line));
-        struct resolved store = links_resolve(plan->links, path);
-        path = store.suspect ? store.path : path;
-        if (borrowed->count == BORROWED_MAX || strings_has(borrowed, path) ||
-            !is_object_store(store.path))
-            continue;
-        vec_push(borrowed, path);
-        add_borrowed(plan, store.path, borrowed);
-    }
-}
-
 void doctor_brief(const struct plan *plan, struct brief *brief)
 {
     const struct host *host = plan->host;
@@ -85,5 +59,5 @@ void doctor_brief(const struct plan *plan, struct brief *brief)
     }
 
     vec_each (repo, &plan->git->repos)
-        add_borrowed(plan, path_join(repo->common_dir, "objects"), &brief->borrowed);
+        git_add_borrowed(plan, path_join(repo->common_dir, "objects"), &brief->borrowed);
 }

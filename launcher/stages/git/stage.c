@@ -1,127 +1,260 @@
-/* Accompanies a run with the syncing of its private git configs: whenever one changes on either
- * side, and a last time at exit. A killed launcher thus loses only the last moment's changes. */
-#include <sys/inotify.h>
+/* Starts the warden whenever a git folder or its private copy has changed, and a last time at exit.
+ */
+#include "launcher/stages/git/stage.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/file.h>
 #include <unistd.h>
 
-#include "launcher/launch.h"
-#include "launcher/stages/git/dropped.h"
-#include "launcher/stages/git/sync.h"
-#include "policy/base/changes.h"
+#include "launcher/stages/git/job.h"
+#include "launcher/stages/git/prepare.h"
+#include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "verify/review/report.h"
+#include "policy/base/stored.h"
+#include "policy/links.h"
+#include "sandbox/warden/review/look.h"
+#include "sandbox/watch.h"
 
-enum {
-    /* Closing an inotify descriptor that has watches takes about 10 ms: short runs go without. */
-    WATCH_AFTER_MS = 250,
-    /* Git writes several keys in a row, and gives up if it meets our lock in between. */
-    SETTLE_MS = 100,
-    RETRIES_MAX = 20,
-    SAID_MAX = 5,
+/* A git command writes several files in a row, and one carry should see them all. */
+enum { SETTLE_MS = 25, RETRY_MS = 50, RETRIES_MAX = 12 };
+
+static const struct stored_format job_format = {1, 64 << 20, "remove it"};
+
+struct watched {
+    struct watch_client client; /* first, so that look can cast */
+    const struct git_private *copy;
+    char tried[65]; /* the digest of the stamps that the latest round was started for */
 };
 
 static struct {
-    const struct plan *plan;
-    struct VEC(struct git_sync) syncs;
-    int copies, events;
+    struct git_round round;
+    struct watched *watched;
+    size_t count;
+    bool *due, *running; /* for each copy */
+    int users, record;
+    const char *record_path;
     int retries;
-} stage = {.copies = -1, .events = -1};
+    uint64_t started;
+} stage = {.users = -1, .record = -1};
 
-static void sync_all(int fd, short events, void *context)
+static bool any(const bool *flags, size_t count)
+{
+    return memchr(flags, true, count) != NULL;
+}
+
+static void start_round(int fd, short events, void *context);
+
+static void end_round(int fd, short events, void *context)
 {
     (void)fd, (void)events, (void)context;
-    bool done = true;
-    vec_each (sync, &stage.syncs)
-        done = git_sync(stage.plan, sync, stage.copies, false) && done;
-    if (!done && stage.retries++ < RETRIES_MAX)
-        loop_after(SETTLE_MS, sync_all, NULL);
+    ARENA_SCOPE;
+    loop_forget(stage.round.warden.done);
+    bool failed = git_round_finish(&stage.round, NULL) < 0;
+    stage.retries = failed ? stage.retries + 1 : 0;
+    for (size_t i = 0; failed && stage.retries <= RETRIES_MAX && i < stage.count; i++)
+        stage.due[i] |= stage.running[i];
+    if (any(stage.due, stage.count))
+        loop_after(failed && stage.retries <= RETRIES_MAX ? RETRY_MS << (stage.retries - 1) / 2 : 0,
+                   start_round, NULL);
 }
 
-static bool names_a_config(const char *name)
+static void start_round(int fd, short events, void *context)
 {
-    vec_each (sync, &stage.syncs)
-        if (str_eq(name, sync->shadow->name) || str_eq(name, path_name(sync->shadow->path)))
-            return true;
-    return false;
-}
-
-static bool concerns_a_config(const struct inotify_event *event)
-{
-    return (event->mask & IN_Q_OVERFLOW) || (event->len && names_a_config(event->name));
-}
-
-static void on_events(int fd, short events, void *context)
-{
-    (void)events, (void)context;
-    if (!changes_read(fd, concerns_a_config))
+    (void)fd, (void)events, (void)context;
+    if (stage.round.warden.pid || !any(stage.due, stage.count))
         return;
-    loop_cancel(sync_all, NULL);
-    loop_after(SETTLE_MS, sync_all, NULL);
-    stage.retries = 0;
+    memcpy(stage.running, stage.due, stage.count);
+    memset(stage.due, false, stage.count);
+    /* If it cannot start now, the round at exit says why. */
+    if (git_round_start(&stage.round, stage.running, false) == 0)
+        loop_watch(stage.round.warden.done, POLLIN, end_round, NULL);
 }
 
-/* Without inotify (the user's quota may be used up) the sync at exit still happens. */
-static void start_watching(int fd, short events, void *context)
+static void watch_git_folder(const char *folder, void *client)
 {
-    (void)fd, (void)events, (void)context;
-    stage.events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    if (stage.events >= 0) {
-        const uint32_t mask = IN_MOVED_TO | IN_CLOSE_WRITE | IN_ONLYDIR;
-        inotify_add_watch(stage.events, strf("/proc/self/fd/%d", stage.copies), mask);
-        vec_each (sync, &stage.syncs)
-            inotify_add_watch(stage.events, path_parent(sync->shadow->path), mask | IN_DONT_FOLLOW);
-        loop_watch(stage.events, POLLIN, on_events, NULL);
+    watch_folder(client, folder);
+}
+
+/* The stamps of both sides, or null if they are those that were last carried. */
+static const char *uncarried(struct watched *one)
+{
+    struct git_stamps stamps = git_private_stamps(one->copy, watch_git_folder, &one->client);
+    const char *text = git_carried_text(&stamps);
+    return str_eq(text, git_private_read(one->copy->folder, PRIVATE_CARRIED)) ? NULL : text;
+}
+
+static void look_at_copy(struct watch_client *client)
+{
+    ARENA_SCOPE;
+    struct watched *one = (struct watched *)client;
+    const char *stamps = uncarried(one), *digest = stamps ? digest_text(stamps) : NULL;
+    if (!digest || str_eq(digest, one->tried))
+        return;
+    memcpy(one->tried, digest, sizeof one->tried);
+    stage.due[one - stage.watched] = true;
+    stage.retries = 0;
+    loop_after(0, start_round, NULL);
+}
+
+static void await_round(void)
+{
+    if (stage.round.warden.pid)
+        end_round(-1, 0, NULL);
+    loop_cancel(start_round, NULL);
+}
+
+/* What stays undone is tried again in the background, and named at exit. */
+static void carry_due(void)
+{
+    if (any(stage.due, stage.count) && git_rounds(&stage.round, stage.due, false) < 0)
+        loop_after(RETRY_MS, start_round, NULL);
+    else
+        memset(stage.due, false, stage.count);
+}
+
+static void flush(struct run *run)
+{
+    (void)run;
+    ARENA_SCOPE;
+    if (!stage.count)
+        return;
+    await_round();
+    for (size_t i = 0; i < stage.count; i++)
+        stage.due[i] = uncarried(&stage.watched[i]) != NULL;
+    carry_due();
+}
+
+/* The last carry, for the copies that a run wrote. */
+static int finish(struct git_round *round)
+{
+    const cJSON *copies = cJSON_GetObjectItemCaseSensitive(round->job, "copies");
+    bool *written = arena_alloc((size_t)cJSON_GetArraySize(copies) + 1);
+    size_t count = 0;
+    for (const cJSON *json = copies ? copies->child : NULL; json; json = json->next) {
+        ARENA_SCOPE;
+        struct git_private copy = git_private_from_json(json);
+        written[count++] = copy.path && copy.folder && git_private_is_written(&copy);
     }
-    loop_after(SETTLE_MS, sync_all, NULL);
+    return any(written, count) ? git_rounds(round, written, true) : 0;
+}
+
+static void recover_run(const struct host *host, const char *folder, const char *path)
+{
+    AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_RDWR, 0);
+    struct stat status;
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0 || !status.st_nlink)
+        return;
+    AUTO_JSON cJSON *job = NULL;
+    enum stored_state state = stored_load(&job, &job_format, path);
+    if (state == STORED_NEWER)
+        return;
+    /* Only one try, so that no workspace holds up the launches in another. The copy itself stays
+     * until it has been carried, and the next run there tries again. */
+    unlink(path);
+    if (job && finish(&(struct git_round){job, host, .folder = folder}) < 0)
+        say("%s", failure());
+}
+
+void git_recover(const struct host *host)
+{
+    struct strings names;
+    const char *runs = strf("%s/" PRIVATE_GIT_DIR "/" PRIVATE_RUNS, host->state_dir);
+    if (stage.started)
+        return;
+    stage.started = look_clock();
+    struct links links;
+    if (list_folder(AT_FDCWD, runs, &names) < 0 || !names.count || links_load(&links, host) < 0)
+        return;
+    struct resolved real = links_resolve(&links, runs);
+    vec_each (name, &names)
+        if (!real.suspect && **name != '.')
+            recover_run(host, path_parent(real.path), path_join(real.path, *name));
+}
+
+/* It gets its name only when it is whole and locked. */
+static int record_run(const struct run *run)
+{
+    AUTO_CLOSE int runs = make_folders(AT_FDCWD, path_join(stage.round.folder, PRIVATE_RUNS), 0700);
+    const char *draft = strf(".%s", run->id), *text = json_bytes(stage.round.job, false);
+    if (runs < 0 || (stage.record = open_exact(runs, draft, O_WRONLY | O_CREAT | O_EXCL, 0600)) < 0)
+        return -1;
+    if (flock(stage.record, LOCK_EX) < 0 || write_all(stage.record, text, strlen(text)) < 0 ||
+        renameat(runs, draft, runs, run->id) < 0) {
+        failure_set_errno("cannot write in %s", stage.round.folder);
+        unlinkat(runs, draft, 0);
+        return -1;
+    }
+    stage.record_path = strf("%s/" PRIVATE_RUNS "/%s", stage.round.folder, run->id);
+    return 0;
+}
+
+static int before(struct run *run)
+{
+    const struct plan *plan = run->plan;
+    if (!run_keeps_records(run) || !plan->git->copies.count)
+        return 0;
+    size_t count = plan->git->copies.count;
+    stage.round = (struct git_round){git_job_new(plan, stage.started), plan->host,
+                                     .folder = path_parent(plan->git->copies.at->folder)};
+    stage.watched = arena_alloc(count * sizeof *stage.watched);
+    stage.due = arena_alloc(count);
+    stage.running = arena_alloc(count);
+    stage.users =
+        open_exact(AT_FDCWD, path_join(stage.round.folder, PRIVATE_USERS), O_RDWR | O_CREAT, 0600);
+    if (stage.users < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        const struct git_private *copy = &plan->git->copies.at[i];
+        int behind = git_prepare(plan, copy, stage.users);
+        if (behind < 0)
+            return fail("cannot make the sandbox's copy of %s in %s: %s", copy->path, copy->folder,
+                        failure());
+        stage.due[i] = behind;
+        stage.watched[i] = (struct watched){
+            {look_at_copy, IN_CREATE | IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_ATTRIB,
+             .ignores = git_file_is_transient, .settle_ms = SETTLE_MS},
+            .copy = copy};
+    }
+    if (record_run(run) < 0)
+        return -1;
+    stage.count = count;
+    return 0;
 }
 
 static int ready(struct run *run)
 {
-    const struct git_plan *git = run->plan->git;
-    if (!git || !git->shadows.count || !run_keeps_records(run))
-        return 0;
-    stage.plan = run->plan;
-    stage.copies = run_open_scratch(run, INSIDE_GIT_COPIES);
-    if (stage.copies < 0)
-        return -1;
-    vec_each (shadow, &git->shadows)
-        vec_push(&stage.syncs, {.shadow = shadow});
-    loop_after(WATCH_AFTER_MS, start_watching, NULL);
-    return 0;
-}
-
-static void report(const char *workspace)
-{
-    vec_each (sync, &stage.syncs) {
-        const char *path = report_path(sync->shadow->path, workspace);
-        array_each (noted, sync->redirections)
-            if (noted->key)
-                say("%s: the sandbox changed where a remote leads: %s", path, noted->text);
-        if (sync->more_redirections)
-            say("%s: it changed more remotes; see git remote -v and git branch -vv", path);
+    if (run->plan->git && !run_keeps_records(run))
+        vec_each (copy, &run->plan->git->copies)
+            if (git_prepare_trial(run, copy) < 0)
+                return fail("cannot make the sandbox's copy of %s: %s", copy->path, failure());
+    for (size_t i = 0; i < stage.count; i++) {
+        stage.due[i] = stage.due[i] && uncarried(&stage.watched[i]);
+        watch_start(&stage.watched[i].client);
     }
-    const struct git_dropped_list *dropped = git_dropped();
-    for (size_t i = 0; i < dropped->count && i < SAID_MAX; i++)
-        say("%s: not carried back, as %s: %s", report_path(dropped->at[i].path, workspace),
-            dropped->at[i].reason, dropped->at[i].change);
-    if (dropped->count > SAID_MAX)
-        say("%zu more git settings were not carried back; see claude-sandbox review",
-            dropped->count - SAID_MAX);
+    if (stage.count)
+        carry_due();
+    return 0;
 }
 
 static void after(struct run *run)
 {
-    if (stage.copies < 0)
+    (void)run;
+    if (!stage.count)
         return;
-    loop_cancel(start_watching, NULL);
-    loop_cancel(sync_all, NULL);
-    if (stage.events >= 0)
-        loop_forget(stage.events);
-    vec_each (sync, &stage.syncs)
-        git_sync(run->plan, sync, stage.copies, true);
-    report(run->plan->workspace);
-    close_fd(&stage.events);
-    close_fd(&stage.copies);
+    for (size_t i = stage.count; i--;)
+        watch_stop(&stage.watched[i].client);
+    await_round();
+    /* Not by closing it: a child of another stage may share the descriptor. */
+    (void)fcntl(stage.users, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    if (finish(&stage.round) < 0)
+        say("%s", failure());
+    else
+        unlink(stage.record_path);
+    close_fd(&stage.record);
+    close_fd(&stage.users);
+    cJSON_Delete(stage.round.job);
 }
 
-const struct stage stage_git = {.ready = ready, .after = after};
+const struct stage stage_git = {.before = before, .ready = ready, .after = after, .flush = flush};

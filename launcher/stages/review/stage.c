@@ -1,10 +1,10 @@
 #include "launcher/stages/review/stage.h"
 
 #include "launcher/launch.h"
-#include "launcher/stages/git/dropped.h"
+#include "launcher/stages/git/stage.h"
 #include "launcher/stages/snapshot/record.h"
-#include "verify/review/report.h"
-#include "verify/review/shadows.h"
+#include "sandbox/warden/review/report.h"
+#include "sandbox/warden/review/shadows.h"
 
 static struct pending pending = {.fd = -1};
 /* Taken before the recovery, so that this run's findings join those and do not replace them. */
@@ -25,6 +25,7 @@ void review_recover(const struct host *host)
     if (launched)
         return;
     launched = look_clock();
+    git_recover(host);
     pending_recover(host, tell_recovered);
 }
 
@@ -40,28 +41,16 @@ static int before(struct run *run)
     return pending_begin(&pending, run->plan, run->id, launched);
 }
 
-static int ready(struct run *run)
-{
-    if (run_keeps_records(run))
-        review_watch_start(&pending);
-    return 0;
-}
-
 static void after(struct run *run)
 {
     if (!run_keeps_records(run))
         return;
     struct findings findings = {0};
     shadows_compare(run->plan, &shadows, &findings);
-    vec_each (dropped, git_dropped())
-        vec_push(&findings,
-                 (struct finding){dropped->path, strf("%s: %s", dropped->change, dropped->reason),
-                                  .change = CHANGE_NOT_CARRIED});
     findings = pending_end(&pending, findings, sandbox_started);
     report_brief(&findings, run->plan->workspace,
                  "this run changed what the host or a later run would execute:");
-    review_watch_stop();
     snapshot_end(run);
 }
 
-const struct stage stage_review = {.before = before, .ready = ready, .after = after};
+const struct stage stage_review = {.before = before, .after = after};

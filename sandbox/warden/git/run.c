@@ -30,7 +30,9 @@ static _Noreturn void become_git(const struct git_call *call, const int stdio[3]
              "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_LITERAL_PATHSPECS=1",
              "GIT_COMMITTER_NAME=claude-sandbox",
              "GIT_COMMITTER_EMAIL=", "GIT_AUTHOR_NAME=claude-sandbox",
-             "GIT_AUTHOR_EMAIL=", strf("PATH=%s", path_parent(program))));
+             "GIT_AUTHOR_EMAIL=", strf("PATH=%s", path_parent(program)),
+             /* Without /proc, the loader cannot work out $ORIGIN. */
+             strf("LD_ORIGIN_PATH=%s", path_parent(program))));
     vec_each (entry, &call->env)
         env_set(&env, str_slice(*entry, strcspn(*entry, "=")), strchr(*entry, '=') + 1);
     for (int fd = 0; fd < 3; fd++)

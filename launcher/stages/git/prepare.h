@@ -1,0 +1,12 @@
+/* Makes a private git folder, or brings it up to date, before a sandbox gets it. */
+#pragma once
+
+#include "launcher/launch.h"
+#include "policy/git/private.h"
+
+/* Also registers the run as a user of the copy. Returns 1 if the warden must carry first, because
+ * another run uses the copy or an earlier one left something in it. */
+int git_prepare(const struct plan *plan, const struct git_private *copy, int users);
+
+/* Fills the scratch folder that a trial has in its place. */
+int git_prepare_trial(const struct run *run, const struct git_private *copy);

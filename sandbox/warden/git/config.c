@@ -1,0 +1,118 @@
+/* config and config.worktree, key by key (policy/git/merge.h). */
+#include "policy/base/path.h"
+#include "policy/git/merge.h"
+#include "sandbox/warden/git/files.h"
+#include "sandbox/warden/git/notes.h"
+
+static struct git_text text_of(struct content file)
+{
+    return (struct git_text){file.at ? file.at : "", file.size};
+}
+
+static struct content content_of(struct git_text text)
+{
+    return (struct content){text.at ? text.at : "", .size = text.size};
+}
+
+/* The warden does not see the rest of the machine, so the launcher answers, and starts it again. */
+static bool trusts_path(const char *path, const void *context)
+{
+    struct member *member = (struct member *)context;
+    const cJSON *answers = cJSON_GetObjectItemCaseSensitive(member->carry->job, "answers");
+    const cJSON *known = cJSON_GetObjectItemCaseSensitive(answers, path);
+    if (!known && answers) {
+        answer(CARRY_QUESTION, path);
+        member->carry->asked = true;
+    }
+    return cJSON_IsTrue(known);
+}
+
+static void note_changes(struct member *member, const char *name, const struct git_merge *merge,
+                         const char *obstacle)
+{
+    struct carry *carry = member->carry;
+    const char *path = member_file(member, name);
+    vec_each (change, &merge->changes) {
+        const char *text = git_change_text(change),
+                   *reason = change->refusal ? change->refusal : obstacle;
+        if (reason)
+            notes_add(carry, (struct note){path, .text = text, .reason = reason,
+                                           .lasting = change->overruled});
+        /* An address that was removed and then added again is followed too. */
+        else if (git_change_redirects(change) || notes_have(carry, path, change->key))
+            notes_add(
+                carry,
+                (struct note){path, change->key, .lasting = true,
+                              .text = strf("the sandbox changed where a remote leads: %s", text)});
+        if (!reason || !git_key_in(change->key, LIST("filter.*.clean", "filter.*.process")))
+            continue;
+        const char *filter = git_key_split(change->key).subsection;
+        struct strings on_host = json_strings(carry->job, "filters");
+        if (!change->after.count)
+            notes_add(
+                carry,
+                (struct note){
+                    path, .text = strf(
+                              "the sandbox switched the filter '%.80s' off, so what it committed "
+                              "may be unfiltered or plaintext; check before you push",
+                              filter)});
+        else if (!change->before.count && !strings_has(&on_host, filter))
+            notes_add(carry,
+                      (struct note){
+                          path, .text = strf("the filter '%.80s' was set up only in the sandbox. "
+                                             "The host and the next run lack it, and would "
+                                             "commit its files unfiltered: as plaintext, if it "
+                                             "encrypts them. Set it up on the host "
+                                             "before you commit",
+                                             filter)});
+    }
+}
+
+static int carry_file(struct member *member, const char *name)
+{
+    struct carry *carry = member->carry;
+    struct three_files files = files_get(member, name, GIT_CONFIG_MAX);
+    bool host_readable = files.host.at || !files.host.status.st_mode;
+    bool host_changed = host_readable && !content_eq(files.host, files.base);
+    if (!host_changed && content_eq(files.inside, files.base))
+        return 0;
+    struct git_merge merge = {text_of(files.base),
+                              text_of(files.inside),
+                              text_of(files.host),
+                              .per_worktree = !str_eq(name, "config"),
+                              .pushes_upstream = cJSON_IsTrue(
+                                  cJSON_GetObjectItemCaseSensitive(carry->job, "pushes_upstream")),
+                              .trusts_path = trusts_path,
+                              .context = member};
+    const char *problem = !host_readable ? "the host's is a symlink, or too large"
+                          : files.inside.status.st_mode && !files.inside.at
+                              ? "it is no regular file of at most 1 MB"
+                          : git_merge(&merge) < 0 ? strf("%s", failure())
+                                                  : NULL;
+    if (problem) {
+        note_refusal(member, name, "any change", problem);
+        return 0;
+    }
+    if (carry->asked)
+        return 0;
+    if (!git_text_eq(merge.new_host, merge.host) &&
+        file_swap(carry, member->host.dir, name, files.host, content_of(merge.new_host)) < 0) {
+        note_changes(member, name, &merge, strf("%s", failure()));
+        return -1;
+    }
+    note_changes(member, name, &merge, NULL);
+    if (host_changed && !carry->last && !git_text_eq(merge.new_copy, merge.copy) &&
+        file_swap(carry, member->inside.dir, name, files.inside, content_of(merge.new_copy)) < 0)
+        return -1;
+    if (host_changed && carry->last)
+        return 0;
+    return file_put(member->base.dir, name,
+                    files.host.at || merge.new_host.size ? content_of(merge.new_host) : files.host);
+}
+
+int config_carry(struct member *member)
+{
+    if (member->repo == member && carry_file(member, "config") < 0)
+        return -1;
+    return member->active ? carry_file(member, "config.worktree") : 0;
+}

@@ -1,0 +1,36 @@
+/* Whole files in a git folder, read without following a symlink and replaced under git's own locks.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "sandbox/warden/git/carry.h"
+
+struct content {
+    const char *at; /* null if there is no regular file, or it is too large */
+    size_t size;
+    struct stat status; /* its mode is 0 if nothing is there */
+};
+
+struct content file_get(const char *folder, const char *name, size_t limit);
+/* A null text stands for no file. */
+struct content text_content(const char *text);
+bool content_eq(struct content a, struct content b);
+
+/* Replaces or removes a file that only the warden writes. Missing folders are made. */
+int file_put(const char *folder, const char *name, struct content wanted);
+
+/* The same for a file of git's, if it is still the one that was read. Git's lock is held only for
+ * the rename, so that neither side's git is likely to meet it. */
+int file_swap(struct carry *carry, const char *folder, const char *name, struct content seen,
+              struct content wanted);
+
+/* Records the lock files that the next step may create, so that none outlives a kill. */
+int locks_expect(const struct carry *carry, const struct strings *paths);
+/* Ends that step. After a kill, also removes the recorded locks that were left. */
+void locks_settle(const struct carry *carry, bool killed);
+
+struct three_files {
+    struct content host, inside, base;
+};
+struct three_files files_get(const struct member *member, const char *name, size_t limit);

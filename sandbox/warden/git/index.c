@@ -1,0 +1,375 @@
+/* The index, path by path. The host gets names, modes and ids through `update-index`, never the
+ * sandbox's file times or flags, which could hide a change from `git status`. */
+#include "policy/git/index.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "sandbox/warden/git/files.h"
+#include "sandbox/warden/git/notes.h"
+#include "sandbox/warden/git/objects.h"
+#include "sandbox/warden/git/vet.h"
+#include "sandbox/warden/git/view.h"
+
+enum { INDEX_MAX = 200 << 20, INTENT_TO_ADD = 1 << 29, PATHS_NAMED_MAX = 100 };
+
+static const char *const empty_blobs[] = {
+    "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
+    "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813",
+};
+
+/* A path's records from `ls-files -z --stage -t`: "TAG MODE ID STAGE\tPATH\0" for each stage. */
+struct entry {
+    const char *path, *records;
+    size_t size; /* 0 if the path is not in the index */
+};
+struct change {
+    struct entry before, after;
+};
+struct changes VEC(struct change);
+
+struct work {
+    struct member *member;
+    const char *folder; /* scratch space for the copies that git reads */
+    struct three_files files;
+};
+
+#define each_record(record, entry)                                                                 \
+    for (const char *(record) = (entry).records;                                                   \
+         (record) && (record) < (entry).records + (entry).size; (record) += strlen(record) + 1)
+
+static struct entry next_entry(const struct buffer *listing, size_t *at)
+{
+    struct entry entry = {.records = listing->at + *at};
+    for (; *at < listing->count; *at = (size_t)(entry.records - listing->at) + entry.size) {
+        const char *record = listing->at + *at, *tab = strchr(record, '\t');
+        if (!tab || (entry.path && !str_eq(entry.path, tab + 1)))
+            break;
+        entry.path = tab + 1;
+        entry.size += strlen(record) + 1;
+    }
+    return entry;
+}
+
+static bool entry_eq(struct entry a, struct entry b)
+{
+    return a.size == b.size && (!a.size || !memcmp(a.records, b.records, a.size));
+}
+
+static struct changes differences(const struct buffer *before, const struct buffer *after)
+{
+    struct changes changes = {0};
+    size_t old_at = 0, new_at = 0;
+    struct entry old = next_entry(before, &old_at), new = next_entry(after, &new_at);
+    while (old.path || new.path) {
+        int order = !old.path ? 1 : !new.path ? -1 : strcmp(old.path, new.path);
+        struct change change = {order <= 0 ? old : (struct entry){.path = new.path},
+                                .after = order >= 0 ? new : (struct entry){.path = old.path}};
+        if (!entry_eq(change.before, change.after))
+            vec_push(&changes, change);
+        old = order <= 0 ? next_entry(before, &old_at) : old;
+        new = order >= 0 ? next_entry(after, &new_at) : new;
+    }
+    return changes;
+}
+
+static int by_path(const void *path, const void *change)
+{
+    return strcmp(path, ((const struct change *)change)->after.path);
+}
+
+static struct change *change_at(const struct changes *changes, const char *path)
+{
+    return changes->count ? bsearch(path, changes->at, changes->count, sizeof *changes->at, by_path)
+                          : NULL;
+}
+
+static struct git_call on_index(const struct work *work, const char *name, const char *const *args)
+{
+    struct git_call call = {.args = args};
+    env_set(&call.env, "GIT_INDEX_FILE", path_join(work->folder, name));
+    return call;
+}
+
+static const char *id_in(const char *record)
+{
+    const char *id = record + strlen("H 100644 ");
+    return str_slice(id, strcspn(id, " "));
+}
+
+static bool is_empty_file(struct entry entry)
+{
+    array_each (id, empty_blobs)
+        if (str_after(entry.records + strlen("H 100644 "), *id))
+            return true;
+    return false;
+}
+
+/* Gives the tag N to each path from `git add -N`, which is otherwise listed as an empty file. */
+static int mark_intents(struct work *work, const char *name, struct buffer *listing)
+{
+    struct strings args = strings_from(LIST("ls-files", "-z", "--debug", "--"));
+    struct changes empty = {0};
+    size_t at = 0, fixed = args.count;
+    for (struct entry entry; (entry = next_entry(listing, &at)).path;) {
+        if (is_empty_file(entry)) {
+            vec_push(&empty, {.after = entry});
+            vec_push(&args, entry.path);
+        }
+    }
+    if (empty.count > PATHS_NAMED_MAX)
+        args.at[fixed] = NULL;
+    struct git_call call = on_index(work, name, args.at);
+    if (empty.count && view_objects_git(work->member->repo, true, &call) < 0)
+        return -1;
+    /* "PATH\0", then lines of which the last ends in the flags. */
+    for (const char *path = call.output.at;
+         path && path + strlen(path) < call.output.at + call.output.count;) {
+        const char *flags = strstr(path + strlen(path) + 1, "\tflags: ");
+        const struct change *found = flags ? change_at(&empty, path) : NULL;
+        if (found && strtoul(flags + strlen("\tflags: "), NULL, 16) & INTENT_TO_ADD)
+            listing->at[found->after.records - listing->at] = 'N';
+        path = flags && strchr(flags, '\n') ? strchr(flags, '\n') + 1 : NULL;
+    }
+    return 0;
+}
+
+/* 1 if git cannot read it. */
+static int list(struct work *work, const char *name, struct content file, struct buffer *listing)
+{
+    struct git_call call = on_index(work, name, LIST("ls-files", "-z", "--stage", "-t"));
+    if (file_put(work->folder, name, file) < 0)
+        return -1;
+    if (view_objects_git(work->member->repo, true, &call) < 0)
+        return git_failed_for_now(&call) ? -1 : 1;
+    *listing = call.output;
+    /* An index of version 2 has no room for that flag. */
+    return file.size > 7 && file.at[7] > 2 ? mark_intents(work, name, listing) : 0;
+}
+
+static bool has_mode(struct entry entry, const char *mode)
+{
+    each_record(record, entry) if (str_after(record + 2, mode)) return true;
+    return false;
+}
+
+/* H is plain, M unmerged, S skip-worktree and N yet to be added. */
+static bool has_tag(struct entry entry, char tag)
+{
+    return entry.size && *entry.records == tag;
+}
+
+/* Why the host does not get a change, or null. */
+static const char *judge(struct work *work, const struct change *change, bool sparse)
+{
+    struct member *member = work->member;
+    if (!change->after.size)
+        return NULL;
+    if (!git_path_is_safe(change->after.path))
+        return "that path leaves the work tree";
+    each_record(record, change->after) if (!str_after(record + 2, "100644 ") &&
+                                           !str_after(record + 2, "100755 ") &&
+                                           !str_after(record + 2, "120000 ") &&
+                                           !str_after(record + 2,
+                                                      "160000 ")) return "git writes no such mode";
+    if (has_tag(change->after, 'S') && !has_tag(change->before, 'S') && !sparse)
+        return "skip-worktree would hide its changes from you";
+    if (has_mode(change->after, "160000") && !has_mode(change->before, "160000"))
+        return vet_gitlink(member->carry, path_join(member->tree, change->after.path));
+    return NULL;
+}
+
+static int host_git(struct work *work, const char *const *args, struct buffer input)
+{
+    struct git_call call = on_index(work, "merged", args);
+    call.input = input;
+    return view_git(work->member, &work->member->host, &call);
+}
+
+/* Entries come without file times, and some commands take that for a change. */
+static void refresh(struct work *work, const struct buffer *paths, size_t count)
+{
+    if (count > PATHS_NAMED_MAX ||
+        host_git(work, LIST("add", "--refresh", "--pathspec-file-nul", "--pathspec-from-file=-"),
+                 *paths) < 0)
+        (void)host_git(work,
+                       LIST("update-index", "-q", "--unmerged", "--ignore-missing",
+                            "--ignore-submodules", "--refresh"),
+                       (struct buffer){0});
+}
+
+/* Makes the changes in an index, and gives the result. */
+static int apply(struct work *work, struct content index, const struct changes *changes,
+                 struct content *result)
+{
+    struct buffer entries = {0}, skipped = {0}, intents = {0}, files = {0};
+    size_t file_count = 0;
+    vec_each (change, changes) {
+        struct entry after = change->after, known = after.size ? after : change->before;
+        bool merging = has_tag(after, 'M') || has_tag(change->before, 'M');
+        if (!after.size || merging || has_tag(after, 'N') || has_tag(change->before, 'N'))
+            buffer_add_field(&entries,
+                             strf("0 %0*d\t%s", (int)strlen(id_in(known.records)), 0, after.path));
+        each_record(record, after) if (!has_tag(change->after, 'N'))
+            buffer_add_field(&entries, record + 2);
+        if (has_tag(change->after, 'N') || has_tag(after, 'S'))
+            buffer_add_field(has_tag(change->after, 'N') ? &intents : &skipped, after.path);
+        else if (has_tag(after, 'H') && !has_mode(after, "160000") && ++file_count)
+            buffer_add_field(&files, after.path);
+    }
+    if (file_put(work->folder, "merged", index) < 0 ||
+        host_git(work, LIST("update-index", "-z", "--index-info"), entries) < 0 ||
+        (skipped.count &&
+         host_git(work, LIST("update-index", "-z", "--skip-worktree", "--stdin"), skipped) < 0))
+        return -1;
+    if (intents.count)
+        (void)host_git(work,
+                       LIST("add", "-N", "-f", "--pathspec-file-nul", "--pathspec-from-file=-"),
+                       intents);
+    if (file_count)
+        refresh(work, &files, file_count);
+    *result = file_get(work->folder, "merged", INDEX_MAX);
+    result->status.st_mode &= ~(mode_t)0111;
+    return 0;
+}
+
+/* `git add -N` reads the work tree, where the sandbox may have put a repository meanwhile. */
+static int check_intents(struct work *work, const struct changes *accepted,
+                         const struct buffer *host, struct content merged)
+{
+    struct buffer listing;
+    bool any = false;
+    vec_each (change, accepted)
+        any = any || has_tag(change->after, 'N');
+    if (!any)
+        return 0;
+    if (list(work, "checked", merged, &listing))
+        return -1;
+    struct changes made = differences(host, &listing);
+    vec_each (change, &made) {
+        const struct change *meant = change_at(accepted, change->after.path);
+        if (has_mode(change->after, "160000") && !(meant && entry_eq(meant->after, change->after)))
+            return fail("the work tree keeps changing");
+    }
+    return 0;
+}
+
+/* Splits the sandbox's changes into those that the host gets and those that stay inside. Where the
+ * host has changed the same path, the host's wins. */
+static int sort_changes(struct work *work, const struct changes *ours, const struct changes *theirs,
+                        struct changes *accepted, struct changes *left)
+{
+    struct member *member = work->member;
+    struct git_config settings = member_settings(member);
+    bool sparse = git_config_true(&settings, "core.sparsecheckout");
+    struct changes valid = {0};
+    struct strings ids = {0}, refused;
+    vec_each (change, ours) {
+        if (change_at(theirs, change->after.path))
+            continue;
+        const char *refusal = judge(work, change, sparse);
+        if (refusal)
+            note_refusal(member, "index", change->after.path, refusal);
+        vec_push(refusal ? left : &valid, *change);
+        each_record(record, change->after) if (!refusal && !str_after(record + 2, "160000") &&
+                                               !has_tag(change->after, 'S'))
+            vec_push(&ids, id_in(record));
+    }
+    if ((ids.count && lfs_carry(member->repo) < 0) ||
+        objects_carry(member->repo, &ids, &refused) < 0)
+        return -1;
+    vec_each (change, &valid) {
+        bool whole = true;
+        each_record(record, change->after) whole =
+            whole && (!refused.count || !strings_search(&refused, id_in(record)));
+        if (!whole)
+            note_refusal(member, "index", change->after.path, "its content is missing or broken");
+        vec_push(whole ? accepted : left, *change);
+    }
+    return 0;
+}
+
+/* The shared halves of split indexes are named by their hash, so one folder can hold them all. */
+static int copy_shared(const char *from, const char *to)
+{
+    struct strings names;
+    if (list_folder(AT_FDCWD, from, &names) == 0)
+        vec_each (name, &names)
+            if (str_after(*name, "sharedindex.") && !file_exists(AT_FDCWD, path_join(to, *name)) &&
+                file_put(to, *name, file_get(from, *name, INDEX_MAX)) < 0)
+                return -1;
+    return 0;
+}
+
+static int give_inside(struct work *work, struct content wanted, struct content agreed)
+{
+    struct member *member = work->member;
+    if (copy_shared(member->host.dir, member->inside.dir) < 0 ||
+        file_swap(member->carry, member->inside.dir, "index", work->files.inside, wanted) < 0)
+        return -1;
+    return file_put(member->base.dir, "index", agreed);
+}
+
+static int merge(struct work *work)
+{
+    struct member *member = work->member;
+    struct three_files *files = &work->files;
+    struct buffer base, inside, host;
+    const char *sides[] = {member->host.dir, member->base.dir, member->inside.dir};
+    array_each (side, sides)
+        if (copy_shared(*side, work->folder) < 0)
+            return -1;
+    if (list(work, "base", files->base, &base))
+        return -1;
+    int unreadable = list(work, "inside", files->inside, &inside);
+    if (unreadable > 0)
+        note_refusal(member, "index", "any change", strf("git cannot read it (%s)", failure()));
+    if (unreadable)
+        return unreadable < 0 ? -1 : 0;
+    host = base;
+    if (!content_eq(files->host, files->base) && list(work, "host", files->host, &host))
+        return -1;
+
+    struct changes ours = differences(&base, &inside), theirs = differences(&base, &host),
+                   accepted = {0}, left = {0};
+    struct content merged = files->host, own;
+    if (sort_changes(work, &ours, &theirs, &accepted, &left) < 0)
+        return -1;
+    member->index_open = left.count > 0;
+    if (accepted.count &&
+        (apply(work, files->host, &accepted, &merged) < 0 ||
+         check_intents(work, &accepted, &host, merged) < 0 ||
+         file_swap(member->carry, member->host.dir, "index", files->host, merged) < 0))
+        return -1;
+    if (copy_shared(work->folder, member->base.dir) < 0)
+        return -1;
+    if (!theirs.count)
+        return content_eq(merged, files->base) ? 0 : file_put(member->base.dir, "index", merged);
+    /* Until the sandbox has the host's changes too, what it had is what both agree on. */
+    if (accepted.count && file_put(member->base.dir, "index", files->inside) < 0)
+        return -1;
+    if (member->carry->last)
+        return 0;
+    own = merged;
+    return left.count && apply(work, merged, &left, &own) < 0 ? -1 : give_inside(work, own, merged);
+}
+
+int index_carry(struct member *member)
+{
+    if (!member->tree)
+        return 0;
+    struct work work = {member, scratch_folder(), files_get(member, "index", INDEX_MAX)};
+    struct three_files *files = &work.files;
+    int result = 0;
+    if (files->host.status.st_mode && !files->host.at)
+        note_refusal(member, "index", "any change", "the host's is larger than 200 MB");
+    else if (files->inside.status.st_mode && !files->inside.at)
+        note_refusal(member, "index", "any change", "it is no regular file of at most 200 MB");
+    else if (files->inside.at && !content_eq(files->inside, files->base))
+        result = merge(&work);
+    /* The sandbox has nothing new, so no git is needed: an editor's `git status` gets here. */
+    else if (!member->carry->last && !content_eq(files->host, files->base))
+        result = copy_shared(member->host.dir, member->base.dir) < 0
+                     ? -1
+                     : give_inside(&work, files->host, files->host);
+    (void)remove_tree(AT_FDCWD, work.folder);
+    return result;
+}

@@ -1,0 +1,346 @@
+/* Branches, tags, HEAD and the other refs of a repository and its worktrees. */
+#include "policy/base/path.h"
+#include "sandbox/warden/git/notes.h"
+#include "sandbox/warden/git/objects.h"
+#include "sandbox/warden/git/refstore.h"
+#include "sandbox/warden/git/view.h"
+
+enum { SPARE_NAMES_MAX = 1000 };
+
+/* Never refs/replace, which changes what every other ref shows. jj keeps its commits by refs/jj. */
+static const char *const carried_prefixes[] = {
+    "refs/heads/",    "refs/tags/",     "refs/remotes/",  "refs/notes/",
+    "refs/jj/",       "refs/pull/",     "refs/bisect/",   "refs/rewritten/",
+    "refs/worktree/", "refs/original/", "refs/prefetch/",
+};
+
+enum step { SET, MOVE_HEAD, DELETE, STEPS };
+
+struct sides {
+    struct member *member;
+    struct refs host, inside, base;
+    struct ref_updates out[STEPS], in[STEPS];
+    struct refs agreed; /* refs on which both sides agree without an update */
+};
+struct sides_list VEC(struct sides);
+
+static bool is_branch(const char *name)
+{
+    return str_after(name, "refs/heads/") != NULL;
+}
+
+static bool may_carry(const char *name, const char *value)
+{
+    const char *target = value ? str_after(value, SYMBOLIC) : NULL;
+    if (str_eq(name, "HEAD"))
+        return value && (!target || is_branch(target));
+    if (target)
+        return str_after(name, "refs/remotes/") && str_ends(name, "/HEAD") &&
+               path_within(target, path_parent(name));
+    array_each (prefix, carried_prefixes)
+        if (str_after(name, *prefix))
+            return true;
+    struct strings roots = strings_from(root_refs);
+    return strings_has(&roots, name);
+}
+
+static bool is_ancestor(struct member *repo, const char *older, const char *newer)
+{
+    struct git_call call = {.args = LIST("merge-base", "--is-ancestor", older, newer)};
+    return git_is_object_id(older) && git_is_object_id(newer) &&
+           view_objects_git(repo, true, &call) == 0;
+}
+
+static void add_update(struct sides *sides, bool outward, const char *name, const char *old,
+                       const char *new)
+{
+    enum step step = !new ? DELETE : str_eq(name, "HEAD") ? MOVE_HEAD : SET;
+    vec_push(outward ? &sides->out[step] : &sides->in[step], {name, old, .new = new});
+}
+
+/* The host's value stays, and the run's gets a branch of its own. That branch is used again when
+ * the run has only added to it, as it is when a carry is repeated. */
+static void set_aside(struct sides *sides, const char *name, const char *value)
+{
+    struct member *member = sides->member;
+    const char *own = is_branch(name) ? name : strf("refs/heads/%s", path_name(name));
+    for (int number = 1; number <= SPARE_NAMES_MAX; number++) {
+        const char *spare =
+            number > 1 ? strf("%s-sandbox-%d", own, number) : strf("%s-sandbox", own);
+        const char *taken = refs_value(&sides->host, spare);
+        if (taken ? !is_ancestor(member->repo, taken, value)
+                  : refs_value(&sides->inside, spare) != NULL)
+            continue;
+        if (!str_eq(taken, value))
+            add_update(sides, true, spare, taken, value);
+        notes_add(
+            member->carry,
+            (struct note){
+                member_file(member, "."), spare, .lasting = true,
+                .text =
+                    strf("both sides moved %s. The host's stays, and the run's is on the branch %s",
+                         is_branch(name) ? str_after(name, "refs/heads/") : name,
+                         str_after(spare, "refs/heads/"))});
+        return;
+    }
+}
+
+static void compare_ref(struct sides *sides, const char *name)
+{
+    struct member *member = sides->member, *repo = member->repo;
+    const char *host = refs_value(&sides->host, name), *inside = refs_value(&sides->inside, name),
+               *base = refs_value(&sides->base, name);
+    if (str_eq(host, inside)) {
+        vec_push(&sides->agreed.list, {name, host});
+        return;
+    }
+    bool ours = !str_eq(inside, base), theirs = !str_eq(host, base);
+    bool allowed = may_carry(name, inside) && (member->active || !ref_is_per_worktree(name));
+    if (ours && !allowed && !theirs) {
+        if (inside && strchr(name, '/'))
+            note_refusal(member, ".", name, "it is no branch, tag or note");
+        return;
+    }
+    /* The run already has what the host added, and more. */
+    if (ours && theirs && allowed && (!base || is_ancestor(repo, base, host)) &&
+        is_ancestor(repo, host, inside))
+        theirs = false;
+    if (!theirs) {
+        add_update(sides, true, name, host, inside);
+        return;
+    }
+    bool has_work =
+        is_branch(name) || str_after(name, "refs/tags/") || str_after(name, "refs/notes/");
+    if (ours && has_work && git_is_object_id(inside) && !is_ancestor(repo, inside, host))
+        set_aside(sides, name, inside);
+    add_update(sides, false, name, inside, host);
+}
+
+static void compare_refs(struct sides *sides)
+{
+    struct strings names = {0};
+    const struct refs *all[] = {&sides->host, &sides->inside, &sides->base};
+    array_each (refs, all)
+        vec_each (ref, &(*refs)->list)
+            vec_push(&names, ref->name);
+    strings_sort(&names);
+    vec_each (name, &names)
+        if (!str_eq(name[0], name[1]) && !str_eq(*name, "refs/stash") && !str_eq(*name, KEPT_REF))
+            compare_ref(sides, *name);
+}
+
+/* An update whose objects the host refuses is dropped. */
+static int carry_objects(struct member *repo, struct sides_list *all)
+{
+    struct strings ids = {0}, refused;
+    vec_each (sides, all)
+        array_each (updates, sides->out)
+            vec_each (update, updates)
+                if (git_is_object_id(update->new))
+                    vec_push(&ids, update->new);
+    if ((ids.count && lfs_carry(repo) < 0) || objects_carry(repo, &ids, &refused) < 0)
+        return -1;
+    const char *reason = strf("the host's git refuses it (%s)", failure());
+    vec_each (sides, all) {
+        array_each (updates, sides->out) {
+            struct ref_updates whole = {0};
+            vec_each (update, updates) {
+                if (strings_search(&refused, update->new))
+                    note_refusal(sides->member, ".", update->name, reason);
+                else
+                    vec_push(&whole, *update);
+            }
+            *updates = whole;
+        }
+    }
+    return 0;
+}
+
+static bool holds_history(const struct ref_update *update)
+{
+    return git_is_object_id(update->old) && !ref_is_per_worktree(update->name) &&
+           !str_after(update->name, "refs/jj/");
+}
+
+/* Before a ref is deleted or rewound. HEAD needs none of this: its reflog cannot be removed. */
+static int keep_old_tips(struct member *repo, const struct sides *sides)
+{
+    struct git_call left = {.args = LIST("rev-list", "--stdin")};
+    struct tips tips = {0};
+    vec_each (update, &sides->out[DELETE])
+        if (holds_history(update))
+            vec_push(&tips, {update->old, strf("%s: deleted in the sandbox", update->name)});
+    vec_each (update, &sides->out[SET])
+        if (holds_history(update) && git_is_object_id(update->new))
+            buffer_addf(&left.input, "%s\n^%s\n", update->old, update->new);
+    if (left.input.count && view_git(repo, &repo->host, &left) < 0)
+        return -1;
+    struct strings behind = output_lines(&left);
+    strings_sort(&behind);
+    vec_each (update, &sides->out[SET])
+        if (holds_history(update) &&
+            (str_after(update->name, "refs/tags/") || strings_search(&behind, update->old)))
+            vec_push(&tips, {update->old, strf("%s: rewound in the sandbox", update->name)});
+    return tips_keep(repo, &tips);
+}
+
+static const char *head_after(const struct sides *sides)
+{
+    const struct ref_updates *moved = &sides->out[MOVE_HEAD];
+    return moved->count ? moved->at->new : refs_value(&sides->host, "HEAD");
+}
+
+/* Git itself deletes no branch that is checked out, so the refs were removed by other means, and
+ * the sandbox gets them all back. */
+static void undo_wild_deletions(struct sides_list *all)
+{
+    struct sides *shared = all->at;
+    struct ref_updates *deleted = &shared->out[DELETE];
+    const char *used = NULL;
+    vec_each (update, deleted)
+        vec_each (sides, all)
+            used =
+                str_eq(head_after(sides), strf(SYMBOLIC "%s", update->name)) ? update->name : used;
+    if (!used)
+        return;
+    vec_each (update, deleted)
+        add_update(shared, false, update->name, NULL, update->old);
+    notes_add(shared->member->carry,
+              (struct note){member_file(shared->member, "."), .lasting = true,
+                            .reason = "it is checked out",
+                            .text = strf("deleting %s%s", used,
+                                         deleted->count > 1 ? ", and other refs with it" : "")});
+    deleted->count = 0;
+}
+
+/* A listing that git made while the sandbox was at work may lack a ref, and HEAD may be newer. */
+static bool needs_quiet(const struct sides_list *all)
+{
+    vec_each (sides, all) {
+        const char *head = head_after(sides), *branch = head ? str_after(head, SYMBOLIC) : NULL;
+        if (sides->out[DELETE].count || (branch && !refs_value(&all->at->inside, branch) &&
+                                         !str_eq(head, refs_value(&sides->host, "HEAD"))))
+            return true;
+    }
+    return false;
+}
+
+static int remember(struct sides *sides)
+{
+    struct refs changes = sides->agreed, base = {0};
+    struct strings changed = {0};
+    for (enum step step = SET; step < STEPS; step++) {
+        vec_each (update, &sides->in[step]) {
+            if (update->done)
+                vec_push(&changes.list, {update->name, update->new});
+            if (update->refusal)
+                notes_add(sides->member->carry,
+                          (struct note){member_file(sides->member, "."), update->name,
+                                        .lasting = true,
+                                        .text = strf("the sandbox did not get the host's %s: %s",
+                                                     update->name, update->refusal)});
+        }
+        vec_each (update, &sides->out[step]) {
+            /* The sandbox does not have a spare branch yet: that is news from the host. */
+            if (update->done && str_eq(update->new, refs_value(&sides->inside, update->name)))
+                vec_push(&changes.list, {update->name, update->new});
+            if (update->refusal)
+                note_refusal(sides->member, ".", update->name, update->refusal);
+        }
+    }
+    vec_each (ref, &changes.list) {
+        vec_push(&changed, ref->name);
+        vec_push(&base.list, *ref);
+    }
+    strings_sort(&changed);
+    vec_each (ref, &sides->base.list)
+        if (!strings_search(&changed, ref->name))
+            vec_push(&base.list, *ref);
+    return refs_remember(sides->member, &base);
+}
+
+/* HEAD does not follow the sandbox's onto a branch that the host did not get. */
+static bool head_may_move(const struct sides *shared, const struct ref_updates *head)
+{
+    const char *branch = head->count ? str_after(head->at->new, SYMBOLIC) : NULL;
+    bool exists =
+        !branch || !refs_value(&shared->inside, branch) || refs_value(&shared->host, branch);
+    vec_each (update, &shared->out[SET])
+        exists = exists || (update->done && str_eq(update->name, branch));
+    return exists;
+}
+
+/* Deletions come after HEAD, so that it is never on a missing branch; then once more what a deleted
+ * name stood in the way of, as topic does for topic/one. */
+static int write_side(struct sides_list *all, bool outward)
+{
+    static const enum step steps[] = {SET, MOVE_HEAD, DELETE, SET, MOVE_HEAD};
+    int result = 0;
+    array_each (step, steps) {
+        vec_each (sides, all) {
+            struct ref_updates *updates = outward ? sides->out : sides->in;
+            struct side *side = outward ? &sides->member->host : &sides->member->inside;
+            if ((step <= steps + DELETE || updates[DELETE].count) &&
+                (!outward || *step != MOVE_HEAD || head_may_move(all->at, &updates[MOVE_HEAD])))
+                result |= refs_write(sides->member, side, &updates[*step]);
+        }
+    }
+    return result;
+}
+
+static int read_sides(struct member *member, struct sides_list *all)
+{
+    struct sides sides = {.member = member};
+    if (refs_read(member, &member->base, &sides.base) ||
+        refs_read(member, &member->host, &sides.host))
+        return -1;
+    int unreadable = refs_read(member, &member->inside, &sides.inside);
+    if (unreadable < 0)
+        return -1;
+    if (unreadable) {
+        note_refusal(member, ".", "its refs", strf("git cannot read them (%s)", failure()));
+        sides.inside = sides.base;
+    }
+    compare_refs(&sides);
+    if (sides.inside.flawed)
+        sides.out[DELETE].count = 0;
+    if (sides.host.flawed)
+        sides.in[DELETE].count = 0;
+    vec_push(all, sides);
+    return 0;
+}
+
+int refs_carry(struct member *repo)
+{
+    struct sides_list all = {0};
+    vec_each (member, &repo->carry->members)
+        if ((*member)->repo == repo && (*member)->present &&
+            (*member == repo || (*member)->files_changed) && read_sides(*member, &all) < 0)
+            return -1;
+    if (!all.count)
+        return 0;
+    /* Only a deletion depends on where the other worktrees stand. */
+    vec_each (member, &repo->carry->members)
+        if (all.at->out[DELETE].count && (*member)->repo == repo && *member != repo &&
+            !(*member)->files_changed && read_sides(*member, &all) < 0)
+            return -1;
+    if (needs_quiet(&all) && !member_is_quiet(repo))
+        return fail("its refs keep changing");
+    vec_each (ref, &all.at->host.list)
+        if (git_is_object_id(ref->value) &&
+            (is_branch(ref->name) || str_after(ref->name, "refs/remotes/")))
+            vec_push(&repo->host_tips, ref->value);
+    if (carry_objects(repo, &all) < 0)
+        return -1;
+    undo_wild_deletions(&all);
+    if (keep_old_tips(repo, all.at) < 0)
+        return -1;
+    int result = write_side(&all, true);
+    if (result == 0 && !repo->carry->last)
+        result = write_side(&all, false);
+    const char *cause = strf("%s", failure());
+    vec_each (sides, &all)
+        if (remember(sides) < 0)
+            return -1;
+    return result < 0 ? fail("%s", cause) : 0;
+}

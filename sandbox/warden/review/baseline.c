@@ -1,0 +1,205 @@
+#include "sandbox/warden/review/baseline.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "sandbox/warden/review/copies.h"
+
+enum { LISTED_MAX = 2000, BULK_MAX = 20000, COPY_ATTEMPTS = 5 };
+
+static const struct field scope_fields[] = {
+    FIELD(scope, roots, FIELD_TEXTS),
+    FIELD(scope, places, FIELD_TEXTS),
+    FIELD(scope, git_dirs, FIELD_TEXTS),
+    FIELD(scope, guarded, FIELD_TEXTS),
+    FIELD(scope, trusted, FIELD_TEXTS),
+    FIELD(scope, includes, FIELD_TEXTS),
+    FIELD(scope, shadowed, FIELD_TEXTS),
+    FIELD(scope, absent_hooks, FIELD_TEXTS),
+    FIELD(scope, hooks_paths, FIELD_TEXTS),
+    FIELD(scope, searched_trees, FIELD_TEXTS),
+    FIELD(scope, searched_folders, FIELD_TEXTS),
+    {0},
+};
+
+static const struct field watch_fields[] = {
+    FIELD(watch, path, FIELD_PATH),
+    FIELD(watch, what, FIELD_TEXT),
+    FIELD(watch, reach, FIELD_NUMBER),
+    FIELD(watch, essence, FIELD_NUMBER),
+    FIELD(watch, pattern, FIELD_TEXT),
+    FIELD(watch, signature, FIELD_TEXT),
+    {0},
+};
+
+const struct field baseline_fields[] = {
+    FIELD(baseline, workspace, FIELD_PATH),
+    FIELD(baseline, folder, FIELD_PATH),
+    FIELD(baseline, started, FIELD_NUMBER),
+    FIELD_OF(baseline, scope, scope_fields),
+    FIELD_LIST_OF(baseline, watches, watch_fields),
+    FIELD_LIST_OF(baseline, files, sight_fields),
+    {0},
+};
+
+static bool gather(const char *path, size_t *budget, struct strings *paths)
+{
+    struct listing listing;
+    int listed = look_list(path, LISTED_MAX, &listing);
+    if (listed < 0 && (errno == ELOOP || errno == ENOTDIR))
+        vec_push(paths, path);
+    if (listed < 0 && (errno == ELOOP || errno == ENOTDIR || errno == ENOENT))
+        return true;
+    bool whole = listed == 0;
+    vec_each (entry, &listing) {
+        if (paths->count >= TREE_FILES_MAX || !*budget)
+            return false;
+        --*budget;
+        if (!entry->folder)
+            vec_push(paths, entry->path);
+        else if (!str_eq(path_name(entry->path), ".git"))
+            whole = gather(entry->path, budget, paths) && whole;
+    }
+    return whole;
+}
+
+bool watch_files(const struct watch *watch, struct strings *paths)
+{
+    if (!watch->pattern)
+        return gather(watch->path, &(size_t){LISTED_MAX}, paths);
+    struct listing listing;
+    (void)look_list(watch->path, LISTED_MAX, &listing);
+    vec_each (entry, &listing)
+        if (!entry->folder && !fnmatch(watch->pattern, path_name(entry->path), FNM_EXTMATCH))
+            vec_push(paths, entry->path);
+    return true;
+}
+
+/* A sum, because listings come in no order. Of node_modules only the folder itself counts. */
+static uint64_t sum_of_stamps(const char *path, bool folder, size_t *budget)
+{
+    ARENA_SCOPE;
+    struct listing listing = {0};
+    uint64_t sum = 0;
+    if (!folder || str_eq(path_name(path), "node_modules") ||
+        (look_list(path, *budget, &listing) < 0 && errno != ENOENT)) {
+        struct sight sight = look(path);
+        sum = sight.stamp ? look_hash(strf("%s %s", path, sight.stamp)) : 0;
+    }
+    *budget -= listing.count;
+    vec_each (entry, &listing)
+        if (!str_eq(path_name(entry->path), ".git"))
+            sum += sum_of_stamps(entry->path, entry->folder, budget);
+    return sum;
+}
+
+const char *watch_signature(const struct watch *watch)
+{
+    if (watch->reach == REACH_INODE) {
+        const char *stamp = look(watch->path).stamp;
+        return stamp ? str_slice(stamp, strcspn(stamp, "-")) : NULL;
+    }
+    uint64_t sum = sum_of_stamps(watch->path, true, &(size_t){BULK_MAX});
+    return sum ? strf("%" PRIx64, sum) : NULL;
+}
+
+const struct sight *baseline_file(const struct baseline *baseline, const char *path)
+{
+    vec_each (file, &baseline->files)
+        if (str_eq(file->path, path))
+            return file;
+    return NULL;
+}
+
+static void keep(struct baseline *baseline, struct sight sight)
+{
+    if (!sight.mode || S_ISDIR(sight.mode) || baseline_file(baseline, sight.path))
+        return;
+    /* A parallel run may write the file between the look and the copy, which would not fit it. */
+    for (int attempt = 1; S_ISREG(sight.mode); attempt++) {
+        bool made = false;
+        sight.copy = copies_keep(baseline->folder, &sight, &made);
+        baseline->copied |= made;
+        struct sight now = made && attempt < COPY_ATTEMPTS ? look(sight.path) : sight;
+        if (!S_ISREG(now.mode) || str_eq(now.stamp, sight.stamp))
+            break;
+        sight = now;
+    }
+    vec_push(&baseline->files, sight);
+}
+
+/* True the first time that it is asked of a watch. */
+static bool is_new_watch(struct baseline *baseline, const struct watch *watch)
+{
+    return seen_add(&baseline->watched, strf("%" PRIu64 " %s %s", watch->reach,
+                                             watch->pattern ? watch->pattern : "", watch->path));
+}
+
+static void keep_tree(struct baseline *baseline, const struct watch *watch,
+                      const struct strings *paths)
+{
+    vec_each (path, paths) {
+        struct sight sight = look(*path);
+        keep(baseline, sight);
+        const char *end = sight.target ? look_route(path_parent(*path), sight.target).path : NULL;
+        if (end && !path_within(*path, end))
+            baseline_watch(baseline, path_parent(*path),
+                           (struct watch){sight.target, watch->what, .reach = REACH_TREE});
+    }
+}
+
+/* Watches the links on the way too, and returns where they lead, or null. */
+static const char *watch_links(struct baseline *baseline, const char *folder,
+                               const struct watch *watch)
+{
+    struct route route = look_route(folder, watch->path);
+    vec_each (path, &route.links) {
+        struct watch link = {*path, watch->what, .reach = REACH_FILE};
+        if (look_within(*path, &baseline->scope.roots) && is_new_watch(baseline, &link)) {
+            vec_push(&baseline->watches, link);
+            keep(baseline, look(*path));
+        }
+    }
+    return route.path;
+}
+
+void baseline_watch(struct baseline *baseline, const char *folder, struct watch watch)
+{
+    const char *path = path_join(folder, watch.path);
+    struct sight sight = glance_lacks(&baseline->glance, path) ? (struct sight){0} : look(path);
+    if (watch.reach != REACH_INODE && (sight.target || strstr(watch.path, ".."))) {
+        if (!(path = watch_links(baseline, folder, &watch)))
+            return;
+        sight = look(path);
+    }
+    watch.path = sight.path = path_clean(path);
+    if (!look_within(watch.path, &baseline->scope.roots) || !is_new_watch(baseline, &watch))
+        return;
+
+    struct strings paths = {0};
+    if (watch.reach == REACH_TREE && S_ISDIR(sight.mode) && !watch_files(&watch, &paths)) {
+        watch.reach = REACH_BULK;
+        if (!is_new_watch(baseline, &watch))
+            return;
+    }
+    if (sight.mode && (watch.reach == REACH_BULK || watch.reach == REACH_INODE))
+        watch.signature = watch_signature(&watch);
+    vec_push(&baseline->watches, watch);
+    if (watch.reach != REACH_INODE)
+        keep(baseline, sight);
+    if (watch.reach == REACH_TREE)
+        keep_tree(baseline, &watch, &paths);
+}
+
+void baseline_trust(struct baseline *baseline)
+{
+    struct scan scan = {.scope = &baseline->scope, .trusting = true};
+    traps_find(&scan);
+    baseline->scope.trusted = scan.marks;
+    vec_each (path, &scan.marked)
+        if (!str_eq(path_name(*path), "index"))
+            keep(baseline, look(*path));
+}

@@ -1,0 +1,166 @@
+#include "sandbox/warden/review/compare.h"
+
+#include "policy/base/path.h"
+#include "sandbox/warden/review/copies.h"
+
+/* A write through a shared mapping can leave the stamp as it was, so the first files are read
+ * whatever their stamps say. */
+enum { DOUBTED_FILES = 64, DOUBTED_BYTES = 1 << 20 };
+
+enum { KEYS_NAMED = 5 };
+
+struct comparison {
+    const struct baseline *baseline;
+    struct findings *findings;
+    struct seen seen;
+    size_t doubted_files, doubted_bytes;
+};
+
+static bool same_content(const struct comparison *comparison, const struct sight *before,
+                         const struct sight *now, enum essence essence)
+{
+    ARENA_SCOPE;
+    struct buffer old, new;
+    if (essence == ESSENCE_WHOLE && (before->mode != now->mode || before->size != now->size))
+        return false;
+    if (!copies_read(comparison->baseline->folder, before, &old) || !copies_read_present(now, &new))
+        return str_eq(before->stamp, now->stamp);
+    return essence_same(essence, before->mode ? &old : NULL, now->mode ? &new : NULL);
+}
+
+static bool unchanged(struct comparison *comparison, struct sight before, struct sight now,
+                      enum essence essence)
+{
+    if (before.target || now.target)
+        return str_eq(before.target, now.target);
+    if (str_eq(before.stamp, now.stamp) && !before.fresh &&
+        (!now.mode || ++comparison->doubted_files > DOUBTED_FILES ||
+         (comparison->doubted_bytes += now.size) > DOUBTED_BYTES))
+        return true;
+    /* Of the permissions, only whether it can be executed matters. */
+    before.mode &= S_IFMT | S_IXUSR;
+    now.mode &= S_IFMT | S_IXUSR;
+    return same_content(comparison, &before, &now, essence);
+}
+
+static void add(struct comparison *comparison, struct finding finding)
+{
+    finding.after = finding_fingerprint(&finding);
+    vec_push(comparison->findings, finding);
+}
+
+/* The lines of a file's essence that it did not have before. False if that cannot be told. */
+static bool gained_lines(const char *folder, enum essence essence, const struct sight *before,
+                         const struct sight *now, struct strings *lines)
+{
+    struct buffer old, new;
+    if (!copies_read(folder, before, &old) || !copies_read_present(now, &new))
+        return false;
+    old = essence_of(essence, buffer_text(&old), old.count);
+    new = essence_of(essence, buffer_text(&new), new.count);
+    struct strings had = str_split(buffer_text(&old), "\n"),
+                   has = str_split(buffer_text(&new), "\n");
+    AUTO_SEEN struct seen seen = {0};
+    vec_each (line, &had)
+        seen_add(&seen, *line);
+    vec_each (line, &has)
+        if (seen_add(&seen, *line))
+            vec_push(lines, *line);
+    return strlen(buffer_text(&new)) == new.count;
+}
+
+/* These settings are in force, so the few lines name them. */
+static const char *with_keys(const char *what, const struct strings *settings)
+{
+    struct strings keys = {0};
+    vec_each (line, settings)
+        if (keys.count < KEYS_NAMED)
+            strings_add_once(&keys, str_slice(*line, strcspn(*line, " ")));
+    return keys.count ? strf("%s; now sets %s", what, strings_join(&keys, ", ")) : what;
+}
+
+/* A new symlink is reported and never followed: what it leads to may be an innocent file. */
+static void compare_file(struct comparison *comparison, const char *path, const char *what,
+                         enum essence essence)
+{
+    const struct sight *kept = baseline_file(comparison->baseline, path);
+    struct sight before = kept ? *kept : (struct sight){.path = path}, now = look(path);
+    if ((!kept && !now.mode) || !seen_add(&comparison->seen, path))
+        return;
+    if (!str_eq(now.path, path))
+        compare_file(comparison, now.path, what, ESSENCE_WHOLE);
+    if (!str_eq(now.path, path) || S_ISDIR(now.mode))
+        now = (struct sight){.path = path};
+    if (unchanged(comparison, before, now, essence))
+        return;
+    struct strings gained = {0};
+    bool by_line = (essence == ESSENCE_GIT_CONFIG || essence == ESSENCE_REBASE_TODO) &&
+                   gained_lines(comparison->baseline->folder, essence, &before, &now, &gained);
+    /* A rebase that went on, or ended, leaves nothing new to run. */
+    if (essence == ESSENCE_REBASE_TODO && by_line && !gained.count)
+        return;
+    if (essence == ESSENCE_GIT_CONFIG)
+        what = with_keys(what, &gained);
+    enum change change = !before.mode ? CHANGE_ADDED : now.mode ? CHANGE_CHANGED : CHANGE_REMOVED;
+    add(comparison, (struct finding){path, what, change, essence, .before = before});
+}
+
+static void compare_tree(struct comparison *comparison, const struct watch *watch)
+{
+    struct strings paths = {0};
+    if (!watch_files(watch, &paths))
+        add(comparison, (struct finding){watch->path, watch->what, .change = CHANGE_UNCHECKED});
+    vec_each (file, &comparison->baseline->files)
+        if (!watch->pattern && path_within(file->path, watch->path))
+            vec_push(&paths, file->path);
+    strings_sort(&paths);
+    vec_each (path, &paths)
+        compare_file(comparison, *path, watch->what, ESSENCE_WHOLE);
+}
+
+static void compare_signature(struct comparison *comparison, const struct watch *watch)
+{
+    if (str_eq(watch_signature(watch), watch->signature))
+        return;
+    struct finding finding = {watch->path, watch->what, .change = CHANGE_ADDED};
+    struct sight now = look(watch->path);
+    if (watch->reach == REACH_INODE) {
+        finding.change = CHANGE_REPLACED;
+    } else if (now.mode && !S_ISDIR(now.mode)) {
+        compare_file(comparison, watch->path, watch->what, ESSENCE_WHOLE);
+        return;
+    } else if (watch->signature) {
+        finding.change = now.mode ? CHANGE_CHANGED : CHANGE_REMOVED;
+        finding.before = (struct sight){.path = watch->path, .mode = S_IFDIR};
+    }
+    if (watch->reach != REACH_INODE || watch->signature)
+        add(comparison, finding);
+}
+
+static bool was_absent(const struct baseline *baseline, const struct watch *watch)
+{
+    vec_each (file, &baseline->files)
+        if (path_within(file->path, watch->path))
+            return false;
+    return !watch->signature;
+}
+
+void compare(const struct baseline *baseline, struct findings *findings)
+{
+    struct comparison comparison = {.baseline = baseline, .findings = findings};
+    vec_each (finding, findings)
+        if (finding->change != CHANGE_NOT_CARRIED)
+            seen_add(&comparison.seen, finding->path);
+    struct glance glance = look_glance(baseline->workspace);
+    vec_each (watch, &baseline->watches) {
+        if (glance_lacks(&glance, watch->path) && was_absent(baseline, watch))
+            continue;
+        if (watch->reach == REACH_FILE)
+            compare_file(&comparison, watch->path, watch->what, watch->essence);
+        else if (watch->reach == REACH_TREE)
+            compare_tree(&comparison, watch);
+        else
+            compare_signature(&comparison, watch);
+    }
+    seen_free(&comparison.seen);
+}

@@ -1,0 +1,18 @@
+/* Disarms git's traps by renaming them. Nothing is deleted or overwritten. */
+#pragma once
+
+#include "sandbox/warden/review/baseline.h"
+#include "sandbox/warden/review/ledger.h"
+
+/* Scans, disarms what is new since the baseline, and appends a finding for each. */
+void disarm(const struct baseline *baseline, struct findings *findings);
+
+/* The same for the repository in one folder, and those that its index names. */
+struct findings disarm_folder(const struct scope *scope, const char *folder);
+
+/* The same for every repository in a folder that a sandbox wrote from scratch. A clone there may
+ * borrow from the launch's git folders. */
+struct findings disarm_tree(const char *folder, const struct strings *git_folders);
+
+/* Renames within one folder, even a read-only one of the user's, and never over another file. */
+int rename_beside(const char *path, const char *new_name);

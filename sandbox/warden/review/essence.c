@@ -1,0 +1,262 @@
+#include "sandbox/warden/review/essence.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+#include "policy/base/json.h"
+#include "policy/git/config.h"
+#include "policy/git/risk.h"
+
+/* ~/.claude.json is mostly counters and caches, so here the executable keys are listed. */
+static const char *const *const claude_state_keys =
+    LIST("mcpServers", "enabledMcpjsonServers", "enableAllProjectMcpServers", "env", "apiKeyHelper",
+         "hooks");
+
+/* In settings files it is the other way round: a key that is not listed here counts. */
+static const char *const *const idle_settings =
+    LIST("$schema", "model", "theme", "effortLevel", "alwaysThinkingEnabled", "language", "tui",
+         "verbose", "editorMode", "outputStyle", "spinnerTipsEnabled", "feedbackSurveyState.*",
+         "skipDangerousModePermissionPrompt", "permissions.allow", "permissions.ask", "version",
+         "lastChangelogVersion", "defaultProvider", "defaultModel", "defaultThinkingLevel",
+         "hideThinkingBlock", "enabledModels");
+
+static const char *const *const idle_codex_keys =
+    LIST("projects.*.trust_level", "model", "model_reasoning_effort", "personality", "service_tier",
+         "notice.*", "tui.*");
+
+static bool matches(const char *key, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (fnmatch(*patterns, key, 0) == 0)
+            return true;
+    return false;
+}
+
+/* ---- JSON ---- */
+
+/* cJSON cuts a string at \u0000, and refuses the half surrogates that JavaScript writes. So such an
+ * escape passes through it as this character and its four digits. */
+#define SHIELD "\\u0001"
+
+static cJSON *parse_shielded(const char *bytes, size_t size)
+{
+    const char *text = str_slice(bytes, size);
+    if (strlen(text) != size || strchr(text, 1))
+        return NULL;
+    struct buffer shielded = {0};
+    for (const char *at; (at = strchr(text, '\\')) && at[1]; text = at + 2) {
+        bool shield = at[1] == 'u' && (tolower((unsigned char)at[2]) == 'd' ||
+                                       str_after(at, "\\u0000") || str_after(at, SHIELD));
+        buffer_add(&shielded, text, (size_t)(at - text));
+        buffer_add(&shielded, shield ? SHIELD : at, shield ? strlen(SHIELD) : 2);
+    }
+    buffer_add(&shielded, text, strlen(text));
+    return json_parse(buffer_text(&shielded), shielded.count, "");
+}
+
+static const char *print_shielded(const cJSON *json, bool indented)
+{
+    const char *text = json_text(json, indented);
+    struct buffer plain = {0};
+    for (const char *at; (at = strchr(text, '\\')) && at[1];) {
+        buffer_add(&plain, text, (size_t)(at - text) + 2);
+        text = at + (str_after(at, SHIELD) ? strlen(SHIELD) : 2);
+    }
+    buffer_add(&plain, text, strlen(text));
+    return buffer_text(&plain);
+}
+
+/* Every member is visited: of two with one name, cJSON finds the first and the agents the last. */
+static void flatten(const cJSON *json, const char *key, const char *const *idle,
+                    struct strings *lines)
+{
+    if (matches(key, idle))
+        return;
+    if (cJSON_IsObject(json)) {
+        for (const cJSON *member = json->child; member; member = member->next)
+            flatten(member, strf("%.300s%s%s", key, *key ? "." : "", member->string), idle, lines);
+    } else if (!cJSON_IsArray(json) || json->child) {
+        vec_push(lines, strf("%s = %s\n", key, print_shielded(json, false)));
+    }
+}
+
+static void pick_claude_state(const cJSON *object, const char *prefix, struct strings *lines)
+{
+    for (const cJSON *member = object->child; member && member->string; member = member->next) {
+        if (matches(member->string, claude_state_keys) && !cJSON_IsFalse(member))
+            flatten(member, strf("%s%s", prefix, member->string), LIST(NULL), lines);
+        if (*prefix || !str_eq(member->string, "projects"))
+            continue;
+        for (const cJSON *project = member->child; project; project = project->next)
+            if (project->string)
+                pick_claude_state(project, strf("projects.%.300s.", project->string), lines);
+    }
+}
+
+static bool of_json(enum essence essence, const char *bytes, size_t size, struct buffer *out)
+{
+    AUTO_JSON cJSON *json = parse_shielded(bytes, size);
+    if (!cJSON_IsObject(json))
+        return false;
+    struct strings lines = {0};
+    if (essence == ESSENCE_CLAUDE_STATE)
+        pick_claude_state(json, "", &lines);
+    else
+        flatten(json, "", idle_settings, &lines);
+    strings_sort(&lines);
+    vec_each (line, &lines)
+        buffer_addf(out, "%s", *line);
+    return true;
+}
+
+static void revert_keys(cJSON *present, const cJSON *old)
+{
+    for (const char *const *key = claude_state_keys; *key; key++) {
+        while (cJSON_GetObjectItemCaseSensitive(present, *key))
+            cJSON_DeleteItemFromObjectCaseSensitive(present, *key);
+        const cJSON *value = cJSON_GetObjectItemCaseSensitive(old, *key);
+        if (value)
+            cJSON_AddItemToObject(present, *key, cJSON_Duplicate(value, true));
+    }
+}
+
+const char *essence_revert(enum essence essence, const struct buffer *old,
+                           const struct buffer *present)
+{
+    if (essence != ESSENCE_CLAUDE_STATE)
+        return NULL;
+    AUTO_JSON cJSON *before =
+        old->count ? parse_shielded(old->at, old->count) : cJSON_CreateObject();
+    AUTO_JSON cJSON *now = parse_shielded(buffer_text(present), present->count);
+    if (!cJSON_IsObject(before) || !cJSON_IsObject(now))
+        return NULL;
+    revert_keys(now, before);
+    const cJSON *old_projects = cJSON_GetObjectItemCaseSensitive(before, "projects");
+    for (cJSON *member = now->child; member; member = member->next)
+        for (cJSON *project = member->child; project; project = project->next)
+            if (str_eq(member->string, "projects") && project->string && cJSON_IsObject(project))
+                revert_keys(project,
+                            cJSON_GetObjectItemCaseSensitive(old_projects, project->string));
+    return strf("%s\n", print_shielded(now, true));
+}
+
+/* ---- TOML: only cut into statements, so that no line of a string passes for one ---- */
+
+static const char *past_string(const char *at)
+{
+    char quote = *at;
+    size_t quotes = at[1] == quote && at[2] == quote ? 3 : 1;
+    for (at += quotes; *at; at += quote == '"' && *at == '\\' && at[1] ? 2 : 1) {
+        size_t run = strspn(at, (char[]){quote, 0});
+        if (run >= quotes)
+            return at + (quotes == 3 ? run : 1);
+    }
+    return at;
+}
+
+/* Without comments, and without spaces outside strings. */
+static const char *next_statement(const char **text, size_t *key_size)
+{
+    struct buffer statement = {0};
+    const char *at = *text;
+    *key_size = 0;
+    for (int depth = 0; *at && (*at != '\n' || depth > 0);) {
+        const char *end = *at == '"' || *at == '\'' ? past_string(at) : at + 1;
+        depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+        if (*at == '=' && !*key_size)
+            *key_size = statement.count;
+        if (*at == '#')
+            end = strchrnul(at, '\n');
+        else if (!isspace((unsigned char)*at))
+            buffer_add(&statement, at, (size_t)(end - at));
+        at = end;
+    }
+    *text = at + (*at == '\n');
+    return buffer_text(&statement);
+}
+
+static void of_toml(const char *text, struct buffer *out)
+{
+    const char *table = "";
+    while (*text) {
+        size_t key_size;
+        const char *statement = next_statement(&text, &key_size);
+        if (statement[0] == '[' && str_ends(statement, "]")) {
+            table = strf("%.300s.", str_slice(statement + 1, strlen(statement) - 2));
+            if (statement[1] == '[')
+                buffer_addf(out, "%s\n", statement);
+        } else if (*statement &&
+                   !matches(strf("%s%.*s", table, (int)key_size, statement), idle_codex_keys)) {
+            buffer_addf(out, "%s%s\n", table, statement);
+        }
+    }
+}
+
+/* ---- Git ---- */
+
+static bool of_git_config(const char *text, size_t size, struct buffer *out)
+{
+    struct git_config config = {0};
+    if (git_config_parse(&config, "", text, size) < 0)
+        return false;
+    vec_each (entry, &config.entries)
+        if (git_setting_risk(entry->key, entry->value) == GIT_UNSAFE ||
+            str_eq(entry->key, "core.worktree"))
+            buffer_addf(out, "%s = %s\n", entry->key, entry->value ? entry->value : "true");
+    return true;
+}
+
+/* With any other HEAD, git passes over the repository and takes the next one that it finds. */
+static bool valid_head(const char *text)
+{
+    const char *ref = str_after(text, "ref:");
+    return ref ? str_after(ref + strspn(ref, " \t\r\n"), "refs/") != NULL
+               : strspn(text, "0123456789abcdefABCDEF") >= 40;
+}
+
+static void of_rebase_todo(const char *text, struct buffer *out)
+{
+    struct strings lines = str_split(text, "\n");
+    vec_each (line, &lines) {
+        const char *command = str_trim(*line);
+        if (*command == 'x' || str_after(command, "exec"))
+            buffer_addf(out, "%s\n", command);
+    }
+}
+
+struct buffer essence_of(enum essence essence, const char *bytes, size_t size)
+{
+    struct buffer out = {0};
+    const char *text = str_slice(bytes, size);
+    bool parsed = essence != ESSENCE_WHOLE && strlen(text) == size;
+    if (parsed && (essence == ESSENCE_CLAUDE_STATE || essence == ESSENCE_JSON_SETTINGS))
+        parsed = of_json(essence, text, size, &out);
+    else if (parsed && essence == ESSENCE_CODEX_CONFIG)
+        of_toml(text, &out);
+    else if (parsed && essence == ESSENCE_GIT_CONFIG)
+        parsed = of_git_config(text, size, &out);
+    else if (parsed && essence == ESSENCE_REBASE_TODO)
+        of_rebase_todo(text, &out);
+    else if (essence == ESSENCE_GIT_HEAD && (parsed = valid_head(text)))
+        buffer_addf(&out, "(a branch or a commit)\n");
+    if (!parsed)
+        buffer_add(&out, bytes, size);
+    return out;
+}
+
+static bool same_bytes(const struct buffer *a, const struct buffer *b)
+{
+    return a->count == b->count && (!a->count || !memcmp(a->at, b->at, a->count));
+}
+
+bool essence_same(enum essence essence, const struct buffer *old, const struct buffer *new)
+{
+    if (old && new &&same_bytes(old, new))
+        return true;
+    if (essence == ESSENCE_WHOLE)
+        return !old && !new;
+    struct buffer none = {0};
+    struct buffer a = old ? essence_of(essence, old->at, old->count) : none;
+    struct buffer b = new ? essence_of(essence, new->at, new->count) : none;
+    return same_bytes(&a, &b);
+}

@@ -1,0 +1,212 @@
+#include "sandbox/warden/review/known.h"
+
+#include "policy/base/path.h"
+#include "policy/entry.h"
+#include "policy/git/plan.h"
+#include "policy/links.h"
+#include "policy/state/plan.h"
+
+struct known {
+    const char *what;
+    const char *const *paths;
+    enum reach reach;
+    enum essence essence;
+    const char *pattern;
+};
+
+#define EDITOR "editor tasks or settings"
+#define CI "CI workflow"
+#define HOOKS "git hook"
+#define AGENT_SETTINGS "agent settings"
+#define AGENT_CODE "agent hook or extension"
+#define MCP "MCP servers"
+
+/* In a project. */
+static const struct known project_paths[] = {
+    {"run by direnv or mise",
+     LIST(".envrc", "mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml",
+          ".mise/config.toml", ".config/mise.toml"),
+     .reach = REACH_FILE},
+    {EDITOR, LIST(".vscode", ".zed", ".helix", ".run", ".idea/runConfigurations"),
+     .reach = REACH_TREE},
+    {EDITOR,
+     LIST(".cursor/mcp.json", ".cursor/hooks.json", ".idea/watcherTasks.xml", ".nvim.lua", ".exrc",
+          ".dir-locals.el"),
+     .reach = REACH_FILE},
+    {EDITOR, LIST("."), REACH_TREE, .pattern = "*.code-workspace"},
+    {"dev container", LIST(".devcontainer", ".devcontainer.json"), .reach = REACH_TREE},
+    {CI,
+     LIST(".github/workflows", ".github/actions", ".gitlab-ci.yml", ".gitlab/ci", ".circleci",
+          ".forgejo/workflows", ".gitea/workflows", ".buildkite", ".travis.yml", "Jenkinsfile",
+          "azure-pipelines.yml", "bitbucket-pipelines.yml"),
+     .reach = REACH_TREE},
+    {HOOKS,
+     LIST(".pre-commit-config.yaml", ".husky", "lefthook.yml", "lefthook.yaml", "lefthook.toml",
+          ".lefthook.yml", "lefthook-local.yml", ".lefthook-local.yml"),
+     .reach = REACH_TREE},
+    {MCP, LIST(".mcp.json", ".pi/mcp.json"), .reach = REACH_FILE},
+    {AGENT_SETTINGS,
+     LIST(".claude/settings.json", ".claude/settings.local.json", ".pi/settings.json"), REACH_FILE,
+     .essence = ESSENCE_JSON_SETTINGS},
+    {AGENT_SETTINGS, LIST(".codex"), .reach = REACH_TREE},
+    {AGENT_CODE,
+     LIST(".claude/hooks", ".claude/commands", ".claude/agents", ".claude/skills",
+          ".pi/extensions"),
+     .reach = REACH_TREE},
+    {AGENT_CODE, LIST(".pi/npm", ".pi/git"), .reach = REACH_BULK},
+};
+
+/* Below the home. Looked at only where the run writes the host's own state: agent-state = shared.
+ */
+static const struct known state_paths[] = {
+    {MCP, LIST(".claude.json", ".claude/.claude.json", ".claude/.config.json"), REACH_FILE,
+     .essence = ESSENCE_CLAUDE_STATE},
+    {MCP, LIST(".pi/agent/mcp.json"), .reach = REACH_FILE},
+    {AGENT_SETTINGS,
+     LIST(".claude/settings.json", ".claude/settings.local.json",
+          ".claude/plugins/installed_plugins.json", ".pi/agent/settings.json"),
+     REACH_FILE, .essence = ESSENCE_JSON_SETTINGS},
+    {AGENT_SETTINGS, LIST(".codex/config.toml"), REACH_FILE, .essence = ESSENCE_CODEX_CONFIG},
+    {AGENT_SETTINGS, LIST(".codex"), REACH_TREE, .pattern = "?*.config.toml"},
+    {AGENT_SETTINGS, LIST(".codex/.env", ".codex/rules", ".pi/agent/models.json"),
+     .reach = REACH_TREE},
+    {AGENT_CODE,
+     LIST(".claude/hooks", ".claude/commands", ".claude/agents", ".claude/skills",
+          ".codex/hooks.json", ".codex/hooks", ".pi/agent/extensions"),
+     .reach = REACH_TREE},
+    {AGENT_CODE, LIST(".claude"), REACH_TREE, .pattern = "*.@(sh|py|js|mjs|ts)"},
+    {AGENT_CODE,
+     LIST(".claude/plugins/cache", ".claude/local", ".codex/packages", ".codex/plugins/cache",
+          ".pi/agent/npm", ".pi/agent/git", ".pi/agent/bin"),
+     .reach = REACH_BULK},
+};
+
+static void watch_known(struct baseline *baseline, const char *folder, const struct known *known,
+                        const char *path)
+{
+    baseline_watch(
+        baseline, folder,
+        (struct watch){path, known->what, known->reach, known->essence, .pattern = known->pattern});
+}
+
+static void watch_table(struct baseline *baseline, const char *folder, const struct known *table,
+                        size_t count)
+{
+    if (!look_within(folder, &baseline->scope.roots))
+        return;
+    for (const struct known *known = table; known < table + count; known++)
+        for (const char *const *path = known->paths; *path; path++)
+            watch_known(baseline, folder, known, *path);
+}
+
+/* A path of the table, in the folder where the agent's variable has moved it. */
+static void watch_moved(struct baseline *baseline, const struct plan *plan,
+                        const struct known *known, const char *path)
+{
+    const char *rest = path_within(path, plan->request.agent->state_usual);
+    if (rest)
+        watch_known(baseline, plan->state->root, known, *rest ? rest : ".");
+}
+
+static void watch_state(struct baseline *baseline, const struct plan *plan)
+{
+    bool shared = plan->state && plan->state->shared;
+    bool moved = shared && agent_state_is_moved(plan->request.agent, plan->host);
+    struct strings writable = {0};
+    for (const struct agent *agent = agents; agent->name; agent++)
+        for (const struct agent_state *state = agent->state; state->path; state++)
+            if ((agent == plan->request.agent && shared && !moved) ||
+                look_within(path_join(plan->host->home, state->path), &baseline->scope.roots))
+                vec_push(&writable, state->path);
+    array_each (known, state_paths) {
+        for (const char *const *path = known->paths; *path; path++) {
+            if (look_within(*path, &writable))
+                watch_known(baseline, plan->host->home, known, *path);
+            else if (moved)
+                watch_moved(baseline, plan, known, *path);
+        }
+    }
+}
+
+/* The entry-point guard keeps these from changing, where it can. */
+static void watch_entry_points(struct baseline *baseline, const struct plan *plan)
+{
+    struct strings names = entry_names(), folders = entry_folders_ahead(plan->host);
+    vec_each (folder, &folders)
+        if (look_within(path_clean(*folder), &baseline->scope.roots))
+            vec_each (name, &names)
+                baseline_watch(baseline, "/",
+                               (struct watch){path_join(*folder, *name),
+                                              .what = "ahead of the sandbox's wrapper on PATH"});
+}
+
+static void watch_git(struct baseline *baseline, const struct git_plan *git)
+{
+    vec_each (repo, &git->repos) {
+        if (repo->role == GIT_TOP && repo->work_tree)
+            watch_table(baseline, repo->work_tree, project_paths, LENGTH(project_paths));
+        if (repo->hooks_path && !look_within(repo->hooks_path, &baseline->scope.guarded))
+            baseline_watch(baseline, "/",
+                           (struct watch){repo->hooks_path, HOOKS, .reach = REACH_TREE});
+    }
+}
+
+static bool is_guard(const struct mount *row)
+{
+    return mount_is_guard(row) || row->private_copy;
+}
+
+void known_watch(struct baseline *baseline, const struct plan *plan)
+{
+    baseline->glance = look_glance(plan->workspace);
+    if (plan->git)
+        watch_git(baseline, plan->git);
+    const char *top = plan->git && plan->git->repos.count ? plan->git->repos.at[0].work_tree : NULL;
+    if (!str_eq(plan->workspace, top))
+        watch_table(baseline, plan->workspace, project_paths, LENGTH(project_paths));
+    if (!str_eq(plan->cwd, plan->workspace))
+        watch_table(baseline, plan->cwd, project_paths, LENGTH(project_paths));
+    watch_state(baseline, plan);
+    watch_entry_points(baseline, plan);
+    vec_each (row, &plan->mounts)
+        if (plan->nested_namespaces && is_guard(row) && row->create != CREATE_PLACEHOLDER)
+            baseline_watch(baseline, "/",
+                           (struct watch){row->path, "guarded path", .reach = REACH_INODE});
+}
+
+struct scope known_scope(const struct plan *plan)
+{
+    struct scope scope = {0};
+    const char *own = links_resolve(plan->links, plan->host->state_dir).path;
+    vec_each (row, &plan->mounts)
+        if (row->kind == MOUNT_WRITE && !path_within(row->source, own))
+            vec_push(&scope.roots, row->source);
+    vec_push(&scope.places, plan->workspace);
+    for (const char *at = plan->cwd; path_within(at, plan->workspace) && strlen(at) > 1;
+         at = path_parent(at))
+        strings_add_once(&scope.places, at);
+    if (!plan->git)
+        return scope;
+    vec_each (repo, &plan->git->repos) {
+        if (repo->work_tree)
+            vec_push(&scope.places, repo->work_tree);
+        vec_push(&scope.git_dirs, repo->git_dir);
+        if (repo->hooks_path)
+            strings_add_once(&scope.hooks_paths, repo->hooks_path);
+    }
+    vec_each (folder, &plan->git->found)
+        vec_push(&scope.places, *folder);
+    scope.searched_trees = plan->git->searched_trees;
+    scope.searched_folders = plan->git->searched_folders;
+    vec_each (path, &plan->git->includes)
+        if (plan->nested_namespaces || plan_writes(plan, *path))
+            vec_push(&scope.includes, *path);
+    scope.absent_hooks = plan->git->absent_hooks;
+    vec_each (copy, &plan->git->copies)
+        if (!look_within(copy->path, &scope.roots))
+            vec_push(&scope.roots, copy->path);
+    /* With nested namespaces a sandbox can put another folder in a git folder's place. */
+    if (!plan->nested_namespaces)
+        scope.guarded = plan->git->folders;
+    return scope;
+}

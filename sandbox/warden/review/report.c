@@ -1,0 +1,133 @@
+#include "sandbox/warden/review/report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "sandbox/warden/review/copies.h"
+#include "sandbox/warden/review/diff.h"
+#include "sandbox/warden/review/essence.h"
+
+enum { BRIEF_LINES = 20, BRIEF_PER_KIND = 5, DIFF_MAX = 1 << 20 };
+
+static const struct {
+    const char *word;
+    int rank;
+} changes[CHANGE_COUNT] = {
+    [CHANGE_ARMED] = {"STILL ARMED", 1}, [CHANGE_REPLACED] = {"moved or replaced", 2},
+    [CHANGE_DISARMED] = {"disarmed", 4}, [CHANGE_UNCHECKED] = {"too large or closed to check", 2},
+    [CHANGE_ADDED] = {"added", 3},       [CHANGE_CHANGED] = {"changed", 3},
+    [CHANGE_REMOVED] = {"removed", 5},   [CHANGE_NOT_CARRIED] = {"kept out of", 0},
+};
+
+const char *report_path(const char *path, const char *workspace)
+{
+    const char *rest = path_within(path, workspace);
+    return !rest ? path : *rest ? rest : ".";
+}
+
+const char *report_line(const struct finding *finding, const char *workspace)
+{
+    const char *aside = finding->aside ? strf("; now %s", path_name(finding->aside)) : "";
+    return text_inert(strf("%s %.500s (%.300s%s)", changes[finding->change].word,
+                           report_path(finding->path, workspace), finding->what, aside));
+}
+
+/* So that many harmless files of one kind cannot push another kind out of the few lines. */
+static bool crowds(const struct finding *finding, const struct findings *shown)
+{
+    size_t alike = 0;
+    vec_each (other, shown)
+        alike += str_eq(other->what, finding->what);
+    return alike >= BRIEF_PER_KIND || (alike && shown->count >= BRIEF_LINES) ||
+           shown->count >= 2 * BRIEF_LINES;
+}
+
+bool report_lines(const struct findings *findings, const char *workspace, const char *heading)
+{
+    struct findings shown = {0};
+    size_t more = 0;
+    /* Rank 0 has been said by the stage that found it. */
+    for (int rank = 1; rank <= changes[CHANGE_REMOVED].rank; rank++) {
+        vec_each (finding, findings) {
+            if (changes[finding->change].rank == rank && crowds(finding, &shown))
+                more++;
+            else if (changes[finding->change].rank == rank)
+                vec_push(&shown, *finding);
+        }
+    }
+    if (!shown.count)
+        return false;
+    /* The run may have left the text concealed, or in line-drawing characters. */
+    static const char legible[] = "\033[0m\033(B\017";
+    if (isatty(STDERR_FILENO))
+        (void)write_all(STDERR_FILENO, legible, sizeof legible - 1);
+    say("%s", heading);
+    vec_each (finding, &shown)
+        say("  %s", report_line(finding, workspace));
+    if (more)
+        say("  and %zu more", more);
+    return true;
+}
+
+void report_brief(const struct findings *findings, const char *workspace, const char *heading)
+{
+    if (!report_lines(findings, workspace, heading))
+        return;
+    bool disarmed = false;
+    vec_each (finding, findings)
+        disarmed = disarmed || finding->aside;
+    say("`claude-sandbox review` shows the diffs; --undo takes the changes back%s",
+        disarmed ? ", --restore re-arms" : "");
+}
+
+/* What a diff compares: the essence of a file, or a line that stands for anything else. */
+static struct buffer shown_as(const struct sight *sight, bool readable, struct buffer bytes,
+                              enum essence essence)
+{
+    struct buffer text = {0};
+    if (!sight->mode)
+        return text;
+    if (readable)
+        bytes = essence_of(essence, bytes.at, bytes.count);
+    if (sight->target)
+        buffer_addf(&text, "(a symlink to %s)\n", sight->target);
+    else if (!S_ISREG(sight->mode))
+        buffer_addf(&text, "(%s)\n", S_ISDIR(sight->mode) ? "a folder" : "a FIFO or a socket");
+    else if (!readable || bytes.count > DIFF_MAX)
+        buffer_addf(&text, "(%" PRIu64 " bytes that are not shown; read the file)\n", sight->size);
+    else
+        return bytes;
+    return text;
+}
+
+void report_in_full(const struct finding *finding, const char *workspace, const char *folder)
+{
+    ARENA_SCOPE;
+    puts(report_line(finding, workspace));
+    if (finding->change > CHANGE_ARMED)
+        return;
+    if (S_ISDIR(finding->before.mode)) {
+        puts("    ! no copy of this folder was kept, so there is no diff");
+        return;
+    }
+    const char *path = finding->aside ? finding->aside : finding->path;
+    struct sight now = look(path);
+    if (!str_eq(now.path, path))
+        now = (struct sight){0};
+    if (!finding->aside && !str_eq(finding_fingerprint(finding), finding->after))
+        puts("    ! it has changed again since; this is how it stands now");
+    if (now.mode && finding->before.mode && (now.mode ^ finding->before.mode) & S_IXUSR)
+        printf("    ! it is %s executable\n", now.mode & S_IXUSR ? "now" : "no longer");
+
+    struct buffer old, new;
+    bool old_readable = copies_read(folder, &finding->before, &old);
+    bool new_readable = copies_read_present(&now, &new);
+    old = shown_as(&finding->before, old_readable, old, finding->essence);
+    new = shown_as(&now, new_readable, new, finding->essence);
+    struct strings lines = diff_lines(&old, &new);
+    vec_each (line, &lines)
+        printf("    %s\n", *line);
+}

@@ -1,0 +1,120 @@
+#include "sandbox/warden/review/shadows.h"
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/links.h"
+
+/* A flood of files must not stall the exit, so past this many the host's folders are listed. */
+enum { LISTED_MAX = 2000 };
+
+struct path_folder {
+    const char *real;
+    bool writable; /* it, or a symlink on the way to it */
+};
+struct path_folders VEC(struct path_folder);
+
+static struct path_folders folders_on_path(const struct plan *plan)
+{
+    struct path_folders folders = {0};
+    for (const char *rest = host_path(plan->host);; rest++) {
+        /* An empty entry means the working folder. */
+        size_t length = strcspn(rest, ":");
+        const char *entry = host_path_entry(plan->host, str_slice(rest, length));
+        struct resolved real = links_resolve(&(struct links){0}, path_join(plan->host->cwd, entry));
+        struct path_folder folder = {real.path, plan_writes(plan, real.path)};
+        vec_each (link, &real.links)
+            folder.writable = folder.writable || plan_writes(plan, link->path);
+        vec_push(&folders, folder);
+        if (!*(rest += length))
+            return folders;
+    }
+}
+
+static const char *program_after(const struct path_folders *folders,
+                                 const struct path_folder *folder, const char *name)
+{
+    while (++folder < folders->at + folders->count)
+        if (!folder->writable && is_program(path_join(folder->real, name)))
+            return path_join(folder->real, name);
+    return NULL;
+}
+
+static struct strings candidate_names(const struct path_folders *folders,
+                                      const struct path_folder *folder)
+{
+    struct listing listing = {0};
+    struct strings names = {0};
+    if (look_list(folder->real, LISTED_MAX, &listing) == 0 || !is_folder(folder->real)) {
+        vec_each (entry, &listing)
+            vec_push(&names, path_name(entry->path));
+        return names;
+    }
+    /* It is flooded, or can be searched but not listed. */
+    while (++folder < folders->at + folders->count) {
+        struct strings later = {0};
+        if (!folder->writable)
+            list_folder(AT_FDCWD, folder->real, &later);
+        vec_each (name, &later)
+            vec_push(&names, *name);
+    }
+    return names;
+}
+
+static const struct shadow *shadow_at(const struct shadows *shadows, const char *path)
+{
+    vec_each (shadow, shadows)
+        if (str_eq(shadow->sight.path, path))
+            return shadow;
+    return NULL;
+}
+
+/* A virtualenv's python3 links to the host's, perhaps as python3.11: that is no other program. */
+static bool is_same_program(const struct plan *plan, const char *real, const char *shadowed)
+{
+    const char *version = str_after(path_name(real), path_name(shadowed));
+    return str_eq(real, canonical_path(shadowed)) ||
+           (version && !version[strspn(version, "0123456789.")] && !plan_writes(plan, real));
+}
+
+struct shadows shadows_find(const struct plan *plan)
+{
+    struct path_folders folders = folders_on_path(plan);
+    struct strings entry_points = entry_names();
+    struct shadows shadows = {0};
+    vec_each (folder, &folders) {
+        struct strings names =
+            folder->writable ? candidate_names(&folders, folder) : (struct strings){0};
+        vec_each (name, &names) {
+            const char *path = path_join(folder->real, *name);
+            /* The entry-point guard has a review of its own. */
+            const char *shadowed = is_program(path) && !strings_has(&entry_points, *name)
+                                       ? program_after(&folders, folder, *name)
+                                       : NULL;
+            const char *real = shadowed ? canonical_path(path) : NULL;
+            if (real && !is_same_program(plan, real, shadowed) && !shadow_at(&shadows, path))
+                vec_push(&shadows, (struct shadow){look(path), look(real).stamp, shadowed});
+        }
+    }
+    return shadows;
+}
+
+void shadows_compare(const struct plan *plan, const struct shadows *before,
+                     struct findings *findings)
+{
+    struct shadows now = shadows_find(plan);
+    vec_each (shadow, &now) {
+        const struct shadow *old = shadow_at(before, shadow->sight.path);
+        if (old && str_eq(old->stamp, shadow->stamp))
+            continue;
+        struct finding finding = {.path = shadow->sight.path,
+                                  .what = strf("on PATH, it runs in place of %s", shadow->shadowed),
+                                  .change = old ? CHANGE_CHANGED : CHANGE_ADDED,
+                                  .before = old ? old->sight
+                                                : (struct sight){.path = shadow->sight.path}};
+        /* --undo must not move a file of the host's that a redirected folder leads to. */
+        if (!plan_writes(plan, finding.path))
+            finding.change = CHANGE_REPLACED;
+        finding.after = finding_fingerprint(&finding);
+        vec_push(findings, finding);
+    }
+}

@@ -1,0 +1,20 @@
+/* Programs that a run put in a writable folder on PATH under the name of one of the host's own,
+ * such as .venv/bin/git. The host's shell would run them in its place. */
+#pragma once
+
+#include "policy/plan.h"
+#include "sandbox/warden/review/ledger.h"
+
+struct shadow {
+    struct sight sight;   /* of the entry on PATH */
+    const char *stamp;    /* of the program that it leads to */
+    const char *shadowed; /* the program further down PATH */
+};
+struct shadows VEC(struct shadow);
+
+/* Those that exist now. Without a writable folder on PATH it lists nothing. */
+struct shadows shadows_find(const struct plan *plan);
+
+/* Adds a finding for each that is new or changed. */
+void shadows_compare(const struct plan *plan, const struct shadows *before,
+                     struct findings *findings);

@@ -1,0 +1,82 @@
+/* Finds what would make the host's git execute something, in the repositories that a run made:
+ * where the next launch or the user is likely to find them, and wherever an index names one. */
+#pragma once
+
+#include "sandbox/warden/review/look.h"
+
+struct scope {
+    struct strings roots;  /* what the sandbox could write; no trap lies elsewhere */
+    struct strings places; /* where git may be started; the first is the workspace */
+    struct strings git_dirs;
+    struct strings includes;     /* files that their configs include, and that have no guard */
+    struct strings absent_hooks; /* what a dangling symlink among the guarded hooks leads to */
+    struct strings guarded; /* the git folders that no sandbox wrote, in the order of paths_sort */
+    struct strings hooks_paths; /* where core.hooksPath led at launch; changes there are reported */
+    struct strings shadowed;    /* only in a baseline of release 0.1.0: more paths for `guarded` */
+    struct strings searched_trees, searched_folders; /* as in policy/git/plan.h */
+    struct strings trusted; /* the marks of the traps that were there before the run */
+};
+
+/* How `what` begins for a config whose other settings stay in place. It is stored. */
+#define TRAP_SETTINGS "git config: "
+
+/* What a disarmed file's name gains. */
+#define TRAP_ASIDE ".disarmed"
+
+struct trap {
+    const char *path;    /* renaming this disarms it */
+    const char *what;    /* a few words; may quote hostile text */
+    const char *defused; /* its harmless part, to leave in its place; or null */
+    bool borrows;        /* it is mended instead (dissociate.h) */
+};
+
+struct scan {
+    const struct scope *scope;
+    uint64_t since;                /* a guarded index that is older names nothing new */
+    bool alone;                    /* keep to the scope's places */
+    bool trusting;                 /* take every trap for trusted: only the marks are wanted */
+    struct VEC(struct trap) traps; /* those that are not trusted */
+    struct strings marks;          /* of every trap, trusted or not */
+    struct strings marked;         /* their paths */
+    struct strings unchecked;      /* folders that newly could hide one */
+    struct seen seen;
+};
+
+void traps_find(struct scan *scan);
+
+/* For one folder that holds a .git or is a bare repository; false if it is neither. Does not
+ * enter the repositories nested in it. */
+bool traps_find_at(struct scan *scan, const char *folder);
+
+/* Whether this is of a kind that gets taken out of the config at that path. */
+struct git_entry;
+bool trap_may_be_setting(const char *path, const struct git_entry *entry);
+
+/* ---- Between the traps*.c files ---- */
+
+struct git_config;
+
+bool trap_is_guarded(const struct scan *scan, const char *path);
+
+/* Notes the mark, which tells this trap from another at the same path. */
+bool trap_is_new(struct scan *scan, const char *path, const char *mark);
+/* Records a trap if it is new, and returns whether it did. */
+bool trap_add(struct scan *scan, const char *path, const char *what, const char *mark);
+void trap_add_unchecked(struct scan *scan, const char *folder);
+
+/* A new symlink is itself the trap: what it shows may be a host file that is not ours to copy.
+ * Returns where a trusted one leads, or the path itself. */
+const char *trap_past_links(struct scan *scan, const char *folder, const char *name,
+                            const char *what);
+
+/* In config and config.worktree. Also appends the settings that will stay in force to config. */
+void traps_in_config(struct scan *scan, const char *git_dir, const char *common_dir,
+                     struct git_config *config);
+/* In a file that a guarded config includes. */
+void traps_in_include(struct scan *scan, const char *path);
+
+void traps_in_files(struct scan *scan, const char *git_dir);
+
+void traps_in_hooks(struct scan *scan, const char *common_dir);
+/* For a core.hooksPath, or null. A relative one counts from the work tree. */
+void traps_in_hooks_path(struct scan *scan, const char *tree, const char *value);

@@ -1,0 +1,173 @@
+#include "sandbox/warden/review/undo.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/base/tree.h"
+#include "policy/git/config.h"
+#include "sandbox/warden/review/copies.h"
+#include "sandbox/warden/review/disarm.h"
+#include "sandbox/warden/review/essence.h"
+
+/* What is at exactly this path. */
+static struct sight present(const char *path)
+{
+    struct sight now = look(path);
+    return str_eq(now.path, path) ? now : (struct sight){.path = path};
+}
+
+static int open_attic(struct attic *attic, const char *path)
+{
+    if (!attic->path) {
+        char date[32];
+        strftime(date, sizeof date, "%Y%m%dT%H%M%SZ", gmtime(&(time_t){time(NULL)}));
+        attic->path = strf("%s/attic/%s-%d", attic->folder, date, getpid());
+    }
+    return make_folders(AT_FDCWD, strf("%s%s", attic->path, path_parent(path)), 0700);
+}
+
+/* With stay, the file is copied: it will be replaced in one step. */
+static int to_attic(const char *path, struct attic *attic, bool stay)
+{
+    if (!present(path).mode)
+        return 0;
+    AUTO_CLOSE int from = look_parent(path);
+    AUTO_CLOSE int to = from < 0 ? -1 : open_attic(attic, path);
+    if (to < 0)
+        return -1;
+    const char *name = path_name(path), *kept = name;
+    for (int n = 2; file_exists(to, kept); n++)
+        kept = strf("%.200s.%d", name, n);
+    if (!stay && renameat(from, name, to, kept) == 0)
+        return 0;
+    if (!stay && errno != EXDEV)
+        return fail_errno("cannot move it away");
+    if (copy_tree(from, name, to, kept) < 0)
+        return -1;
+    /* The original goes next, and a crash must not take the copy with it. */
+    AUTO_CLOSE int disk = open_exact(to, ".", O_RDONLY | O_DIRECTORY, 0);
+    if (disk < 0 || syncfs(disk) < 0)
+        return fail_errno("cannot write its copy to the disk");
+    return stay ? 0 : remove_tree(from, name);
+}
+
+static int put_back(const struct sight *before, const char *path, const struct buffer *bytes,
+                    struct attic *attic)
+{
+    bool in_one_step = !before->target && S_ISREG(present(path).mode);
+    if (!(in_one_step && to_attic(path, attic, true) == 0) && to_attic(path, attic, false) < 0)
+        return -1;
+    AUTO_CLOSE int dir = make_folders(AT_FDCWD, path_parent(path), 0777);
+    if (dir < 0)
+        return -1;
+    const char *name = path_name(path);
+    if (before->target && symlinkat(before->target, dir, name) < 0)
+        return fail_errno("cannot make the symlink again");
+    if (!before->target &&
+        replace_file(dir, name, bytes->at, bytes->count, before->mode & 0777) < 0)
+        return -1;
+    /* Only root may, and only root needs to. */
+    (void)!fchownat(dir, name, (uid_t)before->uid, (gid_t)before->gid, AT_SYMLINK_NOFOLLOW);
+    return 0;
+}
+
+static int undo_file(const struct finding *finding, struct attic *attic)
+{
+    const struct sight *before = &finding->before;
+    struct buffer old = {0}, new;
+    if (!before->target && !copies_read(attic->folder, before, &old))
+        return fail("no copy of what was there was kept");
+    struct sight now = present(finding->path);
+    const char *merged = now.mode && !before->target && copies_read_present(&now, &new)
+                             ? essence_revert(finding->essence, &old, &new)
+                             : NULL;
+    if (merged)
+        return put_back(&now, finding->path, &(struct buffer){(char *)merged, strlen(merged), 0},
+                        attic);
+    return before->mode ? put_back(before, finding->path, &old, attic)
+                        : to_attic(finding->path, attic, false);
+}
+
+int undo_finding(const struct finding *finding, struct attic *attic)
+{
+    if (finding->change > CHANGE_ARMED)
+        return fail("look at it yourself");
+    /* A new symlink on the way, undone a moment ago, may have hidden it. */
+    const char *now = finding_fingerprint(finding);
+    bool as_found = !now || str_eq(now, finding->after);
+    if (finding->aside)
+        return to_attic(finding->aside, attic, false) < 0 ? -1
+               : finding->before.mode && as_found         ? undo_file(finding, attic)
+                                                          : 0;
+    if (!as_found)
+        return fail("it has changed again since the run");
+    return undo_file(finding, attic);
+}
+
+static bool has_entry(const struct git_config *config, const struct git_entry *wanted)
+{
+    vec_each (entry, &config->entries)
+        if (str_eq(entry->key, wanted->key) && str_eq(entry->value, wanted->value))
+            return true;
+    return false;
+}
+
+static bool read_config(const char *path, struct buffer *text, struct git_config *config)
+{
+    struct sight file = present(path);
+    return file.mode && copies_read_present(&file, text) &&
+           git_config_parse(config, path, text->at, text->count) == 0;
+}
+
+/* The config that was left in a disarmed one's place has been edited since: those edits stay, and
+ * the settings that were taken out are added. */
+static int restore_settings(const struct finding *finding, struct attic *attic)
+{
+    struct buffer old_text, new_text, merged = {0};
+    struct git_config old = {0}, new = {0};
+    if (!read_config(finding->aside, &old_text, &old) ||
+        !read_config(finding->path, &new_text, &new))
+        return fail("the config has changed since, and cannot be read; merge the two yourself");
+    buffer_add(&merged, new_text.at, new_text.count);
+    buffer_add(&merged, "\n", 1);
+    vec_each (entry, &old.entries)
+        if (!has_entry(&new, entry) && trap_may_be_setting(finding->path, entry))
+            buffer_addf(&merged, "%s%s", git_header_line(entry->key),
+                        git_entry_line(entry->key, entry->value));
+    struct sight now = present(finding->path);
+    return put_back(&now, finding->path, &merged, attic) < 0
+               ? -1
+               : to_attic(finding->aside, attic, false);
+}
+
+int restore_finding(const struct finding *finding, struct attic *attic)
+{
+    const char *now = finding_fingerprint(finding);
+    if (str_after(finding->what, TRAP_SETTINGS) && now && !str_eq(now, finding->after))
+        return restore_settings(finding, attic);
+    if (to_attic(finding->path, attic, false) < 0)
+        return -1;
+    return rename_beside(finding->aside, path_name(finding->path));
+}
+
+bool finding_stands(const struct finding *finding, const char *folder)
+{
+    if (finding->aside)
+        return present(finding->aside).mode != 0;
+    if (finding->change > CHANGE_ARMED)
+        return true;
+    ARENA_SCOPE;
+    const struct sight *before = &finding->before;
+    struct sight now = present(finding->path);
+    if (before->target || now.target)
+        return !str_eq(before->target, now.target);
+    struct buffer old, new;
+    if (!copies_read(folder, before, &old) || !copies_read_present(&now, &new) ||
+        (!finding->essence && (before->mode ^ now.mode) & (S_IFMT | S_IXUSR)))
+        return true;
+    return !essence_same(finding->essence, before->mode ? &old : NULL, now.mode ? &new : NULL);
+}

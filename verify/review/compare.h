@@ -1,8 +1,0 @@
-/* What has changed at the known paths since a baseline. */
-#pragma once
-
-#include "verify/review/baseline.h"
-#include "verify/review/ledger.h"
-
-/* Appends to findings. A path that has one there already is passed over. */
-void compare(const struct baseline *baseline, struct findings *findings);
