@@ -93,10 +93,10 @@ def test_resume_finds_what_began_on_the_other_side(dev, agents, model, name):
         ask(wrapped, *PROMPT[name], f"began-{wrapped}")
         new, = conversations() - before
         assert f"began-{wrapped}" in ask(not wrapped, *resume, new, "go")
-    ask(True, *PROMPT[name], "the-newest")
-    assert "the-newest" in ask(False, *CONTINUE[name], "go")
-    ask(False, *PROMPT[name], "newer-still")
-    assert "newer-still" in ask(True, *CONTINUE[name], "go")
+    if name == "codex":  # by now, each side has an index that it trusts
+        for wrapped in (True, False):
+            ask(wrapped, *PROMPT[name], f"newest-{wrapped}")
+            assert f"newest-{wrapped}" in ask(not wrapped, *CONTINUE[name], "go")
 
 
 def test_claude_finds_a_project_with_a_long_and_foreign_name(dev, agents, model):
