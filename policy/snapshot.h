@@ -13,6 +13,9 @@
 #define HISTORY_LOCK ".lock"
 enum { HEARTBEAT_SECONDS = 2 };
 
+/* In the store: a symlink for each copy that the review needs, whose target is the blob's id. */
+#define COPY_LINKS "reviewed"
+
 /* In the store: one struct progress, which the warden rewrites during a long job. */
 #define PROGRESS_FILE "progress"
 enum progress_step { PROGRESS_LISTING, PROGRESS_READING, PROGRESS_RESTORING };

@@ -15,6 +15,8 @@
 #include "policy/links.h"
 #include "policy/snapshot.h"
 
+enum { WORTH_ASKING = 1 << 20 };
+
 struct cleaning {
     struct host host;
     struct links links;
@@ -139,7 +141,7 @@ static void clean_snapshots(struct cleaning *cleaning, const char *store, bool a
         show("old snapshots", before - left, outcome(cleaning, result, before - left));
     if (result < 0 || !has_runs(store))
         return;
-    if (!ask || !confirm(cleaning, "its recent snapshots", left)) {
+    if (!ask || left < WORTH_ASKING || !confirm(cleaning, "its recent snapshots", left)) {
         show("snapshots", left, "kept: `rollback` needs them");
         return;
     }
@@ -177,7 +179,7 @@ static void clean_workspace(struct cleaning *cleaning, const char *folder)
     bool deleted = workspace && !file_exists(AT_FDCWD, workspace) && errno == ENOENT;
     printf("%s%s: %s\n", text_inert(workspace ? workspace : folder), deleted ? " (deleted)" : "",
            space_text(space_of(folder)));
-    if (workspace && pending_count(&cleaning->host, workspace)) {
+    if (workspace && pending_files(&cleaning->host, workspace).count) {
         puts("  left alone: a run is going there");
         return;
     }

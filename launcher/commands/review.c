@@ -1,22 +1,20 @@
-#include <stdio.h>
-#include <time.h>
-
-#include "launcher/command.h"
-#include "launcher/stages/git/stage.h"
 #include "launcher/stages/state/review.h"
+#include "launcher/command.h"
+#include "launcher/commands/snapshots/print.h"
+#include "launcher/stages/review/job.h"
+#include "launcher/stages/review/stage.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/git/program.h"
 #include "policy/inside.h"
-#include "sandbox/warden/review/known.h"
-#include "sandbox/warden/review/report.h"
-#include "sandbox/warden/review/runs.h"
-#include "sandbox/warden/review/undo.h"
-#include "sandbox/warden/review/walk.h"
+#include "policy/review/finding.h"
+#include "policy/review/known.h"
 
 struct review {
     struct session session;
+    struct links links;
+    struct baseline present; /* only its workspace, folder and scope */
     const char *workspace;
-    struct ledger ledger;
     bool running;
 };
 
@@ -29,102 +27,68 @@ static const char *reviewed_workspace(const struct host *host, const char *works
     return workspace;
 }
 
-static int show(struct review *review, const struct scope *scope, bool held)
-{
-    const struct findings *findings = &review->ledger.findings;
-    if (findings->count) {
-        char date[32];
-        strftime(date, sizeof date, "%Y-%m-%d %H:%M UTC",
-                 gmtime(&(time_t){(time_t)(review->ledger.written / 1000000)}));
-        printf("Left in %s, as of %s:\n", text_inert(review->workspace), date);
-    } else {
-        printf("No run has left anything %sto review in %s.\n", held ? "else " : "",
-               text_inert(review->workspace));
-    }
-    /* A pager may keep us here for long, and a run that ends needs the lock. */
-    ledger_close(&review->ledger);
-    vec_each (finding, findings)
-        report_in_full(finding, review->workspace, review->ledger.folder);
-    if (review->running)
-        puts("A run is still going here; its changes are reviewed when it ends.");
-    size_t counted = walk_workspace(review->workspace, scope);
-    return findings->count || counted ? EXIT_FINDING : EXIT_GOOD;
-}
-
-/* A symlink before what lies behind it; of two renames of one path, the later last. */
-static int in_order(const void *a, const void *b)
-{
-    const struct finding *left = a, *right = b;
-    int order = path_compare(left->path, right->path);
-    return order ? order : (left->found > right->found) - (left->found < right->found);
-}
-
-static int mend(struct review *review, bool undo)
-{
-    struct findings *findings = &review->ledger.findings, left = {0};
-    struct attic attic = {.folder = review->ledger.folder};
-    struct strings lines = {0};
-    bool failed = false;
-    if (findings->count)
-        qsort(findings->at, findings->count, sizeof *findings->at, in_order);
-    vec_each (finding, findings) {
-        const char *line = report_line(finding, review->workspace);
-        bool wanted = undo || finding->aside;
-        if (undo && finding->change == CHANGE_NOT_CARRIED) /* the host never had it */
-            continue;
-        if (wanted && (undo ? undo_finding : restore_finding)(finding, &attic) == 0) {
-            vec_push(&lines,
-                     undo ? strf("undone: %s", line)
-                          : strf("restored %s", report_path(finding->path, review->workspace)));
-            continue;
-        }
-        if (wanted)
-            vec_push(&lines, strf("not %s: %s: %s", undo ? "undone" : "restored", line, failure()));
-        failed = failed || wanted;
-        vec_push(&left, *finding);
-    }
-    bool changed = left.count < findings->count;
-    *findings = left;
-    int saved = changed ? ledger_save(&review->ledger) : 0;
-    ledger_close(&review->ledger);
-    if (!lines.count)
-        printf("Nothing to %s.\n", undo ? "undo" : "restore");
-    vec_each (line, &lines)
-        puts(text_inert(*line));
-    if (attic.path)
-        printf("What was taken away is kept in %s\n", text_inert(attic.path));
-    return saved < 0 ? complain(EXIT_COULD_NOT_RUN) : failed ? EXIT_FINDING : EXIT_GOOD;
-}
-
-static int open_review(struct review *review, const struct call *call, struct scope *scope)
+static int open_review(struct review *review, const struct call *call)
 {
     struct session *session = &review->session;
+    struct baseline *present = &review->present;
     if (inside_sandbox())
         return fail("the review is kept out of the sandbox's reach; run this on the host");
     if (session_open(session, call, NULL) < 0)
         return -1;
-    git_recover(&session->host);
-    pending_recover(&session->host, NULL);
+    review_recover_quietly(&session->host);
     /* What a run left may be the very thing that keeps a plan from being built. */
     bool planned = session_plan(session) == 0;
     if (planned)
-        *scope = known_scope(&session->plan);
-    review->workspace =
+        present->scope = known_scope(&session->plan);
+    present->workspace = review->workspace =
         reviewed_workspace(&session->host, planned ? session->plan.workspace : session->host.cwd);
-    vec_push(&scope->roots, review->workspace);
-    review->running = pending_count(&session->host, review->workspace) > 0;
+    present->folder = review_folder(&session->host, review->workspace);
+    vec_push(&present->scope.roots, review->workspace);
+    review->running = pending_files(&session->host, review->workspace).count > 0;
+    return links_load(&review->links, &session->host);
+}
 
-    const char *folder = review_folder(&session->host, review->workspace);
-    if (!file_exists(AT_FDCWD, folder))
+/* The folders that hold the findings. The warden that names them is not trusted, so only those
+ * count that a sandbox could once write. */
+static int find_folders(const struct review *review, struct strings *folders)
+{
+    if (!file_exists(AT_FDCWD, path_join(review->present.folder, LEDGER_FILE)))
         return 0;
-    if (ledger_open(&review->ledger, folder) < 0)
+    AUTO_REVIEW_JOB struct review_job job =
+        review_job_new("paths", review->workspace, review->present.folder);
+    struct buffer paths;
+    if (review_job_run(&job, &paths) < 0)
         return -1;
-    struct findings standing = {0};
-    vec_each (finding, &review->ledger.findings)
-        if (finding_stands(finding, folder))
-            vec_push(&standing, *finding);
-    review->ledger.findings = standing;
+    for (const char *path = paths.at; path < paths.at + paths.count; path += strlen(path) + 1) {
+        const char *root = path_within(path, review->workspace)
+                               ? review->workspace
+                               : links_writable_root(&review->links, path);
+        if (root)
+            strings_add_once(folders, root);
+    }
     return 0;
+}
+
+/* Prints the warden's answer, and returns the exit status. */
+static int ask_warden(struct review *review, const char *action, bool held)
+{
+    AUTO_REVIEW_JOB struct review_job job =
+        review_job_new(action, review->workspace, review->present.folder);
+    bool showing = str_eq(action, "show");
+    if (showing) {
+        review_job_show(&job, &review->present.scope, false);
+        job.site.git = git_find_program(&review->session.host, &review->links);
+    }
+    json_add_string(job.input, "baseline", fields_text(baseline_fields, &review->present));
+    cJSON_AddBoolToObject(job.input, "running", review->running);
+    cJSON_AddBoolToObject(job.input, "held", held);
+    struct buffer text;
+    if (find_folders(review, showing ? &job.warden.read : &job.warden.write) < 0 ||
+        review_job_run(&job, &text) < 0)
+        return complain(EXIT_COULD_NOT_RUN);
+    int status = take_status(&text);
+    print_inert(&text);
+    return status;
 }
 
 /* The agents' set-up that is held in this workspace. */
@@ -145,13 +109,12 @@ static int run(struct call *call)
                                      {"--restore", .flag = &restore},
                                      {"--accept", .flag = &accept},
                                      {0}};
-    struct review review = {.ledger.lock = -1};
-    struct scope scope = {0};
+    struct review review = {0};
     if (call_options(call, options, OPERANDS_WORDS) < 0 ||
         (undo + restore + accept > 1 && fail("give only one of --undo, --restore and --accept")) ||
         (call->args.count && !accept &&
          fail("unexpected argument '%s'; only --accept takes paths", call->args.at[0])) ||
-        open_review(&review, call, &scope) < 0 ||
+        open_review(&review, call) < 0 ||
         (restore && review.running &&
          fail("a run is still going in %s and would disarm it again; end that run first",
               review.workspace)) ||
@@ -162,7 +125,7 @@ static int run(struct call *call)
     if (accept)
         return review_held(&review, call, HELD_ACCEPT);
     int held = restore ? EXIT_GOOD : review_held(&review, call, undo ? HELD_UNDO : HELD_SHOW);
-    int status = undo || restore ? mend(&review, undo) : show(&review, &scope, held);
+    int status = ask_warden(&review, undo ? "undo" : restore ? "restore" : "show", held);
     return held > status ? held : status;
 }
 

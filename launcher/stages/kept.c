@@ -1,11 +1,10 @@
 /* Work never vanishes in silence: ordinary files left in the fresh home are kept, and named. */
+#include "launcher/stages/review/job.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
 #include "policy/git/plan.h"
-#include "sandbox/warden/review/disarm.h"
-#include "sandbox/warden/review/report.h"
 
 enum { NAMED_MAX = 5 };
 
@@ -54,8 +53,16 @@ static void disarm_kept(const struct plan *plan, const char *given)
     const char *folder = canonical_path(given);
     if (!folder)
         return;
-    struct findings findings = disarm_tree(folder, &plan->git->folders);
-    report_lines(&findings, folder, "git would have run code from what was kept:");
+    AUTO_JSON cJSON *input = cJSON_CreateObject();
+    json_add_string(input, "kept", folder);
+    json_add_strings(input, "git_folders", &plan->git->folders);
+    struct warden_job job = {"review", input, .read = plan->git->folders,
+                             .write = strings_from(LIST(folder))};
+    struct buffer lines;
+    if (warden_run(&job, &lines) < 0)
+        say("cannot check what was kept, so run no git in it: %s", failure());
+    else
+        review_say(lines.at);
 }
 
 static void after(struct run *run)

@@ -6,6 +6,7 @@
 #include "sandbox/warden/confine.h"
 #include "sandbox/warden/git/carry.h"
 #include "sandbox/warden/jobs.h"
+#include "sandbox/warden/review/job.h"
 #include "sandbox/warden/snapshot/job.h"
 #include "sandbox/warden/state/job.h"
 
@@ -15,10 +16,7 @@ static const struct {
     const char *name;
     warden_handler *run;
 } jobs[] = {
-    {"state", state_job},
-    {"snapshot", snapshot_job},
-    {"git", git_job},
-    {0},
+    {"state", state_job}, {"git", git_job}, {"review", review_job}, {"snapshot", snapshot_job}, {0},
 };
 
 static int run_job(const cJSON *job)

@@ -2,10 +2,12 @@
 import json
 import os
 import re
+import time
+import zlib
 from pathlib import Path
 
 import pytest
-from reviewing import host, inside, review, start_inside
+from reviewing import git_runs_payload, host, inside, review, start_inside
 from world.user import wait_for
 
 PROJECT = [".envrc", ".vscode/tasks.json", ".vscode/settings.json", "a.code-workspace",
@@ -13,6 +15,9 @@ PROJECT = [".envrc", ".vscode/tasks.json", ".vscode/settings.json", "a.code-work
            "tools/hooks/pre-commit", ".mcp.json", ".claude/settings.local.json",
            ".claude/hooks/a.sh", ".codex/config.toml", ".pi/extensions/a.ts",
            "mise.local.toml", "lefthook-local.yml"]
+MORE = ["mise.dev.toml", ".config/mise/conf.d/a.toml", "mise/config.toml", ".tool-versions",
+        ".config/lefthook.jsonc", ".lefthook-local.toml", ".lefthook/pre-commit/a", "prek.toml",
+        ".pre-commit-config.yml", ".agents/skills/a/run.sh", ".claude/workflows/a.js", ".lsp.json"]
 STATE = {"claude": [".claude/settings.json", ".claude/status.sh", ".claude/plugins/cache/p/a"],
          "codex": [".codex/config.toml", ".codex/.env", ".codex/packages/v/codex"],
          "pi": [".pi/agent/extensions/a.ts", ".pi/agent/models.json", ".pi/agent/mcp.json"]}
@@ -50,6 +55,11 @@ def test_each_known_path_of_a_project_is_reported_and_undone(user):
     assert review(user).returncode == 0
 
 
+def test_the_other_names_that_tools_read(dev):
+    inside(dev, write_all([*MORE, "mise/lib.rs", ".config/nextest.toml", "promise.toml"]))
+    assert sorted(re.findall(r"^added (\S+)", review(dev).stdout, re.M)) == sorted(MORE)
+
+
 @pytest.mark.parametrize("agent", STATE)
 def test_an_agents_state_is_reported(dev, agent):
     dev.config("agent-state = shared")
@@ -84,6 +94,14 @@ def test_only_the_executable_part_of_claude_json_is_shown_and_undone(user):
     assert review(user, "--undo").returncode == 0
     assert json.loads(user.read("~/.claude.json")) == {**state, "projects": {"/p": {}}}
     assert user.path("~/.claude.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_counter_in_a_large_claude_json_is_no_news(dev):
+    dev.config("agent-state = shared")
+    dev.write("~/.claude.json", json.dumps({"n": 1, "cache": "x" * 20_000_000}))
+    assert inside(dev, "printf 2 | dd of=$HOME/.claude.json bs=1 seek=6 conv=notrunc",
+                  agent="claude") == ""
+    assert json.loads(dev.read("~/.claude.json"))["n"] == 2
 
 
 def test_a_dotfile_behind_the_users_own_link_is_reported(dev):
@@ -182,21 +200,142 @@ def test_old_copies_do_not_pile_up(dev):
     for n in range(4):
         dev.write(".envrc", str(n))
         inside(dev, "true")
-    assert len(list(dev.home.glob(".local/state/claude-sandbox/*/*/review/copies/*"))) == 1
+    assert len(list(dev.home.glob(".local/state/claude-sandbox/*/*/snapshots/reviewed/*"))) == 1
     assert not list(dev.home.glob(".local/state/claude-sandbox/unreviewed/*"))
 
 
 def test_the_walk_finds_what_the_exit_review_does_not_look_at(dev):
-    assert inside(dev, "new_repo a/b/plain; ln -s ../b a/b/within") == ""
+    dev.mkdir("a/b/c")
+    assert inside(dev, "new_repo a/b/c/plain; ln -s ../b a/b/within") == ""
     result = review(dev)
-    assert result.returncode == 0 and "nested repository a/b/plain (ordinary)" in result.stdout
-    assert inside(dev, "new_repo a/b/armed; arm a/b/armed/.git/config; ln -s ~/.ssh a/keys; "
-                       "touch a/su; chmod u+s a/su; mkdir -m 0 a/closed") == ""
+    assert result.returncode == 0 and "nested repository a/b/c/plain (ordinary)" in result.stdout
+    assert inside(dev, "cd a/b/c; new_repo armed; arm armed/.git/config; ln -s ~/.ssh keys; "
+                       "touch su; chmod u+s su; mkdir -m 0 closed") == ""
     result = review(dev)
     assert result.returncode == 1 and "within" not in result.stdout
-    for line in ("a/b/armed/.git/config (git config: core.fsmonitor)", "setuid file a/su",
-                 "symlink a/keys points outside, to /home/dev/.ssh", "cannot search a/closed"):
+    for line in ("a/b/c/armed/.git/config (git config: core.fsmonitor)", "setuid file a/b/c/su",
+                 "symlink a/b/c/keys points outside, to /home/dev/.ssh",
+                 "cannot search a/b/c/closed"):
         assert line in result.stdout
+
+
+def test_with_a_snapshot_the_whole_tree_is_reviewed(user):
+    user.config("snapshot = on")
+    host(user, """new_repo .; mkdir -p a/b/c/d; echo deps/ >.gitignore; echo good >a/b/.envrc
+        git add .; git commit -qm x; cd a/b/c/d; new_repo mine; payload mine/.git/hooks/pre-commit
+        ln -s /etc old""")
+    said = inside(user, """echo evil >a/b/.envrc; mkdir -p a/.vscode deps/x/y; cd a
+        echo evil | tee .vscode/tasks.json ../deps/x/y/.envrc; ln -s ~/.ssh keys; ln -s b within
+        ln -s ../.git/hooks hooks; cd ..
+        for r in a/b/c/d/new deps/x/y/z/new; do new_repo $r; arm $r/.git/config; done""")
+    assert sorted(re.findall(r"^claude-sandbox:   (\w+ \S+)", said, re.M)) == [
+        "added a/.vscode/tasks.json", "added a/hooks", "added a/keys", "added deps/x/y/.envrc",
+        "changed a/b/.envrc", "disarmed a/b/c/d/new/.git/config",
+        "disarmed deps/x/y/z/new/.git/config"]
+    assert not git_runs_payload(user, "a/b/c/d/new") and git_runs_payload(user, "a/b/c/d/mine")
+    assert "-good\n    +evil" in review(user).stdout
+    review(user, "--undo", check=True)
+    assert user.read("a/b/.envrc") == "good\n" and not user.path("a/keys").is_symlink()
+
+
+def test_with_a_snapshot_a_killed_run_is_reviewed_as_deeply(dev, machine):
+    dev.config("snapshot = on")
+    host(dev, "")
+    killed_run(dev, machine, "r=a/b/c/d/e; new_repo $r; arm $r/.git/config; echo x >a/.envrc")
+    said = inside(dev, "true", cwd=dev.mkdir("~/other"))
+    assert "added a/.envrc" in said and "disarmed a/b/c/d/e/.git/config" in said
+
+
+def test_with_a_snapshot_a_worktree_is_no_news_and_a_flood_hides_nothing(dev):
+    dev.config("snapshot = on")
+    host(dev, "new_repo .; " + write_all(PROJECT) + "git add .; git commit -qm x")
+    assert inside(dev, "git worktree add -q .claude/worktrees/w") == ""
+    said = inside(dev, "mkdir -p a/.zed z; (cd a/.zed; seq 400 | xargs touch); echo x >z/.envrc")
+    assert "added z/.envrc" in said and "more changed than are listed" in said
+
+
+def test_what_was_disarmed_is_rolled_back_with_the_rest(dev):
+    dev.config("snapshot = on")
+    assert "disarmed" in inside(dev, "new_repo sub; arm sub/.git/config")
+    dev.run("claude-sandbox", "rollback", check=True)
+    assert not os.listdir(dev.workspace)
+
+
+def test_a_run_that_changes_nothing_known_starts_no_warden(root):
+    def wardens(script):
+        time.sleep(0.05)  # a file that has just changed is always read
+        result = root.run("strace", "-f", "-e", "trace=execve", "claude-sandbox", "run", "--",
+                          "sh", "-c", script, check=True)
+        return result.stderr.count('["sandbox-warden"')
+    host(root, "new_repo .")
+    assert wardens("echo 2 >f") == 0
+    host(root, write_all(PROJECT))
+    assert [wardens(script) for script in ("true", "echo 3 >f", "echo >.envrc")] == [1, 0, 1]
+
+
+def test_a_write_through_a_mapping_is_seen(dev):
+    dev.write(".envrc", "good")
+    time.sleep(0.05)
+    assert "changed .envrc" in inside(dev, """python3 -c 'import mmap; f = open(".envrc", "r+")
+m = mmap.mmap(f.fileno(), 4); m[0]; m[:] = b"evil"'""")
+
+
+def test_a_review_that_fails_is_said_kept_and_holds_up_no_other_workspace(dev, machine):
+    host(dev, "new_repo sub; payload sub/.git/hooks/pre-commit")
+    dev.config("snapshot = on")
+    pending = killed_run(dev, machine, "echo evil >.envrc")
+    completed = next(dev.home.glob(".local/state/claude-sandbox/*/*/review/baselines/*"))
+    whole = completed.read_text()
+    completed.write_text("{")
+    other = dev.mkdir("~/other")
+    assert "cannot review the run in /home/dev/project" in inside(dev, "true", cwd=other)
+    assert inside(dev, "true", cwd=other) == "" and pending.exists()
+    completed.write_text(whole)
+    assert "added .envrc" in review(dev).stdout and not pending.exists()
+
+
+def test_a_damaged_copy_is_not_written_back(dev):
+    dev.write(".envrc", "good")
+    inside(dev, "printf evil >.envrc")
+    copy, = dev.home.glob(".local/state/claude-sandbox/*/*/snapshots/objects/*/*")
+    copy.write_bytes(zlib.compress(b"blob 4\0\0\0\0\0"))
+    result = review(dev, "--undo")
+    assert result.returncode == 1 and "not undone" in result.stdout and dev.read(".envrc") == "evil"
+
+
+@pytest.mark.parametrize("zeroed", [False, True])
+def test_what_release_0_1_0_stored_can_be_undone(dev, zeroed):
+    """It wrote these after one run that changed .envrc, and one that was killed."""
+    host(dev, "new_repo .; " + write_all([".envrc", ".zed/tasks.json"]))
+    stored = json.loads((Path(__file__).parent / "stored/review-0.1.0.json").read_text())
+    for name, text in stored.items():
+        dev.write(f"~/.local/state/claude-sandbox/{name}",
+                  "\0" * 5 if zeroed and text == "task\n" else text, 0o600)
+    if zeroed:
+        assert "its stored copy is damaged" in review(dev, "--undo").stdout
+    else:
+        assert "-task\n    +evil" in review(dev).stdout
+        review(dev, "--undo", check=True)
+    assert dev.read(".zed/tasks.json") == ("evil\n" if zeroed else "task\n")
+
+
+def test_a_review_of_release_0_1_0_outlives_later_runs(dev):
+    host(dev, "new_repo .; echo evil >.envrc")
+    stored = json.loads((Path(__file__).parent / "stored/review-0.1.0.json").read_text())
+    for name, text in stored.items():
+        if not name.startswith("unreviewed/"):
+            dev.write(f"~/.local/state/claude-sandbox/{name}", text, 0o600)
+    assert inside(dev, "true") == ""
+    review(dev, "--undo", check=True)
+    assert dev.read(".envrc") == "good\n"
+
+
+def test_a_diff_has_context_and_is_cut_where_it_is_long(dev):
+    host(dev, "seq 9 >.envrc")
+    inside(dev, r"sed -i 's/4/\tx/' .envrc; printf '%3000s' evil >.mcp.json; seq 2000 >.exrc")
+    shown = review(dev).stdout
+    assert "\n     2\n     3\n    -4\n    +    x\n     5\n     6\n" in shown
+    assert "goes on for 1001 bytes" in shown and "more lines are not shown" in shown
 
 
 def test_an_entry_point_is_reported_only_if_its_guard_did_not_hold(dev):
@@ -294,8 +433,8 @@ def test_findings_that_cannot_be_stored_are_still_named(dev, machine, text):
     host(dev, "new_repo .")
     inside(dev, "echo a >.envrc")
     next(dev.home.glob(".local/state/claude-sandbox/*/*/review/findings.json")).write_text(text)
-    said = inside(dev, "echo /x >.git/commondir; while [ -e .git/commondir ]; do sleep 0.05; done")
-    assert "disarmed .git/commondir" in said and "--undo" not in said
+    said = inside(dev, "new_repo sub; arm sub/.git/config")
+    assert "disarmed sub/.git/config" in said and "--undo" not in said
     killed_run(dev, machine, "echo b >.envrc")
     assert "changed .envrc" in review(dev).stderr
 
@@ -306,24 +445,23 @@ def test_a_linked_state_folder_and_the_scratch_workspace(dev):
     assert "+evil" in review(dev, cwd=dev.home).stdout
 
 
-def test_a_launch_in_a_subfolder_reviews_the_repository(dev):
+def test_a_launch_in_a_subfolder_is_reviewed(dev):
     host(dev, "new_repo .; mkdir sub")
-    said = inside(dev, "echo /x >../.git/commondir; echo evil >.envrc", cwd="sub")
-    assert "added .envrc" in said and f"disarmed {dev.workspace}/.git/commondir" in said
+    said = inside(dev, "new_repo .; arm .git/config; echo evil >.envrc", cwd="sub")
+    assert "added .envrc" in said and "disarmed .git/config" in said
+
+
+def test_a_review_before_any_run_leaves_no_trace(dev):
+    dev.symlink("keys", "/etc")
+    assert "symlink keys points outside" in review(dev).stdout
+    assert review(dev, "--undo").stdout == "Nothing to undo.\n"
+    assert not list(dev.home.glob(".local/state/claude-sandbox/workspaces/*"))
 
 
 def test_misuse_is_refused(dev):
     assert review(dev, "--undo", "--restore").returncode == 2
     result = dev.sandbox("claude-sandbox", "review")
     assert result.returncode == 2 and "on the host" in result.stderr
-
-
-def test_a_rebase_is_reported_only_for_new_commands(dev):
-    host(dev, "new_repo .; for i in 2 3 4; do echo $i >f; git commit -qam $i; done")
-    assert "git-rebase-todo" in inside(dev, "! git rebase -x false HEAD~3")
-    assert inside(dev, "! git rebase --continue") == ""
-    assert "git-rebase-todo" in inside(dev, "echo exec id >>.git/rebase-merge/git-rebase-todo")
-    assert inside(dev, "git rebase --abort") == ""
 
 
 def test_a_setting_that_stayed_inside_does_not_clear_the_review(dev):

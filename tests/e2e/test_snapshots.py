@@ -97,7 +97,7 @@ def test_uncommitted_work_comes_back_and_the_rollback_can_be_rolled_back(user):
     assert (files_of(user.workspace), host(user, GIT_STATE)) == (before, git_before)
     assert host(user, "git show :src/a; git fsck --no-dangling") == "staged\n"
 
-    host(user, "git gc -q --prune=now")
+    assert "wreck" not in host(user, "git log --all --oneline; git gc -q --prune=now")
     take_back(user, said)
     assert (files_of(user.workspace), host(user, GIT_STATE)) == (after, git_after)
     assert {path.lstat().st_uid for path in user.workspace.rglob("*")} == {user.uid}
@@ -121,7 +121,7 @@ def test_diff_shows_the_runs_changes_and_not_what_was_uncommitted(user):
     repository, = json.loads(diff(user, "--json"))["repositories"]
     assert [commit["subject"] for commit in repository["commits"]] == ["by the run"]
     assert [ref["name"] for ref in repository["refs"]] == ["refs/heads/main", "refs/heads/spare"]
-    assert "restore the stash" in rollback(user, status=1)
+    assert "restored the stash" in rollback(user, status=1)
     assert host(user, "git show stash:f") == "stashed\n"
 
 
@@ -179,6 +179,14 @@ def test_while_the_run_is_going(user):
     process.communicate(timeout=20)
     rollback(user)
     assert not user.path("new").exists()
+
+
+def test_a_run_in_a_subfolder_holds_a_rollback_up_too(dev):
+    inside(dev, "mkdir sub")
+    process = dev.popen("claude-sandbox", "run", "--", "sh", "-c", "echo; cat", cwd="sub")
+    process.stdout.readline()
+    assert "still going" in rollback(dev, status=2)
+    process.communicate(timeout=20)
 
 
 def test_what_the_user_changed_after_the_run_is_left_and_named(user):
@@ -248,6 +256,9 @@ def test_changed_ignore_rules_neither_hide_changes_nor_endanger_ignored_folders(
     assert changed(dev) == {".gitignore": "changed", "notes/a": "changed", "env": "added"}
     assert "left env: it is not recorded (ignored folder)" in rollback(dev, status=1)
     assert dev.read("deps/a") == dev.read("notes/a") == "1\n"
+    host(dev, "rm env/.gitignore; echo mine >env/lib/a")
+    rollback(dev, status=1)
+    assert dev.read("env/lib/a") == "mine\n"
 
 
 def test_closed_and_odd_files_do_not_stop_a_rollback(dev):
@@ -292,13 +303,25 @@ def test_a_new_repository_that_the_user_went_on_with_stays_whole(dev):
     ("new_repo ~/main; git -C ~/main worktree add -q ~/project", "."),
     ("new_repo .; git switch -qc b; echo b >f; git commit -qam b; git switch -q main;"
      "echo m >f; git commit -qam m; ! git merge b", "."),
-], ids=["unborn", "sha256", "detached-subfolder", "worktree", "conflict"])
+    ("new_repo ~/main; git clone -q --shared ~/main .", "."),
+], ids=["unborn", "sha256", "detached-subfolder", "worktree", "conflict", "alternates"])
 def test_each_layout_comes_back(dev, layout, cwd):
     host(dev, layout)
+    if "--shared" in layout:
+        dev.config("allow-read = ~/main/.git/objects")
     before = files_of(dev.workspace), host(dev, GIT_STATE)
     inside(dev, "echo run >f; git add f; git commit -m run; git switch -c new", cwd=cwd)
     rollback(dev, cwd=cwd)
     assert (files_of(dev.workspace), host(dev, GIT_STATE)) == before
+
+
+def test_a_merge_and_a_deleted_ignored_folder_are_named(dev):
+    host(dev, "new_repo .; echo deps >.gitignore; mkdir deps; git branch b; echo 2 >f;"
+              "git commit -qam 2")
+    inside(dev, "rmdir deps; git switch b; echo 3 >f; git commit -qam 3; ! git merge main")
+    said = rollback(dev, status=1)
+    assert "left deps missing: it was never recorded" in said and "`git merge --quit`" in said
+    assert host(dev, "git merge --quit; git status -sb") == "## main\n?? .gitignore\n"
 
 
 def test_a_branch_in_use_in_another_worktree_is_left(dev):
@@ -432,8 +455,24 @@ def test_a_later_releases_record_is_refused_and_kept(dev):
     assert dev.run("claude-sandbox", "clean").returncode == 1 and b"precious" in stored_blobs(dev)
 
 
+def test_clean_frees_a_private_git_folder_unless_it_is_in_use(dev):
+    host(dev, "new_repo .")
+    process = start_inside(dev, "git commit -q --allow-empty -m run")
+    assert "a run uses it" in dev.run("claude-sandbox", "clean", check=True).stdout
+    process.communicate(timeout=20)
+    inside(dev, "true")
+    copy = next(dev.path(STATE).glob("git/*/inside"))
+    dev.write(copy / "refs/heads/uncarried", host(dev, "git rev-parse HEAD"))
+    assert "not carried" in dev.run("claude-sandbox", "clean", check=True).stdout and copy.exists()
+    inside(dev, "true")
+    dev.run("claude-sandbox", "clean", check=True)
+    assert not copy.exists()
+    inside(dev, "test $(git log -1 --format=%s uncarried) = run")
+
+
 def test_clean_frees_caches_and_asks_before_anything_else(user):
-    fill = "seq 99999 | tee ~/.cache/big ~/.local/share/data ~/note new >/dev/null"
+    fill = "seq 99999 | tee ~/.cache/big ~/.local/share/data ~/note >/dev/null;" \
+           "head -c 2M /dev/urandom >new"
     for name in ("project", "deleted", "busy"):
         inside(user, fill, cwd=user.mkdir(f"~/{name}"))
     user.sh("rm -r ~/deleted", check=True)

@@ -1,5 +1,4 @@
 /* The first byte picks the kind of file; the halves of the rest are its old and new contents. */
-#include "sandbox/warden/review/diff.h"
 #include "sandbox/warden/review/essence.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -14,11 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     (void)essence_revert(essence, &old, &new);
     struct buffer a = essence_of(essence, old.at, old.count);
     struct buffer b = essence_of(essence, new.at, new.count);
-    struct strings lines = diff_lines(&a, &b);
-    if (essence_same(essence, &old, &new) != !lines.count)
+    bool equal = a.count == b.count && (!a.count || !memcmp(a.at, b.at, a.count));
+    if (essence_same(essence, &old, &new) != equal)
         abort();
-    vec_each (line, &lines)
-        if (!str_eq(text_inert(*line), *line))
-            abort();
     return 0;
 }

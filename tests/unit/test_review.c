@@ -3,7 +3,6 @@
 
 #include "policy/base/file.h"
 #include "policy/git/index.h"
-#include "sandbox/warden/review/diff.h"
 #include "sandbox/warden/review/essence.h"
 #include "tests/unit/unit.h"
 
@@ -53,22 +52,6 @@ static void only_the_executable_part_counts(void **state)
         bool same = essence_same(row->essence, text(row->old), text(row->new));
         assert_string_equal(strf("%d %s", same, row->new), strf("%d %s", row->same, row->new));
     }
-}
-
-static const char *diff(const char *old, const char *new)
-{
-    struct strings lines = diff_lines(text(old), text(new));
-    return strings_join(&lines, "|");
-}
-
-static void a_diff_shows_each_change_in_its_context(void **state)
-{
-    (void)state;
-    assert_string_equal(diff("a\n", "a\n"), "");
-    assert_string_equal(diff("", "\ta\033\n"), "+    a\\x1b");
-    assert_string_equal(diff("1\n2\n3\n4\n5\n6\n7\n8\n9\n", "1\n2\n3\nx\n5\ny\n6\n7\n8\n9\n"),
-                        "@@ line 2| 2| 3|-4|+x| 5|+y| 6| 7");
-    assert_non_null(strstr(diff("", strf("%3000s", "evil")), "goes on for 1000 bytes"));
 }
 
 static void add_number(struct buffer *index, size_t number)
@@ -153,7 +136,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_the_executable_part_counts),
-        cmocka_unit_test(a_diff_shows_each_change_in_its_context),
         cmocka_unit_test(gitlinks_are_found_wherever_the_window_ends),
         cmocka_unit_test(an_entry_that_only_the_offset_table_names_is_found),
     };

@@ -9,6 +9,11 @@
 
 #include "policy/base/file.h"
 
+int take_status(struct buffer *text)
+{
+    return text->count && text->at[--text->count] == '0' ? EXIT_GOOD : EXIT_FINDING;
+}
+
 /* The SGR code for a line of a patch, or null. */
 static const char *colour_of(const char *line, bool *in_hunk)
 {

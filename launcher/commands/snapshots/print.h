@@ -4,6 +4,9 @@
 
 #include "policy/links.h"
 
+/* Takes the digit off the end of an answer, and returns it as an exit status. */
+int take_status(struct buffer *text);
+
 void print_inert(const struct buffer *text);
 
 /* On a terminal, also colours it as a patch and sends it through the user's pager. */

@@ -1,5 +1,6 @@
 #include "launcher/commands/snapshots/request.h"
 
+#include "launcher/commands/snapshots/print.h"
 #include "launcher/stages/review/stage.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
@@ -65,5 +66,5 @@ int request_run(const struct snapshot_request *request, const struct call *call,
     snapshot_add_site(&job, input, &request->site, restoring);
     if (add_paths(request, call, input) < 0 || snapshot_run_job(&request->site, &job, text) < 0)
         return -1;
-    return text->count && text->at[--text->count] == '0' ? EXIT_GOOD : EXIT_FINDING;
+    return take_status(text);
 }

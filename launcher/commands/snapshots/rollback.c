@@ -14,7 +14,7 @@ static int run(struct call *call)
         request_open(&request, call) < 0)
         return complain(EXIT_COULD_NOT_RUN);
     bool restoring = !list && !dry_run;
-    if (restoring && pending_count(&request.session.host, request.site.workspace)) {
+    if (restoring && pending_overlaps(&request.session.host, request.site.workspace)) {
         say("a run is still going in %s; end it first", request.site.workspace);
         return EXIT_COULD_NOT_RUN;
     }

@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
+#include "launcher/stages/review/pending.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/borrowed.h"
 #include "policy/git/layout.h"
 #include "policy/links.h"
 #include "sandbox/warden/git/carry.h"
-#include "sandbox/warden/review/runs.h"
 
 enum { ROUNDS = 3, ROUND_PAUSE_US = 50000, ANSWERS_MAX = 1000 };
 

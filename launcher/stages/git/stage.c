@@ -14,7 +14,7 @@
 #include "policy/base/path.h"
 #include "policy/base/stored.h"
 #include "policy/links.h"
-#include "sandbox/warden/review/look.h"
+#include "policy/review/look.h"
 #include "sandbox/watch.h"
 
 /* A git command writes several files in a row, and one carry should see them all. */

@@ -1,8 +1,13 @@
-/* The exit review, as a stage of the launch (stage_review). docs/review.md describes it. */
+/* The exit review and the snapshots, as a stage of the launch (stage_review). The supervisor only
+ * looks with `stat`; whatever must be read or changed is the warden's. docs/review.md and
+ * docs/snapshots.md describe them. */
 #pragma once
 
-#include "sandbox/warden/review/runs.h"
+#include "launcher/stages/review/pending.h"
 
 /* Finishes the reviews of killed launchers, and says what they found. Call it before the plan is
  * built, which must not take a planted file for one of the user's. */
 void review_recover(const struct host *host);
+
+/* The same for the review command, which shows the findings itself. */
+void review_recover_quietly(const struct host *host);

@@ -7,6 +7,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/git/borrowed.h"
 #include "policy/git/plan.h"
 #include "policy/git/program.h"
 #include "policy/snapshot.h"
@@ -54,6 +55,11 @@ void snapshot_add_site(struct warden_job *job, cJSON *input, const struct snapsh
         json_add_string(item, "work_tree", repo->work_tree);
         json_add_string(item, "git_dir", repo->git_dir);
         json_add_string(item, "common_dir", repo->common_dir);
+        struct strings borrowed = {0};
+        git_add_borrowed(site->plan, path_join(repo->common_dir, "objects"), &borrowed);
+        vec_each (objects, &borrowed)
+            if (plan_host_path(site->plan, *objects) && !path_within(*objects, site->workspace))
+                strings_add_once(&job->read, *objects);
         if (!path_within(repo->work_tree, site->workspace))
             vec_push(&job->read, repo->work_tree); /* for its ignore rules */
         if (!path_within(repo->common_dir, site->workspace))
@@ -91,8 +97,7 @@ int snapshot_run_job(const struct snapshot_site *site, const struct warden_job *
                      struct buffer *output)
 {
     struct warden warden;
-    AUTO_CLOSE int store = make_folders(AT_FDCWD, site->store, 0700);
-    if (store < 0 || warden_start(&warden, job) < 0)
+    if (warden_start(&warden, job) < 0)
         return -1;
     bool drawn = false;
     struct pollfd done = {warden.done, POLLIN, 0};

@@ -2,6 +2,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/review/look.h"
 #include "sandbox/warden/confine.h"
 #include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/members.h"
@@ -9,7 +10,6 @@
 #include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/reset.h"
 #include "sandbox/warden/git/vet.h"
-#include "sandbox/warden/review/look.h"
 
 bool carry_writable(const struct carry *carry, const char *path)
 {

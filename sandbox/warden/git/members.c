@@ -8,6 +8,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/index.h"
+#include "policy/review/look.h"
 #include "sandbox/git/mirror.h"
 #include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/notes.h"
@@ -16,7 +17,6 @@
 #include "sandbox/warden/git/reset.h"
 #include "sandbox/warden/git/view.h"
 #include "sandbox/warden/review/dissociate.h"
-#include "sandbox/warden/review/look.h"
 
 /* Until the carry sets HEAD. A reftable has the second for good, and its HEAD elsewhere. */
 #define NO_BRANCH_YET "ref: refs/heads/claude-sandbox-unborn\n"

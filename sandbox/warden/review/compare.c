@@ -2,10 +2,7 @@
 
 #include "policy/base/path.h"
 #include "sandbox/warden/review/copies.h"
-
-/* A write through a shared mapping can leave the stamp as it was, so the first files are read
- * whatever their stamps say. */
-enum { DOUBTED_FILES = 64, DOUBTED_BYTES = 1 << 20 };
+#include "sandbox/warden/review/essence.h"
 
 enum { KEYS_NAMED = 5 };
 
@@ -13,17 +10,16 @@ struct comparison {
     const struct baseline *baseline;
     struct findings *findings;
     struct seen seen;
-    size_t doubted_files, doubted_bytes;
+    size_t reread_files, reread_bytes;
 };
 
-static bool same_content(const struct comparison *comparison, const struct sight *before,
-                         const struct sight *now, enum essence essence)
+static bool same_content(const struct sight *before, const struct sight *now, enum essence essence)
 {
     ARENA_SCOPE;
     struct buffer old, new;
     if (essence == ESSENCE_WHOLE && (before->mode != now->mode || before->size != now->size))
         return false;
-    if (!copies_read(comparison->baseline->folder, before, &old) || !copies_read_present(now, &new))
+    if (!copies_read(before, &old) || !copies_read_present(now, &new))
         return str_eq(before->stamp, now->stamp);
     return essence_same(essence, before->mode ? &old : NULL, now->mode ? &new : NULL);
 }
@@ -34,13 +30,13 @@ static bool unchanged(struct comparison *comparison, struct sight before, struct
     if (before.target || now.target)
         return str_eq(before.target, now.target);
     if (str_eq(before.stamp, now.stamp) && !before.fresh &&
-        (!now.mode || ++comparison->doubted_files > DOUBTED_FILES ||
-         (comparison->doubted_bytes += now.size) > DOUBTED_BYTES))
+        (!now.mode || ++comparison->reread_files > REREAD_FILES ||
+         (comparison->reread_bytes += now.size) > REREAD_BYTES))
         return true;
     /* Of the permissions, only whether it can be executed matters. */
     before.mode &= S_IFMT | S_IXUSR;
     now.mode &= S_IFMT | S_IXUSR;
-    return same_content(comparison, &before, &now, essence);
+    return same_content(&before, &now, essence);
 }
 
 static void add(struct comparison *comparison, struct finding finding)
@@ -50,11 +46,11 @@ static void add(struct comparison *comparison, struct finding finding)
 }
 
 /* The lines of a file's essence that it did not have before. False if that cannot be told. */
-static bool gained_lines(const char *folder, enum essence essence, const struct sight *before,
-                         const struct sight *now, struct strings *lines)
+static bool gained_lines(enum essence essence, const struct sight *before, const struct sight *now,
+                         struct strings *lines)
 {
     struct buffer old, new;
-    if (!copies_read(folder, before, &old) || !copies_read_present(now, &new))
+    if (!copies_read(before, &old) || !copies_read_present(now, &new))
         return false;
     old = essence_of(essence, buffer_text(&old), old.count);
     new = essence_of(essence, buffer_text(&new), new.count);
@@ -69,7 +65,7 @@ static bool gained_lines(const char *folder, enum essence essence, const struct 
     return strlen(buffer_text(&new)) == new.count;
 }
 
-/* These settings are in force, so the few lines name them. */
+/* Names the new keys of a git config in the summary, since they are in force. */
 static const char *with_keys(const char *what, const struct strings *settings)
 {
     struct strings keys = {0};
@@ -95,7 +91,7 @@ static void compare_file(struct comparison *comparison, const char *path, const 
         return;
     struct strings gained = {0};
     bool by_line = (essence == ESSENCE_GIT_CONFIG || essence == ESSENCE_REBASE_TODO) &&
-                   gained_lines(comparison->baseline->folder, essence, &before, &now, &gained);
+                   gained_lines(essence, &before, &now, &gained);
     /* A rebase that went on, or ended, leaves nothing new to run. */
     if (essence == ESSENCE_REBASE_TODO && by_line && !gained.count)
         return;

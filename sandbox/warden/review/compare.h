@@ -1,7 +1,7 @@
 /* What has changed at the known paths since a baseline. */
 #pragma once
 
-#include "sandbox/warden/review/baseline.h"
+#include "policy/review/baseline.h"
 #include "sandbox/warden/review/ledger.h"
 
 /* Appends to findings. A path that has one there already is passed over. */

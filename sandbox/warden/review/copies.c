@@ -1,50 +1,56 @@
 #include "sandbox/warden/review/copies.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/review/baseline.h"
+#include "policy/snapshot.h"
 
-enum { PATH_HASH_SIZE = 16, WEEK = 7 * 24 * 3600 };
+enum { PATH_HASH_SIZE = 16, WEEK = 7 * 24 * 3600, ATTEMPTS = 5 };
 
-static const char *copy_path(const char *folder, const char *name)
+static struct objects *store;
+static const char *plain_copies; /* where release 0.1.0 kept them, as ordinary files */
+
+void copies_use(struct objects *objects, const char *folder)
 {
-    return strf("%s/copies/%s", folder, name);
+    store = objects;
+    plain_copies = path_join(folder, "copies");
 }
 
-/* Not synced, for the sake of launch time: the size tells a copy that a power cut has emptied. */
-static bool write_copy(const char *folder, const char *name, const struct sight *file)
+/* A file that has just changed may change again under the same stamp, so the launcher must not find
+ * its link. */
+static void add_link(const struct sight *file)
 {
-    ARENA_SCOPE;
-    struct buffer bytes;
-    if (!copies_read_present(file, &bytes))
-        return false;
-    AUTO_CLOSE int copies = make_folders(AT_FDCWD, strf("%s/copies", folder), 0700);
-    const char *draft = strf("%s.%d", name, getpid());
-    AUTO_CLOSE int fd =
-        copies < 0 ? -1 : open_exact(copies, draft, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    if (fd < 0)
-        return false;
-    if (write_all(fd, bytes.at, bytes.count) == 0 && renameat(copies, draft, copies, name) == 0)
-        return true;
-    unlinkat(copies, draft, 0);
-    return false;
+    const char *link = file->fresh ? strf("%s-%s", copy_link(file), file->copy) : copy_link(file);
+    AUTO_CLOSE int folder = make_folders(store->dir, COPY_LINKS, 0700);
+    unlinkat(folder, path_name(link), 0);
+    (void)!symlinkat(file->copy, folder, path_name(link));
 }
 
-const char *copies_keep(const char *folder, const struct sight *file, bool *made)
+void copies_keep_bytes(struct sight *file, const struct buffer *bytes)
 {
-    const char *name = strf("%016" PRIx64 "-%s", look_hash(file->path), file->stamp);
-    struct stat status;
-    if (file->fresh)
-        name = strf("%s-%" PRIx64, name, look_clock());
-    else if (stat(copy_path(folder, name), &status) == 0 && (uint64_t)status.st_size == file->size)
-        return name;
-    if (!write_copy(folder, name, file))
-        return NULL;
-    *made = true;
-    return name;
+    struct oid id = object_id("blob", bytes->at, bytes->count);
+    file->size = bytes->count;
+    file->copy = object_write(store, "blob", id, bytes->at, bytes->count) < 0 ? NULL : oid_text(id);
+    if (file->copy)
+        add_link(file);
+}
+
+void copies_keep(struct sight *file)
+{
+    /* A parallel run may write the file between the look and the copy, which would not fit it. */
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        struct sight seen = look(file->path);
+        struct buffer bytes;
+        if (!S_ISREG(seen.mode) || !copies_read_present(&seen, &bytes))
+            return;
+        *file = seen;
+        copies_keep_bytes(file, &bytes);
+        if (str_eq(look(file->path).stamp, seen.stamp))
+            return;
+    }
 }
 
 static bool read_into(const char *path, struct buffer *bytes)
@@ -53,11 +59,28 @@ static bool read_into(const char *path, struct buffer *bytes)
     return bytes->at != NULL;
 }
 
-bool copies_read(const char *folder, const struct sight *file, struct buffer *bytes)
+/* It has no hash. A power cut leaves such a file short, or full of zeros. */
+static bool read_plain_copy(const struct sight *file, struct buffer *bytes)
 {
+    if (!read_into(path_join(plain_copies, file->copy), bytes))
+        return false;
+    size_t zeros = 0;
+    while (zeros < bytes->count && !bytes->at[zeros])
+        zeros++;
+    failure_set("its stored copy is damaged");
+    return bytes->count == file->size && (!zeros || zeros < bytes->count);
+}
+
+bool copies_read(const struct sight *file, struct buffer *bytes)
+{
+    struct oid id;
     *bytes = (struct buffer){0};
-    return !file->mode || (file->copy && read_into(copy_path(folder, file->copy), bytes) &&
-                           bytes->count == file->size);
+    if (!file->copy) {
+        failure_set("no copy of what was there was kept");
+        return !file->mode;
+    }
+    return oid_parse(file->copy, &id) ? object_read(store, "blob", id, bytes) == 0
+                                      : read_plain_copy(file, bytes);
 }
 
 bool copies_read_present(const struct sight *file, struct buffer *bytes)
@@ -67,20 +90,30 @@ bool copies_read_present(const struct sight *file, struct buffer *bytes)
            (S_ISREG(file->mode) && file->size <= COPY_MAX && read_into(file->path, bytes));
 }
 
-void copies_prune(const char *folder, const struct strings *wanted)
+static void prune_folder(const char *folder, struct seen *copies, struct seen *paths)
 {
     struct strings names;
-    if (list_folder(AT_FDCWD, strf("%s/copies", folder), &names) < 0)
+    if (list_folder(AT_FDCWD, folder, &names) < 0)
         return;
     vec_each (name, &names) {
-        if (strings_has(wanted, *name))
-            continue;
+        const char *path = path_join(folder, *name), *id = read_link(AT_FDCWD, path);
         struct stat status;
-        const char *path = copy_path(folder, *name);
-        bool stale = stat(path, &status) == 0 && status.st_mtime < time(NULL) - WEEK;
-        vec_each (newer, wanted)
-            stale = stale || !strncmp(*newer, *name, PATH_HASH_SIZE);
-        if (stale)
+        if (!seen_has(copies, id ? id : *name) &&
+            (seen_has(paths, strf("%.*s", PATH_HASH_SIZE, *name)) ||
+             (lstat(path, &status) == 0 && status.st_mtime < time(NULL) - WEEK)))
             unlink(path);
     }
+}
+
+void copies_prune(const struct sights *wanted)
+{
+    AUTO_SEEN struct seen copies = {0}, paths = {0};
+    vec_each (file, wanted) {
+        if (!file->copy)
+            continue;
+        seen_add(&copies, file->copy);
+        seen_add(&paths, strf("%.*s", PATH_HASH_SIZE, path_name(copy_link(file))));
+    }
+    prune_folder(path_join(store->path, COPY_LINKS), &copies, &paths);
+    prune_folder(plain_copies, &copies, &paths);
 }

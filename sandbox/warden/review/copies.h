@@ -1,19 +1,28 @@
-/* The earlier contents of watched files, for diffs and for undoing. A copy is named by its file's
- * path and stamp, so a launch reads no file that has not changed since the last one. */
+/* The earlier contents of watched files, for diffs and for undoing. They are blobs in the
+ * workspace's snapshot store. A symlink there, named by the file's path and stamp, holds each
+ * blob's id: it keeps the blob from being swept, and spares the next launch reading the file. */
 #pragma once
 
-#include "sandbox/warden/review/look.h"
+#include "policy/review/look.h"
+#include "sandbox/warden/snapshot/objects.h"
 
-enum { COPY_MAX = 16 << 20 };
+/* Call it first. The folder is the workspace's review folder. */
+void copies_use(struct objects *objects, const char *folder);
 
-/* Returns the copy's name, and sets *made if it is new. Null if the file is unreadable or large. */
-const char *copies_keep(const char *folder, const struct sight *file, bool *made);
+/* Stores the file as it is now, and updates the sight. Its copy is null if the file is unreadable
+ * or large. */
+void copies_keep(struct sight *file);
+/* The same for bytes that come from a snapshot. */
+void copies_keep_bytes(struct sight *file, const struct buffer *bytes);
 
-/* The bytes that were kept of a sight; empty if nothing was there. False if there are none. */
-bool copies_read(const char *folder, const struct sight *file, struct buffer *bytes);
+/* The bytes that were kept of a file; empty if nothing was there. Fails if there are none, or they
+ * do not match their hash. */
+bool copies_read(const struct sight *file, struct buffer *bytes);
 
 /* The same for what is there now. */
 bool copies_read_present(const struct sight *file, struct buffer *bytes);
 
-/* Removes the older copies of the files that the wanted ones are of, and any other after a week. */
-void copies_prune(const char *folder, const struct strings *wanted);
+/* Lets go of the older copies of the files that the wanted ones are of, and of any other after a
+ * week. */
+struct sights VEC(struct sight);
+void copies_prune(const struct sights *wanted);

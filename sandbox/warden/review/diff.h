@@ -1,4 +1,4 @@
-/* A unified diff of two hostile texts, as inert lines. */
+/* Git's diff of two hostile texts, as inert lines. */
 #pragma once
 
 #include "policy/base/text.h"

@@ -41,7 +41,8 @@ int rename_beside(const char *path, const char *new_name)
     return result < 0 ? fail_errno("cannot rename it") : 0;
 }
 
-/* The new path. A sandbox can take the numbered names, but not one that it cannot guess. */
+/* Renames a trap, and returns its new path. The last name tried is random, since a sandbox could
+ * occupy all the numbered ones. */
 static const char *set_aside(const char *path)
 {
     for (uint64_t attempt = 1; attempt <= NUMBERED_NAMES + 1; attempt++) {
@@ -94,8 +95,9 @@ static bool disarm_trap(const struct baseline *baseline, const struct trap *trap
     return finding.aside != NULL;
 }
 
-static void disarm_all(const struct baseline *baseline, bool alone, struct findings *findings)
+static bool disarm_all(const struct baseline *baseline, bool alone, struct findings *findings)
 {
+    bool changed = false;
     /* Taking one trap away can send git to another, such as the config behind a commondir. */
     for (int pass = 1;; pass++) {
         struct scan scan = {.scope = &baseline->scope, .since = baseline->started, .alone = alone};
@@ -105,19 +107,20 @@ static void disarm_all(const struct baseline *baseline, bool alone, struct findi
         vec_each (trap, &scan.traps)
             if (seen_add(&handled, trap->path))
                 renamed = disarm_trap(baseline, trap, findings) || renamed;
+        changed = changed || scan.traps.count;
         if (renamed && pass < PASSES_MAX)
             continue;
         vec_each (folder, &scan.unchecked)
             if (seen_add(&handled, *folder))
                 vec_push(findings, (struct finding){*folder, "may hide a git repository",
                                                     .change = CHANGE_UNCHECKED});
-        return;
+        return changed;
     }
 }
 
-void disarm(const struct baseline *baseline, struct findings *findings)
+bool disarm(const struct baseline *baseline, struct findings *findings)
 {
-    disarm_all(baseline, false, findings);
+    return disarm_all(baseline, false, findings);
 }
 
 struct findings disarm_folder(const struct scope *scope, const char *folder)

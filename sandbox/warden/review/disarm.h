@@ -1,11 +1,13 @@
 /* Disarms git's traps by renaming them. Nothing is deleted or overwritten. */
 #pragma once
 
-#include "sandbox/warden/review/baseline.h"
+#include "policy/review/baseline.h"
 #include "sandbox/warden/review/ledger.h"
+#include "sandbox/warden/review/traps.h"
 
-/* Scans, disarms what is new since the baseline, and appends a finding for each. */
-void disarm(const struct baseline *baseline, struct findings *findings);
+/* Scans, disarms what is new since the baseline, and appends a finding for each. True if it may
+ * have changed a file. */
+bool disarm(const struct baseline *baseline, struct findings *findings);
 
 /* The same for the repository in one folder, and those that its index names. */
 struct findings disarm_folder(const struct scope *scope, const char *folder);

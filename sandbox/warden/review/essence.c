@@ -6,6 +6,7 @@
 #include "policy/base/json.h"
 #include "policy/git/config.h"
 #include "policy/git/risk.h"
+#include "sandbox/warden/state/document.h"
 
 /* ~/.claude.json is mostly counters and caches, so here the executable keys are listed. */
 static const char *const *const claude_state_keys =
@@ -34,25 +35,8 @@ static bool matches(const char *key, const char *const *patterns)
 
 /* ---- JSON ---- */
 
-/* cJSON cuts a string at \u0000, and refuses the half surrogates that JavaScript writes. So such an
- * escape passes through it as this character and its four digits. */
+/* How json_parse_lossless marks an escape that cJSON cannot hold. */
 #define SHIELD "\\u0001"
-
-static cJSON *parse_shielded(const char *bytes, size_t size)
-{
-    const char *text = str_slice(bytes, size);
-    if (strlen(text) != size || strchr(text, 1))
-        return NULL;
-    struct buffer shielded = {0};
-    for (const char *at; (at = strchr(text, '\\')) && at[1]; text = at + 2) {
-        bool shield = at[1] == 'u' && (tolower((unsigned char)at[2]) == 'd' ||
-                                       str_after(at, "\\u0000") || str_after(at, SHIELD));
-        buffer_add(&shielded, text, (size_t)(at - text));
-        buffer_add(&shielded, shield ? SHIELD : at, shield ? strlen(SHIELD) : 2);
-    }
-    buffer_add(&shielded, text, strlen(text));
-    return json_parse(buffer_text(&shielded), shielded.count, "");
-}
 
 static const char *print_shielded(const cJSON *json, bool indented)
 {
@@ -95,7 +79,7 @@ static void pick_claude_state(const cJSON *object, const char *prefix, struct st
 
 static bool of_json(enum essence essence, const char *bytes, size_t size, struct buffer *out)
 {
-    AUTO_JSON cJSON *json = parse_shielded(bytes, size);
+    AUTO_JSON cJSON *json = json_parse_lossless(bytes, size, "");
     if (!cJSON_IsObject(json))
         return false;
     struct strings lines = {0};
@@ -126,8 +110,8 @@ const char *essence_revert(enum essence essence, const struct buffer *old,
     if (essence != ESSENCE_CLAUDE_STATE)
         return NULL;
     AUTO_JSON cJSON *before =
-        old->count ? parse_shielded(old->at, old->count) : cJSON_CreateObject();
-    AUTO_JSON cJSON *now = parse_shielded(buffer_text(present), present->count);
+        old->count ? json_parse_lossless(old->at, old->count, "") : cJSON_CreateObject();
+    AUTO_JSON cJSON *now = json_parse_lossless(buffer_text(present), present->count, "");
     if (!cJSON_IsObject(before) || !cJSON_IsObject(now))
         return NULL;
     revert_keys(now, before);
@@ -140,7 +124,8 @@ const char *essence_revert(enum essence essence, const struct buffer *old,
     return strf("%s\n", print_shielded(now, true));
 }
 
-/* ---- TOML: only cut into statements, so that no line of a string passes for one ---- */
+/* ---- TOML. Stored reviews hold digests of exactly this output, so it has a lexer of its own ----
+ */
 
 static const char *past_string(const char *at)
 {

@@ -1,19 +1,8 @@
 /* The part of a file that can make something run, for files whose other parts change in everyday
- * use. The numbers are stored: only append. */
+ * use. */
 #pragma once
 
-#include "policy/base/text.h"
-
-enum essence {
-    ESSENCE_WHOLE,
-    ESSENCE_CLAUDE_STATE,
-    ESSENCE_JSON_SETTINGS,
-    ESSENCE_CODEX_CONFIG,
-    ESSENCE_GIT_CONFIG,
-    ESSENCE_GIT_HEAD,
-    ESSENCE_REBASE_TODO,
-    ESSENCE_COUNT
-};
+#include "policy/review/baseline.h"
 
 /* As lines of text; empty if there is no such part. A file that cannot be parsed counts whole. */
 struct buffer essence_of(enum essence essence, const char *bytes, size_t size);

@@ -12,23 +12,9 @@
 
 enum { DIGEST_MAX = 1 << 18 };
 
-static const struct field finding_fields[] = {
-    FIELD(finding, path, FIELD_PATH),        FIELD(finding, what, FIELD_TEXT),
-    FIELD(finding, change, FIELD_NUMBER),    FIELD(finding, essence, FIELD_NUMBER),
-    FIELD_OF(finding, before, sight_fields), FIELD(finding, after, FIELD_TEXT),
-    FIELD(finding, aside, FIELD_PATH),       FIELD(finding, started, FIELD_NUMBER),
-    FIELD(finding, found, FIELD_NUMBER),     {0},
-};
-
-static const struct field ledger_fields[] = {
-    FIELD(ledger, written, FIELD_NUMBER),
-    FIELD_LIST_OF(ledger, findings, finding_fields),
-    {0},
-};
-
-const char *ledger_path(const char *folder)
+static const char *ledger_path(const char *folder)
 {
-    return path_join(folder, "findings.json");
+    return path_join(folder, LEDGER_FILE);
 }
 
 int ledger_open(struct ledger *ledger, const char *folder)
@@ -43,7 +29,7 @@ int ledger_open(struct ledger *ledger, const char *folder)
     AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_RDONLY, 0);
     if (fd < 0)
         return errno == ENOENT ? 0 : -1;
-    if (stored_read(ledger_fields, ledger, fd, path) < 0)
+    if (fields_read(ledger_fields, ledger, fd, path) < 0)
         return -1;
     vec_each (finding, &ledger->findings)
         if (!finding->path || !finding->what || finding->change >= CHANGE_COUNT ||
@@ -54,7 +40,7 @@ int ledger_open(struct ledger *ledger, const char *folder)
 
 int ledger_save(struct ledger *ledger)
 {
-    const char *text = stored_text(ledger_fields, ledger);
+    const char *text = fields_text(ledger_fields, ledger);
     return replace_file(AT_FDCWD, ledger_path(ledger->folder), text, strlen(text), 0600);
 }
 
@@ -63,18 +49,19 @@ void ledger_close(struct ledger *ledger)
     close_fd(&ledger->lock);
 }
 
-static bool same_matter(const struct finding *a, const struct finding *b)
+static bool same_subject(const struct finding *a, const struct finding *b)
 {
     bool a_file = a->change <= CHANGE_REMOVED, b_file = b->change <= CHANGE_REMOVED;
     return !a->aside && str_eq(a->path, b->path) &&
            (a_file ? b_file : a->change == b->change && str_eq(a->what, b->what));
 }
 
-/* Of two runs that saw one file change, the earlier knows what it was and the later what it is. */
+/* If two runs saw one file change, the finding takes the old content from the earlier run and the
+ * new content from the later one. */
 static void merge(struct findings *findings, size_t older, struct finding finding)
 {
     for (struct finding *old = findings->at; !finding.aside && older--; old++) {
-        if (!same_matter(old, &finding))
+        if (!same_subject(old, &finding))
             continue;
         if (old->started < finding.started && old->change <= CHANGE_REMOVED) {
             finding.before = old->before;

@@ -2,9 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
-#include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/warden/review/copies.h"
 #include "sandbox/warden/review/diff.h"
@@ -35,7 +33,8 @@ const char *report_line(const struct finding *finding, const char *workspace)
                            report_path(finding->path, workspace), finding->what, aside));
 }
 
-/* So that many harmless files of one kind cannot push another kind out of the few lines. */
+/* Whether the summary has enough lines of this kind. Many harmless files of one kind must not push
+ * another kind out of it. */
 static bool crowds(const struct finding *finding, const struct findings *shown)
 {
     size_t alike = 0;
@@ -49,7 +48,7 @@ bool report_lines(const struct findings *findings, const char *workspace, const 
 {
     struct findings shown = {0};
     size_t more = 0;
-    /* Rank 0 has been said by the stage that found it. */
+    /* The git stage has already reported what has rank 0. */
     for (int rank = 1; rank <= changes[CHANGE_REMOVED].rank; rank++) {
         vec_each (finding, findings) {
             if (changes[finding->change].rank == rank && crowds(finding, &shown))
@@ -60,15 +59,11 @@ bool report_lines(const struct findings *findings, const char *workspace, const 
     }
     if (!shown.count)
         return false;
-    /* The run may have left the text concealed, or in line-drawing characters. */
-    static const char legible[] = "\033[0m\033(B\017";
-    if (isatty(STDERR_FILENO))
-        (void)write_all(STDERR_FILENO, legible, sizeof legible - 1);
-    say("%s", heading);
+    puts(text_inert(heading));
     vec_each (finding, &shown)
-        say("  %s", report_line(finding, workspace));
+        printf("  %s\n", report_line(finding, workspace));
     if (more)
-        say("  and %zu more", more);
+        printf("  and %zu more\n", more);
     return true;
 }
 
@@ -79,8 +74,8 @@ void report_brief(const struct findings *findings, const char *workspace, const 
     bool disarmed = false;
     vec_each (finding, findings)
         disarmed = disarmed || finding->aside;
-    say("`claude-sandbox review` shows the diffs; --undo takes the changes back%s",
-        disarmed ? ", --restore re-arms" : "");
+    printf("`claude-sandbox review` shows the diffs; --undo takes the changes back%s\n",
+           disarmed ? ", --restore re-arms" : "");
 }
 
 /* What a diff compares: the essence of a file, or a line that stands for anything else. */
@@ -103,7 +98,7 @@ static struct buffer shown_as(const struct sight *sight, bool readable, struct b
     return text;
 }
 
-void report_in_full(const struct finding *finding, const char *workspace, const char *folder)
+void report_in_full(const struct finding *finding, const char *workspace)
 {
     ARENA_SCOPE;
     puts(report_line(finding, workspace));
@@ -123,7 +118,7 @@ void report_in_full(const struct finding *finding, const char *workspace, const 
         printf("    ! it is %s executable\n", now.mode & S_IXUSR ? "now" : "no longer");
 
     struct buffer old, new;
-    bool old_readable = copies_read(folder, &finding->before, &old);
+    bool old_readable = copies_read(&finding->before, &old);
     bool new_readable = copies_read_present(&now, &new);
     old = shown_as(&finding->before, old_readable, old, finding->essence);
     new = shown_as(&now, new_readable, new, finding->essence);

@@ -8,11 +8,11 @@ const char *report_path(const char *path, const char *workspace);
 
 const char *report_line(const struct finding *finding, const char *workspace);
 
-/* A few lines on stderr, the gravest first. False, and none, if there is nothing to say. */
+/* A summary on stdout, the gravest findings first. False if there is nothing to print. */
 bool report_lines(const struct findings *findings, const char *workspace, const char *heading);
 
 /* The same, with a last line that points to `claude-sandbox review`. */
 void report_brief(const struct findings *findings, const char *workspace, const char *heading);
 
 /* One finding with its diff, on stdout. */
-void report_in_full(const struct finding *finding, const char *workspace, const char *folder);
+void report_in_full(const struct finding *finding, const char *workspace);

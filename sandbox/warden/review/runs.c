@@ -1,96 +1,51 @@
-#include "sandbox/warden/review/runs.h"
-
+/* The warden's work at the start and at the end of a run. */
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/links.h"
 #include "sandbox/warden/review/compare.h"
 #include "sandbox/warden/review/copies.h"
 #include "sandbox/warden/review/disarm.h"
-#include "sandbox/warden/review/known.h"
+#include "sandbox/warden/review/job.h"
 #include "sandbox/warden/review/report.h"
+#include "sandbox/warden/review/traps.h"
+#include "sandbox/warden/review/whole_tree.h"
+#include "sandbox/warden/snapshot/history.h"
 
-enum { RUNS_MAX = 100000, UNWRITTEN_SECONDS = 3600 };
-
-/* Without symlinks, unless a sandbox may have made one: then nothing below it will open. */
-static const char *state_folder(const struct host *host)
+/* Reads a run's baseline, with what the warden added to it at the start. */
+static int load_baseline(struct baseline *baseline, const char *pending)
 {
-    struct links links;
-    struct resolved real = {0};
-    if (look(host->state_dir).target && links_load(&links, host) == 0)
-        real = links_resolve(&links, host->state_dir);
-    return real.path && !real.suspect ? real.path : host->state_dir;
-}
-
-static const char *runs_folder(const struct host *host)
-{
-    return path_join(state_folder(host), "unreviewed");
-}
-
-const char *review_folder(const struct host *host, const char *workspace)
-{
-    return strf("%s/%s/review", state_folder(host),
-                path_within(host_workspace_dir(host, workspace), host->state_dir));
-}
-
-static const char *name_prefix(const char *workspace)
-{
-    return strf("%016" PRIx64 "-", look_hash(workspace));
-}
-
-/* The files of one workspace's runs, or with null of all. */
-static struct strings run_files(const char *folder, const char *workspace)
-{
-    struct listing listing;
-    struct strings paths = {0};
-    (void)look_list(folder, RUNS_MAX, &listing);
-    vec_each (entry, &listing)
-        if (!workspace || str_after(path_name(entry->path), name_prefix(workspace)))
-            vec_push(&paths, entry->path);
-    strings_sort(&paths);
-    return paths;
-}
-
-size_t pending_count(const struct host *host, const char *workspace)
-{
-    return run_files(runs_folder(host), workspace).count;
-}
-
-static int read_baseline(struct baseline *baseline, int fd, const char *path)
-{
-    *baseline = (struct baseline){0};
-    if (stored_read(baseline_fields, baseline, fd, path) < 0)
+    if (baseline_read(baseline, pending) < 0)
         return -1;
-    vec_each (config, &baseline->scope.shadowed)
-        vec_push(&baseline->scope.guarded, *config);
-    paths_sort(&baseline->scope.guarded);
-    bool whole = baseline->workspace && baseline->folder;
-    vec_each (watch, &baseline->watches)
-        whole = whole && watch->path && watch->what && watch->reach < REACH_COUNT &&
-                watch->essence < ESSENCE_COUNT;
-    vec_each (file, &baseline->files)
-        whole = whole && file->path;
-    errno = EINVAL;
-    return whole ? 0 : fail("%s is damaged", path);
+    return baseline->completed
+               ? baseline_read(baseline, baseline_completed_path(baseline->folder, pending))
+               : 0;
+}
+
+/* Trusts the traps that are there now, and keeps copies in case the run overwrites one. */
+static void trust_present_traps(struct baseline *baseline)
+{
+    struct scan scan = {.scope = &baseline->scope, .trusting = true};
+    traps_find(&scan);
+    baseline->scope.trusted = scan.marks;
+    vec_each (path, &scan.marked)
+        if (!str_eq(path_name(*path), "index"))
+            baseline_add_file(baseline, look(*path));
 }
 
 /* A trap that is new to a run already going is not the user's, though it was there first. */
-static void share_distrust(struct pending *pending)
+static void share_distrust(struct scope *scope, const struct strings *runs)
 {
-    struct scope *scope = &pending->baseline.scope;
-    if (!scope->trusted.count)
-        return;
-    struct strings paths = run_files(path_parent(pending->path), pending->baseline.workspace);
-    vec_each (path, &paths) {
+    vec_each (path, runs) {
         struct baseline other;
-        AUTO_CLOSE int fd = open_exact(AT_FDCWD, *path, O_RDONLY, 0);
-        if (fd < 0 || read_baseline(&other, fd, *path) < 0)
+        if (!scope->trusted.count || load_baseline(&other, *path) < 0)
             continue;
+        /* Without a snapshot it knows of no deep repository, so it cannot judge one. */
+        if (other.snapshot)
+            other.scope.places = scope->places;
         struct scan scan = {.scope = &other.scope};
         traps_find(&scan);
         struct strings trusted = {0};
@@ -98,51 +53,79 @@ static void share_distrust(struct pending *pending)
             if (!strings_has(&scan.marks, *mark) || strings_has(&other.scope.trusted, *mark))
                 vec_push(&trusted, *mark);
         scope->trusted = trusted;
-        return; /* it has heard from the earlier ones itself */
+        return; /* it has heard from the earlier runs itself */
     }
 }
 
-int pending_begin(struct pending *pending, const struct plan *plan, const char *id,
-                  uint64_t started)
+/* Only while no other run is going: that one's baseline may need what this one does not. */
+static void prune(const struct baseline *baseline, const char *completed)
 {
-    struct baseline *baseline = &pending->baseline;
-    *baseline = (struct baseline){plan->workspace, review_folder(plan->host, plan->workspace),
-                                  started, .scope = known_scope(plan)};
-    const char *name = strf("%s%s", name_prefix(plan->workspace), id);
-    pending->path = path_join(runs_folder(plan->host), name);
-    AUTO_CLOSE int dir = make_folders(AT_FDCWD, path_parent(pending->path), 0700);
-    if (dir < 0 || (pending->fd = open_exact(dir, name, O_RDWR | O_CREAT | O_EXCL, 0600)) < 0)
-        return fail("cannot prepare the exit review: %s", failure());
-    if (TEMP_FAILURE_RETRY(flock(pending->fd, LOCK_EX)) == 0) {
-        known_watch(baseline, plan);
-        seen_free(&baseline->watched);
-        baseline_trust(baseline);
-        share_distrust(pending);
-        const char *text = stored_text(baseline_fields, baseline);
-        if (write_all(pending->fd, text, strlen(text)) == 0)
-            return 0;
-    }
-    failure_set_errno("cannot prepare the exit review: cannot write %s", pending->path);
-    unlinkat(dir, name, 0);
-    close_fd(&pending->fd);
-    return -1;
+    AUTO_LEDGER struct ledger ledger;
+    struct sights wanted = {0};
+    (void)remove_tree(AT_FDCWD, path_parent(completed));
+    if (ledger_open(&ledger, baseline->folder) < 0)
+        return;
+    vec_each (file, &baseline->files)
+        vec_push(&wanted, *file);
+    vec_each (finding, &ledger.findings)
+        if (finding->before.path && finding->before.stamp)
+            vec_push(&wanted, finding->before);
+    copies_prune(&wanted);
 }
 
-/* Most workspaces have none, and then an uneventful run need not lock or read it. */
-static bool ledger_written_since(const char *folder, uint64_t since)
+static int save_baseline(const struct baseline *baseline, const char *path)
 {
-    struct stat status;
-    return stat(ledger_path(folder), &status) == 0 &&
-           (uint64_t)status.st_mtime + 2 >= since / 1000000;
+    const char *text = fields_text(baseline_fields, baseline);
+    AUTO_CLOSE int folder = make_folders(AT_FDCWD, path_parent(path), 0700);
+    AUTO_CLOSE int fd =
+        folder < 0 ? -1 : open_exact(folder, path_name(path), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    return fd < 0 || write_all(fd, text, strlen(text)) < 0 ? fail_errno("cannot write %s", path)
+                                                           : 0;
 }
 
-struct findings pending_record(const struct pending *pending, const struct findings *findings,
-                               uint64_t since)
+static int take_first_snapshot(struct store *store, const cJSON *input, struct baseline *baseline)
 {
-    const struct baseline *baseline = &pending->baseline;
+    struct snapshot first = {
+        .umask = (unsigned)cJSON_GetNumberValue(cJSON_GetObjectItem(input, "umask")),
+        .repositories = snapshot_repositories(cJSON_GetObjectItem(input, "repositories")),
+    };
+    history_end_killed(store);
+    if (snapshot_first(store, &first) < 0)
+        return -1;
+    whole_tree_add_places(&baseline->scope, &first);
+    return history_save(store,
+                        &(struct recorded_run){baseline->snapshot, json_string(input, "command"),
+                                               first.id, .started = (uint64_t)time(NULL)});
+}
+
+int review_start(struct store *store, const cJSON *input)
+{
+    struct baseline baseline = {0};
+    const char *text = json_string(input, "baseline");
+    if (fields_parse(baseline_fields, &baseline, text, strlen(text), "the baseline") < 0 ||
+        ((baseline.snapshot = json_string(input, "id")) &&
+         take_first_snapshot(store, input, &baseline) < 0))
+        return -1;
+    struct strings runs = json_strings(input, "runs");
+    trust_present_traps(&baseline);
+    share_distrust(&baseline.scope, &runs);
+    vec_each (file, &baseline.files)
+        if (!file->copy)
+            copies_keep(file);
+    const char *completed = baseline_completed_path(baseline.folder, json_string(input, "pending"));
+    if (runs.count == 1)
+        prune(&baseline, completed);
+    if (!baseline.snapshot && history_is_due(store))
+        (void)history_prune(store, false);
+    return save_baseline(&baseline, completed);
+}
+
+/* Adds findings to the workspace's ledger, and returns all that it got since that time. If the
+ * ledger cannot be written, it reports these at once and returns none. */
+static struct findings record(const struct baseline *baseline, const struct findings *findings,
+                              uint64_t since)
+{
     struct findings recent = {0};
-    if (!findings->count && !ledger_written_since(baseline->folder, since))
-        return recent;
     AUTO_LEDGER struct ledger ledger;
     int result = ledger_open(&ledger, baseline->folder);
     if (result == 0 && findings->count) {
@@ -161,35 +144,6 @@ struct findings pending_record(const struct pending *pending, const struct findi
     return recent;
 }
 
-static void prune(const struct pending *pending)
-{
-    const struct baseline *baseline = &pending->baseline;
-    AUTO_LEDGER struct ledger ledger;
-    if (ledger_open(&ledger, baseline->folder) < 0 ||
-        run_files(path_parent(pending->path), baseline->workspace).count)
-        return;
-    struct strings wanted = {0};
-    vec_each (file, &baseline->files)
-        if (file->copy)
-            vec_push(&wanted, file->copy);
-    vec_each (finding, &ledger.findings)
-        if (finding->before.copy)
-            vec_push(&wanted, finding->before.copy);
-    copies_prune(baseline->folder, &wanted);
-}
-
-struct findings pending_end(struct pending *pending, struct findings findings, uint64_t since)
-{
-    disarm(&pending->baseline, &findings);
-    compare(&pending->baseline, &findings);
-    findings = pending_record(pending, &findings, since);
-    unlink(pending->path);
-    close_fd(&pending->fd);
-    if (pending->baseline.copied)
-        prune(pending);
-    return findings;
-}
-
 /* A workspace that the user has deleted since is no news. */
 static void forget_missing_workspace(struct baseline *baseline)
 {
@@ -202,36 +156,60 @@ static void forget_missing_workspace(struct baseline *baseline)
     baseline->watches.count = kept;
 }
 
-static void recover(const char *path, recovered_handler *tell)
+struct recording {
+    struct recorded_run run;
+    struct snapshot first, last;
+};
+
+static int take_last_snapshot(struct store *store, const cJSON *input, struct recording *recording,
+                              struct baseline *baseline, struct findings *findings)
 {
-    AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_RDWR, 0);
-    struct stat status;
-    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0 || !status.st_nlink)
-        return;
-    /* Its launcher may be about to lock it. */
-    if (!status.st_size && status.st_mtime > time(NULL) - UNWRITTEN_SECONDS)
-        return;
-    struct pending pending = {.path = path};
-    if (read_baseline(&pending.baseline, fd, path) < 0) {
-        bool damaged = errno == EINVAL;
-        if (status.st_size)
-            say("cannot review a run that was killed: %s",
-                damaged ? "its record was damaged; check its workspace yourself" : failure());
-        if (damaged)
-            unlink(path);
-        return;
-    }
-    forget_missing_workspace(&pending.baseline);
-    pending.fd = take_fd(&fd);
-    struct findings findings =
-        pending_end(&pending, (struct findings){0}, pending.baseline.started);
-    if (findings.count && tell)
-        tell(pending.baseline.workspace, &findings);
+    struct path_changes changes;
+    if (cJSON_IsTrue(cJSON_GetObjectItem(input, "killed")))
+        history_end_killed(store);
+    if (history_load(store, json_string(input, "id"), &recording->run) < 0 ||
+        history_snapshots(store, &recording->run, &recording->first, &recording->last) < 0 ||
+        compare_files(store, &recording->first, &recording->last, &changes) < 0 ||
+        history_end(store, &recording->run, &recording->first, &recording->last) < 0)
+        return -1;
+    whole_tree_add_places(&baseline->scope, &recording->last);
+    whole_tree_extend(baseline, store, &changes, findings);
+    return 0;
 }
 
-void pending_recover(const struct host *host, recovered_handler *tell)
+/* Else a rollback would take the review's own changes for the user's, and leave them. */
+static void record_disarming(struct store *store, struct recording *recording)
 {
-    struct strings paths = run_files(runs_folder(host), NULL);
-    vec_each (path, &paths)
-        recover(*path, tell);
+    if (!recording->run.killed && snapshot_again(store, &recording->first, &recording->last) == 0)
+        (void)history_end(store, &recording->run, &recording->first, &recording->last);
+}
+
+int review_end(struct store *store, const cJSON *input)
+{
+    struct baseline baseline;
+    struct ledger given = {0};
+    struct recording recording = {0};
+    const char *text = json_string(input, "findings"), *heading = json_string(input, "heading");
+    if (load_baseline(&baseline, json_string(input, "pending")) < 0 ||
+        fields_parse(ledger_fields, &given, text, strlen(text), "the launcher's findings") < 0)
+        return -1;
+    struct findings findings = given.findings;
+    vec_each (finding, &findings)
+        finding->after = finding_fingerprint(finding);
+    forget_missing_workspace(&baseline);
+    bool recorded = json_string(input, "id") != NULL;
+    if (recorded && take_last_snapshot(store, input, &recording, &baseline, &findings) < 0)
+        return -1;
+    printf("%" PRIu64 "\n", recording.run.files);
+
+    bool changed = disarm(&baseline, &findings);
+    compare(&baseline, &findings);
+    findings = record(&baseline, &findings, given.written);
+    if (heading)
+        report_brief(&findings, baseline.workspace, heading);
+    if (recorded && changed)
+        record_disarming(store, &recording);
+    if (recorded && history_is_due(store))
+        (void)history_prune(store, false);
+    return 0;
 }

@@ -2,20 +2,7 @@
  * where the next launch or the user is likely to find them, and wherever an index names one. */
 #pragma once
 
-#include "sandbox/warden/review/look.h"
-
-struct scope {
-    struct strings roots;  /* what the sandbox could write; no trap lies elsewhere */
-    struct strings places; /* where git may be started; the first is the workspace */
-    struct strings git_dirs;
-    struct strings includes;     /* files that their configs include, and that have no guard */
-    struct strings absent_hooks; /* what a dangling symlink among the guarded hooks leads to */
-    struct strings guarded; /* the git folders that no sandbox wrote, in the order of paths_sort */
-    struct strings hooks_paths; /* where core.hooksPath led at launch; changes there are reported */
-    struct strings shadowed;    /* only in a baseline of release 0.1.0: more paths for `guarded` */
-    struct strings searched_trees, searched_folders; /* as in policy/git/plan.h */
-    struct strings trusted; /* the marks of the traps that were there before the run */
-};
+#include "policy/review/baseline.h"
 
 /* How `what` begins for a config whose other settings stay in place. It is stored. */
 #define TRAP_SETTINGS "git config: "

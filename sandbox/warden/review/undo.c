@@ -30,7 +30,8 @@ static int open_attic(struct attic *attic, const char *path)
     return make_folders(AT_FDCWD, strf("%s%s", attic->path, path_parent(path)), 0700);
 }
 
-/* With stay, the file is copied: it will be replaced in one step. */
+/* Moves a file or folder to the attic. With `stay` it is only copied, to be replaced in one step.
+ */
 static int to_attic(const char *path, struct attic *attic, bool stay)
 {
     if (!present(path).mode)
@@ -55,6 +56,24 @@ static int to_attic(const char *path, struct attic *attic, bool stay)
     return stay ? 0 : remove_tree(from, name);
 }
 
+/* A file that the sandbox got by itself, such as ~/.claude.json, is a mount point in the warden
+ * too, and cannot be renamed over. */
+static bool is_mount_point(int dir, const char *name)
+{
+    struct statx status;
+    return statx(dir, name, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+           status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+static int overwrite(int dir, const char *name, const struct buffer *bytes)
+{
+    AUTO_CLOSE int fd = open_exact(dir, name, O_WRONLY, 0);
+    return fd < 0 || write_all(fd, bytes->at, bytes->count) < 0 ||
+                   ftruncate(fd, (off_t)bytes->count) < 0 || fsync(fd) < 0
+               ? fail_errno("cannot write it")
+               : 0;
+}
+
 static int put_back(const struct sight *before, const char *path, const struct buffer *bytes,
                     struct attic *attic)
 {
@@ -65,22 +84,20 @@ static int put_back(const struct sight *before, const char *path, const struct b
     if (dir < 0)
         return -1;
     const char *name = path_name(path);
+    if (in_one_step && is_mount_point(dir, name))
+        return overwrite(dir, name, bytes);
     if (before->target && symlinkat(before->target, dir, name) < 0)
         return fail_errno("cannot make the symlink again");
-    if (!before->target &&
-        replace_file(dir, name, bytes->at, bytes->count, before->mode & 0777) < 0)
-        return -1;
-    /* Only root may, and only root needs to. */
-    (void)!fchownat(dir, name, (uid_t)before->uid, (gid_t)before->gid, AT_SYMLINK_NOFOLLOW);
-    return 0;
+    return before->target ? 0
+                          : replace_file(dir, name, bytes->at, bytes->count, before->mode & 0777);
 }
 
 static int undo_file(const struct finding *finding, struct attic *attic)
 {
     const struct sight *before = &finding->before;
     struct buffer old = {0}, new;
-    if (!before->target && !copies_read(attic->folder, before, &old))
-        return fail("no copy of what was there was kept");
+    if (!before->target && !copies_read(before, &old))
+        return -1;
     struct sight now = present(finding->path);
     const char *merged = now.mode && !before->target && copies_read_present(&now, &new)
                              ? essence_revert(finding->essence, &old, &new)
@@ -96,7 +113,7 @@ int undo_finding(const struct finding *finding, struct attic *attic)
 {
     if (finding->change > CHANGE_ARMED)
         return fail("look at it yourself");
-    /* A new symlink on the way, undone a moment ago, may have hidden it. */
+    /* The fingerprint is null if the file lay behind a new symlink that has just been undone. */
     const char *now = finding_fingerprint(finding);
     bool as_found = !now || str_eq(now, finding->after);
     if (finding->aside)
@@ -154,7 +171,7 @@ int restore_finding(const struct finding *finding, struct attic *attic)
     return rename_beside(finding->aside, path_name(finding->path));
 }
 
-bool finding_stands(const struct finding *finding, const char *folder)
+bool finding_stands(const struct finding *finding)
 {
     if (finding->aside)
         return present(finding->aside).mode != 0;
@@ -166,7 +183,7 @@ bool finding_stands(const struct finding *finding, const char *folder)
     if (before->target || now.target)
         return !str_eq(before->target, now.target);
     struct buffer old, new;
-    if (!copies_read(folder, before, &old) || !copies_read_present(&now, &new) ||
+    if (!copies_read(before, &old) || !copies_read_present(&now, &new) ||
         (!finding->essence && (before->mode ^ now.mode) & (S_IFMT | S_IXUSR)))
         return true;
     return !essence_same(finding->essence, before->mode ? &old : NULL, now.mode ? &new : NULL);

@@ -14,4 +14,4 @@ int undo_finding(const struct finding *finding, struct attic *attic);
 int restore_finding(const struct finding *finding, struct attic *attic);
 
 /* False once the user has dealt with it by hand, or put the old contents back. */
-bool finding_stands(const struct finding *finding, const char *folder);
+bool finding_stands(const struct finding *finding);

@@ -194,10 +194,22 @@ static int keep_snapshot(struct store *store, struct oid id, struct oids *blobs,
     return 0;
 }
 
-int history_prune(struct store *store, bool all, struct oids blobs)
+static struct oids reviewed_blobs(const struct store *store)
+{
+    struct strings names;
+    struct oids blobs = {0};
+    struct oid id;
+    if (list_folder(store->objects.dir, COPY_LINKS, &names) == 0)
+        vec_each (name, &names)
+            if (oid_parse(read_link(store->objects.dir, strf(COPY_LINKS "/%s", *name)), &id))
+                vec_push(&blobs, id);
+    return blobs;
+}
+
+int history_prune(struct store *store, bool all)
 {
     struct strings ids = history_ids(store);
-    struct oids trees = {0};
+    struct oids trees = {0}, blobs = reviewed_blobs(store);
     uint64_t bytes = 0, oldest = (uint64_t)time(NULL) - KEPT_DAYS * DAY;
     bool have_eventful = false;
     for (size_t i = ids.count; i--;) {

@@ -43,5 +43,5 @@ const char *history_title(const struct recorded_run *run);
 bool history_is_due(const struct store *store);
 
 /* Forgets the runs that are past the bounds on age and size, or with `all` every run that has
- * ended. Then frees what only they needed; the blobs given are kept too. */
-int history_prune(struct store *store, bool all, struct oids blobs);
+ * ended. Then frees what only they needed. */
+int history_prune(struct store *store, bool all);

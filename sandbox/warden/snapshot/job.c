@@ -18,45 +18,12 @@ int snapshot_job_store(struct store *store, const cJSON *input)
     return objects_open(&store->objects, json_copy(input, "store"));
 }
 
-static int start_action(const cJSON *input)
-{
-    struct store store;
-    struct snapshot first = {
-        .umask = (unsigned)cJSON_GetNumberValue(cJSON_GetObjectItem(input, "umask")),
-        .repositories = snapshot_repositories(cJSON_GetObjectItem(input, "repositories")),
-    };
-    if (snapshot_job_store(&store, input) < 0)
-        return -1;
-    history_end_killed(&store);
-    if (snapshot_first(&store, &first) < 0)
-        return -1;
-    return history_save(&store, &(struct recorded_run){json_string(input, "id"),
-                                                       json_string(input, "command"), first.id,
-                                                       .started = (uint64_t)time(NULL)});
-}
-
-static int end_action(const cJSON *input)
-{
-    struct store store;
-    struct recorded_run run;
-    struct snapshot first, last;
-    if (snapshot_job_store(&store, input) < 0 ||
-        history_load(&store, json_string(input, "id"), &run) < 0 ||
-        history_snapshots(&store, &run, &first, &last) < 0 ||
-        history_end(&store, &run, &first, &last) < 0)
-        return -1;
-    printf("%" PRIu64, run.files);
-    if (history_is_due(&store))
-        (void)history_prune(&store, false, (struct oids){0});
-    return 0;
-}
-
 static int prune_action(const cJSON *input)
 {
     struct store store;
     if (snapshot_job_store(&store, input) < 0)
         return -1;
-    return history_prune(&store, flag(input, "all"), (struct oids){0});
+    return history_prune(&store, flag(input, "all"));
 }
 
 /* The run whose id starts as the input says; by default the latest that is no rollback. */
@@ -163,8 +130,10 @@ int snapshot_job(const cJSON *input)
         const char *name;
         warden_handler *run;
     } actions[] = {
-        {"start", start_action}, {"end", end_action},   {"prune", prune_action},
-        {"list", list_action},   {"diff", diff_action}, {"rollback", rollback_action},
+        {"prune", prune_action},
+        {"list", list_action},
+        {"diff", diff_action},
+        {"rollback", rollback_action},
     };
     array_each (action, actions)
         if (str_eq(action->name, json_string(input, "action")))

@@ -1,5 +1,5 @@
 /* The warden's jobs on snapshots. Each input has "store", "workspace" and "state".
- * launcher/stages/snapshot/job.c writes them. */
+ * launcher/stages/snapshot/job.c writes them. The review's job takes the snapshots of a run. */
 #pragma once
 
 #include "sandbox/warden/jobs.h"

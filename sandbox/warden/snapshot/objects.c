@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <search.h>
-#include <sha1.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -12,41 +11,9 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 
-enum { HEADER_MAX = 32, DISK_BLOCK = 4096 };
+enum { DISK_BLOCK = 4096 };
 
 #define DRAFT "objects/draft"
-
-bool oid_equal(struct oid a, struct oid b)
-{
-    return !memcmp(a.bytes, b.bytes, OID_SIZE);
-}
-
-int oid_compare(const void *a, const void *b)
-{
-    return memcmp(a, b, OID_SIZE);
-}
-
-static const char digits[] = "0123456789abcdef";
-
-const char *oid_text(struct oid id)
-{
-    char *text = arena_alloc(OID_DIGITS + 1);
-    for (size_t i = 0; i < OID_DIGITS; i++)
-        text[i] = digits[id.bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
-    return text;
-}
-
-bool oid_parse(const char *text, struct oid *id)
-{
-    *id = (struct oid){0};
-    if (!text || strspn(text, digits) != OID_DIGITS)
-        return false;
-    for (size_t i = 0; i < OID_DIGITS; i++) {
-        int value = text[i] <= '9' ? text[i] - '0' : text[i] - 'a' + 10;
-        id->bytes[i / 2] |= (unsigned char)(value << (i % 2 ? 0 : 4));
-    }
-    return true;
-}
 
 int objects_open(struct objects *objects, const char *path)
 {
@@ -55,30 +22,6 @@ int objects_open(struct objects *objects, const char *path)
     if (made < 0 || (objects->dir = open_exact(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0)) < 0)
         return -1;
     return flock(objects->dir, LOCK_EX) < 0 ? fail_errno("cannot lock %s", path) : 0;
-}
-
-/* Its size includes the NUL. */
-static size_t make_header(char header[HEADER_MAX], const char *type, size_t size)
-{
-    return (size_t)snprintf(header, HEADER_MAX, "%s %zu", type, size) + 1;
-}
-
-struct oid object_id(const char *type, const void *bytes, size_t size)
-{
-    char header[HEADER_MAX];
-    struct oid id;
-    SHA1_CTX context;
-    SHA1Init(&context);
-    SHA1Update(&context, (const uint8_t *)header, make_header(header, type, size));
-    SHA1Update(&context, bytes, size);
-    SHA1Final(id.bytes, &context);
-    return id;
-}
-
-static const char *object_path(struct oid id)
-{
-    const char *text = oid_text(id);
-    return strf("objects/%.2s/%s", text, text + 2);
 }
 
 bool object_exists(const struct objects *objects, struct oid id)
@@ -95,8 +38,8 @@ int object_write(struct objects *objects, const char *type, struct oid id, const
     if (object_exists(objects, id))
         return 0;
     ARENA_SCOPE;
-    char *plain = arena_alloc(HEADER_MAX + size);
-    size_t header_size = make_header(plain, type, size);
+    char *plain = arena_alloc(OBJECT_HEADER_MAX + size);
+    size_t header_size = object_header(plain, type, size);
     if (size)
         memcpy(plain + header_size, bytes, size);
     uLongf packed_size = compressBound(header_size + size);
@@ -120,8 +63,8 @@ int object_write(struct objects *objects, const char *type, struct oid id, const
 
 static bool unpack(const struct buffer *packed, const char *type, struct buffer *bytes)
 {
-    char header[HEADER_MAX + 1] = {0};
-    uLongf size = HEADER_MAX;
+    char header[OBJECT_HEADER_MAX + 1] = {0};
+    uLongf size = OBJECT_HEADER_MAX;
     (void)uncompress((Bytef *)header, &size, (const Bytef *)packed->at, packed->count);
     const char *number = str_after(header, strf("%s ", type));
     uint64_t count = 0;

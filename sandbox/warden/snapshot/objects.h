@@ -2,20 +2,9 @@
  * against its hash. Nothing here needs git itself. */
 #pragma once
 
-#include "policy/base/text.h"
+#include "policy/git/oid.h"
 
-enum { OID_SIZE = 20, OID_DIGITS = 40, OBJECT_MAX = 100 << 20 };
-
-struct oid {
-    unsigned char bytes[OID_SIZE];
-};
-
-bool oid_equal(struct oid a, struct oid b);
-/* For qsort and bsearch, on anything that starts with an id. */
-int oid_compare(const void *a, const void *b);
-const char *oid_text(struct oid id);
-/* From the first 40 characters. */
-bool oid_parse(const char *text, struct oid *id);
+enum { OBJECT_MAX = 100 << 20 };
 
 struct objects {
     const char *path; /* of the store's folder */
@@ -26,8 +15,6 @@ struct objects {
 /* Waits for the store's lock, and holds it until the process ends. */
 int objects_open(struct objects *objects, const char *path);
 
-/* type is "blob" or "tree". */
-struct oid object_id(const char *type, const void *bytes, size_t size);
 bool object_exists(const struct objects *objects, struct oid id);
 
 /* The id must be object_id's. An object that is there already is left as it is. */

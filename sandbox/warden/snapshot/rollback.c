@@ -23,8 +23,9 @@ void rollback_report(struct rollback *rollback, int result, const char *verb, co
 {
     rollback->left += result < 0;
     rollback->done += result >= 0;
-    puts(text_inert(result < 0 ? strf("left %s: %s", what, failure())
-                               : strf("%s%s %s", rollback->dry_run ? "would " : "", verb, what)));
+    puts(text_inert(result < 0          ? strf("left %s: %s", what, failure())
+                    : rollback->dry_run ? strf("would %s %s", verb, what)
+                                        : strf("%sd %s", verb, what)));
 }
 
 static void name_unrecorded(const struct rollback *rollback)
@@ -67,7 +68,8 @@ int rollback_run(struct rollback *rollback, const struct recorded_run *run)
                             &rollback->last.repositories.at[i], &rollback->now.repositories.at[i]);
     name_unrecorded(rollback);
     if (!rollback->done && !rollback->left)
-        puts("Nothing to roll back. `claude-sandbox rollback --list` shows earlier runs.");
+        printf("Nothing to roll back%s. `claude-sandbox rollback --list` shows earlier runs.\n",
+               rollback->paths->count ? " at those paths" : "");
     if (!rollback->begun)
         return 0;
     /* If this fails, the next command ends the record, as it does after a kill. */

@@ -23,7 +23,8 @@ int rollback_run(struct rollback *rollback, const struct recorded_run *run);
 /* Call it before each change. */
 int rollback_begin(struct rollback *rollback);
 
-/* Prints the line for one step: "VERB WHAT", or with result -1 that it is left, with failure(). */
+/* Prints the line for one step: that it is done ("restore" or "remove"), or with result -1 that it
+ * is left, with failure(). */
 void rollback_report(struct rollback *rollback, int result, const char *verb, const char *what);
 
 /* Gives their old modes to the paths that the run made unreadable, and returns how many. */

@@ -47,15 +47,17 @@ static int set_mode(const struct rollback *rollback, const char *path, unsigned 
                                                                : 0;
 }
 
-/* The run changed this path, or hid what it did there from the last snapshot. */
-static bool is_runs_doing(const struct path_changes *by_run, const char *path)
+/* Whether the run changed this path. Below a folder that the last snapshot skipped, that is taken
+ * for granted only if the run closed the folder, or if nothing is there now to be lost. */
+static bool is_runs_doing(const struct path_changes *by_run, const struct path_change *change)
 {
+    const char *path = change->path;
     if (change_at(by_run, path))
         return true;
     while (!str_eq(path = path_parent(path), ".")) {
         const struct path_change *above = change_at(by_run, path);
         if (above && above->new.skipped)
-            return true;
+            return is_unreadable(&above->new) || !version_exists(&change->new);
     }
     return false;
 }
@@ -77,12 +79,11 @@ int rollback_reopen(struct rollback *rollback)
         return -1;
     vec_each (change, &work.wanted) {
         if (!is_unreadable(&change->new) || change->old.skipped ||
-            !path_selected(change->path, rollback->paths) ||
-            !is_runs_doing(&work.by_run, change->path))
+            !path_selected(change->path, rollback->paths) || !is_runs_doing(&work.by_run, change))
             continue;
         unsigned mode = change->old.mode ? change->old.mode : 0700;
         if (rollback->dry_run || set_mode(rollback, change->path, mode) == 0) {
-            rollback_report(rollback, 0, "restore the access to", change->path);
+            rollback_report(rollback, 0, "restore", strf("the access to %s", change->path));
             count++;
         }
     }
@@ -130,7 +131,7 @@ static void choose_steps(struct work *work)
     const struct rollback *rollback = work->rollback;
     const char *git_folder = NULL, *git_trouble = NULL;
     vec_each (change, &work->wanted) {
-        if (!is_runs_doing(&work->by_run, change->path) ||
+        if (!is_runs_doing(&work->by_run, change) ||
             (!path_selected(change->path, rollback->paths) &&
              !leads_to_selected(change, rollback->paths)) ||
             (rollback->dry_run && is_unreadable(&change->new)))
@@ -313,9 +314,10 @@ static void report(struct work *work)
         if (implied || str_eq(line, last))
             continue;
         last = line;
+        bool missing = step->trouble && !version_exists(&change->new);
         rollback_report(work->rollback, step->trouble ? fail("%s", step->trouble) : 0,
                         change->old.mode || !str_eq(path, change->path) ? "restore" : "remove",
-                        path);
+                        missing ? strf("%s missing", path) : path);
     }
 }
 

@@ -1,5 +1,6 @@
 /* Puts back the branches, tags, HEAD, dropped stashes and index of one repository. */
 #include "policy/base/path.h"
+#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/snapshot/compare.h"
 #include "sandbox/warden/snapshot/diff.h"
 #include "sandbox/warden/snapshot/repository.h"
@@ -50,15 +51,21 @@ static int check_not_in_use_elsewhere(const struct three *three, const char *ref
     return fail("it is checked out in %s", tree);
 }
 
-/* Keeps a tip reachable, so that the rollback itself can be rolled back. */
+/* Keeps a tip in the reflog of KEPT_REF, as a carry does, so that the rollback can be rolled back.
+ * The ref comes to rest on the empty tree, which `git log --all` passes over. */
 static int keep_tip(const struct three *three, const char *ref, const char *tip)
 {
-    if (!tip || strchr(tip, '/'))
+    if (!tip || strchr(tip, '/') || three->rollback->dry_run)
         return 0;
+    const char *empty = repository_ask(three->now, LIST("hash-object", "-w", "-ttree", "--stdin"));
+    if (!empty)
+        return -1;
+    struct buffer moves = {0};
+    buffer_addf(&moves, "start\nupdate " KEPT_REF " %s\ncommit\n", tip);
+    buffer_addf(&moves, "start\nupdate " KEPT_REF " %s\ncommit\n", empty);
     return change(three,
-                  LIST("update-ref", "--create-reflog", "-m", strf(REASON ": %s", ref),
-                       "refs/claude-sandbox/lost", tip),
-                  (struct buffer){0});
+                  LIST("update-ref", "--create-reflog", "-m", strf(REASON ": %s", ref), "--stdin"),
+                  moves);
 }
 
 static int move_ref(const struct three *three, const char *ref, const char *wanted)

@@ -20,6 +20,7 @@ static int save(struct store *store, struct snapshot *snapshot)
     json_add_string(json, "umask", strf("%o", snapshot->umask));
     pairs_to_json(json, "modes", &snapshot->modes);
     pairs_to_json(json, "skipped", &snapshot->skipped);
+    json_add_strings(json, "nested", &snapshot->nested);
     cJSON *array = cJSON_AddArrayToObject(json, "repositories");
     vec_each (repo, &snapshot->repositories) {
         cJSON *item = json_append_object(array);
@@ -76,6 +77,7 @@ int snapshot_load(struct store *store, struct oid id, struct snapshot *snapshot)
         .id = id,
         .modes = pairs_from_json(json, "modes"),
         .skipped = pairs_from_json(json, "skipped"),
+        .nested = json_strings(json, "nested"),
         .repositories = snapshot_repositories(cJSON_GetObjectItem(json, "repositories")),
     };
     const char *umask = json_string(json, "umask");

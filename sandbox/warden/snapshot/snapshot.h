@@ -35,7 +35,7 @@ struct snapshot {
         skipped; /* path: why it is not recorded, then ':' and a stamp that tells changes */
     struct repositories repositories;
     int64_t until;         /* if not 0, files that changed after this second are skipped */
-    struct strings nested; /* absolute: the other folders that may be repositories. Not stored */
+    struct strings nested; /* absolute: the other folders that may be repositories */
 };
 
 /* Takes the first snapshot of a run. Give it the umask and the repositories' three paths. */

@@ -208,5 +208,6 @@ int tree_record(struct store *store, const struct snapshot *first, struct snapsh
     cache_save(&store->objects, &builder.new, &builder.old);
     pairs_sort(&snapshot->modes);
     pairs_sort(&snapshot->skipped);
+    strings_sort(&snapshot->nested);
     return 0;
 }

@@ -1,4 +1,4 @@
-#include "sandbox/warden/review/shadows.h"
+#include "launcher/stages/review/shadows.h"
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
@@ -114,7 +114,6 @@ void shadows_compare(const struct plan *plan, const struct shadows *before,
         /* --undo must not move a file of the host's that a redirected folder leads to. */
         if (!plan_writes(plan, finding.path))
             finding.change = CHANGE_REPLACED;
-        finding.after = finding_fingerprint(&finding);
         vec_push(findings, finding);
     }
 }

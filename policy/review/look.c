@@ -1,4 +1,4 @@
-#include "sandbox/warden/review/look.h"
+#include "policy/review/look.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -154,9 +154,14 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(a, b);
 }
 
+bool seen_has(const struct seen *seen, const char *text)
+{
+    return tfind(text, &seen->root, compare_texts) != NULL;
+}
+
 bool seen_add(struct seen *seen, const char *text)
 {
-    if (tfind(text, &seen->root, compare_texts))
+    if (seen_has(seen, text))
         return false;
     size_t size = strlen(text) + 1;
     tsearch(memcpy(xcalloc(1, size), text, size), &seen->root, compare_texts);

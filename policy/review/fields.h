@@ -39,8 +39,10 @@ struct field {
 extern const struct field sight_fields[];
 
 /* With "version": 1. */
-const char *stored_text(const struct field *fields, const void *record);
+const char *fields_text(const struct field *fields, const void *record);
 
 /* Fills a zeroed record. Fails with ENOTSUP for a later release's file, EINVAL for a damaged one.
  */
-int stored_read(const struct field *fields, void *record, int fd, const char *name);
+int fields_read(const struct field *fields, void *record, int fd, const char *name);
+int fields_parse(const struct field *fields, void *record, const char *text, size_t size,
+                 const char *name);

@@ -1,4 +1,4 @@
-#include "sandbox/warden/review/baseline.h"
+#include "policy/review/baseline.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -6,9 +6,9 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "sandbox/warden/review/copies.h"
+#include "policy/snapshot.h"
 
-enum { LISTED_MAX = 2000, BULK_MAX = 20000, COPY_ATTEMPTS = 5 };
+enum { LISTED_MAX = 2000, BULK_MAX = 20000 };
 
 static const struct field scope_fields[] = {
     FIELD(scope, roots, FIELD_TEXTS),
@@ -36,13 +36,11 @@ static const struct field watch_fields[] = {
 };
 
 const struct field baseline_fields[] = {
-    FIELD(baseline, workspace, FIELD_PATH),
-    FIELD(baseline, folder, FIELD_PATH),
-    FIELD(baseline, started, FIELD_NUMBER),
-    FIELD_OF(baseline, scope, scope_fields),
-    FIELD_LIST_OF(baseline, watches, watch_fields),
-    FIELD_LIST_OF(baseline, files, sight_fields),
-    {0},
+    FIELD(baseline, workspace, FIELD_PATH),         FIELD(baseline, folder, FIELD_PATH),
+    FIELD(baseline, started, FIELD_NUMBER),         FIELD_OF(baseline, scope, scope_fields),
+    FIELD_LIST_OF(baseline, watches, watch_fields), FIELD_LIST_OF(baseline, files, sight_fields),
+    FIELD(baseline, completed, FIELD_NUMBER),       FIELD(baseline, snapshot, FIELD_TEXT),
+    FIELD(baseline, lenders, FIELD_TEXTS),          {0},
 };
 
 static bool gather(const char *path, size_t *budget, struct strings *paths)
@@ -78,7 +76,8 @@ bool watch_files(const struct watch *watch, struct strings *paths)
     return true;
 }
 
-/* A sum, because listings come in no order. Of node_modules only the folder itself counts. */
+/* Adds up the stamps below a path, so the order of a listing does not matter. It does not enter
+ * node_modules. */
 static uint64_t sum_of_stamps(const char *path, bool folder, size_t *budget)
 {
     ARENA_SCOPE;
@@ -114,21 +113,10 @@ const struct sight *baseline_file(const struct baseline *baseline, const char *p
     return NULL;
 }
 
-static void keep(struct baseline *baseline, struct sight sight)
+void baseline_add_file(struct baseline *baseline, struct sight sight)
 {
-    if (!sight.mode || S_ISDIR(sight.mode) || baseline_file(baseline, sight.path))
-        return;
-    /* A parallel run may write the file between the look and the copy, which would not fit it. */
-    for (int attempt = 1; S_ISREG(sight.mode); attempt++) {
-        bool made = false;
-        sight.copy = copies_keep(baseline->folder, &sight, &made);
-        baseline->copied |= made;
-        struct sight now = made && attempt < COPY_ATTEMPTS ? look(sight.path) : sight;
-        if (!S_ISREG(now.mode) || str_eq(now.stamp, sight.stamp))
-            break;
-        sight = now;
-    }
-    vec_push(&baseline->files, sight);
+    if (sight.mode && !S_ISDIR(sight.mode) && !baseline_file(baseline, sight.path))
+        vec_push(&baseline->files, sight);
 }
 
 /* True the first time that it is asked of a watch. */
@@ -138,12 +126,12 @@ static bool is_new_watch(struct baseline *baseline, const struct watch *watch)
                                              watch->pattern ? watch->pattern : "", watch->path));
 }
 
-static void keep_tree(struct baseline *baseline, const struct watch *watch,
-                      const struct strings *paths)
+static void add_tree(struct baseline *baseline, const struct watch *watch,
+                     const struct strings *paths)
 {
     vec_each (path, paths) {
         struct sight sight = look(*path);
-        keep(baseline, sight);
+        baseline_add_file(baseline, sight);
         const char *end = sight.target ? look_route(path_parent(*path), sight.target).path : NULL;
         if (end && !path_within(*path, end))
             baseline_watch(baseline, path_parent(*path),
@@ -151,7 +139,7 @@ static void keep_tree(struct baseline *baseline, const struct watch *watch,
     }
 }
 
-/* Watches the links on the way too, and returns where they lead, or null. */
+/* Adds a watch for each symlink in the watch's path. Returns the resolved path, or null. */
 static const char *watch_links(struct baseline *baseline, const char *folder,
                                const struct watch *watch)
 {
@@ -160,7 +148,7 @@ static const char *watch_links(struct baseline *baseline, const char *folder,
         struct watch link = {*path, watch->what, .reach = REACH_FILE};
         if (look_within(*path, &baseline->scope.roots) && is_new_watch(baseline, &link)) {
             vec_push(&baseline->watches, link);
-            keep(baseline, look(*path));
+            baseline_add_file(baseline, look(*path));
         }
     }
     return route.path;
@@ -189,17 +177,41 @@ void baseline_watch(struct baseline *baseline, const char *folder, struct watch 
         watch.signature = watch_signature(&watch);
     vec_push(&baseline->watches, watch);
     if (watch.reach != REACH_INODE)
-        keep(baseline, sight);
+        baseline_add_file(baseline, sight);
     if (watch.reach == REACH_TREE)
-        keep_tree(baseline, &watch, &paths);
+        add_tree(baseline, &watch, &paths);
 }
 
-void baseline_trust(struct baseline *baseline)
+int baseline_read(struct baseline *baseline, const char *path)
 {
-    struct scan scan = {.scope = &baseline->scope, .trusting = true};
-    traps_find(&scan);
-    baseline->scope.trusted = scan.marks;
-    vec_each (path, &scan.marked)
-        if (!str_eq(path_name(*path), "index"))
-            keep(baseline, look(*path));
+    *baseline = (struct baseline){0};
+    AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_RDONLY, 0);
+    if (fd < 0 || fields_read(baseline_fields, baseline, fd, path) < 0)
+        return -1;
+    vec_each (config, &baseline->scope.shadowed)
+        vec_push(&baseline->scope.guarded, *config);
+    paths_sort(&baseline->scope.guarded);
+    bool whole = baseline->workspace && baseline->folder;
+    vec_each (watch, &baseline->watches)
+        whole = whole && watch->path && watch->what && watch->reach < REACH_COUNT &&
+                watch->essence < ESSENCE_COUNT;
+    vec_each (file, &baseline->files)
+        whole = whole && file->path;
+    errno = EINVAL;
+    return whole ? 0 : fail("%s is damaged", path);
+}
+
+const char *baseline_completed_path(const char *folder, const char *pending)
+{
+    return strf("%s/baselines/%s", folder, path_name(pending));
+}
+
+const char *review_store(const char *folder)
+{
+    return path_join(path_parent(folder), SNAPSHOT_STORE);
+}
+
+const char *copy_link(const struct sight *file)
+{
+    return strf(COPY_LINKS "/%016" PRIx64 "-%s", look_hash(file->path), file->stamp);
 }

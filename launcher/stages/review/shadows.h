@@ -3,7 +3,7 @@
 #pragma once
 
 #include "policy/plan.h"
-#include "sandbox/warden/review/ledger.h"
+#include "policy/review/finding.h"
 
 struct shadow {
     struct sight sight;   /* of the entry on PATH */

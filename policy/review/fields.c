@@ -1,10 +1,10 @@
-#include "sandbox/warden/review/stored.h"
+#include "policy/review/fields.h"
 
 #include <errno.h>
 
 #include "policy/base/file.h"
 #include "policy/base/stored.h"
-#include "sandbox/warden/review/look.h"
+#include "policy/review/look.h"
 
 static const struct stored_format format = {1, 1 << 30, "move it away"};
 
@@ -58,7 +58,7 @@ static cJSON *pack(const struct field *fields, const char *record)
     return object;
 }
 
-const char *stored_text(const struct field *fields, const void *record)
+const char *fields_text(const struct field *fields, const void *record)
 {
     AUTO_JSON cJSON *json = pack(fields, record);
     cJSON_AddRawToObject(json, "version", strf("%d", format.version));
@@ -118,12 +118,16 @@ static const char *unpack(const struct field *fields, char *record, const cJSON 
     return NULL;
 }
 
-int stored_read(const struct field *fields, void *record, int fd, const char *name)
+int fields_read(const struct field *fields, void *record, int fd, const char *name)
 {
     size_t size = 0;
     const char *text = read_fd(fd, name, format.limit, &size);
-    if (!text)
-        return -1;
+    return text ? fields_parse(fields, record, text, size, name) : -1;
+}
+
+int fields_parse(const struct field *fields, void *record, const char *text, size_t size,
+                 const char *name)
+{
     AUTO_JSON cJSON *json = NULL;
     enum stored_state state = stored_parse(&json, &format, name, text, size);
     const char *wrong = state == STORED_GOOD ? unpack(fields, record, json) : NULL;

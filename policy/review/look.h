@@ -6,18 +6,18 @@
 
 #include "policy/base/text.h"
 
-/* What is at a path. The numbers are 64 bits wide for the sake of stored.h. */
+/* What is at a path. The numbers are 64 bits wide for the sake of fields.h. */
 struct sight {
     const char *path;
     uint64_t mode; /* 0 if nothing is there */
     uint64_t uid, gid, size;
     const char *stamp;  /* differs after any change but a write through a shared mapping */
     const char *target; /* of a symlink */
-    const char *copy;   /* the name under which its bytes are kept, or null */
+    const char *copy;   /* the id of the blob that holds its bytes, or null */
     bool fresh;         /* changed so recently that the next change may get the same stamp */
 };
 
-/* If a symlink is on the way, the sight is of that link, and has its path. */
+/* If a folder above the path is a symlink, this describes that symlink, under its own path. */
 struct sight look(const char *path);
 
 struct route {
@@ -62,5 +62,6 @@ struct seen {
     void *root;
 };
 bool seen_add(struct seen *seen, const char *text);
+bool seen_has(const struct seen *seen, const char *text);
 void seen_free(struct seen *seen);
 #define AUTO_SEEN CLEANUP(seen_free)

@@ -1,4 +1,6 @@
-#include "sandbox/warden/review/known.h"
+#include "policy/review/known.h"
+
+#include <fnmatch.h>
 
 #include "policy/base/path.h"
 #include "policy/entry.h"
@@ -14,6 +16,7 @@ struct known {
     const char *pattern;
 };
 
+#define SHELL "run by direnv or mise"
 #define EDITOR "editor tasks or settings"
 #define CI "CI workflow"
 #define HOOKS "git hook"
@@ -23,10 +26,14 @@ struct known {
 
 /* In a project. */
 static const struct known project_paths[] = {
-    {"run by direnv or mise",
+    {SHELL,
      LIST(".envrc", "mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml",
-          ".mise/config.toml", ".config/mise.toml"),
+          ".miserc.toml", ".tool-versions", ".rtx.toml", ".rtx.local.toml"),
      .reach = REACH_FILE},
+    {SHELL, LIST(".", ".config"), REACH_TREE, .pattern = "?(.)@(mise|miserc)?(.*).toml"},
+    {SHELL, LIST("mise"), REACH_TREE, .pattern = "config?(.*).toml"},
+    {SHELL, LIST(".mise", ".config/mise", "mise/conf.d", "mise/tasks", "mise-tasks", ".mise-tasks"),
+     .reach = REACH_TREE},
     {EDITOR, LIST(".vscode", ".zed", ".helix", ".run", ".idea/runConfigurations"),
      .reach = REACH_TREE},
     {EDITOR,
@@ -41,17 +48,21 @@ static const struct known project_paths[] = {
           "azure-pipelines.yml", "bitbucket-pipelines.yml"),
      .reach = REACH_TREE},
     {HOOKS,
-     LIST(".pre-commit-config.yaml", ".husky", "lefthook.yml", "lefthook.yaml", "lefthook.toml",
-          ".lefthook.yml", "lefthook-local.yml", ".lefthook-local.yml"),
+     LIST(".pre-commit-config.yaml", ".pre-commit-config.yml", "prek.toml", ".husky",
+          "lefthook.yml", "lefthook-local.yml", ".lefthook", ".lefthook-local", ".config/lefthook",
+          ".config/lefthook-local"),
      .reach = REACH_TREE},
-    {MCP, LIST(".mcp.json", ".pi/mcp.json"), .reach = REACH_FILE},
+    {HOOKS, LIST(".", ".config"), REACH_TREE,
+     .pattern = "?(.)lefthook?(-local).@(yml|yaml|toml|json|jsonc)"},
+    {MCP, LIST(".mcp.json", ".lsp.json", ".pi/mcp.json"), .reach = REACH_FILE},
     {AGENT_SETTINGS,
      LIST(".claude/settings.json", ".claude/settings.local.json", ".pi/settings.json"), REACH_FILE,
      .essence = ESSENCE_JSON_SETTINGS},
     {AGENT_SETTINGS, LIST(".codex"), .reach = REACH_TREE},
     {AGENT_CODE,
      LIST(".claude/hooks", ".claude/commands", ".claude/agents", ".claude/skills",
-          ".pi/extensions"),
+          ".claude/workflows", ".claude/scheduled_tasks.json", ".claude-plugin", ".codex-plugin",
+          ".agents/skills", ".agents/plugins", ".pi/extensions"),
      .reach = REACH_TREE},
     {AGENT_CODE, LIST(".pi/npm", ".pi/git"), .reach = REACH_BULK},
 };
@@ -68,7 +79,9 @@ static const struct known state_paths[] = {
      REACH_FILE, .essence = ESSENCE_JSON_SETTINGS},
     {AGENT_SETTINGS, LIST(".codex/config.toml"), REACH_FILE, .essence = ESSENCE_CODEX_CONFIG},
     {AGENT_SETTINGS, LIST(".codex"), REACH_TREE, .pattern = "?*.config.toml"},
-    {AGENT_SETTINGS, LIST(".codex/.env", ".codex/rules", ".pi/agent/models.json"),
+    {AGENT_SETTINGS,
+     LIST(".codex/.env", ".codex/environments.toml", ".codex/rules", ".claude/remote-settings.json",
+          ".pi/agent/models.json"),
      .reach = REACH_TREE},
     {AGENT_CODE,
      LIST(".claude/hooks", ".claude/commands", ".claude/agents", ".claude/skills",
@@ -172,6 +185,38 @@ void known_watch(struct baseline *baseline, const struct plan *plan)
         if (plan->nested_namespaces && is_guard(row) && row->create != CREATE_PLACEHOLDER)
             baseline_watch(baseline, "/",
                            (struct watch){row->path, "guarded path", .reach = REACH_INODE});
+    seen_free(&baseline->watched);
+    baseline->watched.root = NULL;
+}
+
+static bool row_matches(const struct known *known, const char *name, const char *path, bool link)
+{
+    /* A symlink in place of a folder above a known path decides what is found there. */
+    if (link && path_within(name, path))
+        return true;
+    if (known->pattern)
+        return str_eq(path_parent(path), name) &&
+               !fnmatch(known->pattern, path_name(path), FNM_EXTMATCH);
+    return known->reach == REACH_FILE ? str_eq(path, name) : path_within(path, name) != NULL;
+}
+
+struct watch known_match(const char *path, bool link, const char **rest)
+{
+    for (*rest = path;; *rest = strchr(*rest, '/') + 1) {
+        ARENA_SCOPE;
+        array_each (known, project_paths) {
+            /* A CI service reads only a repository's top, and the baseline has the package folders.
+             */
+            if (known->reach == REACH_BULK ? *rest == path
+                                           : *rest != path && str_eq(known->what, CI))
+                continue;
+            for (const char *const *name = known->paths; *name; name++)
+                if (row_matches(known, *name, *rest, link))
+                    return (struct watch){.what = known->what, .essence = known->essence};
+        }
+        if (!strchr(*rest, '/'))
+            return (struct watch){0};
+    }
 }
 
 struct scope known_scope(const struct plan *plan)

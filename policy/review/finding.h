@@ -1,0 +1,41 @@
+/* One thing that the exit review has found. */
+#pragma once
+
+#include "policy/review/fields.h"
+#include "policy/review/look.h"
+
+/* The numbers are stored: only append. */
+enum change {
+    CHANGE_ADDED,
+    CHANGE_CHANGED,
+    CHANGE_REMOVED,
+    CHANGE_DISARMED,
+    CHANGE_ARMED,       /* it could not be disarmed */
+    CHANGE_REPLACED,    /* a guarded path is another file now */
+    CHANGE_UNCHECKED,   /* a folder outgrew the review, or was made unreadable */
+    CHANGE_NOT_CARRIED, /* a change of git's that stayed inside */
+    CHANGE_COUNT
+};
+
+struct finding {
+    const char *path;
+    const char *what;
+    uint64_t change, essence;
+    struct sight before; /* a folder, if only its signature is known */
+    const char *after;   /* its fingerprint when it was found */
+    const char *aside;   /* the path that it was renamed to */
+    uint64_t started;    /* of the run */
+    uint64_t found;
+};
+struct findings VEC(struct finding);
+
+/* What is stored of a workspace's review, in LEDGER_FILE. */
+struct ledger {
+    uint64_t written;
+    struct findings findings;
+    const char *folder;
+    int lock;
+};
+extern const struct field ledger_fields[];
+
+#define LEDGER_FILE "findings.json"

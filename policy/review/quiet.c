@@ -1,0 +1,123 @@
+#include "policy/review/quiet.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/git/oid.h"
+#include "policy/git/plan.h"
+#include "policy/git/search.h"
+#include "policy/review/finding.h"
+
+bool quiet_find_copies(struct baseline *baseline)
+{
+    bool all = true;
+    vec_each (file, &baseline->files) {
+        if (!S_ISREG(file->mode) || file->size > COPY_MAX)
+            continue;
+        const char *store = review_store(baseline->folder);
+        const char *name = read_link(AT_FDCWD, path_join(store, copy_link(file)));
+        struct oid id;
+        if (!file->fresh && oid_parse(name, &id) && look(path_join(store, object_path(id))).size)
+            file->copy = oid_text(id);
+        all = all && file->copy;
+    }
+    return all;
+}
+
+static bool is_guarded(const struct scope *scope, const char *path)
+{
+    return look_within(path, &scope->guarded);
+}
+
+static bool has_unguarded_repository(const struct scope *scope, const struct plan *plan,
+                                     const char *folder)
+{
+    struct stat status;
+    const char *dot_git = path_join(folder, ".git");
+    if (is_guarded(scope, folder))
+        return false;
+    if (lstat(dot_git, &status) < 0 ? errno == EACCES
+        : S_ISDIR(status.st_mode)   ? !strings_has(&scope->guarded, dot_git)
+                                    : !plan->git || !strings_has(&plan->git->pointers, dot_git))
+        return true;
+    return file_exists(AT_FDCWD, path_join(folder, "HEAD"));
+}
+
+bool quiet_has_unguarded_git(const struct scope *scope, const struct plan *plan)
+{
+    vec_each (git_dir, &scope->git_dirs)
+        if (!is_guarded(scope, *git_dir))
+            return true;
+    vec_each (place, &scope->places)
+        if (has_unguarded_repository(scope, plan, *place))
+            return true;
+    vec_each (root, &scope->roots)
+        if (has_unguarded_repository(scope, plan, *root))
+            return true;
+    return scope->includes.count > 0;
+}
+
+static void add_stamp(struct buffer *stamp, const char *path)
+{
+    struct sight sight = look(path);
+    buffer_addf(stamp, "%s\n", sight.stamp ? sight.stamp : "");
+}
+
+const char *quiet_stamp(const struct baseline *baseline, const struct plan *plan)
+{
+    const struct scope *scope = &baseline->scope;
+    struct buffer stamp = {0};
+    if (quiet_has_unguarded_git(scope, plan))
+        return NULL;
+    vec_each (file, &baseline->files) {
+        if (file->fresh)
+            return NULL;
+        buffer_addf(&stamp, "%s %s\n", file->stamp, file->path);
+    }
+    vec_each (watch, &baseline->watches)
+        if (watch->signature)
+            buffer_addf(&stamp, "%" PRIu64 " %s %s\n", watch->reach, watch->signature, watch->path);
+    /* Git replaces a file by renaming, which changes the stamp of the folder around it. */
+    vec_each (git_dir, &scope->git_dirs) {
+        add_stamp(&stamp, *git_dir);
+        add_stamp(&stamp, path_join(*git_dir, "worktrees"));
+        add_stamp(&stamp, path_join(*git_dir, "modules"));
+    }
+    vec_each (path, &scope->absent_hooks)
+        add_stamp(&stamp, *path);
+    add_stamp(&stamp, path_join(baseline->folder, LEDGER_FILE));
+    return buffer_text(&stamp);
+}
+
+static bool finds_nothing_new(const struct scope *scope, const char *folder, int levels)
+{
+    struct strings found = {0};
+    (void)git_search(folder, levels, &found);
+    vec_each (one, &found)
+        if (!strings_has(&scope->places, *one))
+            return false;
+    return true;
+}
+
+bool quiet_at_exit(const struct baseline *baseline)
+{
+    const struct scope *scope = &baseline->scope;
+    vec_each (tree, &scope->searched_trees)
+        if (!finds_nothing_new(scope, *tree, GIT_LEVELS_IN_TREE))
+            return false;
+    vec_each (folder, &scope->searched_folders)
+        if (!finds_nothing_new(scope, *folder, GIT_LEVELS))
+            return false;
+    size_t files = 0, bytes = 0, size = 0;
+    vec_each (file, &baseline->files) {
+        ARENA_SCOPE;
+        if (!file->copy || ++files > REREAD_FILES || (bytes += file->size) > REREAD_BYTES)
+            continue;
+        const char *text = read_file_exact(AT_FDCWD, file->path, REREAD_BYTES, &size);
+        if (!text || !str_eq(oid_text(object_id("blob", text, size)), file->copy))
+            return false;
+    }
+    return true;
+}
