@@ -140,10 +140,16 @@ static const char *short_name(const char *value)
     return branch ? branch : value;
 }
 
+static bool is_rebasing(const struct member *member)
+{
+    return file_exists(AT_FDCWD, path_join(member->host.dir, "rebase-merge")) ||
+           file_exists(AT_FDCWD, path_join(member->inside.dir, "rebase-merge"));
+}
+
 /* `git checkout -` reads the earlier branch from this wording. */
 static const char *log_message(const struct batch *batch, const struct ref_update *first)
 {
-    if (str_eq(first->name, "HEAD") && first->old &&
+    if (str_eq(first->name, "HEAD") && first->old && !is_rebasing(batch->member) &&
         (!git_is_object_id(first->old) || !git_is_object_id(first->new)))
         return strf("checkout: moving from %s to %s", short_name(first->old),
                     short_name(first->new));
