@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(claude-sandbox VERSION 0.1.0 LANGUAGES C)
+project(claude-sandbox VERSION 0.2.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(WERROR "Treat warnings as errors" OFF)

@@ -16,7 +16,7 @@ enum mount_kind {
     MOUNT_SCRATCH, /* an empty writable folder */
     MOUNT_SEALED,  /* a read-only folder that holds only the rows below it */
     MOUNT_FILE,    /* a read-only file with the content; on a host path it covers what is there */
-    MOUNT_COPY,    /* a writable file in a scratch folder, kept in step with a source if given */
+    MOUNT_COPY,    /* a writable file in a scratch folder */
     MOUNT_LINK,    /* a symlink to source; on a host path it covers what is there */
     MOUNT_ETC,     /* the host's /etc, merged with the file and link rows below it */
     MOUNT_PROC,

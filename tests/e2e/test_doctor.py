@@ -227,12 +227,12 @@ def test_program_that_is_invisible_inside(dev):
     dev.sandbox("tool", env=env, check=True)
 
 
-def test_read_only_hooks_are_explained(user):
+def test_hooks_that_do_not_last_are_explained(user):
     user.sh("git init -q && touch .pre-commit-config.yaml", check=True)
-    assert user.sandbox("touch", ".git/hooks/pre-commit").returncode == 1
+    assert "not carried back" in user.sandbox("touch", ".git/hooks/pre-commit").stderr
     line = doctor(user, "git-hooks")
     assert line["status"] == "WARNING"
-    assert re.search("hooks is read-only.*`pre-commit install` on the host", line["evidence"])
+    assert re.search("hooks inside does not last.*`pre-commit install` on the host", line["evidence"])
     user.write(".git/hooks/pre-commit", "#!/bin/sh\n", 0o755)
     assert doctor(user, "git-hooks")["status"] == "OK"
 

@@ -218,16 +218,12 @@ static void look_at_hooks(const struct subject *subject, struct findings *lines)
         return;
     }
     const char *hooks = path_join(git, "hooks"), *command = NULL;
-    if (subject_can_change(subject, hooks)) {
-        doctor_say(lines, TOPIC_GIT_HOOKS, STATUS_OK, "%s can be written in this run", hooks);
-        return;
-    }
     array_each (manager, managers)
         if (file_exists(AT_FDCWD, path_join(subject->workspace, manager->file)) &&
             !file_exists(AT_FDCWD, path_join(hooks, "pre-commit")))
             command = manager->command;
     doctor_say(lines, TOPIC_GIT_HOOKS, command ? STATUS_WARNING : STATUS_OK,
-               "%s is read-only, since the host would run a new hook; those in it still run, so "
+               "a hook added to %s inside does not last, since the host would run it; to keep one, "
                "run `%s` on the host",
                hooks, command ? command : managers[0].command);
 }
