@@ -221,6 +221,12 @@ const struct git_member *git_stamp_find(const struct git_stamp *stamp, const cha
                    sizeof *stamp->members.at, by_name);
 }
 
+uint64_t git_index_stamp(const char *git_dir)
+{
+    AUTO_CLOSE int dir = open_exact(AT_FDCWD, git_dir, O_PATH | O_DIRECTORY, 0);
+    return dir < 0 ? 0 : stamp_file(dir, "index");
+}
+
 const char *git_member_line(const struct git_member *member)
 {
     return strf("%016" PRIx64 " %016" PRIx64 " %016" PRIx64 "\n", mix_text(1, member->name),

@@ -41,6 +41,9 @@ struct git_stamp_options {
 struct git_stamp git_stamp(const char *folder, const struct git_stamp_options *options);
 const struct git_member *git_stamp_find(const struct git_stamp *stamp, const char *name);
 
+/* Just the `index` of one member. */
+uint64_t git_index_stamp(const char *git_dir);
+
 /* One line for each member. Its start, up to the first space, depends on the name alone. */
 const char *git_member_line(const struct git_member *member);
 const char *git_stamp_text(const struct git_stamp *stamp);

@@ -87,12 +87,11 @@ static const struct git_operation_rule rules[] = {
     {is_todo_step, .names_objects = true,
      .patterns = LIST("rebase-merge/git-rebase-todo", "sequencer/todo")},
     {is_words, .names_objects = true,
-     .patterns =
-         LIST("MERGE_HEAD", "rebase-*/@(onto|orig-head|autostash|abort-safety)",
-              "sequencer/@(head|abort-safety)",
-              "rebase-merge/"
-              "@(amend|stopped-sha|squash-onto|rewritten-list|rewritten-pending|current-fixups)",
-              "rebase-apply/@(original-commit|rewritten)")},
+     .patterns = LIST("MERGE_HEAD", "rebase-*/@(onto|orig-head|autostash|abort-safety)",
+                      "sequencer/@(head|abort-safety)",
+                      "rebase-merge/@(amend|stopped-sha|squash-onto|current-fixups)",
+                      "rebase-merge/rewritten-@(list|pending)",
+                      "rebase-apply/@(original-commit|rewritten)")},
     {git_any_line, .names_objects = true, .patterns = LIST("FETCH_HEAD")},
     {is_branch_or_id, .names_objects = true,
      .patterns = LIST("rebase-*/head-name", "rebase-merge/update-refs")},

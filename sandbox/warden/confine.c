@@ -92,7 +92,8 @@ static struct views views_of(const cJSON *job)
     add_views(&views, json_strings(job, "read"), TREE_READ_ONLY);
     add_views(&views, json_strings(job, "write"), TREE_WRITABLE);
     add_views(&views, json_strings(job, "hostile"), TREE_WRITABLE | NO_SYMLINKS);
-    qsort(views.at, views.count, sizeof *views.at, by_path);
+    if (views.count)
+        qsort(views.at, views.count, sizeof *views.at, by_path);
     return views;
 }
 

@@ -28,8 +28,8 @@ def launches(name: str, folder: Path) -> tuple[object, ...]:
     first = launch_ms(folder)
     times = medians({"direct": lambda: launch_ms(folder, mode="direct"),
                      "unchanged": lambda: launch_ms(folder)}, rounds=30, pause=0.02)
-    changed = medians({"": lambda: launch_ms(folder, f"{COMMIT} --allow-empty -m x; touch .git/index")},
-                      rounds=10, pause=0.02)[""]
+    commit = f"{COMMIT} --allow-empty -m x; touch .git/index"
+    changed = medians({"": lambda: launch_ms(folder, commit)}, rounds=10, pause=0.02)[""]
     return name, times["direct"], times["unchanged"], changed, first
 
 
@@ -78,7 +78,8 @@ def measure() -> None:
        "cp .git/index .git/worktrees/tree$i; done", large)
     table(("Repositories in the workspace", "Launch (ms)", "The first (ms)"),
           [many(count, small) for count in (30, 300, 1000)])
-    repositories = {"10 files": small, f"{FILES:,} files, {REFS:,} refs, {WORKTREES} worktrees": large}
+    repositories = {"10 files": small,
+                    f"{FILES:,} files, {REFS:,} refs, {WORKTREES} worktrees": large}
     table(("Launch (ms)", "git = direct", "Private", "After the host has committed", "The first"),
           [launches(*item) for item in repositories.items()])
     add = "git add .envrc.sample"

@@ -25,7 +25,8 @@ def make_repo(user: User, folder: str | Path = ".") -> Path:
     if not user.path("~/.gitconfig").exists():
         user.write("~/.gitconfig", IDENTITY)
     path = user.mkdir(folder)
-    user.sh("{ [ -e .git ] || git init -q; } && echo text >file && git add . && git commit -qm first",
+    user.sh("{ [ -e .git ] || git init -q; } && echo text >file && git add . && "
+            "git commit -qm first",
             cwd=path, check=True)
     return path
 

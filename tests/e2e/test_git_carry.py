@@ -325,7 +325,8 @@ def test_the_host_is_current_when_a_run_stops_or_calls_the_companion(user, machi
     assert result.stdout == "called\n"
     terminal = user.pty("bash", "--norc", "-i")
     terminal.send(f"claude-sandbox run -- sh -c '{COMMIT} stopped; kill -TSTP $$; "
-                  "git --no-pager log -1 --format=inside:%s'; git log -1 --format=outside:%s | cat; "
+                  "git --no-pager log -1 --format=inside:%s'; "
+                  "git log -1 --format=outside:%s | cat; "
                   f"{COMMIT} resumed; fg >/dev/null\n")
     terminal.expect("outside:stopped")
     terminal.expect("inside:resumed")

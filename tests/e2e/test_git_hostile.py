@@ -267,7 +267,8 @@ open(sys.argv[1], "wb").write(data + hashlib.sha1(data).digest())
 def test_a_config_that_includes_itself_stops_no_launch(dev):
     make_repo(dev)
     said = dev.sandbox_sh("git init -q new; for i in $(seq 12); do "
-                          "git config -f c --add include.path config; done; cat c >>new/.git/config",
+                          "git config -f c --add include.path config; done; "
+                          "cat c >>new/.git/config",
                           check=True).stderr
     assert "disarmed new/.git/config" in said
     dev.run("claude-sandbox", "review", "--restore", check=True)

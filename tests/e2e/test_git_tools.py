@@ -90,7 +90,7 @@ def test_after_an_unlock_inside_nobody_commits_plaintext(user, locked):
 def test_an_unlock_on_the_host_holds_inside(user, locked):
     user.sh("git-crypt unlock key", check=True)
     assert user.sandbox_sh("echo more >>secret; git commit -qam inside", check=True).stderr == ""
-    assert user.run("git", "cat-file", "blob", "HEAD:secret", text=False).stdout[:9] == b"\0GITCRYPT"
+    assert user.run("git", "cat-file", "blob", "HEAD:secret").stdout.startswith("\0GITCRYPT")
     said = user.sandbox("git", "config", "--remove-section", "filter.git-crypt").stderr
     assert "switched the filter 'git-crypt' off" in said
     assert git(user, "config", "filter.git-crypt.required") == "true"

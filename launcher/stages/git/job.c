@@ -95,7 +95,8 @@ int git_round_start(struct git_round *round, const bool *chosen, bool report)
     append(report ? &job.write : &job.read, json_strings(input, "roots"));
     if (report) {
         AUTO_CLOSE int review = make_folders(AT_FDCWD, json_string(input, "review"), 0700);
-        vec_push(&job.write, json_string(input, "review"));
+        if (review >= 0)
+            vec_push(&job.write, json_string(input, "review"));
         append(&job.read, json_strings(input, "folders"));
     }
     cJSON *copies = cJSON_AddArrayToObject(input, "copies");

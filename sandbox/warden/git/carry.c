@@ -26,7 +26,7 @@ bool member_is_quiet(const struct member *repo)
 {
     struct git_stamp now = git_private_inside_stamp(&repo->carry->copy);
     const struct git_member *own = git_stamp_find(&now, repo->name);
-    return own && own->files == repo->inside_stamp;
+    return own && own->files == repo->inside_stamp.files;
 }
 
 /* Compares a member's line with the one in its half of PRIVATE_CARRIED. */
@@ -49,9 +49,9 @@ static void mark_changes(struct carry *carry, const struct git_stamps *stamps)
     vec_each (each, &carry->members) {
         struct member *member = *each;
         const struct git_member *own = git_stamp_find(&stamps->inside, member->name);
-        member->inside_stamp = own ? own->files : 0;
-        find_changes(member, &stamps->inside, inside, &member->index_changed);
-        find_changes(member, &stamps->host, middle ? middle : "", &member->index_changed);
+        member->inside_stamp = own ? *own : (struct git_member){0};
+        find_changes(member, &stamps->inside, inside, &member->inside_index_changed);
+        find_changes(member, &stamps->host, middle ? middle : "", &member->host_index_changed);
     }
 }
 
@@ -85,7 +85,7 @@ static void carry_repo(struct member *repo)
     if (repo->files_changed)
         step(repo, shallow_carry, &repo->files_open);
     vec_each (member, &members)
-        if ((*member)->index_changed)
+        if ((*member)->host_index_changed || (*member)->inside_index_changed)
             step(*member, index_carry, &(*member)->index_open);
     bool refs_open = false;
     if (changed)

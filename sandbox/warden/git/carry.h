@@ -35,12 +35,12 @@ struct member {
     bool present;        /* on all three sides; else it was just made again */
     bool active;         /* the sandbox may change its HEAD, index and state */
     struct side host, inside, base;
-    bool files_changed, index_changed; /* on either side, since the last carry */
-    uint64_t inside_stamp;             /* of its files, when this carry began */
-    bool files_open, index_open;       /* the next carry must look at them again */
-    const char *objects_view;          /* view.c's */
-    bool swept;                        /* the host has every commit of its private objects */
-    struct strings host_tips;          /* commits that the host is known to have whole */
+    bool files_changed, host_index_changed, inside_index_changed; /* since the last carry */
+    struct git_member inside_stamp;                               /* when this carry began */
+    bool files_open, index_open; /* the next carry must look at them again */
+    const char *objects_view;    /* view.c's */
+    bool swept;                  /* the host has every commit of its private objects */
+    struct strings host_tips;    /* commits that the host is known to have whole */
 };
 struct members VEC(struct member *);
 

@@ -359,11 +359,15 @@ int index_carry(struct member *member)
     struct work work = {member, scratch_folder(), files_get(member, "index", INDEX_MAX)};
     struct three_files *files = &work.files;
     int result = 0;
+    /* After the files were read: the sandbox's may have changed since this carry began. */
+    member->inside_index_changed |=
+        git_index_stamp(member->inside.dir) != member->inside_stamp.index;
     if (files->host.status.st_mode && !files->host.at)
         note_refusal(member, "index", "any change", "the host's is larger than 200 MB");
     else if (files->inside.status.st_mode && !files->inside.at)
         note_refusal(member, "index", "any change", "it is no regular file of at most 200 MB");
-    else if (files->inside.at && !content_eq(files->inside, files->base))
+    else if (member->inside_index_changed && files->inside.at &&
+             !content_eq(files->inside, files->base))
         result = merge(&work);
     /* The sandbox has nothing new, so no git is needed: an editor's `git status` gets here. */
     else if (!member->carry->last && !content_eq(files->host, files->base))

@@ -297,7 +297,7 @@ static struct member *new_member(struct carry *carry, const char *name)
         rest = below ? below : rest;
     }
     bool linked = git_member_is_worktree(name);
-    if (!str_eq(name, ".") &&
+    if ((linked || !str_eq(name, ".")) &&
         (!holder || !holder->present ||
          (linked ? holder->repo != holder || !str_eq(path_parent(rest), "worktrees")
                  : !str_after(rest, "modules/"))))
