@@ -241,7 +241,8 @@ def test_bytes_are_kept_whatever_git_would_convert(dev):
 
 
 def test_a_clean_tree_is_borrowed_not_copied(dev):
-    host(dev, "new_repo .; mkdir d; seq 50 | split -l1 - d/; git add .; git commit -qm x")
+    host(dev, "new_repo .; mkdir d; for n in $(seq 150); do mkdir d/$n; echo $n >d/$n/f; done;"
+              "git add .; git commit -qm x")
     inside(dev, "true")
     assert len(stored_blobs(dev)) == 1
     inside(dev, "rm -r d")

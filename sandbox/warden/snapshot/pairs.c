@@ -11,11 +11,15 @@ void pairs_sort(struct pairs *pairs)
         qsort(pairs->at, pairs->count, sizeof *pairs->at, by_key);
 }
 
-const char *pairs_get(const struct pairs *pairs, const char *key)
+const struct pair *pairs_find(const struct pairs *pairs, const char *key)
 {
     const struct pair wanted = {.key = key};
-    const struct pair *found =
-        pairs->count ? bsearch(&wanted, pairs->at, pairs->count, sizeof wanted, by_key) : NULL;
+    return pairs->count ? bsearch(&wanted, pairs->at, pairs->count, sizeof wanted, by_key) : NULL;
+}
+
+const char *pairs_get(const struct pairs *pairs, const char *key)
+{
+    const struct pair *found = pairs_find(pairs, key);
     return found ? found->value : NULL;
 }
 

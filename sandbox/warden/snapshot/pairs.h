@@ -10,6 +10,7 @@ struct pairs VEC(struct pair);
 
 /* Call it after the last vec_push, and before the first look-up. Keys are in strcmp's order. */
 void pairs_sort(struct pairs *pairs);
+const struct pair *pairs_find(const struct pairs *pairs, const char *key);
 const char *pairs_get(const struct pairs *pairs, const char *key);
 
 /* The keys whose values differ, or that only one of the two has. */

@@ -20,7 +20,12 @@ void progress_begin(int store_dir, enum progress_step step)
 
 void progress_count(void)
 {
-    progress.files++;
+    progress_show(progress.files + 1);
+}
+
+void progress_show(size_t files)
+{
+    progress.files = (uint32_t)files;
     if (monotonic_ms() < due)
         return;
     due = monotonic_ms() + INTERVAL_MS;

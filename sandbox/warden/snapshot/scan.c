@@ -1,13 +1,12 @@
 #include "sandbox/warden/snapshot/scan.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "sandbox/warden/snapshot/progress.h"
+#include "sandbox/warden/snapshot/listing.h"
 #include "sandbox/warden/snapshot/repository.h"
 
 enum { ENTRIES_MAX = 500000, IGNORED_FILE_MAX = 1 << 20, PATH_LONG = 3000, DEPTH_MAX = 200 };
@@ -23,6 +22,7 @@ struct scan {
     const char *top;        /* where the ignore rules begin: the workspace, or a folder above */
     const char *excludes;   /* that repository's info/exclude, or null */
     struct batch ignore;
+    struct listings listings;
     uint64_t entries, bytes;
 };
 
@@ -196,9 +196,9 @@ static bool is_large_and_ignored(struct scan *scan, struct visit *visit,
 
 /* After a run the limits are twice as high, and past them only what was there before is recorded:
  * a run that fills the workspace must not take its own rollback away. */
-static bool is_past(const struct scan *scan, uint64_t factor)
+static bool is_past_limits(const struct scan *scan)
 {
-    return scan->entries > factor * ENTRIES_MAX || scan->bytes > factor * BYTES_MAX;
+    return scan->entries > 2 * ENTRIES_MAX || scan->bytes > 2 * BYTES_MAX;
 }
 
 /* Null if it is to be recorded. */
@@ -222,46 +222,24 @@ static const char *reason_to_skip(struct scan *scan, struct visit *visit,
         if (is_ignored_folder(scan, visit, path))
             return SKIPPED_IGNORED;
     }
-    return is_past(scan, 2) && !in_first(scan, visit, entry->name) ? "past the size limit" : NULL;
+    return is_past_limits(scan) && !in_first(scan, visit, entry->name) ? "past the size limit"
+                                                                       : NULL;
+}
+
+static int fail_too_large(const char *limit)
+{
+    errno = E2BIG;
+    return fail("the workspace has more than %s outside its ignored folders", limit);
 }
 
 static int list_entries(struct scan *scan, struct visit *visit)
 {
-    static _Alignas(struct dirent64) char records[32768];
-    ssize_t size;
-    while ((size = getdents64(visit->fd, records, sizeof records)) > 0) {
-        const struct dirent64 *record;
-        for (ssize_t at = 0; at < size; at += record->d_reclen) {
-            record = (const struct dirent64 *)(records + at);
-            const char *name = record->d_name;
-            struct stat status;
-            if (str_eq(name, ".") || str_eq(name, ".."))
-                continue;
-            if (fstatat(visit->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
-                if (errno == ENOENT)
-                    continue;
-                return -1;
-            }
-            vec_push(
-                &visit->folder->entries,
-                {str_slice(name, strlen(name)),
-                 .stamp = {status.st_mode, status.st_ino, (uint64_t)status.st_size,
-                           (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec}});
-            if (++scan->entries > (scan->first ? 4 : 1) * (uint64_t)ENTRIES_MAX)
-                return 0;
-            progress_count();
-        }
-    }
-    return (int)size;
-}
-
-static int check_limits(const struct scan *scan)
-{
-    if (scan->first ? scan->entries <= 4 * (uint64_t)ENTRIES_MAX : !is_past(scan, 1))
-        return 0;
-    errno = E2BIG;
-    return fail("the workspace has more than %s outside its ignored folders",
-                scan->entries > ENTRIES_MAX ? "500,000 files" : "2 GiB");
+    struct scanned_folder *folder = visit->folder;
+    if (listings_take(&scan->listings, folder->path, visit->fd, &folder->entries) < 0)
+        return errno == E2BIG ? fail_too_large("500,000 files")
+                              : fail_errno("cannot list %s", scan->store->workspace);
+    scan->entries += folder->entries.count;
+    return 0;
 }
 
 static int visit_folder(struct scan *scan, struct visit *visit);
@@ -274,7 +252,7 @@ static int descend(struct scan *scan, struct visit *parent, struct scanned_entry
                           .no_rules = parent->no_rules || str_eq(entry->name, ".git")};
     visit.folder->path = scan_join(parent->folder->path, entry->name);
     if (fd < 0 || list_entries(scan, &visit) < 0)
-        return errno == EMFILE ? -1 : 0;
+        return errno == EMFILE || errno == E2BIG ? -1 : 0;
     entry->folder = visit.folder;
     return visit_folder(scan, &visit);
 }
@@ -308,7 +286,9 @@ static int visit_folder(struct scan *scan, struct visit *visit)
         unsigned mode = (unsigned)entry->stamp.mode;
         const char *why = reason_to_skip(scan, visit, entry);
         scan->bytes += !why && S_ISREG(mode) ? entry->stamp.size : 0;
-        if (check_limits(scan) < 0 || (!why && S_ISDIR(mode) && descend(scan, visit, entry) < 0))
+        if (!scan->first && scan->bytes > BYTES_MAX)
+            return fail_too_large("2 GiB");
+        if (!why && S_ISDIR(mode) && descend(scan, visit, entry) < 0)
             return -1;
         if (why || (S_ISDIR(mode) && !entry->folder)) {
             scan_skip(snapshot, scan_join(folder->path, entry->name),
@@ -335,9 +315,13 @@ struct scanned_folder *scan_workspace(struct store *store, const struct snapshot
     AUTO_CLOSE int fd = open_exact(AT_FDCWD, store->workspace, O_RDONLY | O_DIRECTORY, 0);
     struct visit visit = {arena_alloc(sizeof *visit.folder), .fd = fd};
     visit.folder->path = "";
-    int result = fd < 0                            ? -1
-                 : list_entries(&scan, &visit) < 0 ? fail_errno("cannot list %s", store->workspace)
-                                                   : visit_folder(&scan, &visit);
+    if (fd < 0)
+        return NULL;
+    scan.listings.folders = scan.committed;
+    scan.listings.limit = (first ? 4 : 1) * (size_t)ENTRIES_MAX;
+    scan.listings.workspace = fd;
+    listings_prepare(&scan.listings);
+    int result = list_entries(&scan, &visit) < 0 ? -1 : visit_folder(&scan, &visit);
     batch_stop(&scan.ignore);
     return result < 0 ? NULL : visit.folder;
 }

@@ -12,10 +12,11 @@ struct scanned_entry {
     struct scanned_folder *folder; /* null for a file or symlink */
     struct oid id;                 /* for tree.c to fill in */
 };
+struct scanned_entries VEC(struct scanned_entry);
 
 struct scanned_folder {
     const char *path; /* "" for the workspace itself */
-    struct VEC(struct scanned_entry) entries;
+    struct scanned_entries entries;
     bool committed;         /* a commit that the store may borrow from has this folder */
     struct oid commit_tree; /* and this is its tree there */
 };
