@@ -35,12 +35,31 @@ static const struct field watch_fields[] = {
     {0},
 };
 
+static const struct field row_fields[] = {
+    FIELD(watch, path, FIELD_TEXT),    FIELD(watch, what, FIELD_TEXT),
+    FIELD(watch, reach, FIELD_NUMBER), FIELD(watch, essence, FIELD_NUMBER),
+    FIELD(watch, pattern, FIELD_TEXT), {0},
+};
+
+static const struct field project_fields[] = {
+    FIELD(project, folder, FIELD_PATH),
+    FIELD(project, present, FIELD_TEXTS),
+    {0},
+};
+
 const struct field baseline_fields[] = {
-    FIELD(baseline, workspace, FIELD_PATH),         FIELD(baseline, folder, FIELD_PATH),
-    FIELD(baseline, started, FIELD_NUMBER),         FIELD_OF(baseline, scope, scope_fields),
-    FIELD_LIST_OF(baseline, watches, watch_fields), FIELD_LIST_OF(baseline, files, sight_fields),
-    FIELD(baseline, completed, FIELD_NUMBER),       FIELD(baseline, snapshot, FIELD_TEXT),
-    FIELD(baseline, lenders, FIELD_TEXTS),          {0},
+    FIELD(baseline, workspace, FIELD_PATH),
+    FIELD(baseline, folder, FIELD_PATH),
+    FIELD(baseline, started, FIELD_NUMBER),
+    FIELD_OF(baseline, scope, scope_fields),
+    FIELD_LIST_OF(baseline, watches, watch_fields),
+    FIELD_LIST_OF(baseline, files, sight_fields),
+    FIELD_LIST_OF(baseline, projects, project_fields),
+    FIELD_LIST_OF(baseline, table, row_fields),
+    FIELD(baseline, completed, FIELD_NUMBER),
+    FIELD(baseline, snapshot, FIELD_TEXT),
+    FIELD(baseline, lenders, FIELD_TEXTS),
+    {0},
 };
 
 static bool gather(const char *path, size_t *budget, struct strings *paths)
@@ -115,7 +134,7 @@ const struct sight *baseline_file(const struct baseline *baseline, const char *p
 
 void baseline_add_file(struct baseline *baseline, struct sight sight)
 {
-    if (sight.mode && !S_ISDIR(sight.mode) && !baseline_file(baseline, sight.path))
+    if (sight.mode && !S_ISDIR(sight.mode) && seen_add(&baseline->watched, sight.path))
         vec_push(&baseline->files, sight);
 }
 
@@ -157,7 +176,7 @@ static const char *watch_links(struct baseline *baseline, const char *folder,
 void baseline_watch(struct baseline *baseline, const char *folder, struct watch watch)
 {
     const char *path = path_join(folder, watch.path);
-    struct sight sight = glance_lacks(&baseline->glance, path) ? (struct sight){0} : look(path);
+    struct sight sight = look(path);
     if (watch.reach != REACH_INODE && (sight.target || strstr(watch.path, ".."))) {
         if (!(path = watch_links(baseline, folder, &watch)))
             return;
@@ -182,6 +201,12 @@ void baseline_watch(struct baseline *baseline, const char *folder, struct watch 
         add_tree(baseline, &watch, &paths);
 }
 
+static bool is_whole(const struct watch *watch)
+{
+    return watch->path && watch->what && watch->reach < REACH_COUNT &&
+           watch->essence < ESSENCE_COUNT;
+}
+
 int baseline_read(struct baseline *baseline, const char *path)
 {
     *baseline = (struct baseline){0};
@@ -193,8 +218,11 @@ int baseline_read(struct baseline *baseline, const char *path)
     paths_sort(&baseline->scope.guarded);
     bool whole = baseline->workspace && baseline->folder;
     vec_each (watch, &baseline->watches)
-        whole = whole && watch->path && watch->what && watch->reach < REACH_COUNT &&
-                watch->essence < ESSENCE_COUNT;
+        whole = whole && is_whole(watch);
+    vec_each (row, &baseline->table)
+        whole = whole && is_whole(row) && *row->path;
+    vec_each (project, &baseline->projects)
+        whole = whole && project->folder;
     vec_each (file, &baseline->files)
         whole = whole && file->path;
     errno = EINVAL;
@@ -214,4 +242,19 @@ const char *review_store(const char *folder)
 const char *copy_link(const struct sight *file)
 {
     return strf(COPY_LINKS "/%016" PRIx64 "-%s", look_hash(file->path), file->stamp);
+}
+
+bool scope_guards(const struct scope *scope, const char *path)
+{
+    /* None lies in another, so only the last one up to the path can hold it. */
+    const struct strings *guarded = &scope->guarded;
+    size_t low = 0;
+    for (size_t high = guarded->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (path_compare(guarded->at[middle], path) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && path_within(path, guarded->at[low - 1]);
 }

@@ -19,6 +19,9 @@ struct scope {
     struct strings trusted; /* the marks of the traps that were there before the run */
 };
 
+/* Whether the path lies in a guarded git folder. */
+bool scope_guards(const struct scope *scope, const char *path);
+
 /* Which part of a file counts (sandbox/warden/review/essence.h). Stored: only append. */
 enum essence {
     ESSENCE_WHOLE,
@@ -49,18 +52,27 @@ struct watch {
     const char *signature; /* of a bulk or an inode; null if nothing is there */
 };
 
+/* A folder in which the table's paths count. Only those that start with one of the present names
+ * have a watch: the rest did not exist. */
+struct project {
+    const char *folder;
+    struct strings present;
+};
+
 struct baseline {
     const char *workspace;
     const char *folder; /* the workspace's review folder, in the user's state */
     uint64_t started;
     struct scope scope;
     struct VEC(struct watch) watches;
+    struct VEC(struct project) projects;
+    struct VEC(
+        struct watch) table; /* with relative paths. Stored, since a later release's differs */
     struct VEC(struct sight) files; /* those that existed */
     uint64_t completed;             /* 1 if the warden has added to it: baseline_completed_path */
     const char *snapshot;           /* the run's id, if it is recorded */
     struct strings lenders;         /* the folders outside the workspace that its snapshots read */
     struct seen watched;            /* while it is being taken */
-    struct glance glance;           /* of the workspace, while it is being taken */
 };
 extern const struct field baseline_fields[];
 

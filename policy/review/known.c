@@ -1,6 +1,7 @@
 #include "policy/review/known.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 
 #include "policy/base/path.h"
 #include "policy/entry.h"
@@ -102,14 +103,56 @@ static void watch_known(struct baseline *baseline, const char *folder, const str
         (struct watch){path, known->what, known->reach, known->essence, .pattern = known->pattern});
 }
 
-static void watch_table(struct baseline *baseline, const char *folder, const struct known *table,
-                        size_t count)
+static void fill_table(struct baseline *baseline)
+{
+    array_each (known, project_paths)
+        for (const char *const *path = known->paths; *path; path++)
+            vec_push(&baseline->table,
+                     {*path, known->what, known->reach, known->essence, .pattern = known->pattern});
+}
+
+/* What a project's own folder must hold for a row to find anything: the first name of its path, or
+ * a match of its pattern. Null if the listing shows that it does not. */
+static const char *first_name(const struct glance *glance, const struct watch *row)
+{
+    char name[NAME_MAX + 1] = "";
+    if (row->pattern && str_eq(row->path, "."))
+        return glance_lacks(glance, row->pattern, true) ? NULL : row->pattern;
+    size_t size = strcspn(row->path, "/");
+    memcpy(name, row->path, size < NAME_MAX ? size : NAME_MAX);
+    return glance_lacks(glance, name, false) ? NULL : str_slice(row->path, size);
+}
+
+/* One listing spares a system call and a record for each of the many names that are absent. */
+static void watch_project(struct baseline *baseline, const char *folder)
 {
     if (!look_within(folder, &baseline->scope.roots))
         return;
-    for (const struct known *known = table; known < table + count; known++)
-        for (const char *const *path = known->paths; *path; path++)
-            watch_known(baseline, folder, known, *path);
+    struct glance glance = look_glance(folder);
+    struct project project = {.folder = folder};
+    vec_each (row, &baseline->table) {
+        const char *name = first_name(&glance, row);
+        if (!name)
+            continue;
+        strings_add_once(&project.present, name);
+        baseline_watch(baseline, folder, *row);
+    }
+    vec_push(&baseline->projects, project);
+}
+
+void known_add_appeared(struct baseline *baseline)
+{
+    vec_each (project, &baseline->projects) {
+        struct glance glance = look_glance(project->folder);
+        vec_each (row, &baseline->table) {
+            const char *name = first_name(&glance, row);
+            struct watch watch = *row;
+            if (!name || strings_has(&project->present, name))
+                continue;
+            watch.path = path_clean(path_join(project->folder, row->path));
+            vec_push(&baseline->watches, watch);
+        }
+    }
 }
 
 /* A path of the table, in the folder where the agent's variable has moved it. */
@@ -157,8 +200,8 @@ static void watch_git(struct baseline *baseline, const struct git_plan *git)
 {
     vec_each (repo, &git->repos) {
         if (repo->role == GIT_TOP && repo->work_tree)
-            watch_table(baseline, repo->work_tree, project_paths, LENGTH(project_paths));
-        if (repo->hooks_path && !look_within(repo->hooks_path, &baseline->scope.guarded))
+            watch_project(baseline, repo->work_tree);
+        if (repo->hooks_path && !scope_guards(&baseline->scope, repo->hooks_path))
             baseline_watch(baseline, "/",
                            (struct watch){repo->hooks_path, HOOKS, .reach = REACH_TREE});
     }
@@ -171,14 +214,14 @@ static bool is_guard(const struct mount *row)
 
 void known_watch(struct baseline *baseline, const struct plan *plan)
 {
-    baseline->glance = look_glance(plan->workspace);
+    fill_table(baseline);
     if (plan->git)
         watch_git(baseline, plan->git);
     const char *top = plan->git && plan->git->repos.count ? plan->git->repos.at[0].work_tree : NULL;
     if (!str_eq(plan->workspace, top))
-        watch_table(baseline, plan->workspace, project_paths, LENGTH(project_paths));
+        watch_project(baseline, plan->workspace);
     if (!str_eq(plan->cwd, plan->workspace))
-        watch_table(baseline, plan->cwd, project_paths, LENGTH(project_paths));
+        watch_project(baseline, plan->cwd);
     watch_state(baseline, plan);
     watch_entry_points(baseline, plan);
     vec_each (row, &plan->mounts)

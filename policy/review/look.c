@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <search.h>
 #include <time.h>
@@ -111,16 +112,12 @@ struct glance look_glance(const char *folder)
     return glance;
 }
 
-bool glance_lacks(const struct glance *glance, const char *path)
+bool glance_lacks(const struct glance *glance, const char *name, bool pattern)
 {
-    const char *rest = glance->folder ? path_within(path, glance->folder) : NULL;
-    size_t size = rest ? strcspn(rest, "/") : 0;
-    if (!size || strspn(rest, ".") == size) /* the folder itself, "." or ".." */
-        return false;
-    vec_each (name, &glance->names)
-        if (!strncasecmp(*name, rest, size) && !(*name)[size])
+    vec_each (entry, &glance->names)
+        if (pattern ? !fnmatch(name, *entry, FNM_EXTMATCH) : !strcasecmp(name, *entry))
             return false;
-    return true;
+    return glance->folder != NULL;
 }
 
 int look_parent(const char *path)

@@ -42,8 +42,8 @@ struct glance {
     struct strings names;
 };
 struct glance look_glance(const char *folder);
-/* True only if nothing can be at the path. */
-bool glance_lacks(const struct glance *glance, const char *path);
+/* True only if no entry of the folder can have this name, or match this pattern. */
+bool glance_lacks(const struct glance *glance, const char *name, bool pattern);
 
 /* The folder that holds a path, however long the path is (O_PATH). */
 int look_parent(const char *path);

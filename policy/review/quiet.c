@@ -26,20 +26,15 @@ bool quiet_find_copies(struct baseline *baseline)
     return all;
 }
 
-static bool is_guarded(const struct scope *scope, const char *path)
-{
-    return look_within(path, &scope->guarded);
-}
-
 static bool has_unguarded_repository(const struct scope *scope, const struct plan *plan,
                                      const char *folder)
 {
     struct stat status;
     const char *dot_git = path_join(folder, ".git");
-    if (is_guarded(scope, folder))
+    if (scope_guards(scope, folder))
         return false;
     if (lstat(dot_git, &status) < 0 ? errno == EACCES
-        : S_ISDIR(status.st_mode)   ? !strings_has(&scope->guarded, dot_git)
+        : S_ISDIR(status.st_mode)   ? !scope_guards(scope, dot_git)
                                     : !plan->git || !strings_has(&plan->git->pointers, dot_git))
         return true;
     return file_exists(AT_FDCWD, path_join(folder, "HEAD"));
@@ -48,7 +43,7 @@ static bool has_unguarded_repository(const struct scope *scope, const struct pla
 bool quiet_has_unguarded_git(const struct scope *scope, const struct plan *plan)
 {
     vec_each (git_dir, &scope->git_dirs)
-        if (!is_guarded(scope, *git_dir))
+        if (!scope_guards(scope, *git_dir))
             return true;
     vec_each (place, &scope->places)
         if (has_unguarded_repository(scope, plan, *place))
@@ -91,12 +86,12 @@ const char *quiet_stamp(const struct baseline *baseline, const struct plan *plan
     return buffer_text(&stamp);
 }
 
-static bool finds_nothing_new(const struct scope *scope, const char *folder, int levels)
+static bool finds_nothing_new(const struct seen *places, const char *folder, int levels)
 {
     struct strings found = {0};
     (void)git_search(folder, levels, &found);
     vec_each (one, &found)
-        if (!strings_has(&scope->places, *one))
+        if (!seen_has(places, *one))
             return false;
     return true;
 }
@@ -104,11 +99,14 @@ static bool finds_nothing_new(const struct scope *scope, const char *folder, int
 bool quiet_at_exit(const struct baseline *baseline)
 {
     const struct scope *scope = &baseline->scope;
+    AUTO_SEEN struct seen places = {0};
+    vec_each (place, &scope->places)
+        seen_add(&places, *place);
     vec_each (tree, &scope->searched_trees)
-        if (!finds_nothing_new(scope, *tree, GIT_LEVELS_IN_TREE))
+        if (!finds_nothing_new(&places, *tree, GIT_LEVELS_IN_TREE))
             return false;
     vec_each (folder, &scope->searched_folders)
-        if (!finds_nothing_new(scope, *folder, GIT_LEVELS))
+        if (!finds_nothing_new(&places, *folder, GIT_LEVELS))
             return false;
     size_t files = 0, bytes = 0, size = 0;
     vec_each (file, &baseline->files) {

@@ -303,29 +303,33 @@ def test_a_damaged_copy_is_not_written_back(dev):
     assert result.returncode == 1 and "not undone" in result.stdout and dev.read(".envrc") == "evil"
 
 
-@pytest.mark.parametrize("zeroed", [False, True])
-def test_what_release_0_1_0_stored_can_be_undone(dev, zeroed):
-    """It wrote these after one run that changed .envrc, and one that was killed."""
-    host(dev, "new_repo .; " + write_all([".envrc", ".zed/tasks.json"]))
+def put_records_of_release_0_1_0(user, killed):
+    """It wrote them after a run that changed .envrc and made sub, and one that was killed."""
+    host(user, "new_repo .; new_repo sub; payload sub/.git/hooks/pre-commit.disarmed; "
+         + write_all([".envrc", ".zed/tasks.json"]))
     stored = json.loads((Path(__file__).parent / "stored/review-0.1.0.json").read_text())
-    for name, text in stored.items():
-        dev.write(f"~/.local/state/claude-sandbox/{name}",
-                  "\0" * 5 if zeroed and text == "task\n" else text, 0o600)
-    if zeroed:
-        assert "its stored copy is damaged" in review(dev, "--undo").stdout
-    else:
-        assert "-task\n    +evil" in review(dev).stdout
-        review(dev, "--undo", check=True)
+    return [user.write(f"~/.local/state/claude-sandbox/{name}", text, 0o600)
+            for name, text in stored.items() if killed or not name.startswith("unreviewed/")]
+
+
+@pytest.mark.parametrize("zeroed", [False, True])
+def test_a_run_that_release_0_1_0_left_unreviewed(dev, zeroed):
+    for path in put_records_of_release_0_1_0(dev, killed=True):
+        if zeroed and path.read_text() == "task\n":
+            path.write_text("\0" * 5)
+    dev.write(".git/commondir", "../sub/.git")
+    assert "disarmed .git/commondir" in inside(dev, "true")
+    undone = review(dev, "--undo")
+    assert ("its stored copy is damaged" in undone.stdout) == zeroed == bool(undone.returncode)
     assert dev.read(".zed/tasks.json") == ("evil\n" if zeroed else "task\n")
 
 
 def test_a_review_of_release_0_1_0_outlives_later_runs(dev):
-    host(dev, "new_repo .; echo evil >.envrc")
-    stored = json.loads((Path(__file__).parent / "stored/review-0.1.0.json").read_text())
-    for name, text in stored.items():
-        if not name.startswith("unreviewed/"):
-            dev.write(f"~/.local/state/claude-sandbox/{name}", text, 0o600)
+    put_records_of_release_0_1_0(dev, killed=False)
     assert inside(dev, "true") == ""
+    assert "-good\n    +evil" in review(dev).stdout
+    review(dev, "--restore", check=True)
+    assert git_runs_payload(dev, "sub")
     review(dev, "--undo", check=True)
     assert dev.read(".envrc") == "good\n"
 
@@ -378,7 +382,8 @@ def damaged(text):
         for key, value in list(node.items() if isinstance(node, dict) else enumerate(node[:1])):
             wrong = [None, "x" if isinstance(value, int) else 7]
             wrong += [-1, 0.5] if isinstance(value, int) else []
-            wrong += ["", "relative"] if key in ("path", "aside", "workspace", "folder") else []
+            wrong += [""] if key in ("path", "aside", "workspace", "folder") else []
+            wrong += ["relative"] if "" in wrong and value.startswith("/") else []
             wrong += [99] if key in ("change", "essence", "reach") else []
             for node[key] in wrong:
                 yield json.dumps(record)

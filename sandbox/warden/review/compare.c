@@ -133,24 +133,13 @@ static void compare_signature(struct comparison *comparison, const struct watch 
         add(comparison, finding);
 }
 
-static bool was_absent(const struct baseline *baseline, const struct watch *watch)
-{
-    vec_each (file, &baseline->files)
-        if (path_within(file->path, watch->path))
-            return false;
-    return !watch->signature;
-}
-
 void compare(const struct baseline *baseline, struct findings *findings)
 {
     struct comparison comparison = {.baseline = baseline, .findings = findings};
     vec_each (finding, findings)
         if (finding->change != CHANGE_NOT_CARRIED)
             seen_add(&comparison.seen, finding->path);
-    struct glance glance = look_glance(baseline->workspace);
     vec_each (watch, &baseline->watches) {
-        if (glance_lacks(&glance, watch->path) && was_absent(baseline, watch))
-            continue;
         if (watch->reach == REACH_FILE)
             compare_file(&comparison, watch->path, watch->what, watch->essence);
         else if (watch->reach == REACH_TREE)

@@ -6,6 +6,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/review/known.h"
 #include "sandbox/warden/review/compare.h"
 #include "sandbox/warden/review/copies.h"
 #include "sandbox/warden/review/disarm.h"
@@ -32,7 +33,7 @@ static void trust_present_traps(struct baseline *baseline)
     traps_find(&scan);
     baseline->scope.trusted = scan.marks;
     vec_each (path, &scan.marked)
-        if (!str_eq(path_name(*path), "index"))
+        if (!str_eq(path_name(*path), "index") && !baseline_file(baseline, *path))
             baseline_add_file(baseline, look(*path));
 }
 
@@ -196,6 +197,7 @@ int review_end(struct store *store, const cJSON *input)
     struct findings findings = given.findings;
     vec_each (finding, &findings)
         finding->after = finding_fingerprint(finding);
+    known_add_appeared(&baseline);
     forget_missing_workspace(&baseline);
     bool recorded = json_string(input, "id") != NULL;
     if (recorded && take_last_snapshot(store, input, &recording, &baseline, &findings) < 0)

@@ -5,17 +5,7 @@
 
 bool trap_is_guarded(const struct scan *scan, const char *path)
 {
-    /* None lies in another, so only the last one up to the path can hold it. */
-    const struct strings *guarded = &scan->scope->guarded;
-    size_t low = 0;
-    for (size_t high = guarded->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (path_compare(guarded->at[middle], path) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && path_within(path, guarded->at[low - 1]);
+    return scope_guards(scan->scope, path);
 }
 
 bool trap_is_new(struct scan *scan, const char *path, const char *mark)

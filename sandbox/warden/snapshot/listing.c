@@ -42,7 +42,8 @@ static int list(struct listings *listings, int fd, struct scanned_entries *entri
             if (add_entry(fd, record->d_name, entries) < 0)
                 return -1;
         }
-        if ((listings->listed += entries->count - before) > listings->limit) {
+        listings->listed += entries->count - before;
+        if (listings->listed > listings->limit) {
             errno = E2BIG;
             return -1;
         }
