@@ -21,6 +21,9 @@ bool git_file_is_transient(const char *name);
 /* The one log that is compared, because it is the list of stashes. */
 #define GIT_STASH_LOG "logs/refs/stash"
 
+/* Git LFS keeps each file under its SHA-256, in AA/BB/ below this. */
+#define GIT_LFS_STORE "lfs/objects"
+
 /* A git folder, or that of a worktree or submodule in it. */
 struct git_member {
     const char *name;      /* relative; "." for the folder itself */

@@ -31,7 +31,7 @@ static bool has_unguarded_repository(const struct scope *scope, const struct pla
 {
     struct stat status;
     const char *dot_git = path_join(folder, ".git");
-    if (scope_guards(scope, folder))
+    if (scope_guards(scope, folder) || !look_within(folder, &scope->roots))
         return false;
     if (lstat(dot_git, &status) < 0 ? errno == EACCES
         : S_ISDIR(status.st_mode)   ? !scope_guards(scope, dot_git)

@@ -162,6 +162,30 @@ static int borrow_objects(const struct mirror *mirror, const char *member, int i
     return info < 0 ? -1 : put_text(info, "alternates", mirror_alternates(mirror->copy, member));
 }
 
+static int link_large_files(int host, int inside, const char *folder, const char *shown, int levels)
+{
+    ARENA_SCOPE;
+    struct strings names;
+    AUTO_CLOSE int from = open_folder(host, folder);
+    if (from < 0 || list_folder(from, ".", &names) < 0)
+        return 0;
+    AUTO_CLOSE int to = make_folders(inside, folder, 0777);
+    vec_each (name, &names) {
+        const char *target = strf("%s/%s/%s", shown, folder, *name);
+        if (to < 0 ||
+            (levels && link_large_files(from, to, *name, path_parent(target), levels - 1) < 0))
+            return -1;
+        if (!levels && symlinkat(target, to, *name) < 0 && errno != EEXIST)
+            return fail_errno("cannot link to %s", *name);
+    }
+    return 0;
+}
+
+int mirror_large_files(const struct git_private *copy, const char *member, int host, int inside)
+{
+    return link_large_files(host, inside, GIT_LFS_STORE, shown_inside(copy, member), 2);
+}
+
 /* The base's copy is the source of the sandbox's, so that the two are of the same moment. */
 static int sync_compared(struct folders at, const char *name)
 {
@@ -230,7 +254,10 @@ static int sync_member(const struct mirror *mirror, struct folders at, const cha
             sync_top_entry(mirror, at, member, *name, depth) < 0)
             return -1;
     if (!git_member_is_worktree(member))
-        return sync_stash_log(at) < 0 ? -1 : borrow_objects(mirror, member, at.inside);
+        return sync_stash_log(at) < 0 ||
+                       mirror_large_files(mirror->copy, member, at.host, at.inside) < 0
+                   ? -1
+                   : borrow_objects(mirror, member, at.inside);
     if (file_exists(at.host, "locked"))
         return 0;
     return strings_has(&mirror->copy->prunable, member)

@@ -15,6 +15,10 @@ struct mirror {
 /* One member, with the members below it. */
 int mirror_member(const struct mirror *mirror, const char *member);
 
+/* Links to each of a repository's Git LFS files, given its two folders. LFS follows git's
+ * alternates for a checkout, but not for a push. */
+int mirror_large_files(const struct git_private *copy, const char *member, int host, int inside);
+
 /* What objects/info/alternates holds in a private repository. */
 const char *mirror_alternates(const struct git_private *copy, const char *member);
 

@@ -282,6 +282,25 @@ def test_large_files_go_both_ways(user):
         "inside\nGit LFS fsck OK\n"
 
 
+def test_the_hosts_large_files_are_pushed_from_inside(user):
+    start(user)
+    user.sh("git lfs install; git lfs track '*.bin'; for text in one two; do echo $text >a.bin; "
+            "git add .; git commit -qm $text; done", check=True)
+    assert quietly(user, "git init -q --bare /tmp/r.git; git push -q file:///tmp/r.git main >&2; "
+                         "cat $(find /tmp/r.git/lfs/objects -type f) | sort").endswith("one\ntwo\n")
+
+
+def test_a_large_fetch_and_odd_names(user):
+    start(user)
+    quietly(user, """git init -q /tmp/r; cd /tmp/r; for i in $(seq 150); do echo $i >f$i; done
+        for name in 'a b' '-n' ':(x)*' "$(printf 'n\\nl\\377')"; do echo odd >"./$name"; done
+        git add .; git commit -qm many; cd ~/project; git fetch -q /tmp/r main:many
+        git switch -q many""")
+    assert git(user, "status", "--porcelain") == git(user, "diff-files") == ""
+    assert len(git(user, "ls-files").splitlines()) == 154
+    assert_sound(user)
+
+
 @by_turns("options, target", [("", "reftable"), ("--ref-format=reftable", "files")])
 def test_migrating_the_refs_inside_leaves_the_hosts_as_they_are(user, options, target):
     start(user, "newest", options)
@@ -355,6 +374,7 @@ def test_a_run_has_one_inotify_instance(root):
 
 def test_a_run_that_leaves_git_alone_starts_neither_git_nor_the_warden(root):
     make_repo(root)
+    git(root, "worktree", "add", "-q", root.path("~/other"))
     for script, expected in ("sleep 0.4", False), (f"/usr/bin/{COMMIT} x", True):
         root.run("strace", "-fo", "/tmp/trace", "-e", "trace=execve", "claude-sandbox", "run", "--",
                  "sh", "-c", script, check=True)

@@ -1,4 +1,4 @@
-/* Git LFS keeps each file under its SHA-256, in lfs/objects/AA/BB/. */
+/* The files of Git LFS. */
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -11,14 +11,13 @@
 #include "sandbox/warden/git/notes.h"
 #include "sandbox/warden/git/objects.h"
 
-#define STORE "lfs/objects"
-
 /* The copy is what gets hashed, since the sandbox can still change the original. */
 static int carry_file(struct member *repo, const char *folder, const char *name)
 {
-    const char *target = strf("%s/" STORE "/%.2s/%.2s", repo->host.dir, name, name + 2);
+    const char *target = strf("%s/" GIT_LFS_STORE "/%.2s/%.2s", repo->host.dir, name, name + 2);
     const char *draft = strf("claude-sandbox-%s.tmp", path_name(repo->carry->folder));
-    if (file_exists(AT_FDCWD, path_join(target, name)))
+    if (read_link(AT_FDCWD, path_join(folder, name)) ||
+        file_exists(AT_FDCWD, path_join(target, name)))
         return 0;
     AUTO_CLOSE int dir = make_folders(AT_FDCWD, target, 0777);
     if (dir < 0)
@@ -30,7 +29,7 @@ static int carry_file(struct member *repo, const char *folder, const char *name)
     bool for_now = result < 0 && (errno == ENOSPC || errno == EDQUOT || errno == EIO);
     unlinkat(dir, draft, 0);
     if (!for_now)
-        note_refusal(repo, STORE, name, "its content does not match its name");
+        note_refusal(repo, GIT_LFS_STORE, name, "its content does not match its name");
     return for_now ? -1 : 0;
 }
 
@@ -49,5 +48,13 @@ static int carry_level(struct member *repo, const char *folder, int levels)
 
 int lfs_carry(struct member *repo)
 {
-    return carry_level(repo, path_join(repo->inside.dir, STORE), 2);
+    return carry_level(repo, path_join(repo->inside.dir, GIT_LFS_STORE), 2);
+}
+
+void lfs_link_inward(const struct member *repo)
+{
+    AUTO_CLOSE int host = open_exact(AT_FDCWD, repo->host.dir, O_PATH, 0);
+    AUTO_CLOSE int inside = open_exact(AT_FDCWD, repo->inside.dir, O_PATH, 0);
+    /* Without the links, LFS names the files that it misses. */
+    (void)mirror_large_files(&repo->carry->copy, repo->name, host, inside);
 }

@@ -16,6 +16,7 @@ bool objects_are_private(const char *git_dir);
 
 /* Copies the new LFS files whose content matches their name. */
 int lfs_carry(struct member *repo);
+void lfs_link_inward(const struct member *repo);
 
 /* Keeps tips reachable on the host, in the reflog of KEPT_REF. */
 #define KEPT_REF "refs/claude-sandbox/lost"

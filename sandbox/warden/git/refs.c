@@ -335,6 +335,8 @@ int refs_carry(struct member *repo)
     undo_wild_deletions(&all);
     if (keep_old_tips(repo, all.at) < 0)
         return -1;
+    if (all.at->in[SET].count && !repo->carry->last)
+        lfs_link_inward(repo);
     int result = write_side(&all, true);
     if (result == 0 && !repo->carry->last)
         result = write_side(&all, false);
