@@ -9,6 +9,7 @@
 #include "policy/base/stored.h"
 #include "sandbox/warden/snapshot/cache.h"
 #include "sandbox/warden/snapshot/compare.h"
+#include "sandbox/warden/snapshot/repository.h"
 
 enum { DAY = 24 * 3600, KEPT_DAYS = 14, PRUNE_AFTER_BYTES = 128 << 20 };
 #define KEPT_BYTES (UINT64_C(2) << 30)
@@ -238,6 +239,7 @@ int history_prune(struct store *store, bool all)
     vec_each (row, &cache)
         if (row->tree)
             vec_push(&trees, row->id);
+    (void)remove_tree(store->objects.dir, GIT_ANSWERS);
     note_pruned(&store->objects);
     return objects_sweep(&store->objects, &blobs, &trees);
 }

@@ -1,7 +1,9 @@
 #include "sandbox/warden/snapshot/repository.h"
 
+#include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/git/folder.h"
 #include "sandbox/warden/confine.h"
 
 #define NO_WORK_TREE WARDEN_SCRATCH "/no-files"
@@ -21,12 +23,62 @@ struct git_call repository_call(const struct repository *repo, const char *const
     };
 }
 
-static int run(const struct repository *repo, const char *const *args, struct buffer *output)
+static int run_now(const struct repository *repo, const char *const *args, struct buffer *output)
 {
     struct git_call call = repository_call(repo, args);
     int result = git_run(&call);
     *output = call.output;
     return result;
+}
+
+static struct oid answer_check(const char *question, const char *bytes, size_t size)
+{
+    const char *text = strf("%s %s", question, oid_text(object_id("blob", bytes, size)));
+    return object_id("blob", text, strlen(text));
+}
+
+/* A workspace may hold hundreds of repositories, so git is asked again only if the stamp differs.
+ * Each file in GIT_ANSWERS is a hash of the question and the answer, and then the answer. */
+static int run_cached(int store_dir, const char *stamp, const struct repository *repo,
+                      const char *const *args, struct buffer *output)
+{
+    struct strings words = strings_from(args);
+    const char *question = strf("%s %s", stamp, strings_join(&words, " "));
+    const char *name = strf(GIT_ANSWERS "/%.16s-%s", digest_text(repo->git_dir), args[0]);
+    size_t size = 0;
+    char *kept = read_file_exact(store_dir, name, OBJECT_MAX, &size);
+    if (kept && size >= OID_SIZE) {
+        *output = (struct buffer){kept + OID_SIZE, size - OID_SIZE, size - OID_SIZE};
+        if (!memcmp(kept, answer_check(question, output->at, output->count).bytes, OID_SIZE))
+            return 0;
+    }
+    if (run_now(repo, args, output) < 0)
+        return -1;
+    struct oid check = answer_check(question, buffer_text(output), output->count);
+    AUTO_CLOSE int folder = make_folders(store_dir, GIT_ANSWERS, 0700);
+    AUTO_CLOSE int fd = open_exact(folder, path_name(name), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    if (write_all(fd, check.bytes, OID_SIZE) == 0)
+        (void)write_all(fd, output->at, output->count);
+    return 0;
+}
+
+/* Set while repository_record is at work. */
+static struct {
+    int store_dir;
+    const char *stamp;
+} recording;
+
+static int run(const struct repository *repo, const char *const *args, struct buffer *output)
+{
+    return recording.stamp ? run_cached(recording.store_dir, recording.stamp, repo, args, output)
+                           : run_now(repo, args, output);
+}
+
+int repository_folders(const struct store *store, const struct repository *repo,
+                       struct buffer *listing)
+{
+    return run_cached(store->objects.dir, "", repo, LIST("ls-tree", "-r", "-d", "-z", repo->commit),
+                      listing);
 }
 
 const char *repository_ask(const struct repository *repo, const char *const *args)
@@ -138,14 +190,20 @@ static const char *operation_in(const char *git_dir)
     return NULL;
 }
 
-void repository_record(struct repository *repo, const struct repositories *all)
+void repository_record(const struct store *store, struct repository *repo,
+                       const struct repositories *all)
 {
     bool first = true;
     for (const struct repository *other = all->at; other < repo; other++)
         first = first && !str_eq(other->common_dir, repo->common_dir);
+    struct git_stamp stamp =
+        git_stamp(repo->common_dir, &(struct git_stamp_options){.hidden = &(struct strings){0}});
+    recording.store_dir = store->objects.dir;
+    recording.stamp = git_stamp_text(&stamp);
     if (read_refs(repo, first) < 0 || read_staged(repo) < 0)
         *repo = (struct repository){repo->work_tree, repo->git_dir, repo->common_dir,
                                     .error = strf("%s", failure())};
+    recording.stamp = NULL;
     pairs_sort(&repo->staged);
     repo->operation = operation_in(repo->git_dir);
 }

@@ -11,7 +11,15 @@ const char *repository_ask(const struct repository *repo, const char *const *arg
 
 /* Fills in all but the copies, or sets its error. Of the work trees that share a git folder, only
  * the first in the list gets the branches, tags and stashes. */
-void repository_record(struct repository *repo, const struct repositories *all);
+void repository_record(const struct store *store, struct repository *repo,
+                       const struct repositories *all);
+
+/* The folders of its commit, as `ls-tree -r -d -z` lists them. */
+int repository_folders(const struct store *store, const struct repository *repo,
+                       struct buffer *listing);
+
+/* In the store's folder: what git last said of each repository. It may be deleted. */
+#define GIT_ANSWERS "git-answers"
 
 /* Copies the staged blobs to the store: no ref keeps them in the repository. */
 int repository_keep_staged(struct store *store, struct repository *repo);

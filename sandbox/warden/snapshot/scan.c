@@ -66,8 +66,7 @@ static void note_committed(struct scan *scan, const struct repository *repo)
     if (!oid_parse(repo->commit, &commit) || store_read(scan->store, "commit", commit, &output) < 0)
         return;
     const char *root = str_after(output.at, "tree "), *path = from_workspace(scan, repo, "");
-    if (!root ||
-        store_git(scan->store, LIST("ls-tree", "-r", "-d", "-z", repo->commit), &output) < 0)
+    if (!root || repository_folders(scan->store, repo, &output) < 0)
         return;
     if (path)
         vec_push(&scan->committed, {path, root});

@@ -93,7 +93,7 @@ int snapshot_load(struct store *store, struct oid id, struct snapshot *snapshot)
 static int take(struct store *store, const struct snapshot *first, struct snapshot *snapshot)
 {
     vec_each (repo, &snapshot->repositories)
-        repository_record(repo, &snapshot->repositories);
+        repository_record(store, repo, &snapshot->repositories);
     if (tree_record(store, first, snapshot) < 0)
         return -1;
     vec_each (repo, &snapshot->repositories)

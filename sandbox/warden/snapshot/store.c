@@ -46,15 +46,6 @@ int store_prepare_call(struct store *store, struct git_call *call)
     return told == store->lenders.count + 1 ? 0 : make_git_dir(store);
 }
 
-int store_git(struct store *store, const char *const *args, struct buffer *output)
-{
-    struct git_call call = {.args = args};
-    if (store_prepare_call(store, &call) < 0 || git_run(&call) < 0)
-        return -1;
-    *output = call.output;
-    return 0;
-}
-
 int store_read(struct store *store, const char *type, struct oid id, struct buffer *bytes)
 {
     if (object_read(&store->objects, type, id, bytes) == 0)

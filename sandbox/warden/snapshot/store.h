@@ -18,7 +18,6 @@ bool store_borrow(struct store *store, const char *common_dir);
 
 /* Completes a call, so that git works on the store. */
 int store_prepare_call(struct store *store, struct git_call *call);
-int store_git(struct store *store, const char *const *args, struct buffer *output);
 
 /* An own or a borrowed object, checked against its hash. */
 int store_read(struct store *store, const char *type, struct oid id, struct buffer *bytes);
