@@ -43,7 +43,7 @@ enum reach {
     REACH_COUNT
 };
 
-/* A path without symlinks on the way, and what the host does with it. */
+/* A known path, with its symlinks resolved, and what the host does with it. */
 struct watch {
     const char *path;
     const char *what;
@@ -68,7 +68,7 @@ struct baseline {
     struct VEC(struct project) projects;
     struct VEC(
         struct watch) table; /* with relative paths. Stored, since a later release's differs */
-    struct VEC(struct sight) files; /* those that existed */
+    struct VEC(struct sight) files; /* the watched files that existed at launch */
     uint64_t completed;             /* 1 if the warden has added to it: baseline_completed_path */
     const char *snapshot;           /* the run's id, if it is recorded */
     struct strings lenders;         /* the folders outside the workspace that its snapshots read */

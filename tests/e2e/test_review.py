@@ -463,6 +463,17 @@ def test_a_review_before_any_run_leaves_no_trace(dev):
     assert not list(dev.home.glob(".local/state/claude-sandbox/workspaces/*"))
 
 
+def test_without_git_there_is_no_snapshot_but_a_review(dev):
+    os.unlink("/usr/bin/git")
+    dev.config("snapshot = on")
+    dev.write(".envrc", "good")
+    said = dev.sandbox_sh("echo evil >.envrc", check=True).stderr
+    assert "no snapshot" in said and "git is not installed" in said and "changed .envrc" in said
+    assert "! no diff (git is not installed)" in review(dev).stdout
+    review(dev, "--undo", check=True)
+    assert dev.read(".envrc") == "good"
+
+
 def test_misuse_is_refused(dev):
     assert review(dev, "--undo", "--restore").returncode == 2
     result = dev.sandbox("claude-sandbox", "review")

@@ -9,7 +9,7 @@
 /* Call it first. The folder is the workspace's review folder. */
 void copies_use(struct objects *objects, const char *folder);
 
-/* Stores the file as it is now, and updates the sight. Its copy is null if the file is unreadable
+/* Stores the file as it is now, and updates *file. Its copy is null if the file is unreadable
  * or large. */
 void copies_keep(struct sight *file);
 /* The same for bytes that come from a snapshot. */

@@ -26,25 +26,26 @@ static const char *read_hook(const char *path, size_t *size)
     return read_file_exact(AT_FDCWD, path, HOOK_DIGEST_MAX, size);
 }
 
-static bool has_twin(const struct strings *folders, const char *name, const char *bytes,
-                     size_t size)
+static bool is_copy(const struct strings *folders, const char *name, const char *bytes, size_t size)
 {
     vec_each (folder, folders) {
         const char *path = look_route(*folder, name).path;
-        size_t twin_size = 0;
-        const char *twin = path && look(path).mode & 0111 ? read_hook(path, &twin_size) : NULL;
-        if (twin && twin_size == size && !memcmp(twin, bytes, size))
+        size_t original_size = 0;
+        const char *original =
+            path && look(path).mode & 0111 ? read_hook(path, &original_size) : NULL;
+        if (original && original_size == size && !memcmp(original, bytes, size))
             return true;
     }
     return false;
 }
 
-static void examine_hook(struct scan *scan, const char *path, const struct strings *twins)
+static void examine_hook(struct scan *scan, const char *path, const struct strings *originals)
 {
     const char *name = path_name(path), *real = look_route(path_parent(path), name).path;
     struct sight hook = look(real ? real : path);
     bool runs = hook.mode & 0111 && !S_ISDIR(hook.mode);
-    /* What a link leads to may appear, or become a program, when no review looks. */
+    /* A symlink counts even if its target is missing or not executable: that can change unreviewed.
+     */
     if (!str_eq(real, path) && (!runs || scan->trusting))
         trap_add(scan, path, "git hook", strf("link %s", real ? real : ""));
     if (!real || !runs)
@@ -54,13 +55,13 @@ static void examine_hook(struct scan *scan, const char *path, const struct strin
     if (!text)
         trap_add(scan, path, "git hook", hook.stamp);
     else if (!(strlen(text) == size && is_lfs_hook(text, name)) &&
-             (scan->trusting || !has_twin(twins, name, text, size)))
+             (scan->trusting || !is_copy(originals, name, text, size)))
         trap_add(scan, path, "git hook", digest_bytes(text, size));
 }
 
-/* A hook that equals its namesake in one of the twins is passed over. */
+/* A hook is passed over if one of the `originals` folders has the same hook, byte for byte. */
 static void examine_hooks(struct scan *scan, const char *folder, const char *name,
-                          const struct strings *twins)
+                          const struct strings *originals)
 {
     if (trap_is_guarded(scan, path_join(folder, name)))
         return;
@@ -76,7 +77,7 @@ static void examine_hooks(struct scan *scan, const char *folder, const char *nam
     /* No hook has a dot in its name; the samples and what was disarmed do. */
     vec_each (hook, &listing)
         if (!hook->folder && !strchr(path_name(hook->path), '.'))
-            examine_hook(scan, hook->path, twins);
+            examine_hook(scan, hook->path, originals);
 }
 
 void traps_in_hooks(struct scan *scan, const char *common_dir)
