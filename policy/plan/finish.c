@@ -81,7 +81,8 @@ static int refuse_closed_folders(const struct plan *plan)
 {
     vec_each (folder, &plan->closed) {
         struct stat status;
-        if (plan_writes(plan, folder->path) && stat(folder->path, &status) == 0 &&
+        if (plan_base_at(plan, folder->path)->kind == MOUNT_WRITE &&
+            plan_host_path(plan, folder->path) && stat(folder->path, &status) == 0 &&
             status.st_uid == plan->host->uid)
             return fail("cannot look into %s for %s; run: chmod u+rx %s", folder->path, folder->why,
                         text_shell_word(folder->path));
