@@ -3,6 +3,7 @@
 #include "policy/git/plan.h"
 #include "policy/net/policy.h"
 #include "policy/plan/parts.h"
+#include "policy/tools/agent_files.h"
 #include "policy/tools/environments.h"
 #include "policy/tools/gaps.h"
 #include "policy/tools/hostname.h"
@@ -46,6 +47,7 @@ static const struct {
     {plan_ssh, false},
     {adjust_for_agent, false},
     {git_plan, true},
+    {plan_agent_files, true},
     {net_plan, false},
     {plan_own_hostname, false},
     {amend, false},

@@ -8,6 +8,7 @@
 #include "policy/places.h"
 #include "policy/plan/locks.h"
 #include "policy/plan/parts.h"
+#include "policy/tools/agent_files.h"
 #include "policy/tools/settings.h"
 
 #define WHY "toolchain on PATH"
@@ -47,6 +48,12 @@ bool plan_withholds(const struct plan *plan, const char *path)
     return folder_agent(plan, path) || plan_lock_against(plan, path, false);
 }
 
+/* The caches and the agent's state are other folders of the host's than their paths say. */
+static bool shows_itself(const struct plan *plan, const char *path)
+{
+    return str_eq(plan_host_path(plan, path), path);
+}
+
 const char *plan_expose_tool(struct plan *plan, const char *path, const char *why)
 {
     if (!file_exists(AT_FDCWD, path))
@@ -54,7 +61,9 @@ const char *plan_expose_tool(struct plan *plan, const char *path, const char *wh
     struct resolved real = links_resolve(plan->links, path);
     if (!real.exists)
         return NULL;
-    if (!plan_host_path(plan, real.path) &&
+    if (agent_state_holds(plan, path))
+        return real.path;
+    if (!shows_itself(plan, real.path) &&
         (folder_objection(plan, real.path) || plan_withholds(plan, real.path) ||
          !(S_ISDIR(real.mode) || S_ISREG(real.mode))))
         return NULL;
@@ -63,10 +72,10 @@ const char *plan_expose_tool(struct plan *plan, const char *path, const char *wh
 
 bool plan_show_named(struct plan *plan, const char *path, bool trusted, const char *why)
 {
-    if (trusted && plan_expose_tool(plan, path, why))
+    if (trusted ? plan_expose_tool(plan, path, why) != NULL : agent_state_holds(plan, path))
         return false;
     struct resolved real = links_resolve(plan->links, path);
-    bool seen = plan_host_path(plan, real.path);
+    bool seen = shows_itself(plan, real.path);
     vec_each (link, &real.links)
         seen = seen && (plan_host_path(plan, link->path) ||
                         plan_mount_at(plan, link->path)->kind == MOUNT_LINK);
@@ -166,6 +175,8 @@ static void show_if_virtualenv(struct plan *plan, const char *bin, const char *w
 
 void plan_show_program(struct plan *plan, const char *path, const char *why)
 {
+    if (agent_state_holds(plan, path))
+        return;
     if (!plan_host_path(plan, path))
         show_if_virtualenv(plan, path_parent(path), why);
     show_program(plan, path, 1, why);

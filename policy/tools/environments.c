@@ -18,9 +18,8 @@ static void check_virtualenv(struct plan *plan, const char *folder)
     const char *real = links_resolve(plan->links, python).path, *bin = path_parent(real);
     const char *line = str_eq(path_name(bin), "bin") ? gap_read_line(plan, path_parent(bin)) : NULL;
     gap_add(plan, GAP_TOOLCHAIN, GAP_ONCE, line ? line : gap_read_line(plan, real),
-            "%s runs on %s, which is not shown inside, so uv would delete and rebuild it; if that "
-            "interpreter is yours",
-            folder, real);
+            "uv would delete and rebuild %s, since its interpreter %s is not shown inside", folder,
+            real);
 }
 
 int plan_virtualenvs(struct plan *plan)

@@ -121,6 +121,8 @@ const struct tool *tool_of_variable(const char *name)
 
 /* ---- Trees ---- */
 
+enum { KEY_LENGTH_MAX = 512 };
+
 /* Patterns and paths are normalised, and a path starts with a slash. */
 struct filter {
     struct strings patterns;
@@ -162,6 +164,8 @@ static bool may_hold_carried(const struct filter *filter, const char *path)
 static bool prune(struct filter *filter, cJSON *node, const char *path, const char *label)
 {
     struct filtered *result = filter->result;
+    if (strlen(label) > KEY_LENGTH_MAX)
+        return false;
     if (node->child) {
         for (cJSON *item = node->child, *next; item; item = next) {
             next = item->next;

@@ -7,6 +7,9 @@
 #include "policy/base/file.h"
 #include "policy/plan/parts.h"
 
+/* A sandbox can write some of the files that cause gaps, and must not flood the terminal. */
+enum { GAPS_MAX = 100, NOTICES_MAX = 8 };
+
 const char *gap_seen_name(const struct gap *gap)
 {
     return str_slice(digest_text(gap->text), 24);
@@ -26,16 +29,24 @@ void gap_add(struct plan *plan, enum gap_topic topic, enum gap_level level, cons
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    vec_each (known, plan->gaps)
+    size_t said = 0;
+    vec_each (known, plan->gaps) {
         if (str_eq(known->text, text))
             return;
+        said += known->notice != NULL;
+    }
 
     struct gap gap = {topic, level, strf("%s", text), .fix = fix};
-    if (level == GAP_SAFEGUARD || (level == GAP_ONCE && !was_seen(plan, &gap))) {
-        gap.notice = fix ? strf("%s; add: %s", text, fix) : gap.text;
+    bool due = level == GAP_SAFEGUARD || (level == GAP_ONCE && !was_seen(plan, &gap));
+    if (plan->gaps->count == GAPS_MAX || (due && said == NOTICES_MAX)) {
+        plan_notice(plan, "more of your set-up is missing inside; claude-sandbox doctor lists it");
+    } else if (due) {
+        const char *caution = topic == GAP_SERVER ? "" : "if you set that up and it is no secret, ";
+        gap.notice = fix ? strf("%s; %sadd: %s", text, caution, fix) : gap.text;
         vec_push(&plan->notices, gap.notice);
     }
-    vec_push(plan->gaps, gap);
+    if (plan->gaps->count < GAPS_MAX)
+        vec_push(plan->gaps, gap);
 }
 
 const char *gap_read_line(const struct plan *plan, const char *path)

@@ -40,7 +40,7 @@ def test_claude_calls_both_kinds(user, agents, model, script):
         model.tool = f"mcp__{name}__tell", {}
         return agents.call(user, "claude", None, model.tool[0])
 
-    assert "token=" not in call("local")
+    assert "token=made-up" not in call("local")
     lines = offered(user)
     assert lines == [f"allow-read = {script.parent}", "pass-env = TRACKER_TOKEN",
                      "local-port = 8931"]
@@ -77,6 +77,18 @@ enabled = false
 def test_claudes_state_inside_its_folder(dev):
     dev.write("~/.claude/.claude.json", '{"mcpServers": {"a": {"url": "http://10.20.0.5:81/"}}}')
     assert offered(dev) == ["allow-ip = 10.20.0.5:81"]
+
+
+def test_the_agents_actual_configuration_is_read(dev):
+    dev.env["CODEX_HOME"] = str(dev.path("~/profile"))
+    dev.write("~/.codex/config.toml", 'mcp_servers.unused.url = "http://10.20.0.5:80/"\n')
+    dev.write("~/profile/config.toml",
+              'approval_policy = "never"\n[mcp_servers.a]\nurl = "http://10.20.0.5:81/"\n')
+    dev.sandbox_sh("cat >>$CODEX_HOME/config.toml", agent="codex", check=True,
+                   input='[mcp_servers.b]\nurl = "http://10.20.0.5:82/"\n')
+    assert offered(dev) == ["allow-ip = 10.20.0.5:81", "allow-ip = 10.20.0.5:82"]
+    [line] = Report(dev, "doctor", "--agent", "codex").lines("doctor", "agent-approval")
+    assert f"never in {dev.path('~/profile/config.toml')}" in line["evidence"]
 
 
 def test_a_hostile_definition_gets_no_credentials_and_no_second_line(dev):

@@ -16,6 +16,16 @@ const char *agent_sandbox_around(const struct subject *subject)
     return env_get(&subject->env, "SANDBOX_RUNTIME") ? "claude" : NULL;
 }
 
+/* A file in the agent's folder, wherever its variable has moved that. */
+static const char *in_state(const struct subject *subject, const char *name)
+{
+    const struct host inside = {.home = subject->home,
+                                .home_given = subject->home,
+                                .cwd = subject->cwd,
+                                .env = subject->env};
+    return path_join(agent_state_folder(subject->agent, &inside), name);
+}
+
 struct choice {
     const char *value; /* null if no file sets it; a switch is "true" or "false" */
     const char *file;
@@ -83,10 +93,9 @@ static void look_at_claude_rules(const struct strings *files, struct findings *l
 
 static void look_at_claude(const struct subject *subject, struct findings *lines)
 {
-    struct strings files =
-        strings_from(LIST(path_join(subject->home, ".claude/settings.json"),
-                          path_join(subject->cwd, ".claude/settings.json"),
-                          path_join(subject->cwd, ".claude/settings.local.json"), CLAUDE_MANAGED));
+    struct strings files = strings_from(
+        LIST(in_state(subject, "settings.json"), path_join(subject->cwd, ".claude/settings.json"),
+             path_join(subject->cwd, ".claude/settings.local.json"), CLAUDE_MANAGED));
     look_at_claude_rules(&files, lines);
     if (ours_stands_in(subject, lines) || !all_readable(&files, TOPIC_AGENT_SANDBOX, lines))
         return;
@@ -103,7 +112,7 @@ static void look_at_claude(const struct subject *subject, struct findings *lines
 static void look_at_codex(const struct subject *subject, struct findings *lines)
 {
     struct strings files =
-        strings_from(LIST(path_join(subject->home, ".codex/config.toml"),
+        strings_from(LIST(in_state(subject, "config.toml"),
                           path_join(subject->cwd, ".codex/config.toml"), CODEX_MANAGED));
     struct choice approval = chosen(&files, LIST("approval_policy"));
     if (str_eq(approval.value, "untrusted") || str_eq(approval.value, "never"))

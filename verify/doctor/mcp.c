@@ -4,24 +4,29 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/environment.h"
+#include "policy/links.h"
 #include "policy/net/policy.h"
+#include "policy/state/plan.h"
+#include "policy/tools/agent_files.h"
 #include "verify/doctor/doctor.h"
 #include "verify/settings.h"
 
 enum { DEFINITIONS_MAX = 100, WORDS_MAX = 200 };
 
+enum place { IN_STATE, IN_HOME, IN_PROJECT };
+
 static const struct source {
     const char *agent;
-    bool in_home; /* or in the working folder */
+    enum place place;
     const char *file, *member;
 } sources[] = {
-    {"claude", true, ".claude.json", "mcpServers"},
-    {"claude", true, ".claude/.claude.json", "mcpServers"}, /* with CLAUDE_CONFIG_DIR */
-    {"claude", false, ".mcp.json", "mcpServers"},
-    {"codex", true, ".codex/config.toml", "mcp_servers"},
-    {"codex", false, ".codex/config.toml", "mcp_servers"},
-    {"pi", true, ".pi/agent/mcp.json", "mcpServers"},
-    {"pi", false, ".pi/mcp.json", "mcpServers"},
+    {"claude", IN_HOME, ".claude.json", "mcpServers"},
+    {"claude", IN_STATE, ".claude.json", "mcpServers"}, /* with CLAUDE_CONFIG_DIR */
+    {"claude", IN_PROJECT, ".mcp.json", "mcpServers"},
+    {"codex", IN_STATE, "config.toml", "mcp_servers"},
+    {"codex", IN_PROJECT, ".codex/config.toml", "mcp_servers"},
+    {"pi", IN_STATE, "mcp.json", "mcpServers"},
+    {"pi", IN_PROJECT, ".pi/mcp.json", "mcpServers"},
 };
 
 struct needs {
@@ -116,8 +121,17 @@ static void need_path(struct needs *needs, const char *given)
     const char *in_home = str_after(given, "~/");
     const char *path = in_home ? path_join(plan->home, in_home) : path_join(plan->cwd, given);
     const char *real = strchr(given, '/') ? canonical_path(path) : NULL;
-    if (!real || str_eq(plan_host_path(plan, real), real))
+    if (!real || agent_state_holds(plan, path))
         return;
+    /* The launch shows a script that the user's own settings name, and nothing around it. */
+    const struct mount *row = plan_mount_at(plan, real);
+    bool alone = str_eq(row->path, real) && !is_folder(real);
+    if (str_eq(plan_host_path(plan, real), real)) {
+        const char *package = alone ? package_of(plan->host, real) : real;
+        if (!str_eq(plan_host_path(plan, package), package))
+            lack(needs, package, config_line(KEY_ALLOW_READ, package));
+        return;
+    }
     if (too_precious(plan->host, real)) {
         lack(needs, strf("%s, which holds credentials", real), NULL);
         return;
@@ -187,56 +201,91 @@ static int plan_for(const struct host *host, const struct agent *agent, struct p
                                                       : plan_build(plan, host, config, &request);
 }
 
-static void examine_all(const struct host *host, const struct source *source, const char *path,
-                        const cJSON *servers, struct findings *lines)
+struct examination {
+    struct plan plan; /* of the agent whose servers these are */
+    struct strings examined;
+    struct findings *lines;
+};
+
+static void examine_all(struct examination *exam, const char *path, const cJSON *servers)
 {
-    struct plan plan;
-    if (!cJSON_IsObject(servers) || !servers->child)
-        return;
-    if (plan_for(host, agent_find(source->agent), &plan) < 0) {
-        doctor_say(lines, TOPIC_MCP, STATUS_WARNING, "%s cannot start: %s", source->agent,
-                   failure());
-        return;
-    }
     size_t count = 0;
-    for (const cJSON *server = servers->child; server; server = server->next) {
+    for (const cJSON *server = cJSON_IsObject(servers) ? servers->child : NULL; server;
+         server = server->next) {
         if (++count > DEFINITIONS_MAX) {
-            doctor_say(lines, TOPIC_MCP, STATUS_WARNING,
+            doctor_say(exam->lines, TOPIC_MCP, STATUS_WARNING,
                        "%s has more than %d; the rest are skipped", path, DEFINITIONS_MAX);
             return;
         }
-        if (cJSON_IsFalse(cJSON_GetObjectItemCaseSensitive(server, "enabled")))
+        const char *definition = strf("%s %s", server->string, json_bytes(server, false));
+        if (cJSON_IsFalse(cJSON_GetObjectItemCaseSensitive(server, "enabled")) ||
+            strings_has(&exam->examined, definition))
             continue;
-        struct needs needs = {.plan = &plan};
+        vec_push(&exam->examined, definition);
+        struct needs needs = {.plan = &exam->plan};
         examine(&needs, server);
-        const char *who = strf("%s's \"%s\" (%s)", source->agent, server->string, path);
+        const char *who =
+            strf("%s's \"%s\" (%s)", exam->plan.request.agent->name, server->string, path);
         if (needs.lacks.count)
-            doctor_say(lines, TOPIC_MCP, STATUS_WARNING,
+            doctor_say(exam->lines, TOPIC_MCP, STATUS_WARNING,
                        "%s lacks %s; grant that only if you set this server up", who,
                        some_of(&needs.lacks, ", "))
                 ->fix = needs.lines;
         else
-            doctor_say(lines, TOPIC_MCP, STATUS_OK, "%s lacks nothing that it names", who);
+            doctor_say(exam->lines, TOPIC_MCP, STATUS_OK, "%s lacks nothing that it names", who);
+    }
+}
+
+static void examine_file(struct examination *exam, const char *path, const char *member,
+                         const char *label)
+{
+    if (!file_exists(AT_FDCWD, path))
+        return;
+    AUTO_JSON cJSON *tree = settings_read(path);
+    if (!tree)
+        doctor_say(exam->lines, TOPIC_MCP, STATUS_WARNING, "%s", failure());
+    examine_all(exam, label, settings_at(tree, LIST(member)));
+    examine_all(exam, label, settings_at(tree, LIST("projects", exam->plan.cwd, member)));
+}
+
+/* The host's file, then the workspace's copy of it, to which a run may have added servers. */
+static void examine_source(struct examination *exam, const struct source *source)
+{
+    const struct plan *plan = &exam->plan;
+    const struct agent *agent = plan->request.agent;
+    if (source->place == IN_HOME && agent_state_is_moved(agent, plan->host))
+        return;
+    const char *folder = source->place == IN_STATE  ? agent_state_folder(agent, plan->host)
+                         : source->place == IN_HOME ? plan->home
+                                                    : plan->cwd;
+    const char *path = path_join(folder, source->file);
+    examine_file(exam, path, source->member, path);
+    vec_each (item, &plan->state->items) {
+        const char *copy = strf("%s/" STATE_FILES "/%s", plan->state->store, item->name);
+        if (item->kind == STATE_SETTINGS &&
+            str_eq(item->host, links_resolve(plan->links, path).path) &&
+            str_eq(canonical_path(copy), copy))
+            examine_file(exam, copy, source->member, strf("this workspace's %s", path));
     }
 }
 
 void doctor_mcp(const struct patient *patient, struct findings *lines)
 {
-    const struct host *host = patient->host;
     size_t before = lines->count;
     if (!patient->plan)
         return;
-    array_each (source, sources) {
-        const char *path = path_join(source->in_home ? host->home : host->cwd, source->file);
-        if ((patient->agent && !str_eq(patient->agent->name, source->agent)) ||
-            !file_exists(AT_FDCWD, path))
+    for (const struct agent *agent = agents; agent->name; agent++) {
+        struct examination exam = {.lines = lines};
+        if (patient->agent && patient->agent != agent)
             continue;
-        AUTO_JSON cJSON *tree = settings_read(path);
-        if (!tree)
-            doctor_say(lines, TOPIC_MCP, STATUS_WARNING, "%s", failure());
-        examine_all(host, source, path, settings_at(tree, LIST(source->member)), lines);
-        examine_all(host, source, path,
-                    settings_at(tree, LIST("projects", host->cwd, source->member)), lines);
+        if (plan_for(patient->host, agent, &exam.plan) < 0) {
+            doctor_say(lines, TOPIC_MCP, STATUS_WARNING, "%s cannot start: %s", agent->name,
+                       failure());
+            continue;
+        }
+        array_each (source, sources)
+            if (str_eq(source->agent, agent->name))
+                examine_source(&exam, source);
     }
     if (lines->count == before)
         doctor_say(lines, TOPIC_MCP, STATUS_ABSENT, "none is configured");

@@ -139,7 +139,9 @@ void doctor_tools(const struct patient *patient, struct findings *lines)
         vec_each (gap, &gaps) {
             if (gap->topic != row - topics)
                 continue;
-            struct finding *line = doctor_say(lines, row->topic, STATUS_WARNING, "%s", gap->text);
+            struct finding *line = doctor_say(
+                lines, row->topic, STATUS_WARNING, "%s%s", gap->text,
+                gap->fix && gap->topic != GAP_SERVER ? "; allow it only if you set that up" : "");
             if (gap->fix)
                 vec_push(&line->fix, gap->fix);
         }
