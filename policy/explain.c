@@ -7,6 +7,7 @@
 #include "policy/net/policy.h"
 #include "policy/plan/guarded.h"
 #include "policy/plan/parts.h"
+#include "policy/state/plan.h"
 
 struct target target_read(const char *text, const char *home, const char *cwd)
 {
@@ -49,6 +50,12 @@ static struct net_answer explain_path(const struct plan *plan, const char *path,
     bool own = shown || made || row->kind == MOUNT_SCRATCH || row->kind == MOUNT_COPY;
     *access = own ? "scratch" : "none";
     const struct agent *owner = folder_agent(plan, path);
+    if (plan->state && !plan->state->shared && (shown || row->kind == MOUNT_LINK) &&
+        (owner == plan->request.agent || path_within(path, plan->state->root))) {
+        *access = "scratch";
+        return (struct net_answer){false, strf("%s, kept for this workspace", row->why),
+                                   config_line(KEY_AGENT_STATE, "shared")};
+    }
     if (owner && row->kind != MOUNT_HIDE)
         return (struct net_answer){
             false, strf("only %s sees its state; ask with --agent %s", owner->name, owner->name),
