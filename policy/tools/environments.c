@@ -47,6 +47,16 @@ static bool is_read_only(const struct plan *plan, const char *in_home)
     return plan_mount_at(plan, path_join(plan->home, in_home))->kind == MOUNT_READ;
 }
 
+/* Debian's /etc/profile resets PATH, and outside the user's own profile then adds to it. Some
+ * agents run each command in a login shell. */
+static void keep_path_at_login(struct plan *plan)
+{
+    const char *profile = path_join(plan->home, ".profile");
+    const char *text = strf("PATH=%s:$PATH\n", text_shell_word(env_get(&plan->env, "PATH")));
+    if (plan_mount_at(plan, profile)->kind == MOUNT_SCRATCH)
+        plan_add(plan, (struct mount){MOUNT_COPY, profile, .content = text, .why = "$PATH"});
+}
+
 int plan_installed_programs(struct plan *plan)
 {
     set_default(plan, "UV_TOOL_BIN_DIR", ".cache/bin");
@@ -67,5 +77,6 @@ int plan_installed_programs(struct plan *plan)
             env_set(&plan->env, "PATH",
                     strf("%s:%s%s", env_get(&plan->env, "PATH"), value, installer->bin));
     }
+    keep_path_at_login(plan);
     return 0;
 }

@@ -232,7 +232,8 @@ def test_hooks_that_do_not_last_are_explained(user):
     assert "not carried back" in user.sandbox("touch", ".git/hooks/pre-commit").stderr
     line = doctor(user, "git-hooks")
     assert line["status"] == "WARNING"
-    assert re.search("hooks inside does not last.*`pre-commit install` on the host", line["evidence"])
+    assert re.search("hooks inside does not last.*`pre-commit install` on the host",
+                     line["evidence"])
     user.write(".git/hooks/pre-commit", "#!/bin/sh\n", 0o755)
     assert doctor(user, "git-hooks")["status"] == "OK"
 

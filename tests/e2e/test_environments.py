@@ -109,6 +109,12 @@ def test_a_system_link_into_the_home(user, machine):
     assert user.sandbox("other").stdout == "works\n"
 
 
+def test_a_login_shell_keeps_the_path(dev, agents):
+    on_path(dev, dev.write("~/my tools/tool", "#!/bin/sh\necho works\n", 0o755).parent)
+    assert dev.sandbox("sh", "-lc", "tool").stdout == "works\n"
+    assert "works" in agents.call(dev, "codex", "tool")
+
+
 def go_tool(user):
     conda_tools(user)
     user.write("go.mod", "module demo\n")
