@@ -59,6 +59,35 @@ static int accept_test(struct report *report, const char *id)
     return 0;
 }
 
+/* Whether a note cites a line of which every costly opening is accepted. */
+static bool cites_accepted_line(const struct report *report, const char *note)
+{
+    bool cites = false;
+    vec_each (opening, &report->of[GROUP_OPENINGS]) {
+        if (opening->status != STATUS_INCONCLUSIVE || !opening->origin ||
+            !strstr(note, strf("(%s)", opening->origin)))
+            continue;
+        if (!opening->accepted)
+            return false;
+        cites = true;
+    }
+    return cites;
+}
+
+static void accept_explained_tests(struct report *report)
+{
+    for (enum group group = GROUP_JAIL; group <= GROUP_PROBES; group++) {
+        vec_each (finding, &report->of[group]) {
+            struct strings notes = str_split(finding->evidence, ";");
+            bool explained = notes.count && (finding->status == STATUS_OFF ||
+                                             finding->status == STATUS_INCONCLUSIVE);
+            vec_each (note, &notes)
+                explained = explained && cites_accepted_line(report, *note);
+            finding->accepted = finding->accepted || explained;
+        }
+    }
+}
+
 int report_accept(struct report *report, const char *typed, const char *home)
 {
     if (!strchr(typed, '=')) {
@@ -75,6 +104,7 @@ int report_accept(struct report *report, const char *typed, const char *home)
     vec_each (opening, &report->of[GROUP_OPENINGS])
         if (opening->status == STATUS_INCONCLUSIVE && str_eq(opening->id, id))
             opening->accepted = true;
+    accept_explained_tests(report);
     return 0;
 }
 

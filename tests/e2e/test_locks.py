@@ -123,3 +123,17 @@ def test_isolate_copies_nothing_that_a_lock_denies(user, machine):
     for target, kept in (("src/new", False), ("new", True)):
         user.run(*ISOLATE, "--keep", f"out={target}", "--", "touch", "out")
         assert user.path(target).exists() == kept
+
+
+@pytest.mark.parametrize("mode", ["private", "read-only"])
+def test_git(user, machine, mode):
+    user.sh("git init -q", check=True)
+    user.mkdir(".git/hooks/deep")
+
+    def plant(folder):
+        user.config("git = direct", f"allow-write = {user.path(folder)}")
+        user.sandbox_sh(f"echo secret >{folder}/planted")
+        return user.sh(f"cat {folder}/planted; rm -f {folder}/planted")
+    for folder in (".git", ".git/info", ".git/objects/info"):
+        holds_only_when_locked(machine, [f"git = {mode}"], "git", lambda: plant(folder))
+    assert plant(".git/hooks/deep").stdout == ""

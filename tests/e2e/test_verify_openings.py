@@ -139,6 +139,14 @@ def test_accepting_a_probe_excuses_only_the_lines_that_it_cites(dev):
     assert result.returncode == 2 and "'allow-ip'" in result.stderr
 
 
+def test_accepting_a_line_excuses_the_probes_that_cite_only_it(dev):
+    dev.config("nested-namespaces = on", "egress-jail = off")
+    accept = ("--accept=nested-namespaces=on", "--accept=egress-jail=off")
+    report = Report(dev, "verify", "--strict", accept[0])
+    assert report.line("probes", "04")["accepted"] and "accepted" not in report.line("jail", "J1")
+    assert (report.status, Report(dev, "verify", "--strict", *accept).status) == (1, 0)
+
+
 def test_text_and_junit_name_the_line_and_stay_inert(dev):
     folder = dev.mkdir("~/.a <b>, & \x1b[31m")
     dev.config("gpu")
