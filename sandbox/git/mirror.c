@@ -219,7 +219,7 @@ static int sync_top_entry(const struct mirror *mirror, struct folders at, const 
     if (kind == GIT_FILE_COMPARED || kind == GIT_FILE_INDEX)
         return sync_compared(at, name);
     if (kind == GIT_FILE_MEMBERS)
-        return sync_members(mirror, at, path, true, depth + 1);
+        return mirror->alone ? 0 : sync_members(mirror, at, path, true, depth + 1);
     if (kind == GIT_FILE_TRANSIENT)
         return (at.base != at.host && remove_tree(at.base, name) < 0)
                    ? -1
@@ -244,7 +244,8 @@ static int sync_member(const struct mirror *mirror, struct folders at, const cha
         (at.base != at.host && list_folder(at.base, ".", &left_in_base) < 0))
         return -1;
     vec_each (name, &left_in_base)
-        if (!file_exists(at.host, *name) && remove_tree(at.base, *name) < 0)
+        if (!file_exists(at.host, *name) && git_file_kind(*name) != GIT_FILE_MEMBERS &&
+            remove_tree(at.base, *name) < 0)
             return -1;
     /* Loose refs first, as git reads them: one that is packed meanwhile is then in packed-refs. */
     if (sync_compared(at, "refs") < 0 || sync_compared(at, "packed-refs") < 0)

@@ -10,9 +10,10 @@
 struct mirror {
     const struct git_private *copy;
     int host, base, inside; /* the three folders; base is -1 for a copy that is never carried */
+    bool alone;             /* leave the members below it as they are */
 };
 
-/* One member, with the members below it. */
+/* One member. */
 int mirror_member(const struct mirror *mirror, const char *member);
 
 /* Links to each of a repository's Git LFS files, given its two folders. LFS follows git's

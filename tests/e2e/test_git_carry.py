@@ -424,6 +424,28 @@ def test_after_a_kill_the_commit_arrives_and_no_lock_is_left(user, machine, vict
     assert_sound(user)
 
 
+def test_a_branch_waits_for_its_index(user):
+    start(user)
+    lock = user.write(".git/index.lock", "held")
+    said = user.sandbox_sh("echo new >file; git commit -qam inside", check=True).stderr
+    assert "index.lock is in the way" in said and git(user, "log", "--format=%s") == "first"
+    lock.unlink()
+    quietly(user, "true")
+    assert git(user, "log", "--format=%s") == "inside\nfirst"
+    assert git(user, "status", "--porcelain") == ""
+
+
+def test_when_both_sides_stage_a_path_a_line_says_so(user):
+    start(user)
+    session = Session(user)
+    stop_carrying(session)
+    assert session.run("echo inside >file; git add file")
+    user.sh("echo outside >file; git add file", check=True)
+    os.kill(session.process.pid, signal.SIGCONT)
+    assert "the host staged that path too: file" in session.end()
+    assert git(user, "show", ":file") == "outside"
+
+
 def test_a_lock_that_a_killed_warden_left_is_removed(user):
     start(user)
     session = Session(user)

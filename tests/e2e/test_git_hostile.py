@@ -123,6 +123,40 @@ def test_history_cannot_be_destroyed(user, wreck):
     assert_sound(user)
 
 
+def test_a_forged_commit_does_not_make_the_host_shallow(user):
+    make_repo(user)
+    user.sh(f"{COMMIT} second", check=True)
+    user.sandbox_sh(f"""real=$(git rev-parse HEAD)
+        path() {{ echo .git/objects/$1 | sed 's|s/..|&/|'; }}
+        forged=$(git cat-file commit HEAD | sed 's/^parent .*/parent {"1" * 40}/' |
+                 git hash-object -w -t commit --stdin)
+        mkdir -p $(dirname $(path $real)); mv $(path $forged) $(path $real)
+        echo $real >.git/shallow; git cat-file commit HEAD | grep -q {"1" * 40}""", check=True)
+    assert git(user, "log", "--format=%s") == "second\nfirst"
+
+
+def test_a_wreck_costs_no_submodule_its_commits(user):
+    make_repo(user)
+    source = make_repo(user, "~/library")
+    user.config(f"allow-read = {source}")
+    session = Session(user)
+    assert session.run(f"git -c protocol.file.allow=always submodule add {source} sub; "
+                       f"cd sub; {COMMIT} deep; rm ../.git/objects/info/alternates")
+    wait_for(lambda: session.run("test -e .git/objects/info/alternates"))
+    assert "wrecked" in session.end()
+    assert git(user, "log", "--format=%s", cwd="sub") == "deep\nfirst"
+
+
+@by_turns("script", ["rm -rf .git/rebase-merge", "rm .git/rebase-merge/autostash"])
+def test_the_hosts_autostash_is_kept(user, script):
+    make_repo(user)
+    user.sh(f"{COMMIT} second; echo dirty >file; "
+            "GIT_SEQUENCE_EDITOR='sed -i s/pick/edit/' git rebase -i --autostash HEAD~", check=True)
+    stash = user.read(".git/rebase-merge/autostash").strip()
+    user.sandbox_sh(script, check=True)
+    assert stash in kept_tips(user)
+
+
 def test_a_commit_made_just_before_a_wreck_is_kept(user):
     make_repo(user)
     result = user.sandbox_sh(f"{COMMIT} last; git rev-parse HEAD; rm .git/HEAD")

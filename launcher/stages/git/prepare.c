@@ -29,7 +29,7 @@ static int copy_from_host(const struct git_private *copy, int folder, struct git
     if (host < 0 || base < 0 || inside < 0 ||
         (!file_exists(folder, PRIVATE_REPOSITORY) &&
          write_record(folder, PRIVATE_REPOSITORY, copy->path) < 0) ||
-        mirror_member(&(struct mirror){copy, host, base, inside}, ".") < 0)
+        mirror_member(&(struct mirror){copy, host, base, inside, false}, ".") < 0)
         return -1;
     stamps->inside = git_private_inside_stamp(copy);
     if (write_record(folder, PRIVATE_CARRIED, git_carried_text(stamps)) < 0)
@@ -76,5 +76,5 @@ int git_prepare_trial(const struct run *run, const struct git_private *copy)
         return 0;
     AUTO_CLOSE int host = open_exact(AT_FDCWD, copy->path, O_PATH | O_DIRECTORY, 0);
     AUTO_CLOSE int inside = host < 0 ? -1 : run_open_scratch(run, copy->path);
-    return inside < 0 ? -1 : mirror_member(&(struct mirror){copy, host, -1, inside}, ".");
+    return inside < 0 ? -1 : mirror_member(&(struct mirror){copy, host, -1, inside, false}, ".");
 }

@@ -37,6 +37,7 @@ struct member {
     struct side host, inside, base;
     bool files_changed, host_index_changed, inside_index_changed; /* since the last carry */
     struct git_member inside_stamp;                               /* when this carry began */
+    bool index_behind;           /* the host could not be given the sandbox's changes to it */
     bool files_open, index_open; /* the next carry must look at them again */
     const char *objects_view;    /* view.c's */
     bool swept;                  /* the host has every commit of its private objects */

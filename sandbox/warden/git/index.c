@@ -1,6 +1,9 @@
 /* The index, path by path. The host gets names, modes and ids through `update-index`, never the
  * sandbox's file times or flags, which could hide a change from `git status`. */
 #include "policy/git/index.h"
+
+#include <stdio.h>
+
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/warden/git/files.h"
@@ -8,6 +11,8 @@
 #include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/vet.h"
 #include "sandbox/warden/git/view.h"
+
+#define NEXT_BASE "next-index"
 
 enum { INDEX_MAX = 200 << 20, INTENT_TO_ADD = 1 << 29, PATHS_NAMED_MAX = 100 };
 
@@ -263,7 +268,12 @@ static int sort_changes(struct work *work, const struct changes *ours, const str
     struct changes valid = {0};
     struct strings ids = {0}, refused;
     vec_each (change, ours) {
-        if (change_at(theirs, change->after.path))
+        const struct change *other = change_at(theirs, change->after.path);
+        if (other && !entry_eq(other->after, change->after))
+            notes_add(member->carry, (struct note){member_file(member, "index"), .lasting = true,
+                                                   .text = strf("%.300s", change->after.path),
+                                                   .reason = "the host staged that path too"});
+        if (other)
             continue;
         const char *refusal = judge(work, change, sparse);
         if (refusal)
@@ -273,8 +283,7 @@ static int sort_changes(struct work *work, const struct changes *ours, const str
                                                !has_tag(change->after, 'S'))
             vec_push(&ids, id_in(record));
     }
-    if ((ids.count && lfs_carry(member->repo) < 0) ||
-        objects_carry(member->repo, &ids, &refused) < 0)
+    if (objects_carry(member->repo, &ids, &refused) < 0)
         return -1;
     vec_each (change, &valid) {
         bool whole = true;
@@ -299,6 +308,39 @@ static int copy_shared(const char *from, const char *to)
     return 0;
 }
 
+static int give_base(struct work *work, const char *name, struct content index)
+{
+    const char *base = work->member->base.dir;
+    return copy_shared(work->folder, base) < 0 ? -1 : file_put(base, name, index);
+}
+
+static int advance_base(const struct member *member)
+{
+    const char *base = member->base.dir;
+    return rename(path_join(base, NEXT_BASE), path_join(base, "index")) < 0
+               ? fail_errno("cannot write in %s", base)
+               : 0;
+}
+
+/* The next base is written first. After a kill, it tells the host's index from a change of the
+ * user's, which would win against the sandbox's later ones. */
+static int give_host(struct work *work, struct content wanted, struct content agreed)
+{
+    struct member *member = work->member;
+    if (give_base(work, NEXT_BASE, agreed) < 0 ||
+        file_swap(member->carry, member->host.dir, "index", work->files.host, wanted) < 0)
+        return -1;
+    return advance_base(member);
+}
+
+static int resume_after_kill(const struct member *member)
+{
+    struct content next = file_get(member->base.dir, NEXT_BASE, INDEX_MAX);
+    if (next.at && content_eq(next, file_get(member->host.dir, "index", INDEX_MAX)))
+        return advance_base(member);
+    return file_put(member->base.dir, NEXT_BASE, (struct content){0});
+}
+
 static int give_inside(struct work *work, struct content wanted, struct content agreed)
 {
     struct member *member = work->member;
@@ -313,6 +355,7 @@ static int merge(struct work *work)
     struct member *member = work->member;
     struct three_files *files = &work->files;
     struct buffer base, inside, host;
+    member->index_behind = true;
     const char *sides[] = {member->host.dir, member->base.dir, member->inside.dir};
     array_each (side, sides)
         if (copy_shared(*side, work->folder) < 0)
@@ -322,6 +365,7 @@ static int merge(struct work *work)
     int unreadable = list(work, "inside", files->inside, &inside);
     if (unreadable > 0)
         note_refusal(member, "index", "any change", strf("git cannot read it (%s)", failure()));
+    member->index_behind = unreadable <= 0;
     if (unreadable)
         return unreadable < 0 ? -1 : 0;
     host = base;
@@ -334,18 +378,16 @@ static int merge(struct work *work)
     if (sort_changes(work, &ours, &theirs, &accepted, &left) < 0)
         return -1;
     member->index_open = left.count > 0;
+    /* Until the sandbox has the host's changes too, what it had is what both agree on. */
+    struct content *agreed = theirs.count ? &files->inside : &merged;
     if (accepted.count &&
         (apply(work, files->host, &accepted, &merged) < 0 ||
-         check_intents(work, &accepted, &host, merged) < 0 ||
-         file_swap(member->carry, member->host.dir, "index", files->host, merged) < 0))
+         check_intents(work, &accepted, &host, merged) < 0 || give_host(work, merged, *agreed) < 0))
         return -1;
-    if (copy_shared(work->folder, member->base.dir) < 0)
-        return -1;
+    member->index_behind = false;
     if (!theirs.count)
-        return content_eq(merged, files->base) ? 0 : file_put(member->base.dir, "index", merged);
-    /* Until the sandbox has the host's changes too, what it had is what both agree on. */
-    if (accepted.count && file_put(member->base.dir, "index", files->inside) < 0)
-        return -1;
+        return accepted.count || content_eq(merged, files->base) ? 0
+                                                                 : give_base(work, "index", merged);
     if (member->carry->last)
         return 0;
     own = merged;
@@ -356,6 +398,8 @@ int index_carry(struct member *member)
 {
     if (!member->tree)
         return 0;
+    if (resume_after_kill(member) < 0)
+        return -1;
     struct work work = {member, scratch_folder(), files_get(member, "index", INDEX_MAX)};
     struct three_files *files = &work.files;
     int result = 0;

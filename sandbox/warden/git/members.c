@@ -32,7 +32,7 @@ int member_copy_inward(struct carry *carry, const char *name)
         open_exact(AT_FDCWD, path_join(carry->copy.folder, PRIVATE_INSIDE), O_PATH, 0);
     if (host < 0 || base < 0 || inside < 0)
         return -1;
-    return mirror_member(&(struct mirror){&carry->copy, host, base, inside}, name);
+    return mirror_member(&(struct mirror){&carry->copy, host, base, inside, .alone = true}, name);
 }
 
 static bool exists(const struct side *side)
@@ -256,8 +256,8 @@ static int reconcile(struct member *member)
         reset_remove_special_files(member);
     if (host && base && inside)
         return linked && follow_move(member) < 0 ? -1 : 1;
-    if (host && base)
-        return linked ? remove_outward(member) : 0;
+    if (host && base && linked)
+        return remove_outward(member);
     if (inside && !base)
         return adopt(member);
     /* Git writes a new worktree's commondir after its HEAD. */
@@ -298,9 +298,8 @@ static struct member *new_member(struct carry *carry, const char *name)
     }
     bool linked = git_member_is_worktree(name);
     if ((linked || !str_eq(name, ".")) &&
-        (!holder || !holder->present ||
-         (linked ? holder->repo != holder || !str_eq(path_parent(rest), "worktrees")
-                 : !str_after(rest, "modules/"))))
+        (!holder || (linked ? holder->repo != holder || !str_eq(path_parent(rest), "worktrees")
+                            : !str_after(rest, "modules/"))))
         return NULL;
     *member = (struct member){carry, name, .repo = linked ? holder : member};
     const char *roots[] = {carry->host, path_join(carry->copy.folder, PRIVATE_INSIDE),

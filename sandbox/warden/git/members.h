@@ -7,5 +7,5 @@
 /* Adds and removes members until both sides have the same, and lists those in carry->members. */
 int members_gather(struct carry *carry, const struct git_stamps *stamps);
 
-/* Copies a member from the host, as a launch does. */
+/* Copies a member from the host as a launch does, but not the members below it. */
 int member_copy_inward(struct carry *carry, const char *name);

@@ -114,6 +114,8 @@ int objects_carry(struct member *repo, const struct strings *names, struct strin
     *refused = (struct strings){0};
     if (!names->count)
         return 0;
+    if (lfs_carry(repo) < 0)
+        return -1;
     add_lines(&find.input, "", names->at, names->count);
     if (view_objects_git(repo, true, &find) < 0 && git_failed_for_now(&find))
         return -1;

@@ -5,8 +5,9 @@
 #include "policy/git/operation.h"
 #include "sandbox/warden/git/carry.h"
 
-/* The names are hexadecimal, and may be abbreviated. `refused` gets those that the host does not
- * have whole afterwards, sorted; failure() says why the last one was refused. */
+/* New LFS files go first. The names are hexadecimal, and may be abbreviated. `refused` gets those
+ * that the host does not have whole afterwards, sorted; failure() says why the last one was
+ * refused. */
 int objects_carry(struct member *repo, const struct strings *names, struct strings *refused);
 
 /* Carries every private object and LFS file, and keeps the commits that no ref of the host's leads

@@ -113,6 +113,14 @@ static void add_names(const struct member *member, const char *folder, struct st
     }
 }
 
+/* An autostash is in no ref, and may be the only copy of the user's uncommitted work. */
+static int keep_autostash(struct member *member, const char *operation)
+{
+    const char *text = file_get(member->host.dir, path_join(operation, "autostash"), FILE_MAX).at;
+    struct tip tip = {text ? str_trim(text) : NULL, "an autostash, ended in the sandbox"};
+    return tips_keep(member->repo, &(struct tips){&tip, git_is_object_id(tip.id), 0});
+}
+
 /* 1 if the operation has ended on one side, and its folder was dealt with. */
 static int end_operation(struct member *member, const char *name)
 {
@@ -121,6 +129,8 @@ static int end_operation(struct member *member, const char *name)
         return 0;
     if (on_host ? !member->active : inside && member->carry->last)
         return 1;
+    if (on_host && keep_autostash(member, name) < 0)
+        return -1;
     const char *folders[] = {on_host ? member->host.dir : member->inside.dir, member->base.dir};
     array_each (folder, folders)
         if (remove_tree(AT_FDCWD, path_join(*folder, name)) < 0)
@@ -150,6 +160,10 @@ int operations_carry(struct member *member)
             compare_file(member, *name, &moves, &objects);
     if (objects_carry(member->repo, &objects, &refused) < 0)
         return -1;
+    vec_each (move, &moves)
+        if (move->to == &member->host && str_eq(path_name(move->name), "autostash") &&
+            keep_autostash(member, path_parent(move->name)) < 0)
+            return -1;
     vec_each (move, &moves)
         if ((move->to &&
              file_swap(member->carry, move->to->dir, move->name, move->seen, move->wanted) < 0) ||

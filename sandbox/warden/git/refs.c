@@ -44,11 +44,18 @@ static bool may_carry(const char *name, const char *value)
     return strings_has(&roots, name);
 }
 
-static bool is_ancestor(struct member *repo, const char *older, const char *newer)
+/* A null side is the private objects, whose word counts only where nothing is lost by a lie. */
+static bool is_ancestor_on(struct member *repo, struct side *side, const char *older,
+                           const char *newer)
 {
     struct git_call call = {.args = LIST("merge-base", "--is-ancestor", older, newer)};
     return git_is_object_id(older) && git_is_object_id(newer) &&
-           view_objects_git(repo, true, &call) == 0;
+           (side ? view_git(repo, side, &call) : view_objects_git(repo, true, &call)) == 0;
+}
+
+static bool is_ancestor(struct member *repo, const char *older, const char *newer)
+{
+    return is_ancestor_on(repo, NULL, older, newer);
 }
 
 static void add_update(struct sides *sides, bool outward, const char *name, const char *old,
@@ -138,7 +145,7 @@ static int carry_objects(struct member *repo, struct sides_list *all)
             vec_each (update, updates)
                 if (git_is_object_id(update->new))
                     vec_push(&ids, update->new);
-    if ((ids.count && lfs_carry(repo) < 0) || objects_carry(repo, &ids, &refused) < 0)
+    if (objects_carry(repo, &ids, &refused) < 0)
         return -1;
     const char *reason = strf("the host's git refuses it (%s)", failure());
     vec_each (sides, all) {
@@ -156,31 +163,30 @@ static int carry_objects(struct member *repo, struct sides_list *all)
     return 0;
 }
 
+/* HEAD needs no keeping: its reflog cannot be removed. A remote has its own tips. */
 static bool holds_history(const struct ref_update *update)
 {
-    return git_is_object_id(update->old) && !ref_is_per_worktree(update->name) &&
-           !str_after(update->name, "refs/jj/");
+    if (!git_is_object_id(update->old) || str_after(update->name, "refs/jj/"))
+        return false;
+    return str_eq(update->name, "MERGE_AUTOSTASH") ||
+           (!ref_is_per_worktree(update->name) &&
+            !(update->new &&str_after(update->name, "refs/remotes/")));
 }
 
-/* Before a ref is deleted or rewound. HEAD needs none of this: its reflog cannot be removed. */
-static int keep_old_tips(struct member *repo, const struct sides *sides)
+/* Before a ref is deleted or rewound. */
+static int keep_old_tips(struct member *repo, const struct sides_list *all)
 {
-    struct git_call left = {.args = LIST("rev-list", "--stdin")};
     struct tips tips = {0};
-    vec_each (update, &sides->out[DELETE])
-        if (holds_history(update))
-            vec_push(&tips, {update->old, strf("%s: deleted in the sandbox", update->name)});
-    vec_each (update, &sides->out[SET])
-        if (holds_history(update) && git_is_object_id(update->new))
-            buffer_addf(&left.input, "%s\n^%s\n", update->old, update->new);
-    if (left.input.count && view_git(repo, &repo->host, &left) < 0)
-        return -1;
-    struct strings behind = output_lines(&left);
-    strings_sort(&behind);
-    vec_each (update, &sides->out[SET])
-        if (holds_history(update) &&
-            (str_after(update->name, "refs/tags/") || strings_search(&behind, update->old)))
-            vec_push(&tips, {update->old, strf("%s: rewound in the sandbox", update->name)});
+    vec_each (sides, all) {
+        vec_each (update, &sides->out[DELETE])
+            if (holds_history(update))
+                vec_push(&tips, {update->old, strf("%s: deleted in the sandbox", update->name)});
+        vec_each (update, &sides->out[SET])
+            if (holds_history(update) &&
+                !(is_branch(update->name) &&
+                  is_ancestor_on(repo, &repo->host, update->old, update->new)))
+                vec_push(&tips, {update->old, strf("%s: rewound in the sandbox", update->name)});
+    }
     return tips_keep(repo, &tips);
 }
 
@@ -190,8 +196,8 @@ static const char *head_after(const struct sides *sides)
     return moved->count ? moved->at->new : refs_value(&sides->host, "HEAD");
 }
 
-/* Git itself deletes no branch that is checked out, so the refs were removed by other means, and
- * the sandbox gets them all back. */
+/* `git branch` deletes no branch that is checked out, so the refs were probably removed by hand.
+ * The sandbox gets them all back. */
 static void undo_wild_deletions(struct sides_list *all)
 {
     struct sides *shared = all->at;
@@ -211,6 +217,23 @@ static void undo_wild_deletions(struct sides_list *all)
                             .text = strf("deleting %s%s", used,
                                          deleted->count > 1 ? ", and other refs with it" : "")});
     deleted->count = 0;
+}
+
+/* A branch that moved without its index would show as a staged reversal of the new commits. */
+static void hold_back_checkouts(struct sides_list *all)
+{
+    vec_each (sides, all) {
+        const char *head = refs_value(&sides->host, "HEAD");
+        struct ref_updates *updates = &all->at->out[SET], others = {0};
+        if (!sides->member->index_behind)
+            continue;
+        sides->out[MOVE_HEAD].count = 0;
+        vec_each (update, updates)
+            if (!str_eq(head, strf(SYMBOLIC "%s", update->name)))
+                vec_push(&others, *update);
+        *updates = others;
+        all->at->out[DELETE].count = 0;
+    }
 }
 
 /* A listing that git made while the sandbox was at work may lack a ref, and HEAD may be newer. */
@@ -315,15 +338,17 @@ int refs_carry(struct member *repo)
     struct sides_list all = {0};
     vec_each (member, &repo->carry->members)
         if ((*member)->repo == repo && (*member)->present &&
-            (*member == repo || (*member)->files_changed) && read_sides(*member, &all) < 0)
+            (*member == repo || (*member)->files_changed || (*member)->index_behind) &&
+            read_sides(*member, &all) < 0)
             return -1;
     if (!all.count)
         return 0;
     /* Only a deletion depends on where the other worktrees stand. */
     vec_each (member, &repo->carry->members)
         if (all.at->out[DELETE].count && (*member)->repo == repo && *member != repo &&
-            !(*member)->files_changed && read_sides(*member, &all) < 0)
+            !(*member)->files_changed && !(*member)->index_behind && read_sides(*member, &all) < 0)
             return -1;
+    hold_back_checkouts(&all);
     if (needs_quiet(&all) && !member_is_quiet(repo))
         return fail("its refs keep changing");
     vec_each (ref, &all.at->host.list)
@@ -333,7 +358,7 @@ int refs_carry(struct member *repo)
     if (carry_objects(repo, &all) < 0)
         return -1;
     undo_wild_deletions(&all);
-    if (keep_old_tips(repo, all.at) < 0)
+    if (keep_old_tips(repo, &all) < 0)
         return -1;
     if (all.at->in[SET].count && !repo->carry->last)
         lfs_link_inward(repo);

@@ -105,7 +105,9 @@ int git_run(struct git_call *call)
     if (!finished)
         stop(child);
     TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    call->status = finished ? shell_status(status) : EXIT_TIMED_OUT;
+    call->status = finished                          ? shell_status(status)
+                   : call->output.count > OUTPUT_MAX ? 128 + SIGXFSZ
+                                                     : EXIT_TIMED_OUT;
 
     char words[ERRORS_MAX + 1] = {0};
     if (pread(errors, words, ERRORS_MAX, 0) > 0)

@@ -22,11 +22,17 @@ static struct content content_of(struct strings ids)
     return text_content(ids.count ? strf("%s\n", strings_join(&ids, "\n")) : NULL);
 }
 
+/* None unless the content matches the id: git does not check that, and the sandbox names its files.
+ */
 static struct strings parents_of(struct member *repo, const char *id)
 {
     struct git_call call = {.args = LIST("cat-file", "commit", id)};
+    struct git_call hash = {.args = LIST("hash-object", "-t", "commit", "--literally", "--stdin")};
     struct strings parents = {0};
     (void)view_objects_git(repo, true, &call);
+    hash.input = call.output;
+    if (view_git(repo, &repo->host, &hash) < 0 || !str_after(buffer_text(&hash.output), id))
+        return parents;
     struct strings lines = output_lines(&call);
     for (size_t i = 1; i < lines.count && git_is_object_id(str_after(lines.at[i], "parent ")); i++)
         vec_push(&parents, str_after(lines.at[i], "parent "));
@@ -46,7 +52,7 @@ static int lacks_a_parent(struct member *repo, const char *id)
 static int gains_parents(struct member *repo, const char *id)
 {
     struct strings parents = parents_of(repo, id), refused;
-    return objects_carry(repo, &parents, &refused) < 0 ? -1 : !refused.count;
+    return objects_carry(repo, &parents, &refused) < 0 ? -1 : parents.count && !refused.count;
 }
 
 /* The list, less what went from `before` to `after`, and with what came. */

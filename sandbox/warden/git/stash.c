@@ -55,6 +55,12 @@ static int write_stashes(struct member *repo, struct side *side, const struct st
                          const struct strings *wanted)
 {
     size_t left = present->count;
+    /* Stashes are dropped by their position, so the list must still be the one that was read. */
+    struct strings now;
+    if (git_values_eq(*present, *wanted))
+        return 0;
+    if (read_stashes(repo, side, &now) || !git_values_eq(now, *present))
+        return fail("its stashes keep changing");
     for (size_t i = present->count; i--;) {
         if (has_entry(wanted, present->at[i]))
             continue;
@@ -121,9 +127,5 @@ int stash_carry(struct member *repo)
         return -1;
     if (repo->carry->last || refused.count)
         return 0;
-    /* Stashes are dropped by their position, so the list must still be the one that was read. */
-    struct strings now;
-    if (read_stashes(repo, &repo->inside, &now) || !git_values_eq(now, inside))
-        return fail("its stashes keep changing");
     return write_stashes(repo, &repo->inside, &inside, &merged) < 0 ? -1 : remember(repo, &merged);
 }

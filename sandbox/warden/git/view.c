@@ -184,8 +184,13 @@ bool git_failed_for_now(const struct git_call *call)
     array_each (cause, causes)
         if (call->errors && strstr(call->errors, *cause))
             return true;
-    return call->status == EXIT_NOT_EXECUTABLE || call->status == EXIT_NOT_FOUND ||
-           call->status == 128 + SIGKILL;
+    static const int statuses[] = {EXIT_NOT_EXECUTABLE, EXIT_NOT_FOUND, EXIT_TIMED_OUT,
+                                   128 + SIGKILL,       128 + SIGTERM,  128 + SIGINT,
+                                   128 + SIGHUP};
+    array_each (status, statuses)
+        if (call->status == *status)
+            return true;
+    return false;
 }
 
 static int try_range(int (*attempt)(void *, size_t, size_t), void *context, size_t first,
