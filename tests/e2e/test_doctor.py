@@ -255,6 +255,7 @@ def test_clone_that_borrows_objects(user):
 
 def test_only_objects_are_offered_from_a_forged_list_of_lenders(dev):
     dev.sh("git init -q && git init -q ~/other && mkdir -p ~/.ssh/pack", check=True)
+    dev.config("git = direct")  # otherwise a run cannot write the host's list
     dev.sandbox_sh("ln -s ~/other/.git/objects innocent; printf '%s\\n' ~/.ssh ~ /gone/objects "
                    "$PWD/innocent >.git/objects/info/alternates", check=True)
     assert doctor(dev, "git-objects")["fix"] == [f"allow-read = {dev.home}/other/.git/objects"]
