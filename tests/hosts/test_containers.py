@@ -41,3 +41,12 @@ def test_no_secret_of_the_container_shows(user):
     secrets = [user.write(name, "secret") for name in ("~/.ssh/id", "/tmp/x", "/srv/x")]
     assert user.run("cat", *secrets).stdout == "secret" * len(secrets)
     assert user.sandbox("cat", *secrets, "/etc/shadow").stdout == ""
+
+
+def test_the_warden_carries_a_commit_and_takes_a_snapshot(user):
+    commit = "git -c user.name=a -c user.email=a@b commit -q --allow-empty -m"
+    result = user.sh(f"git init -q -b main; {commit} first; CLAUDE_SANDBOX_SNAPSHOT=on "
+                     f"claude-sandbox run -- sh -c 'touch new; {commit} inside'; "
+                     "git log --format=%s; claude-sandbox diff --stat")
+    assert result.stderr == "" and result.stdout.startswith("inside\nfirst\n")
+    assert "new" in result.stdout
