@@ -39,6 +39,21 @@ static uint64_t space_of(const char *path)
     return bytes;
 }
 
+/* Its space does not tell: a symlink takes none, and a closed folder hides its files. */
+static bool holds_anything(const char *path)
+{
+    if (!file_exists(AT_FDCWD, path) && errno == ENOENT)
+        return false;
+    FTS *tree = fts_open((char *[]){strf("%s", path), NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (!tree)
+        return true;
+    bool found = false;
+    for (const FTSENT *entry; !found && (entry = fts_read(tree));)
+        found = entry->fts_errno || (entry->fts_info != FTS_D && entry->fts_info != FTS_DP);
+    fts_close(tree);
+    return found;
+}
+
 static const char *space_text(uint64_t bytes)
 {
     double size = (double)bytes / 1024;
@@ -96,8 +111,8 @@ static void offer_tree(struct cleaning *cleaning, const char *label, const char 
 {
     uint64_t bytes = space_of(path);
     show(label, bytes,
-         !bytes || confirm(cleaning, path, bytes) ? free_tree(cleaning, path, bytes)
-                                                  : strf(UNCONFIRMED " (%s)", path));
+         !holds_anything(path) || confirm(cleaning, path, bytes) ? free_tree(cleaning, path, bytes)
+                                                                 : strf(UNCONFIRMED " (%s)", path));
 }
 
 /* The folder itself stays: a launch may be about to mount it. */
@@ -125,9 +140,9 @@ static int prune_snapshots(const struct cleaning *cleaning, const char *store, b
     return cleaning->dry_run ? 0 : warden_run(&job, NULL);
 }
 
-static bool has_runs(const char *store)
+static size_t count_runs(const char *store)
 {
-    return names_in(path_join(store, HISTORY_FOLDER)).count > 0;
+    return names_in(path_join(store, HISTORY_FOLDER)).count;
 }
 
 static void clean_snapshots(struct cleaning *cleaning, const char *store, bool ask)
@@ -135,14 +150,16 @@ static void clean_snapshots(struct cleaning *cleaning, const char *store, bool a
     uint64_t before = space_of(store);
     if (!before)
         return;
+    size_t runs = count_runs(store);
     int result = prune_snapshots(cleaning, store, false);
     uint64_t left = space_of(store);
     if (result < 0 || left < before)
-        show("old snapshots", before - left, outcome(cleaning, result, before - left));
-    if (result < 0 || !has_runs(store))
+        show(result < 0 || count_runs(store) < runs ? "old snapshots" : "snapshot caches",
+             before - left, outcome(cleaning, result, before - left));
+    if (result < 0 || !count_runs(store))
         return;
     if (!ask || left < WORTH_ASKING || !confirm(cleaning, "its recent snapshots", left)) {
-        show("snapshots", left, "kept: `rollback` needs them");
+        show("snapshots", left, ask ? "kept: `rollback` needs them" : "kept");
         return;
     }
     result = prune_snapshots(cleaning, store, true);
@@ -185,12 +202,13 @@ static void clean_workspace(struct cleaning *cleaning, const char *folder)
     }
     clean_cache(cleaning, path_join(folder, "cache"));
     clean_snapshots(cleaning, store, !deleted);
-    bool holds_work = has_runs(store);
+    bool holds_work = count_runs(store) > 0;
     array_each (part, lasting) {
-        uint64_t bytes = space_of(path_join(folder, part->name));
-        if (bytes)
-            show(part->label, bytes, "kept");
-        holds_work = holds_work || bytes;
+        const char *path = path_join(folder, part->name);
+        if (!holds_anything(path))
+            continue;
+        show(part->label, space_of(path), "kept");
+        holds_work = true;
     }
     if (deleted && holds_work)
         offer_tree(cleaning, "all that is left", folder);

@@ -9,7 +9,7 @@ import time
 import zlib
 
 import pytest
-from reviewing import host, inside, start_inside
+from reviewing import host, inside, review, start_inside
 from world.user import wait_for
 
 STATE = "~/.local/state/claude-sandbox"
@@ -255,7 +255,7 @@ def test_changed_ignore_rules_neither_hide_changes_nor_endanger_ignored_folders(
     inside(dev, "echo notes/ >.gitignore; echo 2 >notes/a;"
                 "mkdir -p env/lib; echo '*' >env/.gitignore")
     assert changed(dev) == {".gitignore": "changed", "notes/a": "changed", "env": "added"}
-    assert "left env: it is not recorded (ignored folder)" in rollback(dev, status=1)
+    assert "left env: new ignored folders are not recorded" in rollback(dev, status=1)
     assert dev.read("deps/a") == dev.read("notes/a") == "1\n"
     host(dev, "rm env/.gitignore; echo mine >env/lib/a")
     rollback(dev, status=1)
@@ -350,6 +350,88 @@ def test_an_edit_well_after_the_kill_is_the_users(dev, machine):
     os.utime(next(store_of(dev).glob("runs/*.lock")), (0, dev.path("b").stat().st_ctime - 60))
     assert "left b: it was changed after the run" in rollback(dev, status=1)
     assert (dev.read("a"), dev.read("b")) == ("1\n", "mine")
+
+
+def test_work_well_after_the_kill_is_the_users(dev, machine):
+    host(dev, "new_repo .; mkdir ~/notes; echo mine >~/notes/n")
+    kill(start_inside(dev, "touch by-run"), machine)
+    until = int(time.time())
+    os.utime(next(store_of(dev).glob("runs/*.lock")), (0, until - 4))
+    time.sleep(until + 1.1 - time.time())
+    host(dev, "echo b >b; git add b; git commit -qm b; git branch mine; git tag v1; mv ~/notes .")
+    before = host(dev, GIT_STATE)
+    assert "refs were changed after the run was killed" in rollback(dev, status=1)
+    assert host(dev, GIT_STATE) == before and dev.read("notes/n") == "mine\n"
+    assert not dev.path("by-run").exists()
+
+
+def test_unrecorded_data_that_the_run_moved_is_left(dev):
+    host(dev, """printf 'data/\\n*.db\\n' >.gitignore; mkdir data; echo p >data/p; echo q >data/q
+        truncate -s 2M my.db; truncate -s 3M other.db; echo a >a; echo c >c; sleep 0.05""")
+    inside(dev, "mv data/q q; mv data old; mv my.db my.bak; mv other.db c; mv a b; echo n >new")
+    assert "left q: the run may have moved it here" in rollback(dev, status=1)
+    assert sorted(os.listdir(dev.workspace)) == [".gitignore", "a", "c", "my.bak", "old", "q"]
+    assert dev.read("old/p") == "p\n" and dev.path("c").stat().st_size == 3 << 20
+
+
+@pytest.mark.parametrize("run, later, line, status", [
+    ("git switch -c z; git commit -am x; git switch main", "git switch -q z",
+     "left branch z: it was checked out after the run", "## z\n"),
+    ("git commit -am x", "git switch -qc z", "left the index: HEAD was moved", "## z\n M f\n"),
+    ("git switch -c z", "git commit -qam c", "left HEAD: its branch was moved", "## z\n M f\n"),
+], ids=["runs-branch", "own-branch", "own-commit"])
+def test_the_branch_that_the_user_went_on_with_stays(dev, run, later, line, status):
+    host(dev, "new_repo .")
+    inside(dev, f"echo 2 >f; {run}")
+    host(dev, later)
+    assert line in rollback(dev, status=1)
+    assert host(dev, "git status -sb") == status
+
+
+def test_a_sparse_checkout_stays_sparse(dev):
+    host(dev, """new_repo .; mkdir in out; echo 1 | tee in/f out/f out/g; git add .
+        git commit -qm x; git switch -qc up; echo 2 >out/f; git rm -q out/g; git commit -qam up
+        git switch -q main; git sparse-checkout set in""")
+    before = host(dev, GIT_STATE + "; git ls-files -t; git status -s")
+    inside(dev, "git merge up")
+    rollback(dev)
+    assert host(dev, GIT_STATE + "; git ls-files -t; git status -s") == before
+
+
+def test_a_git_folder_with_an_unrecorded_part_stays_whole(dev):
+    host(dev, "new_repo v/1/2/3/4/5/r; truncate -s 101M v/1/2/3/4/5/r/.git/objects/pack/big")
+    inside(dev, "mv v w")
+    said = rollback(dev, status=1)
+    assert said.count("/.git:") == said.count("/.git missing:") == 1 and "not empty" not in said
+    assert host(dev, "git -C w/1/2/3/4/5/r log --format=%s") == "first\n"
+    assert not dev.path("v/1/2/3/4/5/r/.git").exists()
+
+
+def test_a_dry_run_says_the_same_of_new_ignored_folders(dev):
+    host(dev, "echo __pycache__ >.gitignore")
+    inside(dev, "mkdir -p a/__pycache__ b/__pycache__; touch a/m.py")
+    assert "there is no nosuch" in rollback(dev, "a", "nosuch", status=2)
+    for words in (["--dry-run"], []):
+        assert re.findall("left .*", rollback(dev, *words, status=1)) == \
+            ["left a/__pycache__, b/__pycache__: new ignored folders are not recorded"]
+
+
+def test_the_review_passes_over_a_virtual_environment_and_a_renamed_folder(dev):
+    host(dev, "mkdir -p p/q/r s/t; echo mine >p/q/r/.envrc; echo other >s/t/.envrc")
+    assert inside(dev, "python3 -m venv --without-pip env1; rm -f env1/.gitignore; mv p p2") == ""
+    said = inside(dev, "mv s/t/.envrc .; ln -s /etc/passwd env1/bin/x; ln -s /usr/bin/env y")
+    assert ".envrc" in said and said.count("leaves the workspace") == 2
+    review(dev, "--undo")
+    assert dev.read("p2/q/r/.envrc") == "mine\n" and dev.path("env1/bin/python").exists()
+
+
+def test_clean_asks_about_what_takes_no_space(dev):
+    inside(dev, "true")
+    kept = dev.path(STATE) / "kept"
+    host(dev, f"mkdir -p {kept}; cd {kept}; mkdir -p link shut/d empty/d; ln -s x link/l;"
+              "echo work >shut/d/f; chmod 400 shut/d")
+    assert "old snapshots" not in dev.run("claude-sandbox", "clean", check=True).stdout
+    assert sorted(os.listdir(kept)) == ["link", "shut"]
 
 
 @pytest.mark.parametrize("damage", [lambda data: b"\0" * len(data), lambda data: data[:-5],

@@ -20,6 +20,8 @@ struct extension {
     struct findings *findings;
     struct VEC(struct tally) tallies;
     size_t listed;
+    const struct path_changes *changes;
+    struct pairs removed; /* the known files that are gone, by identity() */
 };
 
 void whole_tree_add_places(struct scope *scope, const struct snapshot *snapshot)
@@ -85,10 +87,40 @@ static bool equals_projects_own(const struct baseline *baseline, const char *res
     return own && S_ISREG(new->mode) && str_eq(own->copy, oid_text(new->id));
 }
 
+static const char *identity(const char *rest, const struct version *version)
+{
+    return strf("%o %s %s", version->mode, oid_text(version->id), rest);
+}
+
+/* The user's own file, in a folder that was renamed. Moved to a folder that was there before, it
+ * would start to act where the user works, so that is still a finding. */
+static bool moved_with_its_folder(const struct extension *extension, const char *rest,
+                                  const struct path_change *change)
+{
+    size_t whole = strlen(change->path), tail = strlen(rest);
+    if (!S_ISREG(change->new.mode) || tail >= whole)
+        return false;
+    const struct path_change *folder =
+        change_at(extension->changes, str_slice(change->path, whole - tail - 1));
+    return folder && !version_exists(&folder->old) &&
+           pairs_get(&extension->removed, identity(rest, &change->new));
+}
+
+/* As a virtual environment's bin/python is. */
+static bool links_to_system_program(const char *path, const char *end)
+{
+    if (!end || !path_within(end, "/usr") || !str_eq(path_name(path_parent(path)), "bin"))
+        return false;
+    struct sight program = look(end);
+    return S_ISREG(program.mode) && program.mode & S_IXOTH;
+}
+
 static const char *risk_of_link(const struct baseline *baseline, const char *path)
 {
     const char *end = look_route(path_parent(path), path_name(path)).path;
     const char *below = end ? path_within(end, baseline->workspace) : NULL;
+    if (!below && links_to_system_program(path, end))
+        return NULL;
     return !below                     ? "a symlink that leaves the workspace"
            : git_folder_length(below) ? "a symlink into a git folder"
                                       : NULL;
@@ -132,7 +164,8 @@ static void examine(struct extension *extension, const struct path_change *chang
         return;
     }
     struct watch known = known_match(change->path, S_ISLNK(now.mode), &rest);
-    if (known.what && equals_projects_own(baseline, rest, &change->new))
+    if (known.what && (equals_projects_own(baseline, rest, &change->new) ||
+                       moved_with_its_folder(extension, rest, change)))
         return;
     if (!known.what && S_ISLNK(now.mode))
         known.what = risk_of_link(baseline, path);
@@ -143,7 +176,14 @@ static void examine(struct extension *extension, const struct path_change *chang
 void whole_tree_extend(struct baseline *baseline, struct store *store,
                        const struct path_changes *changes, struct findings *findings)
 {
-    struct extension extension = {baseline, store, .findings = findings};
+    struct extension extension = {baseline, store, .findings = findings, .changes = changes};
+    vec_each (change, changes) {
+        const char *rest = NULL;
+        if (S_ISREG(change->old.mode) && !version_exists(&change->new) &&
+            known_match(change->path, false, &rest).what)
+            vec_push(&extension.removed, {identity(rest, &change->old), ""});
+    }
+    pairs_sort(&extension.removed);
     vec_each (change, changes)
         examine(&extension, change);
 }

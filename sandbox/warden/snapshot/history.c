@@ -151,6 +151,14 @@ void history_end_killed(struct store *store)
     }
 }
 
+int64_t history_start_time(const struct recorded_run *run)
+{
+    struct tm parts = {0};
+    const char *fraction = strptime(run->id, "%Y%m%dT%H%M%S.", &parts);
+    return fraction ? (int64_t)timegm(&parts) * 1000000 + strtol(fraction, NULL, 10)
+                    : (int64_t)run->started * 1000000;
+}
+
 const char *history_title(const struct recorded_run *run)
 {
     char date[32] = "";

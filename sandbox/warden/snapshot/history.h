@@ -36,6 +36,9 @@ void history_end_killed(struct store *store);
 int history_snapshots(struct store *store, const struct recorded_run *run, struct snapshot *first,
                       struct snapshot *last);
 
+/* When it started, in microseconds since 1970. */
+int64_t history_start_time(const struct recorded_run *run);
+
 /* For example "run ID (claude, 2026-01-31 12:00 UTC)". */
 const char *history_title(const struct recorded_run *run);
 

@@ -1,5 +1,7 @@
 #include "sandbox/warden/snapshot/repository.h"
 
+#include <fts.h>
+
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
@@ -206,6 +208,22 @@ void repository_record(const struct store *store, struct repository *repo,
     recording.stamp = NULL;
     pairs_sort(&repo->staged);
     repo->operation = operation_in(repo->git_dir);
+}
+
+bool repository_refs_written_after(const struct repository *repo, int64_t second)
+{
+    char *places[] = {
+        strf("%s/HEAD", repo->git_dir),         strf("%s/refs/heads", repo->common_dir),
+        strf("%s/refs/tags", repo->common_dir), strf("%s/packed-refs", repo->common_dir),
+        strf("%s/reftable", repo->common_dir),  NULL};
+    FTS *tree = fts_open(places, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (!tree)
+        return true;
+    bool written = false;
+    for (const FTSENT *entry; !written && (entry = fts_read(tree));)
+        written = entry->fts_info != FTS_NS && entry->fts_statp->st_ctime > second;
+    fts_close(tree);
+    return written;
 }
 
 bool repository_lends(const struct repository *repo)

@@ -14,6 +14,9 @@ const char *repository_ask(const struct repository *repo, const char *const *arg
 void repository_record(const struct store *store, struct repository *repo,
                        const struct repositories *all);
 
+/* Whether HEAD, a branch or a tag may have been written after that second. */
+bool repository_refs_written_after(const struct repository *repo, int64_t second);
+
 /* The folders of its commit, as `ls-tree -r -d -z` lists them. */
 int repository_folders(const struct store *store, const struct repository *repo,
                        struct buffer *listing);

@@ -58,6 +58,7 @@ int rollback_run(struct rollback *rollback, const struct recorded_run *run)
     struct store *store = rollback->store;
     if (history_snapshots(store, run, &rollback->first, &rollback->last) < 0)
         return -1;
+    rollback->started = history_start_time(run);
     printf("%s run %s%s\n", rollback->dry_run ? "This would roll back" : "Rolling back",
            history_title(run), run->killed ? ", which was killed" : "");
     if (take_present(rollback) < 0 || rollback_files(rollback) < 0)

@@ -12,6 +12,7 @@ struct rollback {
     struct recorded_run own; /* its record, saved before its first change */
     bool begun;
     struct snapshot first, last, now;
+    int64_t started; /* the run, in microseconds since 1970 */
     size_t done, left;
 };
 

@@ -1,20 +1,26 @@
 /* Puts files back. No symlink is followed, and a file is replaced in one step. */
 #include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/warden/snapshot/compare.h"
 #include "sandbox/warden/snapshot/progress.h"
+#include "sandbox/warden/snapshot/repository.h"
 #include "sandbox/warden/snapshot/rollback.h"
 #include "sandbox/warden/snapshot/tree.h"
 
 /* One fixed name, so that repeating a rollback that was killed clears it away. */
 #define DRAFT ".claude-sandbox-rollback"
 
+/* File times come from a clock that lags by up to one tick. */
+enum { TICK_MICROSECONDS = 10000, NAMED_MAX = 10 };
+
 struct step {
     const struct path_change *change; /* old is what is wanted, new what is there */
     const char *trouble;              /* why it is left, or null */
+    bool explained;                   /* by the trouble of a step below it */
 };
 struct steps VEC(struct step);
 
@@ -22,6 +28,7 @@ struct work {
     struct rollback *rollback;
     struct path_changes by_run, since, wanted;
     struct steps steps;
+    struct pairs recorded; /* the ids of what the run removed or replaced */
     struct pairs unlocked; /* read-only folders that were made writable: their modes */
 };
 
@@ -90,6 +97,42 @@ int rollback_reopen(struct rollback *rollback)
     return count;
 }
 
+/* Whether the first snapshot skipped the file with this inode. */
+static bool was_skipped_file(const struct snapshot *first, uint64_t inode)
+{
+    char stamp[24];
+    snprintf(stamp, sizeof stamp, ":%" PRIx64 "-", inode);
+    vec_each (skipped, &first->skipped)
+        if (strstr(skipped->value, stamp))
+            return true;
+    return false;
+}
+
+/* A file that is older than the run, under a new name and with content that was not recorded, may
+ * be the only copy of something that the first snapshot skipped. */
+static bool may_be_moved_here(const struct work *work, const struct path_change *change)
+{
+    ARENA_SCOPE;
+    const struct rollback *rollback = work->rollback;
+    if (!rollback->first.skipped.count || !change->new.mode || S_ISDIR(change->new.mode) ||
+        pairs_get(&work->recorded, oid_text(change->new.id)))
+        return false;
+    const char *path = absolute(rollback, change->path);
+    AUTO_CLOSE int dir = open_exact(AT_FDCWD, path_parent(path), O_PATH | O_DIRECTORY, 0);
+    struct statx status;
+    if (statx(dir, path_name(path), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &status) <
+            0 ||
+        status.stx_nlink > 1)
+        return false;
+    struct statx_timestamp born =
+        status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_mtime;
+    return (double)born.tv_sec * 1e6 + born.tv_nsec / 1e3 <
+               (double)(rollback->started - TICK_MICROSECONDS) &&
+           (!change->old.mode || was_skipped_file(&rollback->first, status.stx_ino));
+}
+
+#define MOVED_HERE "the run may have moved it here from a place that was not recorded"
+
 /* Null if the change can be taken back. Putting back what the user deleted loses nothing. */
 static const char *obstacle(const struct work *work, const struct path_change *change)
 {
@@ -102,7 +145,15 @@ static const char *obstacle(const struct work *work, const struct path_change *c
     if (later && !is_unreadable(&later->old) && version_exists(&change->new) &&
         !(S_ISDIR(change->old.mode) && S_ISDIR(change->new.mode) && !later->old.mode))
         return "it was changed after the run";
-    return NULL;
+    return may_be_moved_here(work, change) ? MOVED_HERE : NULL;
+}
+
+static const char *obstacle_in_git_folder(const struct work *work, const struct path_change *change)
+{
+    const char *skipped = change->old.skipped ? change->old.skipped : change->new.skipped;
+    return skipped                           ? strf("a part of it is not recorded (%s)", skipped)
+           : may_be_moved_here(work, change) ? MOVED_HERE
+                                             : NULL;
 }
 
 /* Half of a git folder is of no use. Any `git status` rewrites the index, so that does not count.
@@ -130,6 +181,10 @@ static void choose_steps(struct work *work)
 {
     const struct rollback *rollback = work->rollback;
     const char *git_folder = NULL, *git_trouble = NULL;
+    vec_each (change, &work->by_run)
+        if (change->old.mode && !S_ISDIR(change->old.mode))
+            vec_push(&work->recorded, {oid_text(change->old.id), ""});
+    pairs_sort(&work->recorded);
     vec_each (change, &work->wanted) {
         if (!is_runs_doing(&work->by_run, change) ||
             (!path_selected(change->path, rollback->paths) &&
@@ -142,8 +197,43 @@ static void choose_steps(struct work *work)
             git_trouble =
                 git_folder_was_used(work, git_folder) ? "it was changed after the run" : NULL;
         }
-        bool in_git_folder = length && !change->old.skipped && !change->new.skipped;
-        vec_push(&work->steps, {change, in_git_folder ? git_trouble : obstacle(work, change)});
+        vec_push(&work->steps,
+                 {change, .trouble = !length       ? obstacle(work, change)
+                                     : git_trouble ? git_trouble
+                                                   : obstacle_in_git_folder(work, change)});
+    }
+}
+
+/* Gives the first trouble in each git folder to all of its steps. */
+static void keep_git_folders_whole(struct steps *steps)
+{
+    for (size_t start = 0, end; start < steps->count; start = end) {
+        const char *path = steps->at[start].change->path, *trouble = NULL;
+        const char *folder = str_slice(path, git_folder_length(path));
+        end = start + 1;
+        while (*folder && end < steps->count && path_within(steps->at[end].change->path, folder))
+            end++;
+        for (size_t i = start; i < end && !trouble; i++)
+            trouble = steps->at[i].trouble;
+        for (size_t i = start; i < end; i++)
+            steps->at[i].trouble = trouble;
+    }
+}
+
+/* A folder cannot go while something in it is left. A dry run must know that too. */
+static void keep_folders_above_trouble(struct steps *steps)
+{
+    const char *left = NULL;
+    for (size_t i = steps->count; i--;) {
+        struct step *step = &steps->at[i];
+        const struct path_change *change = step->change;
+        if (!step->trouble && left && S_ISDIR(change->new.mode) && !S_ISDIR(change->old.mode) &&
+            path_within(left, change->path)) {
+            step->trouble = "it is not empty";
+            step->explained = !change->old.mode;
+        }
+        if (step->trouble && version_exists(&change->new))
+            left = change->path;
     }
 }
 
@@ -304,21 +394,58 @@ static int carry_out(struct work *work)
 static void report(struct work *work)
 {
     const char *last = NULL;
+    struct strings ignored = {0};
+    size_t count = 0;
     vec_each (step, &work->steps) {
         const struct path_change *change = step->change;
         size_t length = git_folder_length(change->path);
+        if (!version_exists(&change->old) && str_eq(change->new.skipped, SKIPPED_IGNORED)) {
+            if (count++ < NAMED_MAX)
+                vec_push(&ignored, change->path);
+            continue;
+        }
         const char *path = length ? str_slice(change->path, length) : change->path;
         const char *line = strf("%s\n%s", path, step->trouble ? step->trouble : "");
         bool implied = !length && !step->trouble && (!change->old.mode || !change->new.mode) &&
                        step[1].change && path_within(step[1].change->path, path);
-        if (implied || str_eq(line, last))
+        if (implied || step->explained || str_eq(line, last))
             continue;
         last = line;
-        bool missing = step->trouble && !version_exists(&change->new);
+        const struct path_change *whole = change_at(&work->wanted, path);
+        bool missing = step->trouble && whole && !version_exists(&whole->new);
         rollback_report(work->rollback, step->trouble ? fail("%s", step->trouble) : 0,
-                        change->old.mode || !str_eq(path, change->path) ? "restore" : "remove",
+                        whole && !whole->old.mode ? "remove" : "restore",
                         missing ? strf("%s missing", path) : path);
     }
+    if (count)
+        rollback_report(work->rollback, fail("new ignored folders are not recorded"), "remove",
+                        strf("%s%s", strings_join(&ignored, ", "),
+                             count > NAMED_MAX ? strf(" and %zu more", count - NAMED_MAX) : ""));
+}
+
+/* Whether one of the three snapshots may know the path, in its files or in an index. */
+static bool is_known(const struct work *work, const char *path)
+{
+    const struct rollback *it = work->rollback;
+    const char *whole = absolute(it, path);
+    if (file_exists(AT_FDCWD, whole) || change_at(&work->by_run, path) ||
+        change_at(&work->since, path))
+        return true;
+    const struct snapshot *const moments[] = {&it->first, &it->last, &it->now};
+    array_each (moment, moments) {
+        vec_each (skipped, &(*moment)->skipped)
+            if (path_within(path, skipped->key))
+                return true;
+        vec_each (repo, &(*moment)->repositories) {
+            struct pairs index;
+            if (repository_index(repo, &index) < 0)
+                return true;
+            vec_each (entry, &index)
+                if (path_within(path_join(repo->work_tree, entry->key), whole))
+                    return true;
+        }
+    }
+    return false;
 }
 
 int rollback_files(struct rollback *rollback)
@@ -326,8 +453,13 @@ int rollback_files(struct rollback *rollback)
     struct work work = {.rollback = rollback};
     if (compare_three(&work) < 0)
         return -1;
+    vec_each (path, rollback->paths)
+        if (!is_known(&work, *path))
+            return fail("there is no %s, now or before the run, so nothing was rolled back", *path);
     choose_steps(&work);
     for_each_step(&work, false, check_contents);
+    keep_git_folders_whole(&work.steps);
+    keep_folders_above_trouble(&work.steps);
     int result = carry_out(&work);
     if (result == 0)
         report(&work);

@@ -1,4 +1,5 @@
 /* Puts back the branches, tags, HEAD, dropped stashes and index of one repository. */
+#include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/snapshot/compare.h"
@@ -31,6 +32,31 @@ static struct strings to_put_back(const struct pairs *first, const struct pairs 
         if (!str_eq(pairs_get(first, *key), pairs_get(now, *key)))
             vec_push(&keys, *key);
     return keys;
+}
+
+static const char *head_of(const struct repository *repo)
+{
+    return pairs_get(&repo->refs, "HEAD");
+}
+
+static bool went_elsewhere(const struct three *three)
+{
+    const char *head = head_of(three->now);
+    return !str_eq(head, head_of(three->first)) && !str_eq(head, head_of(three->last));
+}
+
+/* In any of the recorded work trees that share the branch. */
+static bool was_checked_out_since(const struct three *three, const char *ref)
+{
+    const struct rollback *it = three->rollback;
+    for (size_t i = 0; i < it->now.repositories.count && i < it->last.repositories.count; i++) {
+        const struct three tree = {three->rollback, &it->first.repositories.at[i],
+                                   &it->last.repositories.at[i], &it->now.repositories.at[i]};
+        if (str_eq(tree.now->common_dir, three->now->common_dir) &&
+            str_eq(head_of(tree.now), ref) && went_elsewhere(&tree))
+            return true;
+    }
+    return false;
 }
 
 /* Branches are shared, so it may well have been the user, over there, who moved it. */
@@ -75,6 +101,10 @@ static int move_ref(const struct three *three, const char *ref, const char *want
     bool head = str_eq(ref, "HEAD");
     if (!str_eq(present, pairs_get(&three->last->refs, ref)))
         return fail("it was moved after the run");
+    if (was_checked_out_since(three, ref))
+        return fail("it was checked out after the run");
+    if (head && three->now->commit && !str_eq(three->now->commit, three->last->commit))
+        return fail("its branch was moved after the run");
     if ((!head && check_not_in_use_elsewhere(three, ref) < 0) || keep_tip(three, ref, present) < 0)
         return -1;
     if (!wanted)
@@ -152,11 +182,37 @@ static void add_line(struct buffer *lines, const char *line)
     buffer_add(lines, line, strlen(line) + 1);
 }
 
+/* The paths that need the skip-worktree bit, which writing an entry drops: those that have it, and
+ * in a sparse checkout those that come back to the index without a file. */
+static int list_sparse(const struct three *three, const struct strings *paths,
+                       const struct pairs *wanted, const struct pairs *present,
+                       struct buffer *lines)
+{
+    struct git_call list = repository_call(three->now, LIST("ls-files", "-t", "-z"));
+    if (git_run(&list) < 0)
+        return -1;
+    struct strings entries = nul_split(&list.output);
+    struct pairs sparse = {0};
+    vec_each (entry, &entries)
+        if (str_after(*entry, "S "))
+            vec_push(&sparse, {*entry + 2, ""});
+    pairs_sort(&sparse);
+    vec_each (path, paths) {
+        const char *entry = pairs_get(wanted, *path);
+        if (sparse.count && entry && str_ends(entry, " 0") &&
+            (pairs_get(present, *path)
+                 ? pairs_get(&sparse, *path) != NULL
+                 : !file_exists(AT_FDCWD, path_join(three->now->work_tree, *path))))
+            add_line(lines, *path);
+    }
+    return 0;
+}
+
 /* As `update-index --index-info` reads it: each path is removed, then its stages are added. */
 static int write_entries(const struct three *three, const struct strings *paths,
                          const struct pairs *wanted, const struct pairs *present)
 {
-    struct buffer removals = {0}, additions = {0};
+    struct buffer removals = {0}, additions = {0}, sparse = {0};
     struct strings blobs = {0};
     vec_each (path, paths) {
         const char *old = pairs_get(present, *path), *new = pairs_get(wanted, *path);
@@ -169,9 +225,13 @@ static int write_entries(const struct three *three, const struct strings *paths,
         }
     }
     buffer_add(&removals, additions.at, additions.count);
-    if (return_blobs(three, &blobs) < 0)
+    if (return_blobs(three, &blobs) < 0 ||
+        list_sparse(three, paths, wanted, present, &sparse) < 0 ||
+        change(three, LIST("update-index", "-z", "--index-info"), removals) < 0)
         return -1;
-    return change(three, LIST("update-index", "-z", "--index-info"), removals);
+    return sparse.count
+               ? change(three, LIST("update-index", "--skip-worktree", "-z", "--stdin"), sparse)
+               : 0;
 }
 
 static void restore_index(const struct three *three)
@@ -182,6 +242,13 @@ static void restore_index(const struct three *three)
     if (str_eq(three->first->commit, three->last->commit) &&
         !pairs_differing(&three->first->staged, &three->last->staged).count)
         return;
+    if (!rollback->paths->count && went_elsewhere(three)) {
+        rollback_report(
+            rollback,
+            fail("HEAD was moved after the run, to %s", diff_ref_value(head_of(three->now))),
+            "restore", name);
+        return;
+    }
     if (repository_index(three->first, &first) < 0 || repository_index(three->last, &last) < 0 ||
         repository_index(three->now, &now) < 0) {
         rollback_report(rollback, -1, "restore", name);
@@ -193,7 +260,9 @@ static void restore_index(const struct three *three)
             path_within(path_join(three->now->work_tree, *path), rollback->store->workspace);
         if (rollback->paths->count && !(shown && path_selected(shown, rollback->paths)))
             continue;
-        if (str_eq(pairs_get(&last, *path), pairs_get(&now, *path)))
+        const char *skipped = shown ? pairs_get(&rollback->last.skipped, shown) : NULL;
+        if (str_eq(pairs_get(&last, *path), pairs_get(&now, *path)) &&
+            !(skipped && str_after(skipped, SKIPPED_LATE)))
             vec_push(&paths, *path);
         else
             rollback_report(rollback, fail("it was staged after the run"), "restore",

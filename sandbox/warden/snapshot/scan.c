@@ -32,6 +32,7 @@ struct visit {
     struct visit *parent;
     int fd, depth;
     bool no_rules; /* nothing counts as ignored here */
+    bool late;     /* it may have been moved here after the run was killed */
     bool first_read, commit_read;
     struct pairs first, commit; /* name: id */
 };
@@ -200,6 +201,11 @@ static bool is_past_limits(const struct scan *scan)
     return scan->entries > 2 * ENTRIES_MAX || scan->bytes > 2 * BYTES_MAX;
 }
 
+static bool is_late(const struct scan *scan, const struct scanned_entry *entry)
+{
+    return scan->snapshot->until && (int64_t)entry->stamp.seconds > scan->snapshot->until;
+}
+
 /* Null if it is to be recorded. */
 static const char *reason_to_skip(struct scan *scan, struct visit *visit,
                                   const struct scanned_entry *entry)
@@ -211,8 +217,7 @@ static const char *reason_to_skip(struct scan *scan, struct visit *visit,
         return "over 100 MiB";
     if (S_ISREG(mode) && is_large_and_ignored(scan, visit, entry))
         return "ignored and over 1 MiB";
-    if (!S_ISDIR(mode) && scan->snapshot->until &&
-        (int64_t)entry->stamp.seconds > scan->snapshot->until)
+    if (!S_ISDIR(mode) && (visit->late || is_late(scan, entry)))
         return SKIPPED_LATE;
     if (S_ISDIR(mode)) {
         const char *path = scan_join(visit->folder->path, entry->name);
@@ -250,6 +255,8 @@ static int descend(struct scan *scan, struct visit *parent, struct scanned_entry
     struct visit visit = {arena_alloc(sizeof *visit.folder), parent, fd, parent->depth + 1,
                           .no_rules = parent->no_rules || str_eq(entry->name, ".git")};
     visit.folder->path = scan_join(parent->folder->path, entry->name);
+    /* Moving a folder sets the change time of nothing in it. */
+    visit.late = parent->late || (is_late(scan, entry) && !in_first(scan, parent, entry->name));
     if (fd < 0 || list_entries(scan, &visit) < 0)
         return errno == EMFILE || errno == E2BIG ? -1 : 0;
     entry->folder = visit.folder;

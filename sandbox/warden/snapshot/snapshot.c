@@ -92,8 +92,11 @@ int snapshot_load(struct store *store, struct oid id, struct snapshot *snapshot)
 
 static int take(struct store *store, const struct snapshot *first, struct snapshot *snapshot)
 {
-    vec_each (repo, &snapshot->repositories)
+    vec_each (repo, &snapshot->repositories) {
         repository_record(store, repo, &snapshot->repositories);
+        if (snapshot->until && !repo->error && repository_refs_written_after(repo, snapshot->until))
+            repo->error = "refs were changed after the run was killed";
+    }
     if (tree_record(store, first, snapshot) < 0)
         return -1;
     vec_each (repo, &snapshot->repositories)
