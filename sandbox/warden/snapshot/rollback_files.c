@@ -1,6 +1,5 @@
 /* Puts files back. No symlink is followed, and a file is replaced in one step. */
 #include <errno.h>
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
@@ -8,39 +7,10 @@
 #include "sandbox/warden/snapshot/compare.h"
 #include "sandbox/warden/snapshot/progress.h"
 #include "sandbox/warden/snapshot/repository.h"
-#include "sandbox/warden/snapshot/rollback.h"
+#include "sandbox/warden/snapshot/rollback_steps.h"
 #include "sandbox/warden/snapshot/tree.h"
 
-/* One fixed name, so that repeating a rollback that was killed clears it away. */
-#define DRAFT ".claude-sandbox-rollback"
-
-/* File times come from a clock that lags by up to one tick. */
-enum { TICK_MICROSECONDS = 10000, NAMED_MAX = 10 };
-
-struct step {
-    const struct path_change *change; /* old is what is wanted, new what is there */
-    const char *trouble;              /* why it is left, or null */
-    bool explained;                   /* by the trouble of a step below it */
-};
-struct steps VEC(struct step);
-
-struct work {
-    struct rollback *rollback;
-    struct path_changes by_run, since, wanted;
-    struct steps steps;
-    struct pairs recorded; /* the ids of what the run removed or replaced */
-    struct pairs unlocked; /* read-only folders that were made writable: their modes */
-};
-
-static const char *absolute(const struct rollback *rollback, const char *path)
-{
-    return path_join(rollback->store->workspace, path);
-}
-
-static bool is_unreadable(const struct version *version)
-{
-    return str_eq(version->skipped, SKIPPED_UNREADABLE);
-}
+enum { NAMED_MAX = 10 };
 
 /* The kernel follows no symlink in the warden's view of the workspace, not even a final one. */
 static int set_mode(const struct rollback *rollback, const char *path, unsigned mode)
@@ -52,21 +22,6 @@ static int set_mode(const struct rollback *rollback, const char *path, unsigned 
         return -1;
     return fchmodat(dir, path_name(path), mode & 07777, 0) < 0 ? fail_errno("cannot set its mode")
                                                                : 0;
-}
-
-/* Whether the run changed this path. Below a folder that the last snapshot skipped, that is taken
- * for granted only if the run closed the folder, or if nothing is there now to be lost. */
-static bool is_runs_doing(const struct path_changes *by_run, const struct path_change *change)
-{
-    const char *path = change->path;
-    if (change_at(by_run, path))
-        return true;
-    while (!str_eq(path = path_parent(path), ".")) {
-        const struct path_change *above = change_at(by_run, path);
-        if (above && above->new.skipped)
-            return is_unreadable(&above->new) || !version_exists(&change->new);
-    }
-    return false;
 }
 
 static int compare_three(struct work *work)
@@ -95,146 +50,6 @@ int rollback_reopen(struct rollback *rollback)
         }
     }
     return count;
-}
-
-/* Whether the first snapshot skipped the file with this inode. */
-static bool was_skipped_file(const struct snapshot *first, uint64_t inode)
-{
-    char stamp[24];
-    snprintf(stamp, sizeof stamp, ":%" PRIx64 "-", inode);
-    vec_each (skipped, &first->skipped)
-        if (strstr(skipped->value, stamp))
-            return true;
-    return false;
-}
-
-/* A file that is older than the run, under a new name and with content that was not recorded, may
- * be the only copy of something that the first snapshot skipped. */
-static bool may_be_moved_here(const struct work *work, const struct path_change *change)
-{
-    ARENA_SCOPE;
-    const struct rollback *rollback = work->rollback;
-    if (!rollback->first.skipped.count || !change->new.mode || S_ISDIR(change->new.mode) ||
-        pairs_get(&work->recorded, oid_text(change->new.id)))
-        return false;
-    const char *path = absolute(rollback, change->path);
-    AUTO_CLOSE int dir = open_exact(AT_FDCWD, path_parent(path), O_PATH | O_DIRECTORY, 0);
-    struct statx status;
-    if (statx(dir, path_name(path), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &status) <
-            0 ||
-        status.stx_nlink > 1)
-        return false;
-    struct statx_timestamp born =
-        status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_mtime;
-    return (double)born.tv_sec * 1e6 + born.tv_nsec / 1e3 <
-               (double)(rollback->started - TICK_MICROSECONDS) &&
-           (!change->old.mode || was_skipped_file(&rollback->first, status.stx_ino));
-}
-
-#define MOVED_HERE "the run may have moved it here from a place that was not recorded"
-
-/* Null if the change can be taken back. Putting back what the user deleted loses nothing. */
-static const char *obstacle(const struct work *work, const struct path_change *change)
-{
-    const struct path_change *later = change_at(&work->since, change->path);
-    if (change->old.skipped)
-        return strf("it was never recorded (%s)", change->old.skipped);
-    if (change->new.skipped)
-        return strf("it is not recorded (%s), so move it away or delete it yourself",
-                    change->new.skipped);
-    if (later && !is_unreadable(&later->old) && version_exists(&change->new) &&
-        !(S_ISDIR(change->old.mode) && S_ISDIR(change->new.mode) && !later->old.mode))
-        return "it was changed after the run";
-    return may_be_moved_here(work, change) ? MOVED_HERE : NULL;
-}
-
-static const char *obstacle_in_git_folder(const struct work *work, const struct path_change *change)
-{
-    const char *skipped = change->old.skipped ? change->old.skipped : change->new.skipped;
-    return skipped                           ? strf("a part of it is not recorded (%s)", skipped)
-           : may_be_moved_here(work, change) ? MOVED_HERE
-                                             : NULL;
-}
-
-/* Half of a git folder is of no use. Any `git status` rewrites the index, so that does not count.
- */
-static bool git_folder_was_used(const struct work *work, const char *folder)
-{
-    vec_each (later, &work->since)
-        if (path_within(later->path, folder) && !str_eq(path_name(later->path), "index") &&
-            !str_eq(path_name(later->path), DRAFT) && version_exists(&later->new) &&
-            change_at(&work->wanted, later->path))
-            return true;
-    return false;
-}
-
-static bool leads_to_selected(const struct path_change *change, const struct strings *paths)
-{
-    vec_each (path, paths)
-        if (S_ISDIR(change->old.mode) && !S_ISDIR(change->new.mode) &&
-            path_within(*path, change->path))
-            return true;
-    return false;
-}
-
-static void choose_steps(struct work *work)
-{
-    const struct rollback *rollback = work->rollback;
-    const char *git_folder = NULL, *git_trouble = NULL;
-    vec_each (change, &work->by_run)
-        if (change->old.mode && !S_ISDIR(change->old.mode))
-            vec_push(&work->recorded, {oid_text(change->old.id), ""});
-    pairs_sort(&work->recorded);
-    vec_each (change, &work->wanted) {
-        if (!is_runs_doing(&work->by_run, change) ||
-            (!path_selected(change->path, rollback->paths) &&
-             !leads_to_selected(change, rollback->paths)) ||
-            (rollback->dry_run && is_unreadable(&change->new)))
-            continue;
-        size_t length = git_folder_length(change->path);
-        if (length && !(git_folder && path_within(change->path, git_folder))) {
-            git_folder = str_slice(change->path, length);
-            git_trouble =
-                git_folder_was_used(work, git_folder) ? "it was changed after the run" : NULL;
-        }
-        vec_push(&work->steps,
-                 {change, .trouble = !length       ? obstacle(work, change)
-                                     : git_trouble ? git_trouble
-                                                   : obstacle_in_git_folder(work, change)});
-    }
-}
-
-/* Gives the first trouble in each git folder to all of its steps. */
-static void keep_git_folders_whole(struct steps *steps)
-{
-    for (size_t start = 0, end; start < steps->count; start = end) {
-        const char *path = steps->at[start].change->path, *trouble = NULL;
-        const char *folder = str_slice(path, git_folder_length(path));
-        end = start + 1;
-        while (*folder && end < steps->count && path_within(steps->at[end].change->path, folder))
-            end++;
-        for (size_t i = start; i < end && !trouble; i++)
-            trouble = steps->at[i].trouble;
-        for (size_t i = start; i < end; i++)
-            steps->at[i].trouble = trouble;
-    }
-}
-
-/* A folder cannot go while something in it is left. A dry run must know that too. */
-static void keep_folders_above_trouble(struct steps *steps)
-{
-    const char *left = NULL;
-    for (size_t i = steps->count; i--;) {
-        struct step *step = &steps->at[i];
-        const struct path_change *change = step->change;
-        if (!step->trouble && left && S_ISDIR(change->new.mode) && !S_ISDIR(change->old.mode) &&
-            path_within(left, change->path)) {
-            step->trouble = "it is not empty";
-            step->explained = !change->old.mode;
-        }
-        if (step->trouble && version_exists(&change->new))
-            left = change->path;
-    }
 }
 
 static bool needs_content(const struct path_change *change)
@@ -407,7 +222,8 @@ static void report(struct work *work)
         const char *path = length ? str_slice(change->path, length) : change->path;
         const char *line = strf("%s\n%s", path, step->trouble ? step->trouble : "");
         bool implied = !length && !step->trouble && (!change->old.mode || !change->new.mode) &&
-                       step[1].change && path_within(step[1].change->path, path);
+                       step + 1 < work->steps.at + work->steps.count &&
+                       path_within(step[1].change->path, path);
         if (implied || step->explained || str_eq(line, last))
             continue;
         last = line;
@@ -456,10 +272,9 @@ int rollback_files(struct rollback *rollback)
     vec_each (path, rollback->paths)
         if (!is_known(&work, *path))
             return fail("there is no %s, now or before the run, so nothing was rolled back", *path);
-    choose_steps(&work);
+    steps_choose(&work);
     for_each_step(&work, false, check_contents);
-    keep_git_folders_whole(&work.steps);
-    keep_folders_above_trouble(&work.steps);
+    steps_spread_trouble(&work.steps);
     int result = carry_out(&work);
     if (result == 0)
         report(&work);
