@@ -108,8 +108,10 @@ def test_a_held_lock_is_respected_and_named(dev):
     make_repo(dev)
     lock = dev.write(".git/config.lock", "held")
     result = dev.sandbox("git", "remote", "add", "a", URL)
-    assert f"config.lock is in the way: remote.a.url = {URL}" in result.stderr
+    assert "config.lock is in the way" in result.stderr
     assert lock.read_text() == "held" and git(dev, "remote") == ""
+    lock.unlink()
+    assert dev.sandbox("true").stderr == "" and git(dev, "remote") == "a"
 
 
 def test_parallel_runs_lose_nothing(user, config):

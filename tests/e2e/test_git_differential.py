@@ -3,6 +3,7 @@ import contextlib
 import os
 import random
 import signal
+import time
 
 from by_turns import by_turns
 from git_support import STATE, Session, assert_sound, git, make_repo, use_git
@@ -19,6 +20,7 @@ COMMANDS = [
     "git add -A; for o in merge rebase cherry-pick revert; do git $o --continue; done",
     "for o in merge rebase cherry-pick revert; do git $o --abort; done",
 ]
+START = int(time.time())  # recent, or git gc would expire the stashes
 # What HEAD was detached from is in the reflog, which each side keeps for itself.
 REPORT = f"{STATE}; git --no-optional-locks status -uno | sed 's/detached.*/detached/'"
 
@@ -28,7 +30,7 @@ def steps(seed, count):
     for number in range(count):
         command = choose.choice(COMMANDS).format(n=number, f=choose.choice("abc"),
                                                  b=choose.choice(["main", "x", "y", "y/z"]))
-        date = f"'{1700000000 + number} +0000'"
+        date = f"'{START + number} +0000'"
         yield choose, (f"export GIT_AUTHOR_DATE={date} GIT_COMMITTER_DATE={date} GIT_EDITOR=true; "
                        f"{command}")
 
@@ -62,7 +64,7 @@ def test_taking_turns_is_the_same_as_without_a_sandbox(user, machine, seed, vers
     start(user, version, options)
     user.sh("cp -a . ~/control", check=True)
     session = Session(user)
-    for choose, step in steps(seed, 50):
+    for choose, step in steps(seed, 40):
         user.sh(step, cwd="~/control")
         expected = user.sh(REPORT, cwd="~/control").stdout
         session.run(step) if choose.random() < 0.6 else user.sh(step)

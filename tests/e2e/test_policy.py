@@ -200,6 +200,6 @@ def test_the_manuals_examples_are_valid(root):
 def test_only_the_last_search_line_completes_a_short_name(dev, machine):
     machine.root.write("/etc/resolv.conf", "domain old.example\nsearch new.example\n")
     dev.config("allow-domain = wiki")
-    result = dev.run("claude-sandbox", "policy", "check", "--expect", "/dev/stdin",
-                     input="allow wiki.new.example\ndeny wiki.old.example\n")
+    table = dev.write("table", "allow wiki.new.example\ndeny wiki.old.example\n")
+    result = dev.run("claude-sandbox", "policy", "check", "--expect", table)
     assert result.returncode == 0 and "2 of 2" in result.stdout

@@ -10,7 +10,7 @@
 #include "policy/links.h"
 #include "sandbox/warden/git/carry.h"
 
-enum { ROUNDS = 3, ROUND_PAUSE_US = 50000, ANSWERS_MAX = 1000 };
+enum { ROUNDS = 5, ROUND_PAUSE_US = 50000, ANSWERS_MAX = 1000 };
 
 static cJSON *member(const cJSON *object, const char *name)
 {

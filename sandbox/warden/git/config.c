@@ -27,14 +27,12 @@ static bool trusts_path(const char *path, const void *context)
     return cJSON_IsTrue(known);
 }
 
-static void note_changes(struct member *member, const char *name, const struct git_merge *merge,
-                         const char *obstacle)
+static void note_changes(struct member *member, const char *name, const struct git_merge *merge)
 {
     struct carry *carry = member->carry;
     const char *path = member_file(member, name);
     vec_each (change, &merge->changes) {
-        const char *text = git_change_text(change),
-                   *reason = change->refusal ? change->refusal : obstacle;
+        const char *text = git_change_text(change), *reason = change->refusal;
         if (reason)
             notes_add(carry, (struct note){path, .text = text, .reason = reason,
                                            .lasting = change->overruled});
@@ -96,11 +94,9 @@ static int carry_file(struct member *member, const char *name)
     if (carry->asked)
         return 0;
     if (!git_text_eq(merge.new_host, merge.host) &&
-        file_swap(carry, member->host.dir, name, files.host, content_of(merge.new_host)) < 0) {
-        note_changes(member, name, &merge, strf("%s", failure()));
+        file_swap(carry, member->host.dir, name, files.host, content_of(merge.new_host)) < 0)
         return -1;
-    }
-    note_changes(member, name, &merge, NULL);
+    note_changes(member, name, &merge);
     if (host_changed && !carry->last && !git_text_eq(merge.new_copy, merge.copy) &&
         file_swap(carry, member->inside.dir, name, files.inside, content_of(merge.new_copy)) < 0)
         return -1;

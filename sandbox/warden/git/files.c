@@ -10,7 +10,7 @@
 
 #define LOCKS_FILE "locks"
 
-enum { LOCK_TRIES = 20, LAST_LOCK_TRIES = 200, LOCK_PAUSE_US = 5000 };
+enum { LOCK_TRIES = 20, LAST_LOCK_TRIES = 100, LOCK_PAUSE_US = 5000 };
 /* A lock of ours holds at most a ref's value, and no git keeps such a one for long. */
 enum { OUR_LOCK_SIZE = 512, STEP_SECONDS = 60, STALE_AFTER_US = 300000, LOCKS_MAX = 64 << 20 };
 
