@@ -39,8 +39,8 @@ static const char *project_name(const char *folder)
 }
 
 #define PREFERENCES                                                                                \
-    "model", "theme", "effortLevel", "alwaysThinkingEnabled", "fastMode", "language", "tui",       \
-        "verbose", "editorMode", "outputStyle", "spinnerTipsEnabled", "prefersReducedMotion",      \
+    "model", "theme", "effortLevel", "alwaysThinkingEnabled", "fastMode", "tui", "verbose",        \
+        "editorMode", "outputStyle", "spinnerTipsEnabled", "prefersReducedMotion",                 \
         "autoCompactEnabled", "autoScrollEnabled", "showTurnDuration", "showThinkingSummaries",    \
         "terminalProgressBarEnabled", "preferredNotifChannel", "todoFeatureEnabled",               \
         "promptSuggestionEnabled", "syntaxHighlightingDisabled", "copyFullResponse", "diffTool",   \
@@ -51,6 +51,7 @@ static const char *project_name(const char *folder)
 
 static const struct state_key_rule settings_keys[] = {
     {KEY_CLASS_PREFERENCE, VALUE_WORDS, LIST(PREFERENCES, "skipDangerousModePermissionPrompt")},
+    {KEY_CLASS_PREFERENCE, VALUE_NAME, LIST("language")},
     {KEY_CLASS_LOCAL, VALUE_ANY, LIST("$schema", "feedbackSurveyState")},
     {KEY_CLASS_SETUP, VALUE_ANY, LIST("* *", "*")},
     {0}};

@@ -17,6 +17,7 @@ enum value_shape {
     VALUE_ANY,
     VALUE_SWITCH, /* true, false or a number */
     VALUE_WORDS,  /* that, a short word without spaces, or a list of such words */
+    VALUE_NAME,   /* a few letters: for a value that the agent puts into its prompt */
     VALUE_TOKENS, /* small, with no string that an agent would run or expand */
 };
 

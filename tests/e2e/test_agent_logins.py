@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from by_turns import by_turns
 from world.addresses import MODEL, PUBLIC
 from world.agents import KEY, NAMES, ONE_PROMPT, UNWRAPPED
 from world.model import ANSWER
@@ -66,6 +67,7 @@ def claude_account(user):
     return json.loads(user.run("claude", "auth", "status").stdout).get("email")
 
 
+@pytest.mark.parametrize("user", ["root"], indirect=True)
 def test_claude_logs_in_with_a_pasted_code(user, login_servers, model):
     log_claude_in(user)
     assert claude_account(user) == EMAIL
@@ -151,7 +153,7 @@ class Rotation:
         return jwt(jti=self.current) if self.name == "codex" else f"{TOKEN}-{self.current}"
 
 
-@pytest.mark.parametrize("name", NAMES)
+@by_turns("name", NAMES)
 def test_a_refreshed_token_reaches_the_host_and_parallel_runs(user, agents, model, far, dns, ca,
                                                               name):
     server = Rotation(user, name, agents, far, dns, ca)
@@ -199,9 +201,8 @@ def test_two_refreshes_in_one_instant_keep_the_login(dev, agents, far, dns, ca, 
     assert f'"refresh-{server.current}"' in dev.read(LOGINS[name])
 
 
-@pytest.mark.parametrize("name, command", [("claude", "claude auth logout"),
-                                           ("codex", "codex logout"),
-                                           ("pi", "echo {} >~/.pi/agent/auth.json")])
+@by_turns("name, command", [("claude", "claude auth logout"), ("codex", "codex logout"),
+                            ("pi", "echo {} >~/.pi/agent/auth.json")])
 def test_logging_out_inside_logs_out_everywhere(user, agents, far, dns, ca, name, command):
     Rotation(user, name, agents, far, dns, ca)
     has_login = f"grep -qs refresh- {LOGINS[name]}"
@@ -259,6 +260,7 @@ def run_together(user, names):
         assert run.returncode == 0 and ANSWER in output, errors
 
 
+@pytest.mark.parametrize("user", ["dev"], indirect=True)
 def test_agents_at_once_share_no_temporary_names_and_keep_the_login(
         user, login_servers, agents, model):
     log_claude_in(user)
@@ -302,6 +304,7 @@ def test_the_manuals_lines_bring_in_one_credentials_file(user, variable, file):
     assert user.sandbox_sh(script, agent="codex").stdout == ""
 
 
+@pytest.mark.parametrize("user", ["dev"], indirect=True)
 def test_the_manuals_lines_let_claude_sign_for_bedrock(user, agents, far):
     signatures = []
 

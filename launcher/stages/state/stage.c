@@ -10,7 +10,7 @@
 #include "policy/state/stamp.h"
 #include "sandbox/watch.h"
 
-enum { NOTES_MAX = 2 << 20, NOTES_SAID_MAX = 40, SLOW_MS = 2000 };
+enum { NOTES_MAX = 2 << 20, NOTES_SAID_MAX = 40, SLOW_MS = 1000 };
 
 /* Logins have a warden of their own: a refreshed token must not wait for a long copy. */
 struct lane {
@@ -148,16 +148,27 @@ static void look(struct watch_client *client)
         loop_watch(lane->warden.done, POLLIN, on_warden, lane);
 }
 
-static int sync_all(enum state_action action)
+/* Explains a long wait to a user who is watching it. */
+static void say_if_slow(const struct warden *warden, bool *said)
+{
+    if (*said || !warden->pid || !isatty(STDERR_FILENO) ||
+        poll(&(struct pollfd){warden->done, POLLIN, 0}, 1, SLOW_MS))
+        return;
+    say("still copying this project's conversations; a workspace's first run copies them all");
+    *said = true;
+}
+
+static int sync_all(enum state_action action, bool may_speak)
 {
     ARENA_SCOPE;
     struct warden warden;
-    array_each (lane, self.lanes)
+    bool said = !may_speak;
+    array_each (lane, self.lanes) {
+        say_if_slow(&lane->warden, &said);
         finish_lane(lane);
+    }
     int result = start_warden(&warden, NULL, action);
-    if (warden.pid && action == STATE_START &&
-        !poll(&(struct pollfd){warden.done, POLLIN, 0}, 1, SLOW_MS) && isatty(STDERR_FILENO))
-        say("copying this project's conversations into its own state; this happens once");
+    say_if_slow(&warden, &said);
     if (result < 0 || (warden.pid && warden_finish(&warden, NULL) < 0))
         return fail("cannot bring %s's state in step with the host: %s; if that lasts, move this "
                     "workspace's state away: %s",
@@ -263,7 +274,7 @@ static int ready(struct run *run)
         self.seen[item - self.items.at] =
             (struct sighting){item->stamp, stamp_at(self.run_folder, path_name(item->name))};
     }
-    if (sync_all(STATE_START) < 0)
+    if (sync_all(STATE_START, true) < 0)
         return -1;
     say_notes();
     self.worktrees = worktrees_stamp();
@@ -275,7 +286,7 @@ static int ready(struct run *run)
 static void flush(struct run *run)
 {
     if (self.plan && run->started)
-        sync_all(STATE_SYNC);
+        sync_all(STATE_SYNC, false); /* the agent may own the screen */
 }
 
 static void after(struct run *run)
@@ -284,7 +295,7 @@ static void after(struct run *run)
         return;
     array_each (lane, self.lanes)
         watch_stop(&lane->client);
-    if (sync_all(STATE_SYNC) < 0)
+    if (sync_all(STATE_SYNC, true) < 0)
         say("%s", failure());
     say_notes();
     name_worktrees();

@@ -110,13 +110,17 @@ int conversation_copy(const struct item *item, int in, off_t offset, int out)
     CLEANUP(close_stream) FILE *stream = fdopen(dup(in), "r");
     AUTO_FREE char *line = NULL;
     size_t room = 0;
+    /* A kill or a full disk may have left the start of a line, which is checked as a whole. */
+    size_t had = 0;
+    for (char byte = 0; offset && pread(in, &byte, 1, offset - 1) == 1 && byte != '\n'; offset--)
+        had++;
     if (!stream || fseeko(stream, offset, SEEK_SET) < 0)
         return fail_errno("cannot read it");
     for (ssize_t size; (size = getline(&line, &room, stream)) > 0 && line[size - 1] == '\n';
-         offset += size) {
-        if (!line_stays_here(item, line, (size_t)size, offset == 0))
+         offset += size, had = 0) {
+        if ((size_t)size < had || !line_stays_here(item, line, (size_t)size, offset == 0))
             return fail("it was not held in this workspace's folder");
-        if (write_all(out, line, (size_t)size) < 0)
+        if (write_all(out, line + had, (size_t)size - had) < 0)
             return fail_errno("cannot write it");
     }
     return offset ? 0 : fail("its first line is not complete");

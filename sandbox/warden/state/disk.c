@@ -45,15 +45,28 @@ void reopen(const struct job *job, const char *name)
     }
 }
 
-int set_aside(struct item *item, const char *name, const char *shown)
+/* Gives the new folder that holds the copy, or null. */
+static const char *copy_aside(const struct job *job, int dir, const char *parent, const char *name)
 {
-    const struct job *job = item->job;
-    AUTO_CLOSE int from = open_exact(job->inside, path_parent(strf("./%s", name)), O_PATH, 0);
+    AUTO_CLOSE int from = open_exact(dir, parent, O_PATH, 0);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     const char *folder = strf("%s/aside/%jd.%09ld", job->store, (intmax_t)now.tv_sec, now.tv_nsec);
     AUTO_CLOSE int to = make_folders(AT_FDCWD, folder, 0700);
-    if (from < 0 || to < 0 || copy_tree(from, path_name(name), to, path_name(name)) < 0)
+    return from < 0 || to < 0 || copy_tree(from, name, to, name) < 0 ? NULL : folder;
+}
+
+int keep_hosts_version(const struct job *job, const char *path)
+{
+    return copy_aside(job, AT_FDCWD, path_parent(path), path_name(path)) ? 0 : -1;
+}
+
+int set_aside(struct item *item, const char *name, const char *shown)
+{
+    const struct job *job = item->job;
+    const char *folder =
+        copy_aside(job, job->inside, path_parent(strf("./%s", name)), path_name(name));
+    if (!folder)
         return -1;
     note(job, "this workspace's version of %s gave way to the host's; it is kept in %s", shown,
          folder);
@@ -83,7 +96,7 @@ static bool is_made_up(int dir)
     return stat("/", &root) < 0 || fstat(dir, &status) < 0 || root.st_dev == status.st_dev;
 }
 
-int draft_open(struct draft *draft, int dir, const char *path)
+int draft_open(struct draft *draft, int dir, const char *path, off_t size)
 {
     const char *parent = path_parent(dir == AT_FDCWD ? path : strf("./%s", path));
     *draft = (struct draft){make_folders(dir, parent, 0700), -1, .name = path_name(path)};
@@ -92,6 +105,10 @@ int draft_open(struct draft *draft, int dir, const char *path)
     /* A file in the home or among dotfiles is shown by itself, so it is written in place. */
     if (is_made_up(draft->dir)) {
         draft->fd = open_exact(draft->dir, draft->name, O_WRONLY | O_NONBLOCK, 0);
+        /* A full disk must stop such a write before it has begun. */
+        if (draft->fd >= 0 && size && fallocate(draft->fd, FALLOC_FL_KEEP_SIZE, 0, size) < 0 &&
+            errno != EOPNOTSUPP)
+            return fail_errno("cannot write %s", path);
         return draft->fd < 0 ? -1 : 0;
     }
     /* A fixed name for each file, so that drafts which a crash left behind do not pile up. */
@@ -121,14 +138,17 @@ int put_file(int dir, const char *path, const char *bytes, size_t size)
 {
     AUTO_DRAFT struct draft draft = {.dir = -1, .fd = -1};
     struct stat status;
-    if (draft_open(&draft, dir, path) < 0)
+    if (draft_open(&draft, dir, path, (off_t)size) < 0)
         return -1;
     bool there = fstatat(draft.dir, draft.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
                  S_ISREG(status.st_mode);
-    /* In place, a full disk must stop the write before it has begun. */
-    if ((!draft.temporary && size && fallocate(draft.fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)size) < 0 &&
-         errno != EOPNOTSUPP) ||
-        write_all(draft.fd, bytes, size) < 0)
+    /* In place, spaces cover the old end, so that the file parses before it is cut to length. */
+    size_t spaces = !draft.temporary && there && (size_t)status.st_size > size
+                        ? (size_t)status.st_size - size
+                        : 0;
+    if (spaces)
+        bytes = strf("%.*s%*s", (int)size, bytes, (int)spaces, "");
+    if (write_all(draft.fd, bytes, size + spaces) < 0 || lseek(draft.fd, (off_t)size, SEEK_SET) < 0)
         return fail_errno("cannot write %s", path);
     return draft_commit(&draft, there ? status.st_mode & 0777 : 0600);
 }

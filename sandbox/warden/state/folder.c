@@ -75,7 +75,9 @@ static int sync_file(const struct folder *folder, struct file *file, const char 
     if (file->now[HOST] && !S_ISREG(file->mode[HOST]) &&
         !(S_ISLNK(file->mode[HOST]) && kind == STATE_SETUP))
         return 0;
-    if (kind == STATE_CONVERSATIONS && file->size[HOST] != file->size[INSIDE] &&
+    /* What the user cut from the end of the host's file is not put back. */
+    bool cut = file->size[HOST] < file->size[INSIDE] && file->now[INSIDE] == file->then[INSIDE];
+    if (kind == STATE_CONVERSATIONS && file->size[HOST] != file->size[INSIDE] && !cut &&
         file_starts_alike(folder, file))
         return file_append(folder, file, file->size[HOST] > file->size[INSIDE] ? HOST : INSIDE);
     bool resumed =

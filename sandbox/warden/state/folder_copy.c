@@ -68,6 +68,10 @@ static int copy_bytes(const struct folder *folder, enum source from, int in, off
         if (conversation_copy(folder->item, in, offset, out) < 0)
             return -1;
     } else {
+        /* Where the file system can, as Btrfs and XFS do, the copy shares the original's blocks. */
+        while (offset < status.st_size &&
+               copy_file_range(in, &offset, out, NULL, (size_t)(status.st_size - offset), 0) > 0) {
+        }
         for (ssize_t sent = 1; sent && offset < status.st_size;)
             if ((sent = sendfile(out, in, &offset, (size_t)(status.st_size - offset))) < 0)
                 return fail_errno("cannot copy it");
@@ -99,30 +103,68 @@ static int remove_file(const struct folder *folder, enum source side, const char
     }
 }
 
+/* A run may rewrite a conversation or a memory unreviewed, so the host's version is kept. */
+static int keep_old(const struct folder *folder, const struct file *file, enum source side)
+{
+    const struct item *item = folder->item;
+    bool precious = item->kind == STATE_MEMORY ||
+                    (item->kind == STATE_CONVERSATIONS && str_ends(file->rest, ".jsonl"));
+    return side == HOST && precious && file->size[HOST] &&
+                   !(file->size[HOST] < file->size[INSIDE] && file_starts_alike(folder, file))
+               ? keep_hosts_version(item->job, path_of(folder, HOST, file->rest))
+               : 0;
+}
+
+/* Only review makes no further pass. */
+static int fail_moved(const struct folder *folder)
+{
+    return folder->item->job->action > STATE_SYNC ? fail("it changed meanwhile") : 0;
+}
+
+/* A job may take long, and a side that was edited since it was read must not be replaced. */
+static bool has_moved_on(const struct folder *folder, const struct file *file, enum source side)
+{
+    struct stat status;
+    bool there = fstatat(dir_of(folder, side), path_of(folder, side, file->rest), &status,
+                         AT_SYMLINK_NOFOLLOW) == 0 &&
+                 !S_ISDIR(status.st_mode);
+    bool moved = (there ? stamp_of(&status) : 0) != file->now[side];
+    folder->item->wrote |= moved; /* the next pass decides */
+    return moved;
+}
+
 int file_copy(const struct folder *folder, struct file *file, enum source from)
 {
     enum source to = from == HOST ? INSIDE : HOST;
     AUTO_DRAFT struct draft draft = {.dir = -1, .fd = -1};
     if (to == HOST && folder->item->read_only)
         return fail("it is protected");
+    if (has_moved_on(folder, file, to))
+        return fail_moved(folder);
     if (!file->now[from]) {
-        if (remove_file(folder, to, file->rest) < 0)
+        if (keep_old(folder, file, to) < 0 || remove_file(folder, to, file->rest) < 0)
             return -1;
     } else if (from == HOST && S_ISLNK(file->mode[HOST])) {
         const char *target = file_link(folder, file, HOST);
         if (!target ||
-            draft_open(&draft, dir_of(folder, to), path_of(folder, to, file->rest)) < 0 ||
+            draft_open(&draft, dir_of(folder, to), path_of(folder, to, file->rest), 0) < 0 ||
             remove_tree(draft.dir, draft.name) < 0 || symlinkat(target, draft.dir, draft.name) < 0)
             return fail_errno("cannot copy the symlink");
     } else {
         AUTO_CLOSE int in = S_ISREG(file->mode[from]) ? open_side(folder, file, from, O_RDONLY)
                                                       : fail("it is not a regular file");
         mode_t mode = folder->item->kind == STATE_SETUP ? (file->mode[from] & 0755) | 0600 : 0600;
-        if (in < 0 || draft_open(&draft, dir_of(folder, to), path_of(folder, to, file->rest)) < 0 ||
+        if (in < 0 ||
+            draft_open(&draft, dir_of(folder, to), path_of(folder, to, file->rest),
+                       file->size[from]) < 0 ||
             copy_bytes(folder, from, in, 0, draft.fd) < 0)
             return -1;
         if (to == HOST && fsync(draft.fd) < 0)
             return fail_errno("cannot write it");
+        if (draft.temporary && keep_old(folder, file, to) < 0)
+            return -1;
+        if (draft.temporary && has_moved_on(folder, file, to))
+            return fail_moved(folder);
         if (draft_commit(&draft, mode) < 0)
             return -1;
     }

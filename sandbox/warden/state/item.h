@@ -78,6 +78,8 @@ const char *record_path(const struct job *job, const char *item, const char *suf
 void reopen(const struct job *job, const char *name);
 /* Moves what the host's version replaces out of the workspace's folder, and says where to. */
 int set_aside(struct item *item, const char *name, const char *shown);
+/* Keeps a copy of a host's file that the run's version is about to replace. */
+int keep_hosts_version(const struct job *job, const char *path);
 /* A descriptor that holds the lock until it is closed. */
 int take_lock(const char *path);
 
@@ -88,8 +90,8 @@ struct draft {
 };
 void draft_drop(struct draft *draft);
 #define AUTO_DRAFT CLEANUP(draft_drop)
-/* Makes the missing folders. With AT_FDCWD, the path is the host's. */
-int draft_open(struct draft *draft, int dir, const char *path);
+/* For so many bytes. Makes the missing folders. With AT_FDCWD, the path is the host's. */
+int draft_open(struct draft *draft, int dir, const char *path, off_t size);
 int draft_commit(struct draft *draft, mode_t mode);
 
 /* Through a draft, keeping the mode of a file that is there. */

@@ -36,12 +36,20 @@ static struct item item_of(const struct job *job, const cJSON *spec)
     };
 }
 
+static bool is_unwritable(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && (!(status.st_mode & 0222) || access(path, W_OK) < 0);
+}
+
 static int sync_item(const struct job *job, const cJSON *spec)
 {
     struct item item;
     int result, passes = 0;
     do {
         item = item_of(job, spec);
+        /* A file that the user cannot write, as in a Nix store, still has to come in. */
+        item.read_only |= item.kind == STATE_SETTINGS && is_unwritable(item.host);
         stamp_list_add(&item.stamps, stamp_text(json_string(spec, "request")), "");
         size_t empty = item.stamps.count;
         result = handlers[item.kind](&item);

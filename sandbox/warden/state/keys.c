@@ -5,7 +5,13 @@
 
 #include "policy/base/path.h"
 
-enum { WORD_MAX = 128, WORDS_MAX = 256, TOKENS_MAX = 64 << 10, TOKEN_DEPTH_MAX = 6 };
+enum {
+    LETTERS_MAX = 24,
+    WORD_MAX = 128,
+    WORDS_MAX = 256,
+    TOKENS_MAX = 64 << 10,
+    TOKEN_DEPTH_MAX = 6
+};
 
 struct rules rules_of(const struct item *item)
 {
@@ -84,6 +90,14 @@ static bool is_words(const cJSON *value, bool top)
     return good;
 }
 
+static bool is_name(const char *text)
+{
+    size_t length = 0;
+    while (text && (isalpha((unsigned char)text[length]) || text[length] == '-'))
+        length++;
+    return text && !text[length] && length <= LETTERS_MAX;
+}
+
 static bool is_tokens(const struct rules *rules, const cJSON *value, int depth)
 {
     if (cJSON_IsString(value)) {
@@ -107,6 +121,8 @@ static bool has_shape(const struct rules *rules, enum value_shape shape, const s
 {
     if (shape == VALUE_ANY || !entry->value)
         return shape == VALUE_ANY;
+    if (shape == VALUE_NAME)
+        return is_name(cJSON_GetStringValue(entry->value));
     if (shape == VALUE_TOKENS)
         return strlen(entry->plain) <= TOKENS_MAX && is_tokens(rules, entry->value, 0);
     return shape == VALUE_SWITCH ? is_switch(entry->value) : is_words(entry->value, true);
