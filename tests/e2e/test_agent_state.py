@@ -1,4 +1,5 @@
 """Each workspace has its own agent state, and only what an allow-list names crosses over."""
+import fcntl
 import json
 import os
 import re
@@ -268,6 +269,32 @@ def test_a_codex_conversation_that_was_cut_in_mid_line_goes_on(dev):
     copy.write_text(first + second)
     file.write_text(first + second[:5])  # as a full disk leaves it
     assert inside(dev, "true", "codex").stderr == "" and file.read_text() == first + second
+
+
+@pytest.mark.parametrize("index, named", [("", False), ("not a database" * 20, True)])
+def test_a_codex_index_is_named_if_broken_and_not_if_new(dev, index, named):
+    dev.write("~/.codex/state_5.sqlite", index)
+    result = inside(dev, f"cd ~/.codex; mkdir sessions; cat >sessions/rollout-{1:036}.jsonl",
+                    "codex", input=line(cwd=str(dev.workspace)))
+    assert ("may not list" in result.stderr) == named
+
+
+def test_a_long_copy_is_explained_at_the_start_and_at_the_end(dev):
+    inside(dev, "true")
+    path, = dev.path(OURS).glob("**/agents/*/lock")
+    folder = f"~/.claude/projects/{project_name(dev.workspace)}"
+    dev.write(f"{folder}/a.jsonl", "a\n")
+    with path.open() as lock:  # holds the warden up, as many conversations would
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        terminal = dev.pty("claude-sandbox", "run", "--agent", "claude", "--", "sh", "-c",
+                           f"echo started; read go; echo b >{folder}/b.jsonl")
+        terminal.expect("still copying")
+        fcntl.flock(lock, fcntl.LOCK_UN)
+        terminal.expect("started")
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        terminal.send("\r")
+        terminal.until(lambda: terminal.output.count(b"still copying") == 2, "the second line")
+    assert terminal.wait() == 0 and dev.read(f"{folder}/b.jsonl") == "b\n"
 
 
 def test_a_planted_git_file_brings_no_other_projects_memory(dev):

@@ -13,7 +13,8 @@ static void update_index(const struct item *item, const char *path, const char *
     sqlite3 *database = NULL;
     sqlite3_stmt *statement = NULL;
     /* The index inside is the sandbox's own work, so nothing in its schema may run. */
-    if (sqlite3_open_v2(path, &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW, NULL) ||
+    bool failed =
+        sqlite3_open_v2(path, &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW, NULL) ||
         sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL) ||
         sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL) ||
         sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL) ||
@@ -22,7 +23,9 @@ static void update_index(const struct item *item, const char *path, const char *
         sqlite3_prepare_v2(database, json_string(item->spec, "index_update"), -1, &statement,
                            NULL) ||
         sqlite3_bind_text(statement, 1, since, -1, SQLITE_STATIC) ||
-        sqlite3_step(statement) != SQLITE_DONE)
+        sqlite3_step(statement) != SQLITE_DONE;
+    /* Without the table, the agent is only just making its index, and will read every file. */
+    if (failed && !str_after(sqlite3_errmsg(database), "no such table"))
         note(item->job, "%s may not list a carried conversation until it is resumed by id: %s: %s",
              item->job->agent, path, sqlite3_errmsg(database));
     sqlite3_finalize(statement);
