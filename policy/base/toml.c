@@ -217,7 +217,7 @@ struct toml_statements toml_statements(const char *text)
     struct strings table = {0};
     while (*text) {
         struct reader reader = {.at = text};
-        struct toml_statement one = {TOML_COMMENT};
+        struct toml_statement one = {.kind = TOML_COMMENT};
         take(&reader, UTF8_BOM);
         skip_blanks(&reader);
         for (size_t i = 0; *reader.at != '[' && i < table.count; i++)
