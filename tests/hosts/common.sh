@@ -8,21 +8,21 @@ cache=${TEST_CACHE:-/var/cache/claude-sandbox-tests}/hosts
 # What depends most on the host. Emulation is too slow for the whole suite, and in a container
 # many tests cannot plant their files or run their controls.
 anywhere=(
-    tests/e2e/test_view.py::test_{hide_and_protect,work_outside_the_workspace_fails_or_is_kept}
-    tests/e2e/test_view.py::test_a_planted_link_does_not_widen_the_next_run
-    tests/e2e/test_jail.py::test_{connect_tells_the_truth,local_networks_are_denied,allow_ip}
-    tests/e2e/test_jail.py::test_{bytes_and_half_closes_pass_both_ways,udp,dns_over_udp_and_tcp}
+    tests/e2e/sandbox/test_view.py::test_{hide_and_protect,work_outside_the_workspace_fails_or_is_kept}
+    tests/e2e/sandbox/test_view.py::test_a_planted_link_does_not_widen_the_next_run
+    tests/e2e/sandbox/broker/test_jail.py::test_{connect_tells_the_truth,local_networks_are_denied,allow_ip}
+    tests/e2e/sandbox/broker/test_jail.py::test_{bytes_and_half_closes_pass_both_ways,udp,dns_over_udp_and_tcp}
 )
 # shellcheck disable=SC2034 # for the scripts that source this
 emulated=(
-    tests/e2e/test_verify.py::test_bare_install_passes_and_leaves_nothing "${anywhere[@]}"
-    tests/e2e/test_view.py::test_{seven_namespaces_and_no_privileges,only_the_workspace_is_shared}
-    tests/e2e/test_view.py::test_{etc_keeps_its_secrets_from_root,root_cannot_change_the_kernel}
-    tests/e2e/test_view.py::test_a_replaced_file_is_covered_again
-    tests/e2e/test_{seccomp,limits}.py
+    tests/e2e/verify/test_verify.py::test_bare_install_passes_and_leaves_nothing "${anywhere[@]}"
+    tests/e2e/sandbox/test_view.py::test_{seven_namespaces_and_no_privileges,only_the_workspace_is_shared}
+    tests/e2e/sandbox/test_view.py::test_{etc_keeps_its_secrets_from_root,root_cannot_change_the_kernel}
+    tests/e2e/sandbox/test_view.py::test_a_replaced_file_is_covered_again
+    tests/e2e/sandbox/test_{seccomp,limits}.py
 )
 # shellcheck disable=SC2034
-in_containers=(tests/hosts/test_containers.py "${anywhere[@]}" tests/e2e/test_agents.py)
+in_containers=(tests/hosts/test_containers.py "${anywhere[@]}" tests/e2e/launcher/test_agents.py)
 
 # Usage: unpack NAME ARCHITECTURE PACKAGE...
 # Fills $cache/NAME with the packages and what they depend on. For "native", leaves out what the

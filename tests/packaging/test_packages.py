@@ -15,7 +15,7 @@ from world.addresses import PRIVATE
 from world.agents import Agents
 from world.user import User
 
-sys.path.append(str(roots.SOURCE / "tests/e2e"))
+sys.path.append(str(roots.SOURCE / "tests/e2e/support"))
 from installing import (CLAUDE_SETTINGS, LIBEXEC, MIRROR, PACKAGES, REGISTRY,  # noqa: E402
                         Registry, node_mirror, serve, snapshot)
 

@@ -307,7 +307,7 @@ def put_records_of_release_0_1_0(user, killed):
     """It wrote them after a run that changed .envrc and made sub, and one that was killed."""
     host(user, "new_repo .; new_repo sub; payload sub/.git/hooks/pre-commit.disarmed; "
          + write_all([".envrc", ".zed/tasks.json"]))
-    stored = json.loads((Path(__file__).parent / "stored/review-0.1.0.json").read_text())
+    stored = json.loads((Path(__file__).parents[2] / "stored/review-0.1.0.json").read_text())
     return [user.write(f"~/.local/state/claude-sandbox/{name}", text, 0o600)
             for name, text in stored.items() if killed or not name.startswith("unreviewed/")]
 

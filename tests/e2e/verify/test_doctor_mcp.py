@@ -6,7 +6,7 @@ import pytest
 
 from reports import Report, without_podman  # noqa: F401
 
-SERVER = Path(__file__).parent / "programs/mcp_server.py"
+SERVER = Path(__file__).parents[1] / "programs/mcp_server.py"
 
 
 def servers(user, *flags):
