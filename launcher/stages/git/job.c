@@ -37,10 +37,12 @@ static struct strings paths_to_read(const struct plan *plan, const struct git_pr
 cJSON *git_job_new(const struct plan *plan, uint64_t started)
 {
     const struct git_plan *git = plan->git;
-    struct strings roots = {0}, gitlinks = {0}, hooks_paths = {0}, repositories = {0};
+    struct strings roots = {0}, hidden = {0}, gitlinks = {0}, hooks_paths = {0}, repositories = {0};
     vec_each (row, &plan->mounts)
         if (row->kind == MOUNT_WRITE && str_eq(row->source, row->path))
             vec_push(&roots, row->path);
+        else if (row->kind == MOUNT_HIDE)
+            vec_push(&hidden, row->path);
     vec_each (repo, &git->repos) {
         vec_each (gitlink, &repo->gitlinks)
             vec_push(&gitlinks, *gitlink);
@@ -59,6 +61,7 @@ cJSON *git_job_new(const struct plan *plan, uint64_t started)
     json_add_string(job, "workspace", plan->workspace);
     json_add_string(job, "review", review_folder(plan->host, plan->workspace));
     json_add_strings(job, "roots", &roots);
+    json_add_strings(job, "hidden", &hidden);
     json_add_strings(job, "folders", &git->folders);
     json_add_strings(job, "repositories", &repositories);
     json_add_strings(job, "gitlinks", &gitlinks);

@@ -6,6 +6,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/review/look.h"
 #include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/notes.h"
 #include "sandbox/warden/git/objects.h"
@@ -35,6 +36,7 @@ struct work {
     struct member *member;
     const char *folder; /* scratch space for the copies that git reads */
     struct three_files files;
+    struct strings hidden; /* the paths that `hide` covers */
 };
 
 #define each_record(record, entry)                                                                 \
@@ -170,6 +172,10 @@ static const char *judge(struct work *work, const struct change *change, bool sp
         return NULL;
     if (!git_path_is_safe(change->after.path))
         return "that path leaves the work tree";
+    /* The host's `git commit -a` would store the real content, where the next run reads it. */
+    if (!change->before.size &&
+        look_within(path_join(member->tree, change->after.path), &work->hidden))
+        return "that path is hidden";
     each_record(record, change->after) if (!str_after(record + 2, "100644 ") &&
                                            !str_after(record + 2, "100755 ") &&
                                            !str_after(record + 2, "120000 ") &&
@@ -400,7 +406,8 @@ int index_carry(struct member *member)
         return 0;
     if (resume_after_kill(member) < 0)
         return -1;
-    struct work work = {member, scratch_folder(), files_get(member, "index", INDEX_MAX)};
+    struct work work = {member, scratch_folder(), files_get(member, "index", INDEX_MAX),
+                        json_strings(member->carry->job, "hidden")};
     struct three_files *files = &work.files;
     int result = 0;
     /* After the files were read: the sandbox's may have changed since this carry began. */

@@ -225,6 +225,18 @@ def test_objects_that_git_would_refuse_do_not_hold_up_the_others(user):
     assert_sound(user)
 
 
+def test_a_hidden_file_cannot_be_staged_for_the_host_to_commit(user):
+    user.write(".gitignore", ".env\n")
+    user.write(".env", "secret")
+    make_repo(user)
+    user.config("hide = .env")
+    assert "that path is hidden: .env" in user.sandbox("git", "add", "-f", ".env").stderr
+    user.sh(f"{COMMIT} next -a", check=True)
+    assert "secret" not in user.sandbox("git", "log", "-p", check=True).stdout
+    user.sh(f"git add -fN .env; {COMMIT} control -a", check=True)
+    assert "secret" in user.sandbox("git", "log", "-p", check=True).stdout
+
+
 def test_the_sandboxs_flags_hide_no_change(user):
     make_repo(user)
     user.sandbox_sh("touch a b; git add a b; git commit -qm two; git update-index "
