@@ -106,10 +106,10 @@ static void add_named_agents(const struct plan *plan, const char *path, int dept
     const char *text = trusted && depth < INCLUDE_DEPTH_MAX ? plan_read(plan, path) : NULL;
     struct strings lines = str_split(text ? text : "", "\r\n");
     vec_each (line, &lines) {
-        struct strings files = included_by(plan, *line, path_join(plan->host->home, ".ssh"));
+        const char *value = *line + strspn(*line, " \t");
+        struct strings files = included_by(plan, value, path_join(plan->host->home, ".ssh"));
         vec_each (file, &files)
             add_named_agents(plan, *file, depth + 1, sockets);
-        const char *value = *line + strspn(*line, " \t");
         if (strncasecmp(value, "identityagent", 13) != 0)
             continue;
         value += 13 + strspn(value + 13, " \t=");

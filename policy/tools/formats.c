@@ -171,12 +171,10 @@ static cJSON *read_content(const char **at, int depth)
         if (!empty && !(rest && (*at = str_after(rest + strspn(rest, " \t\r\n"), ">"))))
             return NULL;
     }
-    cJSON *content = cJSON_CreateString(str_trim(buffer_text(&text)));
-    if (children->child) {
-        cJSON *unused = content;
-        content = children;
-        children = unused;
-    }
+    if (!children->child)
+        return cJSON_CreateString(str_trim(buffer_text(&text)));
+    cJSON *content = children;
+    children = NULL;
     return content;
 }
 

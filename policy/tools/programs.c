@@ -41,7 +41,7 @@ static void add_words(const char *command, struct strings *words)
         if (!is_output)
             vec_push(words, buffer_text(&word));
         if (!is_output && had_quotes && strchr(buffer_text(&word), ' '))
-            add_words(word.at, words);
+            add_words(buffer_text(&word), words);
         is_output = false;
     }
 }
