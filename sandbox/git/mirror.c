@@ -244,7 +244,8 @@ static int sync_member(const struct mirror *mirror, struct folders at, const cha
         (at.base != at.host && list_folder(at.base, ".", &left_in_base) < 0))
         return -1;
     vec_each (name, &left_in_base)
-        if (!file_exists(at.host, *name) && git_file_kind(*name) != GIT_FILE_MEMBERS &&
+        if (!file_exists(at.host, *name) &&
+            !(mirror->alone && git_file_kind(*name) == GIT_FILE_MEMBERS) &&
             remove_tree(at.base, *name) < 0)
             return -1;
     /* Loose refs first, as git reads them: one that is packed meanwhile is then in packed-refs. */

@@ -216,6 +216,14 @@ def test_submodules_are_added_and_checked_out_inside(user, version):
     assert_sound(user, "modules/out/in")
 
 
+def test_a_worktree_that_the_host_removed_can_be_made_again(user):
+    start(user)
+    for branch in "first", "second":
+        quietly(user, f"git worktree add -q -b {branch} tree; cd tree; {COMMIT} {branch}")
+        assert git(user, "log", "-1", "--format=%s %D", cwd="tree") == f"{branch} HEAD -> {branch}"
+        git(user, "worktree", "remove", "tree")
+
+
 def test_a_switch_to_a_branch_without_the_submodule_and_back(user):
     start(user)
     git(user, "branch", "before")
