@@ -140,6 +140,10 @@ target_compile_options(shim PRIVATE -ffreestanding -fno-stack-protector -fno-lto
 target_link_options(shim PRIVATE -static -nostdlib)
 
 include(packaging/install.cmake)
+file(GLOB parts CONFIGURE_DEPENDS cmake/*.targets.cmake)
+foreach(part ${parts})
+  include(${part})
+endforeach()
 
 if(BUILD_TESTING)
   enable_testing()

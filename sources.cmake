@@ -10,6 +10,7 @@ add_sources(policy agent_claude.c agent_codex.c agent_pi.c agents.c companion.c 
   prerequisites.c syscalls.c typed.c)
 add_sources(policy/base changes.c clock.c digest.c error.c file.c inert.c json.c memory.c message.c
   path.c stored.c text.c toml.c tree.c)
+add_sources(policy/credentials rules.c secret.c)
 add_sources(policy/git access.c borrowed.c config.c curated.c edit.c folder.c forges.c guards.c
   index.c layout.c merge.c oid.c operation.c plan.c private.c program.c reach.c repos.c risk.c
   search.c source.c subfolder.c tokens.c)
@@ -69,3 +70,8 @@ add_sources(launcher/stages/network callback.c log.c stage.c)
 add_sources(launcher/stages/review job.c pending.c shadows.c stage.c)
 add_sources(launcher/stages/snapshot heartbeat.c job.c)
 add_sources(launcher/stages/state request.c review.c stage.c)
+
+file(GLOB parts CONFIGURE_DEPENDS cmake/*.sources.cmake)
+foreach(part ${parts})
+  include(${part})
+endforeach()

@@ -31,9 +31,17 @@ enum key {
     KEY_LIMIT_PROCESSES,
     KEY_LIMIT_MEMORY,
     KEY_LIMIT_TMP,
-    KEY_GIT,         /* "private" (the default), "read-only" or "direct" */
-    KEY_AGENT_STATE, /* "workspace" (the default) or "shared" */
-    KEY_SNAPSHOT,    /* "agents" (the default), "on" or "off" */
+    KEY_GIT,          /* "private" (the default), "read-only" or "direct" */
+    KEY_AGENT_STATE,  /* "workspace" (the default) or "shared" */
+    KEY_SNAPSHOT,     /* "agents" (the default), "on" or "off" */
+    KEY_PUBLISH_PORT, /* "PORT" or "FIRST-LAST" */
+    KEY_OPEN_URLS,
+    KEY_PASTE_IMAGES,
+    KEY_TELL_AGENT,
+    KEY_SECRET,
+    KEY_CREDENTIALS, /* "inside" (the default) or "outside" */
+    KEY_ALLOW_REQUEST,
+    KEY_ALLOW_PUSH,
     KEY_LOCK,
     KEY_COUNT
 };

@@ -4,7 +4,10 @@
 #include <limits.h>
 
 #include "policy/base/path.h"
+#include "policy/credentials/rules.h"
+#include "policy/credentials/secret.h"
 #include "policy/net/policy.h"
+#include "policy/net/ports.h"
 #include "policy/places.h"
 
 static char *lower(const char *text)
@@ -54,6 +57,11 @@ static const char *clean_git(const char *value)
 static const char *clean_agent_state(const char *value)
 {
     return one_of(value, LIST("workspace", "shared"));
+}
+
+static const char *clean_credentials(const char *value)
+{
+    return one_of(value, LIST("inside", "outside"));
 }
 
 static const char *clean_snapshot(const char *value)
@@ -153,6 +161,7 @@ static const char *clean_key(const char *value)
 
 #define SWITCH .clean = clean_switch, .bare = "1"
 #define PATHS(check) .shape = SHAPE_PATHS, .clean = (check), .expands_home = true
+#define LINES(check) .shape = SHAPE_LINES, .clean = (check)
 #define WORDS(check) .shape = SHAPE_WORDS, .clean = (check)
 
 const struct key_spec key_specs[KEY_COUNT] = {
@@ -184,6 +193,14 @@ const struct key_spec key_specs[KEY_COUNT] = {
     [KEY_GIT] = {"git", .clean = clean_git},
     [KEY_AGENT_STATE] = {"agent-state", .clean = clean_agent_state},
     [KEY_SNAPSHOT] = {"snapshot", .clean = clean_snapshot, .bare = "on"},
+    [KEY_PUBLISH_PORT] = {"publish-port", WORDS(net_clean_ports), .plural = "publish-ports"},
+    [KEY_OPEN_URLS] = {"open-urls", SWITCH},
+    [KEY_PASTE_IMAGES] = {"paste-images", SWITCH, .fallback = "1"},
+    [KEY_TELL_AGENT] = {"tell-agent", SWITCH, .fallback = "1"},
+    [KEY_SECRET] = {"secret", LINES(secret_clean), .plural = "secrets"},
+    [KEY_CREDENTIALS] = {"credentials", .clean = clean_credentials},
+    [KEY_ALLOW_REQUEST] = {"allow-request", LINES(request_rule_clean)},
+    [KEY_ALLOW_PUSH] = {"allow-push", LINES(push_rule_clean)},
     [KEY_LOCK] = {"lock", WORDS(clean_key)},
 };
 

@@ -6,6 +6,7 @@
 enum key_shape {
     SHAPE_SCALAR,
     SHAPE_PATHS, /* one on each line: a path may hold spaces and commas */
+    SHAPE_LINES, /* one rule of several words on each line */
     SHAPE_WORDS, /* separated by commas or spaces */
 };
 

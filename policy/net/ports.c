@@ -173,3 +173,9 @@ int ports_plan(struct net_policy *net, struct plan *plan)
                          (struct callback_port){port_number(*port), true, "the agent's login"});
     return 0;
 }
+
+const char *net_clean_ports(const char *value)
+{
+    failure_set("'%.200s' cannot be applied by this version", value);
+    return NULL;
+}

@@ -5,3 +5,6 @@
 
 /* local-port, local-model-port, callback-port, ide, base URLs and login ports. */
 int ports_plan(struct net_policy *net, struct plan *plan);
+
+/* One value of publish-port in its clean form. Null, with a failure. */
+const char *net_clean_ports(const char *value);

@@ -1,0 +1,4 @@
+/* The key `secret`. */
+#pragma once
+
+const char *secret_clean(const char *value);
