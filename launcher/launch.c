@@ -256,6 +256,21 @@ static void finish(struct supervisor *self)
     report_trouble(self);
 }
 
+/* All that the supervisor does once the command has started. Not inlined: .ci/lines counts from
+ * here. */
+__attribute__((noinline)) static int supervise(struct supervisor *self)
+{
+    while (!self->ended) {
+        if (loop_turn() < 0)
+            run_abort(&self->run);
+        relay_show_messages();
+    }
+    finish(self);
+    if (run_keeps_records(&self->run))
+        follow_interrupt(self);
+    return self->run.status;
+}
+
 int launch(const struct plan *plan, const struct launch_options *options)
 {
     struct plan applied = options->trial ? plan_for_trial(plan) : *plan;
@@ -274,13 +289,5 @@ int launch(const struct plan *plan, const struct launch_options *options)
 
     if (start(&self, &setup) < 0)
         run_abort(&self.run);
-    while (!self.ended) {
-        if (loop_turn() < 0)
-            run_abort(&self.run);
-        relay_show_messages();
-    }
-    finish(&self);
-    if (run_keeps_records(&self.run))
-        follow_interrupt(&self);
-    return self.run.status;
+    return supervise(&self);
 }

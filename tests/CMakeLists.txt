@@ -16,9 +16,9 @@ foreach(layer ${layers})
   target_link_options(layer-${layer} PRIVATE -s -Wl,--no-gc-sections)
 endforeach()
 
-# For .ci/lines.
-add_program(launch-only ${CMAKE_CURRENT_BINARY_DIR}/empty_main.c ${layers} ${supervisor_libraries})
-target_link_options(launch-only PRIVATE -Wl,--undefined=launch)
+# For .ci/lines: the part of claude-sandbox that launch() can reach.
+add_program(supervisor ${CMAKE_CURRENT_BINARY_DIR}/empty_main.c ${layers} ${supervisor_libraries})
+target_link_options(supervisor PRIVATE -Wl,--undefined=launch)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${sources})
