@@ -59,9 +59,14 @@ int open_exact(int dir, const char *path, int flags, mode_t mode)
     return fd < 0 ? fail_errno("cannot open %s", path) : fd;
 }
 
+int open_folder_exact(int dir, const char *path)
+{
+    return open_exact(dir, path, O_PATH | O_DIRECTORY, 0);
+}
+
 int make_folders(int dir, const char *path, mode_t mode)
 {
-    int fd = open_exact(dir, path, O_PATH | O_DIRECTORY, 0);
+    int fd = open_folder_exact(dir, path);
     if (fd >= 0 || errno != ENOENT || str_eq(path, "."))
         return fd;
     AUTO_CLOSE int parent = make_folders(dir, path_parent(path), mode);
@@ -69,7 +74,7 @@ int make_folders(int dir, const char *path, mode_t mode)
         return -1;
     if (mkdirat(parent, path_name(path), mode) < 0 && errno != EEXIST)
         return fail_errno("cannot create the folder %s", path);
-    return open_exact(parent, path_name(path), O_PATH | O_DIRECTORY, 0);
+    return open_folder_exact(parent, path_name(path));
 }
 
 int write_all(int fd, const void *bytes, size_t size)

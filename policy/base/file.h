@@ -22,6 +22,9 @@ static inline int take_fd(int *fd)
  * final one is opened itself. For every path that a sandbox may have touched. */
 int open_exact(int dir, const char *path, int flags, mode_t mode);
 
+/* An O_PATH descriptor of a folder, with no symlink in its path. */
+int open_folder_exact(int dir, const char *path);
+
 /* Makes the missing folders of a path without following a symlink; returns an O_PATH descriptor. */
 int make_folders(int dir, const char *path, mode_t mode);
 

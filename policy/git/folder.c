@@ -142,7 +142,7 @@ static uint64_t stamp_tree(struct walk *walk, int dir, const struct dirent *entr
 
 static uint64_t stamp_below(struct walk *walk, int dir, const char *member, const char *path)
 {
-    AUTO_CLOSE int parent = open_exact(dir, path_parent(path), O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int parent = open_folder_exact(dir, path_parent(path));
     if (parent >= 0 && walk->options->visit)
         walk->options->visit(path_join(git_member_path(walk->top, member), path_parent(path)),
                              walk->options->context);
@@ -223,7 +223,7 @@ const struct git_member *git_stamp_find(const struct git_stamp *stamp, const cha
 
 uint64_t git_index_stamp(const char *git_dir)
 {
-    AUTO_CLOSE int dir = open_exact(AT_FDCWD, git_dir, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int dir = open_folder_exact(AT_FDCWD, git_dir);
     return dir < 0 ? 0 : stamp_file(dir, "index");
 }
 

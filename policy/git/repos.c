@@ -33,7 +33,7 @@ static int fail_unless_missing(const char *path)
 
 static bool is_plain_folder(const char *path)
 {
-    AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int fd = open_folder_exact(AT_FDCWD, path);
     return fd >= 0;
 }
 

@@ -123,11 +123,11 @@ bool glance_lacks(const struct glance *glance, const char *name, bool pattern)
 int look_parent(const char *path)
 {
     const char *parent = path_parent(path);
-    int fd = open_exact(AT_FDCWD, parent, O_PATH | O_DIRECTORY, 0);
+    int fd = open_folder_exact(AT_FDCWD, parent);
     if (fd >= 0 || errno != ENAMETOOLONG)
         return fd;
     AUTO_CLOSE int above = look_parent(parent);
-    return above < 0 ? -1 : open_exact(above, path_name(parent), O_PATH | O_DIRECTORY, 0);
+    return above < 0 ? -1 : open_folder_exact(above, path_name(parent));
 }
 
 bool look_within(const char *path, const struct strings *folders)

@@ -11,15 +11,10 @@
 /* Another program's folder, such as git-annex's, is copied only if it is this small. */
 enum { FOREIGN_ENTRIES_MAX = 1000, FOREIGN_BYTES_MAX = 16 << 20, DEPTH_MAX = 64 };
 
-static int open_folder(int dir, const char *name)
-{
-    return open_exact(dir, name, O_PATH | O_DIRECTORY, 0);
-}
-
 /* Whatever else has the name gives way. */
 static int make_folder(int dir, const char *name)
 {
-    int fd = open_folder(dir, name);
+    int fd = open_folder_exact(dir, name);
     if (fd >= 0 || remove_tree(dir, name) < 0)
         return fd;
     return make_folders(dir, name, 0777);
@@ -86,7 +81,7 @@ static int sync_entry(int from, int to, const char *name, int depth);
 static int sync_folder(int from, int to, const char *name, int depth)
 {
     ARENA_SCOPE;
-    AUTO_CLOSE int source = open_folder(from, name);
+    AUTO_CLOSE int source = open_folder_exact(from, name);
     if (source < 0)
         return errno == ENOENT ? remove_tree(to, name) : -1;
     AUTO_CLOSE int target = make_folder(to, name);
@@ -130,7 +125,7 @@ static bool fits(int dir, const char *name, long *entries, off_t *bytes)
     if (--*entries < 0 || (*bytes -= status.st_size) < 0 || str_eq(name, ".git") ||
         (!S_ISLNK(status.st_mode) && faccessat(dir, name, R_OK, AT_EACCESS) < 0))
         return false;
-    AUTO_CLOSE int folder = S_ISDIR(status.st_mode) ? open_folder(dir, name) : -1;
+    AUTO_CLOSE int folder = S_ISDIR(status.st_mode) ? open_folder_exact(dir, name) : -1;
     struct strings names = {0};
     if (folder >= 0 && list_folder(folder, ".", &names) < 0)
         return false;
@@ -166,7 +161,7 @@ static int link_large_files(int host, int inside, const char *folder, const char
 {
     ARENA_SCOPE;
     struct strings names;
-    AUTO_CLOSE int from = open_folder(host, folder);
+    AUTO_CLOSE int from = open_folder_exact(host, folder);
     if (from < 0 || list_folder(from, ".", &names) < 0)
         return 0;
     AUTO_CLOSE int to = make_folders(inside, folder, 0777);
@@ -197,7 +192,7 @@ static int sync_compared(struct folders at, const char *name)
 static int sync_stash_log(struct folders at)
 {
     const char *folder = path_parent(GIT_STASH_LOG);
-    AUTO_CLOSE int from = open_folder(at.inside, folder);
+    AUTO_CLOSE int from = open_folder_exact(at.inside, folder);
     if (at.base == at.host)
         return 0;
     if (from < 0 || !file_exists(from, "stash"))
@@ -273,7 +268,7 @@ static int sync_members(const struct mirror *mirror, struct folders parent, cons
     ARENA_SCOPE;
     const char *name = path_name(path);
     bool with_base = parent.base != parent.host;
-    AUTO_CLOSE int host = depth > DEPTH_MAX ? -1 : open_folder(parent.host, name);
+    AUTO_CLOSE int host = depth > DEPTH_MAX ? -1 : open_folder_exact(parent.host, name);
     if (host < 0)
         return with_base && remove_tree(parent.base, name) < 0 ? -1
                                                                : remove_tree(parent.inside, name);
@@ -296,7 +291,7 @@ static int sync_members(const struct mirror *mirror, struct folders parent, cons
 int mirror_member(const struct mirror *mirror, const char *member)
 {
     ARENA_SCOPE;
-    AUTO_CLOSE int host = open_folder(mirror->host, member);
+    AUTO_CLOSE int host = open_folder_exact(mirror->host, member);
     if (host < 0)
         return -1;
     AUTO_CLOSE int base = mirror->base < 0 ? -1 : make_folders(mirror->base, member, 0777);

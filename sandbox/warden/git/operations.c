@@ -96,7 +96,7 @@ static void compare_file(struct member *member, const char *name, struct moves *
 
 static bool has_folder(const struct side *side, const char *name)
 {
-    AUTO_CLOSE int fd = open_exact(AT_FDCWD, path_join(side->dir, name), O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int fd = open_folder_exact(AT_FDCWD, path_join(side->dir, name));
     return fd >= 0;
 }
 

@@ -26,7 +26,7 @@ static bool is_plain(int dir, const char *name, bool remove_others, int depth)
         return true;
     if (!S_ISDIR(status.st_mode))
         return remove_others && unlinkat(dir, name, 0) == 0;
-    AUTO_CLOSE int folder = open_exact(dir, name, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int folder = open_folder_exact(dir, name);
     bool plain = depth < DEPTH_MAX && (list_folder(folder, ".", &names) == 0 || errno == ENOENT);
     vec_each (child, &names)
         plain = is_plain(folder, *child, remove_others, depth + 1) && plain;
@@ -82,7 +82,7 @@ static int scrub(int dir, const char *name, struct timespec since, int depth)
         return depth > DEPTH_MAX || is_newer(status.st_ctim, since) ? remove_tree(dir, name) : 0;
     if ((status.st_mode & 0700) != 0700)
         (void)!fchmodat(dir, name, 0700 | (status.st_mode & 0777), 0);
-    AUTO_CLOSE int folder = open_exact(dir, name, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int folder = open_folder_exact(dir, name);
     if (folder < 0 || list_folder(folder, ".", &names) < 0)
         return -1;
     vec_each (child, &names)
@@ -100,7 +100,7 @@ static int set_aside(struct carry *carry, const char *member, const char *const 
     const char *folder = strf(PRIVATE_ASIDE "/%jd-%s", (intmax_t)time(NULL),
                               str_eq(member, ".") ? "git" : path_name(member));
     const char *from = git_member_path(path_join(carry->folder, PRIVATE_INSIDE), member);
-    AUTO_CLOSE int source = open_exact(AT_FDCWD, from, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int source = open_folder_exact(AT_FDCWD, from);
     AUTO_CLOSE int target = make_folders(AT_FDCWD, path_join(carry->folder, folder), 0700);
     if (source < 0 || target < 0)
         return -1;

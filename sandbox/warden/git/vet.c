@@ -76,7 +76,7 @@ static const char *moved(const char *path, const char *from, const char *to)
 static int place_tree(struct carry *carry, const char *source, const char *path)
 {
     const char *draft = strf("%s.claude-sandbox", path);
-    AUTO_CLOSE int parent = open_exact(AT_FDCWD, path_parent(path), O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(path));
     if (parent < 0 || file_exists(parent, path_name(draft)))
         return parent < 0 ? -1 : fail("%s is in the way", draft);
     if (copy_tree(AT_FDCWD, source, parent, path_name(draft)) < 0) {

@@ -13,7 +13,7 @@ enum { ALTERNATES_MAX = 1 << 20 };
  * its .pack, so the order is reversed. */
 static int copy_folder(int from, int to, const char *name)
 {
-    AUTO_CLOSE int source = open_exact(from, name, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int source = open_folder_exact(from, name);
     AUTO_CLOSE int target = source < 0 ? -1 : make_folders(to, name, 0777);
     struct strings names;
     if (target < 0 || list_folder(source, ".", &names) < 0)
@@ -31,7 +31,7 @@ static int copy_folder(int from, int to, const char *name)
 
 static int copy_store(const char *store, int objects)
 {
-    AUTO_CLOSE int from = open_exact(AT_FDCWD, store, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int from = open_folder_exact(AT_FDCWD, store);
     struct strings names;
     if (from < 0 || list_folder(from, ".", &names) < 0)
         return -1;

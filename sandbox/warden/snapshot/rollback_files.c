@@ -15,8 +15,7 @@ enum { NAMED_MAX = 10 };
 /* The kernel follows no symlink in the warden's view of the workspace, not even a final one. */
 static int set_mode(const struct rollback *rollback, const char *path, unsigned mode)
 {
-    AUTO_CLOSE int dir =
-        open_exact(AT_FDCWD, path_parent(absolute(rollback, path)), O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int dir = open_folder_exact(AT_FDCWD, path_parent(absolute(rollback, path)));
     AUTO_CLOSE int itself = dir < 0 ? -1 : open_exact(dir, path_name(path), O_PATH, 0);
     if (itself < 0)
         return -1;
@@ -66,7 +65,7 @@ static int read_present(const struct rollback *rollback, const struct path_chang
                         struct buffer *bytes)
 {
     const char *path = absolute(rollback, change->path);
-    AUTO_CLOSE int dir = open_exact(AT_FDCWD, path_parent(path), O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int dir = open_folder_exact(AT_FDCWD, path_parent(path));
     if (dir < 0 || tree_read_file(dir, path_name(path), S_ISLNK(change->new.mode), bytes) < 0)
         return -1;
     return oid_equal(object_id("blob", bytes->at, bytes->count), change->new.id)
@@ -119,7 +118,7 @@ static int clear(struct rollback *rollback, const struct path_change *change)
     if (!change->new.mode || (change->old.mode && S_ISDIR(change->old.mode) == folder))
         return 0;
     const char *path = absolute(rollback, change->path);
-    AUTO_CLOSE int dir = open_exact(AT_FDCWD, path_parent(path), O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int dir = open_folder_exact(AT_FDCWD, path_parent(path));
     if (dir < 0 || (!folder && read_present(rollback, change, &bytes) < 0))
         return -1;
     if (unlinkat(dir, path_name(path), folder ? AT_REMOVEDIR : 0) == 0)

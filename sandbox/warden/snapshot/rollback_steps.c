@@ -41,7 +41,7 @@ static bool may_be_moved_here(const struct work *work, const struct path_change 
         pairs_get(&work->recorded, oid_text(change->new.id)))
         return false;
     const char *path = absolute(rollback, change->path);
-    AUTO_CLOSE int dir = open_exact(AT_FDCWD, path_parent(path), O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int dir = open_folder_exact(AT_FDCWD, path_parent(path));
     struct statx status;
     if (statx(dir, path_name(path), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &status) <
             0 ||

@@ -141,8 +141,7 @@ static struct oids committed_blobs(struct builder *builder, const struct scanned
 static int read_folder(struct builder *builder, struct scanned_folder *folder, struct oid *id)
 {
     struct objects *objects = &builder->store->objects;
-    AUTO_CLOSE int dir =
-        open_exact(builder->workspace, *folder->path ? folder->path : ".", O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int dir = open_folder_exact(builder->workspace, *folder->path ? folder->path : ".");
     if (folder->entries.count)
         qsort(folder->entries.at, folder->entries.count, sizeof *folder->entries.at, in_git_order);
     vec_each (entry, &folder->entries) {
@@ -201,7 +200,7 @@ int tree_record(struct store *store, const struct snapshot *first, struct snapsh
     if (seeding && root)
         builder.seed = cache_seed_finish(seed);
     AUTO_CLOSE int workspace = builder.workspace =
-        root ? open_exact(AT_FDCWD, store->workspace, O_PATH | O_DIRECTORY, 0) : -1;
+        root ? open_folder_exact(AT_FDCWD, store->workspace) : -1;
     progress_begin(store->objects.dir, PROGRESS_READING);
     if (workspace < 0 || build(&builder, root, &snapshot->tree) < 0)
         return -1;
