@@ -1,0 +1,1 @@
+add_sources(sandbox/keeper bytes.c)
