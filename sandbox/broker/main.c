@@ -8,6 +8,7 @@
 #include "policy/net/route.h"
 #include "sandbox/broker/inquiry.h"
 #include "sandbox/broker/names.h"
+#include "sandbox/broker/replace.h"
 #include "sandbox/broker/resolver.h"
 #include "sandbox/broker/shared.h"
 #include "sandbox/broker/sockets.h"
@@ -20,6 +21,7 @@ enum { CONNECTIONS_MAX = 16384, SPARE_FDS = 256, UPLOAD_PATIENCE_MS = 3000, WIND
 
 static struct fd_watch control, channel;
 static bool ending;
+static struct message_fds update; /* of a BROKER_POLICY message, until the turn is over */
 
 static void control_ready(struct fd_watch *watch, uint32_t events)
 {
@@ -37,6 +39,8 @@ static void control_ready(struct fd_watch *watch, uint32_t events)
         resolver_use(&message.resolvers);
     else if (message.kind == BROKER_CALLBACK)
         tcp_callback(message.port, &fds);
+    else if (message.kind == BROKER_POLICY)
+        update = fds;
     /* A shut-down socket is always readable, so switch to edge-triggered events. */
     if (ending && !(watch->events & EPOLLET)) {
         watch->events |= EPOLLET;
@@ -148,8 +152,12 @@ int main(int argc, char **argv)
         _exit(EXIT_SANDBOX_FAILED);
     }
     (void)message_send(setup.channel, "", 1, NULL);
-    while (!ending)
+    while (!ending) {
         turn(-1);
+        if (update.count)
+            replace_policy(&setup.net, update.at[0], update.at[1]);
+        update.count = 0;
+    }
     wind_up();
     _exit(EXIT_GOOD);
 }

@@ -168,3 +168,10 @@ int names_judge(struct visit *visit, const struct address *address, uint16_t por
     }
     return error;
 }
+
+bool visit_still_allowed(const struct visit *visit)
+{
+    struct verdict verdict = judge_connection(broker.net, &visit->target);
+    /* A server name that passed without a check cannot be checked afterwards. */
+    return verdict.allowed && verdict.check <= visit->verdict.check;
+}

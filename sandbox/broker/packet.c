@@ -141,6 +141,13 @@ size_t packet_reply(uint8_t *packet, const struct tuple *tuple, const void *data
     return datagram(packet, &back, data, size);
 }
 
+size_t packet_order(uint8_t *packet, uint8_t protocol, const void *data, size_t size)
+{
+    struct tuple tuple = {.source = loopback4, .destination = loopback4};
+    memcpy(body_of(packet, &tuple), data, size);
+    return finish(packet, &tuple, protocol, size + 2, size);
+}
+
 /* Builds an ICMP error around the quoted packet, which the caller has written already. */
 static size_t icmp_error(uint8_t *packet, const struct tuple *tuple, enum refusal refusal,
                          size_t quoted)

@@ -26,5 +26,7 @@ size_t packet_syn(uint8_t *packet, const struct syn *syn);
 /* A RST for REFUSE_PORT, else an ICMP error. */
 size_t packet_refuse_syn(uint8_t *packet, const struct syn *syn, enum refusal refusal);
 size_t packet_refuse_datagram(uint8_t *packet, const struct tuple *tuple, enum refusal refusal);
+/* An IPv4 packet of that protocol to 127.0.0.1. A checksum follows the data. */
+size_t packet_order(uint8_t *packet, uint8_t protocol, const void *data, size_t size);
 /* Builds a UDP packet from the destination back to the source. Returns 0 if it is too large. */
 size_t packet_reply(uint8_t *packet, const struct tuple *tuple, const void *data, size_t size);

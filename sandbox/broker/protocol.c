@@ -29,17 +29,12 @@ static void pass_rules(struct serial *serial, struct rules *rules)
     }
 }
 
-static void pass_names(struct serial *serial, struct net_policy *net)
+static void pass_resolv(struct serial *serial, struct resolv_conf *resolv)
 {
-    serial_value(serial, net->resolv.servers);
-    serial_value(serial, net->resolv.names_a_server);
-    serial_value(serial, net->resolv.ndots);
-    serial_strings(serial, &net->resolv.search);
-    serial_length(serial, &net->hosts);
-    vec_each (host, &net->hosts) {
-        serial_string(serial, &host->name);
-        serial_value(serial, host->address);
-    }
+    serial_value(serial, resolv->servers);
+    serial_value(serial, resolv->names_a_server);
+    serial_value(serial, resolv->ndots);
+    serial_strings(serial, &resolv->search);
 }
 
 static void pass_ports(struct serial *serial, struct net_policy *net)
@@ -61,6 +56,21 @@ static void pass_ports(struct serial *serial, struct net_policy *net)
 /* A member that is not passed would be zero in the broker, without any error. */
 _Static_assert(sizeof(struct net_policy) == 952, "pass a new member here if the broker needs it");
 
+void broker_pass_policy(struct serial *serial, struct net_policy *net)
+{
+    serial_value(serial, net->egress);
+    serial_string(serial, &net->egress_why);
+    pass_rules(serial, &net->allowed);
+    pass_rules(serial, &net->denied);
+    pass_rules(serial, &net->internal);
+    pass_ports(serial, net);
+    serial_length(serial, &net->hosts);
+    vec_each (host, &net->hosts) {
+        serial_string(serial, &host->name);
+        serial_value(serial, host->address);
+    }
+}
+
 void broker_layout(struct serial *serial, void *settings)
 {
     struct broker_setup *setup = settings;
@@ -70,14 +80,9 @@ void broker_layout(struct serial *serial, void *settings)
     serial_value(serial, setup->proxies);
 
     struct net_policy *net = &setup->net;
+    broker_pass_policy(serial, net);
     serial_value(serial, net->jail);
-    serial_value(serial, net->egress);
-    serial_string(serial, &net->egress_why);
-    pass_rules(serial, &net->allowed);
-    pass_rules(serial, &net->denied);
-    pass_rules(serial, &net->internal);
-    pass_ports(serial, net);
-    pass_names(serial, net);
+    pass_resolv(serial, &net->resolv);
     array_each (proxy, net->proxies.of) {
         serial_string(serial, &proxy->at.host);
         serial_value(serial, proxy->at.port);

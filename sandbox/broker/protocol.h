@@ -20,6 +20,7 @@ struct broker_message {
         BROKER_VERDICT,   /* text, and the connection that takes the reply */
         BROKER_RESOLVERS, /* resolvers */
         BROKER_CALLBACK,  /* port; the host's connection, and a socket inside for each family */
+        BROKER_POLICY,    /* the memfd of update.h, and the socket that takes the reply */
         /* From the broker. */
         BROKER_WANTS_RESOLVERS,
         BROKER_INSIDE,  /* the descriptors of jail_send_callback_fds */
@@ -41,3 +42,5 @@ struct broker_setup {
     struct servers proxies[PROXY_USES]; /* their addresses */
 };
 serial_layout broker_layout;
+/* The members of the policy that can be replaced during a run. */
+void broker_pass_policy(struct serial *serial, struct net_policy *net);

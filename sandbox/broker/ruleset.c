@@ -7,6 +7,7 @@
 #include <libnftnl/chain.h>
 #include <libnftnl/expr.h>
 #include <libnftnl/rule.h>
+#include <libnftnl/set.h>
 #include <libnftnl/table.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
@@ -16,8 +17,23 @@
 
 #define TABLE "jail"
 #define CHAIN "prerouting"
+#define LOCAL_SET "local"
 
 enum { PRIORITY_MANGLE = -150, NO_LISTENER_PORT = 1 };
+
+/* The confined broker cannot change the rules. It edits the set of local ports by sending a key in
+ * a marked packet of one of these protocols, which are reserved for experiments. */
+enum { ORDER_ADD = 253, ORDER_DELETE = 254 };
+
+struct local_key {
+    struct address address;
+    uint16_t port, padding;
+};
+
+static struct local_key key_of(const struct local_port *local)
+{
+    return (struct local_key){local->address, htons(local->port), 0};
+}
 
 static void *or_abort(void *object)
 {
@@ -61,13 +77,19 @@ static void match_meta(struct nftnl_rule *rule, enum nft_meta_keys key, const vo
     compare(rule, NFT_CMP_EQ, value, size);
 }
 
-static void load(struct nftnl_rule *rule, enum nft_payload_bases base, size_t offset, size_t size)
+static void load_into(struct nftnl_rule *rule, int which, enum nft_payload_bases base,
+                      size_t offset, size_t size)
 {
     struct nftnl_expr *expression = add(rule, "payload");
     nftnl_expr_set_u32(expression, NFTNL_EXPR_PAYLOAD_BASE, base);
     nftnl_expr_set_u32(expression, NFTNL_EXPR_PAYLOAD_OFFSET, offset);
     nftnl_expr_set_u32(expression, NFTNL_EXPR_PAYLOAD_LEN, size);
-    nftnl_expr_set_u32(expression, NFTNL_EXPR_PAYLOAD_DREG, NFT_REG_1);
+    nftnl_expr_set_u32(expression, NFTNL_EXPR_PAYLOAD_DREG, which);
+}
+
+static void load(struct nftnl_rule *rule, enum nft_payload_bases base, size_t offset, size_t size)
+{
+    load_into(rule, NFT_REG_1, base, offset, size);
 }
 
 static uint8_t family_of(const struct address *address)
@@ -171,11 +193,73 @@ static void accept_destination(struct batch *batch, const struct address *addres
     end_rule(batch, rule, NF_ACCEPT, NULL);
 }
 
+static void add_local_set(struct batch *batch, const struct net_policy *net)
+{
+    struct nftnl_set *set = or_abort(nftnl_set_alloc());
+    nftnl_set_set_str(set, NFTNL_SET_TABLE, TABLE);
+    nftnl_set_set_str(set, NFTNL_SET_NAME, LOCAL_SET);
+    nftnl_set_set_u32(set, NFTNL_SET_ID, 1);
+    nftnl_set_set_u32(set, NFTNL_SET_KEY_LEN, sizeof(struct local_key));
+    nftnl_set_set_u32(set, NFTNL_SET_FLAGS, NFT_SET_EVAL);
+    nftnl_set_nlmsg_build_payload(add_request(batch, NFT_MSG_NEWSET, "nf_tables"), set);
+    nftnl_set_free(set);
+    vec_each (local, &net->local_ports) {
+        struct local_key key = key_of(local);
+        struct nftnl_set_elem *element = or_abort(nftnl_set_elem_alloc());
+        nftnl_set_elem_set(element, NFTNL_SET_ELEM_KEY, &key, sizeof key);
+        set = or_abort(nftnl_set_alloc());
+        nftnl_set_set_str(set, NFTNL_SET_TABLE, TABLE);
+        nftnl_set_set_str(set, NFTNL_SET_NAME, LOCAL_SET);
+        nftnl_set_elem_add(set, element);
+        nftnl_set_elems_nlmsg_build_payload(add_request(batch, NFT_MSG_NEWSETELEM, NULL), set);
+        nftnl_set_free(set);
+    }
+}
+
+/* The key fills the first register with the address, in its mapped form, and the next with the
+ * port. */
+static void divert_local_ports(struct batch *batch, uint8_t family)
+{
+    struct nftnl_rule *rule = start_rule(IPPROTO_TCP);
+    match_meta(rule, NFT_META_NFPROTO, &family, 1);
+    if (family == NFPROTO_IPV4) {
+        set_register(rule, NFT_REG_1, &loopback4, sizeof loopback4);
+        load_into(rule, NFT_REG32_03, NFT_PAYLOAD_NETWORK_HEADER, offsetof(struct ip, ip_dst), 4);
+    } else {
+        load(rule, NFT_PAYLOAD_NETWORK_HEADER, offsetof(struct ip6_hdr, ip6_dst), 16);
+    }
+    load_into(rule, NFT_REG_2, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct tcphdr, th_dport), 2);
+    struct nftnl_expr *expression = add(rule, "lookup");
+    nftnl_expr_set_u32(expression, NFTNL_EXPR_LOOKUP_SREG, NFT_REG_1);
+    nftnl_expr_set_str(expression, NFTNL_EXPR_LOOKUP_SET, LOCAL_SET);
+    end_with_log(batch, rule);
+}
+
+static void obey_order(struct batch *batch, uint8_t order, enum nft_dynset_ops operation)
+{
+    struct nftnl_rule *rule = start_rule(order);
+    match_meta(rule, NFT_META_MARK, &(uint32_t){APPROVED_MARK}, 4);
+    load(rule, NFT_PAYLOAD_TRANSPORT_HEADER, 0, sizeof(struct local_key));
+    struct nftnl_expr *expression = add(rule, "dynset");
+    nftnl_expr_set_u32(expression, NFTNL_EXPR_DYNSET_SREG_KEY, NFT_REG_1);
+    nftnl_expr_set_u32(expression, NFTNL_EXPR_DYNSET_OP, operation);
+    nftnl_expr_set_str(expression, NFTNL_EXPR_DYNSET_SET_NAME, LOCAL_SET);
+    end_rule(batch, rule, NF_DROP, "nf_tables");
+}
+
+void ruleset_divert(const struct local_port *local, bool divert)
+{
+    struct local_key key = key_of(local);
+    sockets_inject(packet_order(packet_room, divert ? ORDER_ADD : ORDER_DELETE, &key, sizeof key),
+                   &loopback4);
+}
+
 void ruleset_prepare(struct batch *batch, const struct net_policy *net, bool ipv6)
 {
     const struct address *listeners[] = {&listener_address4, &listener_address6};
     add_request(batch, NFNL_MSG_BATCH_BEGIN, "nf_tables");
     add_table_and_chain(batch);
+    add_local_set(batch, net);
     /* The client's first bytes can arrive on one CPU while the handshake ends on another. The
      * kernel's look-up may then miss the socket, and it would reset the connection. This look-up
      * comes first: what it finds is kept, and after a miss the socket is there for the next. */
@@ -188,15 +272,10 @@ void ruleset_prepare(struct batch *batch, const struct net_policy *net, bool ipv
         match_meta(rule, NFT_META_MARK, &(uint32_t){APPROVED_MARK}, 4);
         end_with_tproxy(batch, rule, listeners[i], LISTENER_PORT);
     }
-    vec_each (local, &net->local_ports) {
-        if (!ipv6 && address_family(&local->address) == AF_INET6)
-            continue;
-        struct nftnl_rule *rule = start_rule(IPPROTO_TCP);
-        match_destination(rule, &local->address, address_size(&local->address));
-        load(rule, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct tcphdr, th_dport), 2);
-        compare(rule, NFT_CMP_EQ, &(uint16_t){htons(local->port)}, 2);
-        end_with_log(batch, rule);
-    }
+    for (int i = 0; i <= ipv6; i++)
+        divert_local_ports(batch, family_of(listeners[i]));
+    obey_order(batch, ORDER_ADD, NFT_DYNSET_OP_ADD);
+    obey_order(batch, ORDER_DELETE, NFT_DYNSET_OP_DELETE);
     accept_destination(batch, &loopback4, 1);
     accept_destination(batch, &jail_address4, 4);
     accept_destination(batch, &loopback6, 16);

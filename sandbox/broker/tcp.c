@@ -284,20 +284,49 @@ int tcp_start(void)
     return fd_watch_open(&syn_log, sockets_get(JAIL_FILTER, AF_INET), EPOLLIN, syn_log_ready);
 }
 
+static struct verdict judge_callback(uint16_t port)
+{
+    vec_each (callback, &broker.net->callback_ports)
+        if (callback->port == port)
+            return (struct verdict){.allowed = true, .rule = callback->why};
+    return (struct verdict){.rule = "the port is not published"};
+}
+
 void tcp_callback(uint16_t port, const struct message_fds *fds)
 {
     struct connection *connection = new_connection("callback");
     AUTO_CLOSE int socket4 = fds->at[1], socket6 = fds->count > 2 ? fds->at[2] : -1;
     connection->visit.target.port = port;
     target_set_address(&connection->visit.target, &loopback4);
-    vec_each (callback, &broker.net->callback_ports)
-        if (callback->port == port)
-            connection->visit.verdict = (struct verdict){.allowed = true, .rule = callback->why};
+    connection->visit.verdict = judge_callback(port);
     if (fd_watch_open(&connection->bridge.outside.watch, fds->at[0], STREAM_EVENTS, ignore_events) <
         0)
         tcp_dialled(connection, errno);
     else if (!over_limit(connection))
         dial_in(connection, take_fd(&socket4), take_fd(&socket6));
+}
+
+static bool still_allowed(const struct connection *connection)
+{
+    const struct visit *visit = &connection->visit;
+    return connection->syn.size ? is_lookup(connection) || visit_still_allowed(visit)
+                                : judge_callback(visit->target.port).allowed;
+}
+
+void tcp_judge_again(void)
+{
+    for (struct connection *connection = LIST_FIRST(&connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        if (connection->state == REFUSING || still_allowed(connection))
+            continue;
+        connection->visit.error = VISIT_REVOKED;
+        connection->bridge.inside.broken = true;
+        if (connection->state == RELAYING)
+            end_connection(connection);
+        else
+            tcp_dialled(connection, EACCES);
+    }
 }
 
 bool tcp_uploading(uint64_t *sent)

@@ -13,6 +13,9 @@ int tcp_start(void);
 /* Takes over what a BROKER_CALLBACK message carries. */
 void tcp_callback(uint16_t port, const struct message_fds *fds);
 
+/* Ends the connections that the policy no longer allows. */
+void tcp_judge_again(void);
+
 /* Whether bytes from the sandbox are still undelivered. *sent grows as they are delivered. */
 bool tcp_uploading(uint64_t *sent);
 /* Ends every connection. */

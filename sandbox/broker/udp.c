@@ -158,6 +158,18 @@ int udp_start(void)
     return 0;
 }
 
+void udp_judge_again(void)
+{
+    for (struct udp_flow *flow = LIST_FIRST(&flows), *next; flow; flow = next) {
+        next = LIST_NEXT(flow, link);
+        if (visit_still_allowed(&flow->visit))
+            continue;
+        flow->visit.error = VISIT_REVOKED;
+        refuse(&flow->entry.tuple, REFUSE_PROHIBITED);
+        end_flow(&flow->idle);
+    }
+}
+
 void udp_stop(void)
 {
     array_each (listener, listeners)

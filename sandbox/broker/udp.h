@@ -3,5 +3,7 @@
 
 /* Sets errno only. */
 int udp_start(void);
+/* Ends the flows that the policy no longer allows. */
+void udp_judge_again(void);
 /* Ends every flow, so that the log has its bytes. */
 void udp_stop(void);

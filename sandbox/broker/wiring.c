@@ -99,7 +99,7 @@ static void prepare_log(struct batch *batch)
 void wiring_prepare(struct wiring *wiring, const struct net_policy *net, enum ipv6 host)
 {
     /* Even without an IPv6 network, a server on the host may listen on ::1 alone. */
-    wiring->ipv6 = host == IPV6_ROUTED || (host == IPV6_LOCAL && net->local_ports.count);
+    wiring->ipv6 = host != IPV6_ABSENT;
     prepare_link(&wiring->link, host == IPV6_ROUTED);
     prepare_log(&wiring->log);
     ruleset_prepare(&wiring->rules, net, wiring->ipv6);

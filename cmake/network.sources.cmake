@@ -1,0 +1,1 @@
+add_sources(sandbox/broker replace.c update.c)
