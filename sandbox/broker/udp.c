@@ -129,7 +129,12 @@ static bool take_datagram(int listener)
         char bytes[CMSG_SPACE(sizeof to)];
     } extra;
     struct iovec part = {data, sizeof data};
-    struct msghdr message = {&from, sizeof from, &part, 1, &extra, sizeof extra, 0};
+    struct msghdr message = {.msg_name = &from,
+                             .msg_namelen = sizeof from,
+                             .msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = &extra,
+                             .msg_controllen = sizeof extra};
     ssize_t size = recvmsg(listener, &message, 0);
     if (size < 0 || !CMSG_FIRSTHDR(&message))
         return size >= 0;
