@@ -18,7 +18,7 @@ struct header {
 };
 static const struct header ours = {CLAUDE_SANDBOX_VERSION, sizeof(struct net_policy), 0};
 
-int broker_update_write(const struct net_policy *net)
+static int write_update(const struct net_policy *net)
 {
     struct net_policy copy = *net;
     struct serial serial = {0};
@@ -32,11 +32,23 @@ int broker_update_write(const struct net_policy *net)
     return take_fd(&fd);
 }
 
-int broker_update_await(int socket)
+int broker_replace_policy(int control, const struct net_policy *net)
 {
+    int pair[2];
+    AUTO_CLOSE int file = write_update(net);
+    if (file < 0)
+        return -1;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return fail_errno("cannot open a channel to the network broker");
+    AUTO_CLOSE int reply = pair[0];
+    struct broker_message message = {.kind = BROKER_POLICY};
+    int sent =
+        message_send(control, &message, sizeof message, &(struct message_fds){{file, pair[1]}, 2});
+    close_fd(&pair[1]);
     char problem[BROKER_TEXT_MAX] = "";
-    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){socket, POLLIN, 0}, 1, PATIENCE_MS)) <= 0 ||
-        message_receive(socket, problem, sizeof problem - 1, NULL) <= 0)
+    if (sent < 0 ||
+        TEMP_FAILURE_RETRY(poll(&(struct pollfd){reply, POLLIN, 0}, 1, PATIENCE_MS)) <= 0 ||
+        message_receive(reply, problem, sizeof problem - 1, NULL) <= 0)
         return fail("the network broker did not answer");
     return *problem ? fail("%s", problem) : 0;
 }

@@ -72,12 +72,9 @@ static int send_to_broker(const struct broker_message *message, const struct mes
     return message_send(control, message, sizeof *message, fds);
 }
 
-int network_replace_policy(int policy, int reply)
+int network_channel(void)
 {
-    struct message_fds fds = {{policy, reply}, 2};
-    return send_to_broker(&(struct broker_message){.kind = BROKER_POLICY}, &fds) < 0
-               ? fail_errno("the network broker does not answer")
-               : 0;
+    return control;
 }
 
 static void on_broker_message(int fd, short events, void *context)

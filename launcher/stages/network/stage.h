@@ -4,9 +4,8 @@
 #include "launcher/launch.h"
 #include "policy/net/log.h"
 
-/* Passes a new policy to the broker, which answers on the socket (sandbox/broker/update.h). The
- * caller still owns both descriptors. Fails if the run has no broker. */
-int network_replace_policy(int policy, int reply);
+/* The socket to the broker, for broker_replace_policy; -1 without the jail. */
+int network_channel(void);
 
 /* Once every process inside is dead: tells the broker to finish, in parallel with the stages. */
 void network_wind_up(void);
