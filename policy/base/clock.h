@@ -5,3 +5,6 @@
 
 /* Milliseconds that only go forward, from no particular start. */
 int64_t monotonic_ms(void);
+
+/* Microseconds since 1970. */
+uint64_t realtime_us(void);

@@ -69,11 +69,21 @@ const char *json_copy(const cJSON *object, const char *key)
     return value ? strf("%s", value) : NULL;
 }
 
+bool json_is_true(const cJSON *object, const char *key)
+{
+    return cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(object, key));
+}
+
+cJSON *json_first(const cJSON *object, const char *key)
+{
+    const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, key);
+    return member ? member->child : NULL;
+}
+
 struct strings json_strings(const cJSON *object, const char *key)
 {
     struct strings values = {0};
-    const cJSON *array = cJSON_GetObjectItemCaseSensitive(object, key);
-    for (const cJSON *item = array ? array->child : NULL; item; item = item->next)
+    for (const cJSON *item = json_first(object, key); item; item = item->next)
         if (cJSON_IsString(item))
             vec_push(&values, strf("%s", item->valuestring));
     return values;

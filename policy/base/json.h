@@ -27,6 +27,10 @@ void json_print(const cJSON *json);
 const char *json_string(const cJSON *object, const char *key);
 /* The same, copied to the arena, so that it outlives the object. */
 const char *json_copy(const cJSON *object, const char *key);
+/* Whether a member is there and true. */
+bool json_is_true(const cJSON *object, const char *key);
+/* The first item of a member's array or object, or null; the rest follow by `next`. */
+cJSON *json_first(const cJSON *object, const char *key);
 /* The strings in a member's array, copied to the arena. */
 struct strings json_strings(const cJSON *object, const char *key);
 

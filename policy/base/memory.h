@@ -55,6 +55,12 @@ void *vec_make_room(void *items, size_t count, size_t *room, size_t item_size)
         (vec)->at[(vec)->count++] = pushed_item;                                                   \
     } while (0)
 
+/* qsort and bsearch, which must not be given the null array of an empty vector. */
+#define vec_sort(vec, compare)                                                                     \
+    ((vec)->count ? qsort((vec)->at, (vec)->count, sizeof *(vec)->at, compare) : (void)0)
+#define vec_search(vec, key, compare)                                                              \
+    ((vec)->count ? bsearch(key, (vec)->at, (vec)->count, sizeof *(vec)->at, compare) : NULL)
+
 /* The loop variable, a pointer to each element, cannot stand in parentheses. */
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define vec_each(item, vec)                                                                        \

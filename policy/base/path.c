@@ -56,6 +56,14 @@ const char *path_within(const char *path, const char *folder)
     return !*rest || str_eq(folder, "/") ? rest : *rest == '/' ? rest + 1 : NULL;
 }
 
+bool path_within_any(const char *path, const struct strings *folders)
+{
+    vec_each (folder, folders)
+        if (path_within(path, *folder))
+            return true;
+    return false;
+}
+
 int path_compare(const char *a, const char *b)
 {
     for (; *a && *a == *b; a++, b++)
@@ -72,8 +80,7 @@ static int compare_paths(const void *a, const void *b)
 
 void paths_sort(struct strings *paths)
 {
-    if (paths->count)
-        qsort(paths->at, paths->count, sizeof *paths->at, compare_paths);
+    vec_sort(paths, compare_paths);
 }
 
 const char *path_as_pattern(const char *path)

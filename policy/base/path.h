@@ -14,6 +14,9 @@ const char *path_name(const char *path);
  * elsewhere. */
 const char *path_within(const char *path, const char *folder);
 
+struct strings;
+bool path_within_any(const char *path, const struct strings *folders);
+
 /* Orders a folder directly before everything below it. */
 int path_compare(const char *a, const char *b);
 

@@ -1,6 +1,7 @@
 #include "policy/base/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -132,6 +133,12 @@ void strings_add_once(struct strings *list, const char *text)
         vec_push(list, text);
 }
 
+void strings_extend(struct strings *list, struct strings more)
+{
+    vec_each (item, &more)
+        vec_push(list, *item);
+}
+
 static int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -139,8 +146,25 @@ static int compare_strings(const void *a, const void *b)
 
 void strings_sort(struct strings *list)
 {
-    if (list->count)
-        qsort(list->at, list->count, sizeof *list->at, compare_strings);
+    vec_sort(list, compare_strings);
+}
+
+struct strings strings_distinct(struct strings list)
+{
+    struct strings sorted = {0}, distinct = {0};
+    strings_extend(&sorted, list);
+    strings_sort(&sorted);
+    vec_each (item, &sorted)
+        if (!str_eq(item[0], item[1]))
+            vec_push(&distinct, *item);
+    return distinct;
+}
+
+char *strings_summary(struct strings list, size_t named_max)
+{
+    size_t more = list.count > named_max ? list.count - named_max : 0;
+    list.count -= more;
+    return strf("%s%s", strings_join(&list, ", "), more ? strf(" and %zu more", more) : "");
 }
 
 struct strings strings_from(const char *const *array)
@@ -149,6 +173,20 @@ struct strings strings_from(const char *const *array)
     for (; array && *array; array++)
         vec_push(&list, *array);
     return list;
+}
+
+bool str_among(const char *text, const char *const *array)
+{
+    while (*array && !str_eq(*array, text))
+        array++;
+    return *array != NULL;
+}
+
+bool str_matches_any(const char *text, const char *const *patterns, int flags)
+{
+    while (*patterns && fnmatch(*patterns, text, flags) != 0)
+        patterns++;
+    return *patterns != NULL;
 }
 
 static const char *value_if_named(const char *entry, const char *name)
@@ -203,6 +241,14 @@ void buffer_add_field(struct buffer *buffer, const char *text)
     buffer_add(buffer, text, strlen(text) + 1);
 }
 
+struct strings buffer_fields(const struct buffer *buffer)
+{
+    struct strings fields = {0};
+    for (size_t at = 0; at < buffer->count; at += strlen(buffer->at + at) + 1)
+        vec_push(&fields, buffer->at + at);
+    return fields;
+}
+
 void buffer_addf(struct buffer *buffer, const char *format, ...)
 {
     va_list args;
@@ -235,6 +281,5 @@ static int compare_with_item(const void *text, const void *item)
 
 bool strings_search(const struct strings *list, const char *text)
 {
-    return text && list->count &&
-           bsearch(text, list->at, list->count, sizeof *list->at, compare_with_item);
+    return text && vec_search(list, text, compare_with_item);
 }

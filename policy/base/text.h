@@ -29,11 +29,19 @@ struct strings str_split(const char *text, const char *separators);
 char *strings_join(const struct strings *list, const char *separator);
 bool strings_has(const struct strings *list, const char *text);
 void strings_add_once(struct strings *list, const char *text);
+void strings_extend(struct strings *list, struct strings more);
 void strings_sort(struct strings *list);
+/* A sorted copy without repeats. */
+struct strings strings_distinct(struct strings list);
+/* "a, b and 3 more". */
+char *strings_summary(struct strings list, size_t named_max);
 /* strings_has, for a sorted list. */
 bool strings_search(const struct strings *list, const char *text);
 /* From a null-terminated array, which may itself be null. */
 struct strings strings_from(const char *const *array);
+/* Whether the text is in such an array, or matches one of its fnmatch patterns. */
+bool str_among(const char *text, const char *const *array);
+bool str_matches_any(const char *text, const char *const *patterns, int flags);
 
 /* The value of a variable in a list of NAME=value, or null. */
 const char *env_get(const struct strings *env, const char *name);
@@ -45,6 +53,8 @@ struct buffer VEC(char);
 void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
 /* With its final NUL. */
 void buffer_add_field(struct buffer *buffer, const char *text);
+/* The reverse. The fields point into the buffer. */
+struct strings buffer_fields(const struct buffer *buffer);
 void buffer_addf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_add_utf8(struct buffer *buffer, uint32_t code);
 const char *buffer_text(const struct buffer *buffer);
