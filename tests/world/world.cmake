@@ -1,5 +1,6 @@
-# The end-to-end suite, dealt out to one world per core.
+# The end-to-end suite, dealt out to one world per core and one more, since tests often wait.
 cmake_host_system_information(RESULT worlds QUERY NUMBER_OF_LOGICAL_CORES)
+math(EXPR worlds "${worlds} + 1")
 if(worlds GREATER 8)
   set(worlds 8)
 endif()
