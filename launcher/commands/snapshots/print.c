@@ -86,7 +86,7 @@ static FILE *start_pager(const struct host *host, struct links *links, pid_t *pi
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, ends[0], STDIN_FILENO);
-    posix_spawn_file_actions_addchdir_np(&files, "/");
+    command = strf("cd / || exit\n%s", command);
     int error = posix_spawn(pid, "/bin/sh", &files, NULL, (char *const *)LIST("sh", "-c", command),
                             (char *const *)env.at);
     posix_spawn_file_actions_destroy(&files);
