@@ -1,11 +1,15 @@
+/* Claude Code. */
 #include <ctype.h>
 
 #include "policy/agent_quirks.h"
+#include "policy/agent_review.h"
 #include "policy/base/file.h"
+#include "policy/base/json_edit.h"
 #include "policy/base/path.h"
 #include "policy/plan/parts.h"
 
 #define MANAGED_DIR "/etc/claude-code"
+#define MANAGED_FILE MANAGED_DIR "/managed-settings.json"
 /* Claude merges this folder's files in name order, and the last wins. */
 #define STAND_IN_FILE MANAGED_DIR "/managed-settings.d/zz-claude-sandbox.json"
 
@@ -81,7 +85,7 @@ static const struct state_key_rule plugin_keys[] = {
 
 #define ACCOUNTS LIST("emailAddress", "accountUuid", "organizationUuid", "primaryApiKey")
 
-const struct state_table claude_state = {
+static const struct state_table state_table = {
     .rows =
         STATE_ROWS({STATE_LOGIN, ".credentials.json", .members = LIST("*"), .accounts = ACCOUNTS,
                     .keys = KEY_RULES({KEY_CLASS_LOGIN, VALUE_TOKENS,
@@ -115,7 +119,7 @@ const struct state_table claude_state = {
 /* ---- The plan ---- */
 
 /* The browser extension's channel would let the agent drive the host's browser. */
-void claude_rewrite(struct strings *command, enum own_sandbox own)
+static void rewrite(struct strings *command, enum own_sandbox own)
 {
     (void)own;
     struct strings rewritten = {0};
@@ -132,23 +136,18 @@ void claude_rewrite(struct strings *command, enum own_sandbox own)
 
 static bool own_sandbox_is_enabled(struct plan *plan)
 {
-    const char *const strongest_first[] = {
-        MANAGED_DIR "/managed-settings.json",
-        path_join(plan->cwd, ".claude/settings.local.json"),
-        path_join(plan->cwd, ".claude/settings.json"),
-        path_join(agent_state_folder(plan->request.agent, plan->host), "settings.json"),
-    };
-    array_each (path, strongest_first) {
-        const char *text = plan_read(plan, *path);
+    const struct agent *agent = plan->request.agent;
+    bool on = false;
+    for (const struct agent_file *layer = agent->layers; layer->name; layer++) {
+        const char *text = plan_read(plan, agent_file_path(agent, layer, plan->host, plan->cwd));
         if (!text || !strstr(text, "\"sandbox\""))
             continue;
-        AUTO_JSON cJSON *settings = json_parse(text, strlen(text), *path);
+        AUTO_JSON cJSON *settings = json_parse(text, strlen(text), layer->name);
         const cJSON *sandbox = cJSON_GetObjectItemCaseSensitive(settings, "sandbox");
         const cJSON *enabled = cJSON_GetObjectItemCaseSensitive(sandbox, "enabled");
-        if (cJSON_IsBool(enabled))
-            return cJSON_IsTrue(enabled);
+        on = cJSON_IsBool(enabled) ? cJSON_IsTrue(enabled) : on;
     }
-    return false;
+    return on;
 }
 
 /* Claude would report a session started, and it would be killed in the next instant. */
@@ -162,12 +161,14 @@ static int refuse_background(const struct strings *arguments)
     return 0;
 }
 
-int claude_adjust(struct plan *plan)
+static int adjust(struct plan *plan)
 {
     if (plan->request.start_agent && refuse_background(&plan->request.argv) < 0)
         return -1;
     /* Its checks miss ~/.local/bin/claude, and advise an install that would not be wrapped. */
     env_set(&plan->env, "DISABLE_INSTALLATION_CHECKS", "1");
+    if (agent_would_update(plan))
+        env_set(&plan->env, "DISABLE_UPDATES", "1");
     plan_managed_folder(plan, MANAGED_DIR);
 
     bool stand_in = !own_sandbox_starts(plan);
@@ -175,9 +176,169 @@ int claude_adjust(struct plan *plan)
         plan_add_managed_file(plan, STAND_IN_FILE, "{\"sandbox\": {\"enabled\": false}}\n",
                               "ours stands in for Claude's own sandbox");
     if (plan->request.start_agent)
-        claude_rewrite(&plan->argv, stand_in ? OWN_SANDBOX_REPLACED : OWN_SANDBOX_KEPT);
+        rewrite(&plan->argv, stand_in ? OWN_SANDBOX_REPLACED : OWN_SANDBOX_KEPT);
     if (plan->request.start_agent && stand_in && own_sandbox_is_enabled(plan))
         plan_notice(plan, "this sandbox stands in for Claude's own, whose rules do not apply; %s",
                     own_sandbox_remedy(plan));
-    return adjust_any_agent(plan);
+    return 0;
 }
+
+/* ---- The updater ---- */
+
+#define FRESH_SETTINGS                                                                             \
+    "{\n  \"env\": {\n    \"DISABLE_AUTOUPDATER\": \"1\"\n  },\n  \"autoUpdates\": false\n}\n"
+#define UPDATER "DISABLE_AUTOUPDATER"
+
+static const char *stop_updater(const char *text, size_t size)
+{
+    if (settings_are_blank(text, size))
+        return FRESH_SETTINGS;
+    if (json_edit_check(text, size) < 0)
+        return NULL;
+    const char *env = json_edit_get(text, "env");
+    if (env && env[0] != '{') {
+        failure_set("its \"env\" is not an object");
+        return NULL;
+    }
+    text = json_edit_set(text, "env", json_edit_set(env ? env : "{}", UPDATER, "\"1\""));
+    return json_edit_set(text, "autoUpdates", "false");
+}
+
+/* A value that is no longer ours is the administrator's choice, and stays. */
+static const char *restore(const char *object, const char *before, const char *key,
+                           const char *ours)
+{
+    if (!str_eq(json_edit_get(object, key), ours))
+        return object;
+    return json_edit_set(object, key, json_edit_get(before, key));
+}
+
+static const char *restore_updater(const char *text, const char *before)
+{
+    size_t size = before ? strlen(before) : 0;
+    const char *written = stop_updater(before, size);
+    if (str_eq(text, written))
+        return before;
+    if (!written || json_edit_check(text, strlen(text)) < 0)
+        return text;
+
+    before = settings_are_blank(before, size) ? "{}" : before;
+    const char *env = json_edit_get(text, "env"), *env_before = json_edit_get(before, "env");
+    if (env && env[0] == '{') {
+        const char *rest = restore(env, env_before ? env_before : "{}", UPDATER, "\"1\"");
+        bool drop = !env_before && !str_eq(rest, env) && !strchr(rest, '"');
+        text = json_edit_set(text, "env", drop ? NULL : rest);
+    }
+    return restore(text, before, "autoUpdates", "false");
+}
+
+static const char *updater_turned_on(const cJSON *managed)
+{
+    const char *disabled = json_string(cJSON_GetObjectItem(managed, "env"), UPDATER);
+    return str_eq(disabled, "") || str_eq(disabled, "0") ? "turns the updater back on" : NULL;
+}
+
+/* ---- The review and doctor ---- */
+
+static const struct agent_review review = {
+    .in_project =
+        KNOWN_PATHS({MCP_SERVERS, LIST(".mcp.json", ".lsp.json"), .reach = REACH_FILE},
+                    {AGENT_SETTINGS, LIST(".claude/settings.json", ".claude/settings.local.json"),
+                     REACH_FILE, .essence = ESSENCE_JSON_SETTINGS},
+                    {AGENT_CODE,
+                     LIST(".claude/hooks", ".claude/commands", ".claude/agents", ".claude/skills",
+                          ".claude/workflows", ".claude/scheduled_tasks.json", ".claude-plugin"),
+                     .reach = REACH_TREE}),
+    .in_home = KNOWN_PATHS(
+        {MCP_SERVERS, LIST(".claude.json", ".claude/.claude.json", ".claude/.config.json"),
+         REACH_FILE, .essence = ESSENCE_CLAUDE_STATE},
+        {AGENT_SETTINGS,
+         LIST(".claude/settings.json", ".claude/settings.local.json",
+              ".claude/plugins/installed_plugins.json"),
+         REACH_FILE, .essence = ESSENCE_JSON_SETTINGS},
+        {AGENT_SETTINGS, LIST(".claude/remote-settings.json"), .reach = REACH_TREE},
+        {AGENT_CODE, LIST(".claude/hooks", ".claude/commands", ".claude/agents", ".claude/skills"),
+         .reach = REACH_TREE},
+        {AGENT_CODE, LIST(".claude"), REACH_TREE, .pattern = "*.@(sh|py|js|mjs|ts)"},
+        {AGENT_CODE, LIST(".claude/plugins/cache", ".claude/local"), .reach = REACH_BULK}),
+    .active_keys = LIST("mcpServers", "enabledMcpjsonServers", "enableAllProjectMcpServers", "env",
+                        "apiKeyHelper", "hooks"),
+    .idle_json_keys = LIST(
+        "$schema", "model", "theme", "effortLevel", "alwaysThinkingEnabled", "language", "tui",
+        "verbose", "editorMode", "outputStyle", "spinnerTipsEnabled", "feedbackSurveyState.*",
+        "skipDangerousModePermissionPrompt", "permissions.allow", "permissions.ask", "version"),
+};
+
+#define REFUSES_COMMANDS                                                                           \
+    "claude itself refuses commands: permissions.defaultMode is {value} in {file}"
+
+static const struct agent_advice advice[] = {
+    {ADVICE_APPROVAL, true, "claude itself refuses {value}: see permissions.deny in {file}",
+     .key = "permissions.deny"},
+    {ADVICE_APPROVAL, true, REFUSES_COMMANDS, "permissions.defaultMode", "plan"},
+    {ADVICE_APPROVAL, true, REFUSES_COMMANDS, "permissions.defaultMode", "dontAsk"},
+    {ADVICE_APPROVAL,
+     .text = "no rule refuses a command; where claude asks first, see permissions.allow"},
+    {ADVICE_SANDBOX, true,
+     "claude's own is on ({file}), and may block what passes here: see "
+     "sandbox.network.allowLocalBinding and sandbox.excludedCommands there",
+     "sandbox.enabled", "true"},
+    {ADVICE_SANDBOX, .text = "claude's own is not enabled"},
+    {0}};
+
+/* ---- The row ---- */
+
+const struct agent claude_row = {
+    .name = "claude",
+    .package = "@anthropic-ai/claude-code",
+    .shipped = {.native = LIST("bin/claude.exe",
+                               "node_modules/@anthropic-ai/claude-code-" NPM_PLATFORM "/claude",
+                               "../claude-code-" NPM_PLATFORM "/claude"),
+                .program_names = LIST("/claude", "/.claude.unwrapped"),
+                .own_folder = ".claude/local",
+                .in_extension = "anthropic.claude-code-*/resources/native-binary"},
+    .command = LIST("bin/claude"),
+    .state = STATE({".claude", NULL}, {".claude.json", "{}\n"}),
+    .state_variable = "CLAUDE_CONFIG_DIR",
+    .state_usual = ".claude",
+    .table = &state_table,
+    .instructions = LIST("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"),
+    .settings = LIST("settings.json", "settings.local.json"),
+    .project_instructions = LIST(".claude/CLAUDE.md", ".claude/rules"),
+    .managed_settings = MANAGED_FILE,
+    .commands = COMMANDS({COMMAND_GUARD, BLOCKING_HOOKS}, {COMMAND_SERVER, LIST("mcpServers.*")},
+                         {COMMAND_OTHER, LIST("hooks.*", "*Line", "fileSuggestion", "*Helper")}),
+    .updaters = LIST("update", "upgrade", "install"),
+    .variables = LIST("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*",
+                      "CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_ENABLE_*",
+                      "CLAUDE_CODE_MAX_*", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EFFORT_LEVEL",
+                      "CLAUDE_CODE_SUBAGENT_MODEL", "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB",
+                      "DISABLE_*_COMMAND", "DISABLE_ERROR_REPORTING", "DISABLE_PROMPT_CACHING*",
+                      "DISABLE_TELEMETRY", "DO_NOT_TRACK", "API_TIMEOUT_MS", "BASH_*_TIMEOUT_MS",
+                      "MAX_*_TOKENS", "MCP_TIMEOUT", "MCP_TOOL_TIMEOUT", "AWS_BEARER_TOKEN_BEDROCK",
+                      "AWS_REGION", "CLOUD_ML_REGION", "VERTEX_REGION_*"),
+    .endpoints = LIST("ANTHROPIC_BASE_URL", "ANTHROPIC_BEDROCK_BASE_URL",
+                      "ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL"),
+    .hosts = LIST("api.anthropic.com", "platform.claude.com", "claude.ai", "claude.com",
+                  "mcp-proxy.anthropic.com", "downloads.claude.ai"),
+    .reserved = LIST("CLAUDE_CONFIG_DIR"),
+    .no_update_variable = UPDATER,
+    .ide_variable = "CLAUDE_CODE_SSE_PORT",
+    .own_sandbox_variable = "SANDBOX_RUNTIME",
+    .layers = FILES({IN_STATE, "settings.json"}, {IN_PROJECT, ".claude/settings.json"},
+                    {IN_PROJECT, ".claude/settings.local.json"}, {IN_SYSTEM, MANAGED_FILE}),
+    .mcp_files =
+        FILES({IN_HOME, ".claude.json"}, {IN_STATE, ".claude.json"}, {IN_PROJECT, ".mcp.json"}),
+    .mcp_member = "mcpServers",
+    .advice = advice,
+    .review = &review,
+};
+
+const struct agent_hooks claude_hooks = {
+    .rewrite = rewrite,
+    .adjust = adjust,
+    .stop_updater = stop_updater,
+    .by_hand = "set env." UPDATER " to \"1\" and autoUpdates to false in it",
+    .restore_updater = restore_updater,
+    .updater_turned_on = updater_turned_on,
+};

@@ -1,13 +1,21 @@
+/* Codex. */
 #include <errno.h>
 
 #include "policy/agent_quirks.h"
+#include "policy/agent_review.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/toml.h"
-#include "policy/places.h"
 #include "policy/plan/parts.h"
 #include "policy/state/plan.h"
 
+#ifdef __aarch64__
+#define RUST_TARGET "aarch64-unknown-linux-musl"
+#else
+#define RUST_TARGET "x86_64-unknown-linux-musl"
+#endif
+
+#define MANAGED_FILE "/etc/codex/managed_config.toml"
 #define NO_SANDBOX "danger-full-access"
 #define READ_ONLY "read-only"
 #define NOTICE_MARK ".claude-sandbox-noticed"
@@ -25,7 +33,7 @@ static const char *bare(const char *text, size_t length)
 
 #define PLACES LIST("session_meta", "turn_context", "thread_settings_applied")
 
-const struct state_table codex_state = {
+static const struct state_table state_table = {
     .rows = STATE_ROWS(
         {STATE_LOGIN, "auth.json", .members = LIST("*"),
          .keys = KEY_RULES({KEY_CLASS_LOGIN, VALUE_TOKENS,
@@ -100,7 +108,7 @@ static const char *requested_mode(const struct strings *command)
 }
 
 /* The managed configuration outranks every way to choose a mode but -s. */
-void codex_rewrite(struct strings *command, enum own_sandbox own)
+static void rewrite(struct strings *command, enum own_sandbox own)
 {
     for (size_t i = 1; i < command->count && !str_eq(command->at[i], "--"); i++) {
         const char *mode = option_value(command, &i, "-s", "--sandbox");
@@ -164,22 +172,146 @@ static void say_what_changed(struct plan *plan, const char *mode, const char *ma
     plan->state->mark = NOTICE_MARK;
 }
 
-int codex_adjust(struct plan *plan)
+static int adjust(struct plan *plan)
 {
-    const char *managed = read_file(AT_FDCWD, CODEX_MANAGED, CONFIG_MAX, NULL);
+    const char *managed = read_file(AT_FDCWD, MANAGED_FILE, CONFIG_MAX, NULL);
     if (!managed && errno != ENOENT)
         return -1;
     const char *mode = plan->request.start_agent ? requested_mode(&plan->argv) : NULL;
     enum own_sandbox own = own_sandbox_starts(plan)  ? OWN_SANDBOX_KEPT
                            : str_eq(mode, READ_ONLY) ? OWN_SANDBOX_REPLACED_READ_ONLY
                                                      : OWN_SANDBOX_REPLACED;
-    plan_managed_folder(plan, path_parent(CODEX_MANAGED));
-    plan_add_managed_file(plan, CODEX_MANAGED, codex_managed_config(managed ? managed : "", own),
+    plan_managed_folder(plan, path_parent(MANAGED_FILE));
+    plan_add_managed_file(plan, MANAGED_FILE, codex_managed_config(managed ? managed : "", own),
                           "Codex's settings for this sandbox");
     plan->workspace_read_only |= own == OWN_SANDBOX_REPLACED_READ_ONLY;
     if (plan->request.start_agent && own != OWN_SANDBOX_KEPT) {
-        codex_rewrite(&plan->argv, own);
+        rewrite(&plan->argv, own);
         say_what_changed(plan, mode, managed);
     }
-    return adjust_any_agent(plan);
+    return 0;
 }
+
+/* ---- The updater ---- */
+
+#define UPDATE_BLOCK                                                                               \
+    "# Written by claude-sandbox install. Update with: claude-sandbox upgrade codex\n"             \
+    "check_for_update_on_startup = false\n"
+
+static bool update_check_is_off(const char *text)
+{
+    struct toml_statements all = toml_statements(text);
+    vec_each (one, &all)
+        if (one->kind == TOML_PAIR && one->path.count == 1 &&
+            str_eq(one->path.at[0], "check_for_update_on_startup"))
+            return str_eq(one->value, "false");
+    return false;
+}
+
+static const char *stop_updater(const char *text, size_t size)
+{
+    if (settings_are_blank(text, size))
+        return UPDATE_BLOCK;
+    if (update_check_is_off(text))
+        return text;
+    failure_set("it is another administrator's");
+    return NULL;
+}
+
+static const char *restore_updater(const char *text, const char *before)
+{
+    if (str_eq(text, UPDATE_BLOCK))
+        return before;
+    const char *block = strstr(text, UPDATE_BLOCK);
+    return block ? strf("%.*s%s", (int)(block - text), text, block + strlen(UPDATE_BLOCK)) : text;
+}
+
+static const char *updater_turned_on(const cJSON *managed)
+{
+    const cJSON *check = cJSON_GetObjectItem(managed, "check_for_update_on_startup");
+    return cJSON_IsTrue(check) ? "turns the update check on" : NULL;
+}
+
+/* ---- The review and doctor ---- */
+
+static const struct agent_review review = {
+    .in_project = KNOWN_PATHS({AGENT_SETTINGS, LIST(".codex"), .reach = REACH_TREE},
+                              {AGENT_CODE, LIST(".codex-plugin"), .reach = REACH_TREE}),
+    .in_home = KNOWN_PATHS(
+        {AGENT_SETTINGS, LIST(".codex/config.toml"), REACH_FILE, .essence = ESSENCE_CODEX_CONFIG},
+        {AGENT_SETTINGS, LIST(".codex"), REACH_TREE, .pattern = "?*.config.toml"},
+        {AGENT_SETTINGS, LIST(".codex/.env", ".codex/environments.toml", ".codex/rules"),
+         .reach = REACH_TREE},
+        {AGENT_CODE, LIST(".codex/hooks.json", ".codex/hooks"), .reach = REACH_TREE},
+        {AGENT_CODE, LIST(".codex/packages", ".codex/plugins/cache"), .reach = REACH_BULK}),
+    .idle_toml_keys = LIST("projects.*.trust_level", "model", "model_reasoning_effort",
+                           "personality", "service_tier", "notice.*", "tui.*"),
+};
+
+#define BLOCKS_SOCKETS                                                                             \
+    "codex's own is on, and blocks sockets that pass here: set sandbox_mode = "                    \
+    "\"workspace-write\" and sandbox_workspace_write.network_access = true in {file}"
+
+static const struct agent_advice advice[] = {
+    {ADVICE_APPROVAL, true,
+     "codex itself asks before most commands: approval_policy is {value} in {file}",
+     "approval_policy", "untrusted"},
+    {ADVICE_APPROVAL, true,
+     "codex itself refuses what would need approval: approval_policy is {value} in {file}",
+     "approval_policy", "never"},
+    {ADVICE_APPROVAL, .text = "codex asks where it needs to; approval_policy decides when"},
+    {ADVICE_SANDBOX, false, "codex's own is off ({file})", "sandbox_mode", NO_SANDBOX},
+    {ADVICE_SANDBOX, true, BLOCKS_SOCKETS, "sandbox_mode", READ_ONLY},
+    {ADVICE_SANDBOX, false, "codex's own allows sockets ({file})",
+     "sandbox_workspace_write.network_access", "true"},
+    {ADVICE_SANDBOX, true, .text = BLOCKS_SOCKETS},
+    {0}};
+
+/* ---- The row ---- */
+
+const struct agent codex_row = {
+    .name = "codex",
+    .package = "@openai/codex",
+    .shipped = {.native =
+                    LIST("node_modules/@openai/codex-" NPM_PLATFORM "/vendor/" RUST_TARGET,
+                         "../codex-" NPM_PLATFORM "/vendor/" RUST_TARGET, "vendor/" RUST_TARGET),
+                .program_names = LIST("/codex", "/codex-" RUST_TARGET, "/.codex.unwrapped"),
+                .folder_mark = "codex-package.json",
+                .in_extension = "openai.chatgpt-*/bin/*"},
+    .command = LIST("bin/codex"),
+    .state = STATE({".codex", NULL}),
+    .state_variable = "CODEX_HOME",
+    .state_usual = ".codex",
+    .table = &state_table,
+    .instructions = LIST("AGENTS.md", "AGENTS.override.md"),
+    .settings = LIST("config.toml", "hooks.json"),
+    .managed_settings = MANAGED_FILE,
+    .commands = COMMANDS({COMMAND_GUARD, BLOCKING_HOOKS}, {COMMAND_SERVER, LIST("mcp_servers.*")},
+                         {COMMAND_OTHER, LIST("hooks.*", "notify")}),
+    .updaters = LIST("update", "upgrade"),
+    .variables = LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE",
+                      "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "OPENAI_API_KEY", "OPENAI_BASE_URL",
+                      "OPENAI_ORGANIZATION", "OPENAI_PROJECT", "AZURE_OPENAI_API_KEY"),
+    .endpoints = LIST("OPENAI_BASE_URL", "CODEX_OSS_BASE_URL"),
+    .hosts = LIST("auth.openai.com", "chatgpt.com", "api.openai.com"),
+    .login_ports = LIST("1455"),
+    .path_variables = LIST("CODEX_CA_CERTIFICATE"),
+    .reserved = LIST("CODEX_HOME"),
+    .no_update_variable = "CODEX_UPDATE_DISABLED",
+    .own_sandbox_variable = "CODEX_SANDBOX_NETWORK_DISABLED",
+    .layers = FILES({IN_STATE, "config.toml"}, {IN_PROJECT, ".codex/config.toml"},
+                    {IN_SYSTEM, MANAGED_FILE}),
+    .mcp_files = FILES({IN_STATE, "config.toml"}, {IN_PROJECT, ".codex/config.toml"}),
+    .mcp_member = "mcp_servers",
+    .advice = advice,
+    .review = &review,
+};
+
+const struct agent_hooks codex_hooks = {
+    .rewrite = rewrite,
+    .adjust = adjust,
+    .stop_updater = stop_updater,
+    .by_hand = "add check_for_update_on_startup = false at its top",
+    .restore_updater = restore_updater,
+    .updater_turned_on = updater_turned_on,
+};

@@ -1,4 +1,6 @@
+/* The pi coding agent. */
 #include "policy/agent_quirks.h"
+#include "policy/agent_review.h"
 
 static const char *project_name(const char *folder)
 {
@@ -8,7 +10,7 @@ static const char *project_name(const char *folder)
     return name;
 }
 
-const struct state_table pi_state = {
+static const struct state_table state_table = {
     .rows = STATE_ROWS(
         /* pi runs a key that starts with !, and expands a $ in one. */
         {STATE_LOGIN, "auth.json",
@@ -45,3 +47,56 @@ const struct state_table pi_state = {
     .activity = "",
     .managing = LIST("install", "remove", "uninstall", "update"),
 };
+
+static const struct agent_review review = {
+    .in_project = KNOWN_PATHS(
+        {MCP_SERVERS, LIST(".pi/mcp.json"), .reach = REACH_FILE},
+        {AGENT_SETTINGS, LIST(".pi/settings.json"), REACH_FILE, .essence = ESSENCE_JSON_SETTINGS},
+        {AGENT_CODE, LIST(".pi/extensions"), .reach = REACH_TREE},
+        {AGENT_CODE, LIST(".pi/npm", ".pi/git"), .reach = REACH_BULK}),
+    .in_home = KNOWN_PATHS(
+        {MCP_SERVERS, LIST(".pi/agent/mcp.json"), .reach = REACH_FILE},
+        {AGENT_SETTINGS, LIST(".pi/agent/settings.json"), REACH_FILE,
+         .essence = ESSENCE_JSON_SETTINGS},
+        {AGENT_SETTINGS, LIST(".pi/agent/models.json"), .reach = REACH_TREE},
+        {AGENT_CODE, LIST(".pi/agent/extensions"), .reach = REACH_TREE},
+        {AGENT_CODE, LIST(".pi/agent/npm", ".pi/agent/git", ".pi/agent/bin"), .reach = REACH_BULK}),
+    .idle_json_keys = LIST("lastChangelogVersion", "defaultProvider", "defaultModel",
+                           "defaultThinkingLevel", "hideThinkingBlock", "enabledModels", "theme"),
+};
+
+const struct agent pi_row = {
+    .name = "pi",
+    .package = "@earendil-works/pi-coding-agent",
+    .shipped = {.former_package = "@mariozechner/pi-coding-agent"},
+    .command = LIST("node/bin/node", "pi/cli.js"),
+    .state = STATE({".pi", NULL}),
+    .state_variable = "PI_CODING_AGENT_DIR",
+    .state_usual = ".pi/agent",
+    .table = &state_table,
+    .instructions = LIST("AGENTS.md", "AGENTS.override.md", "CLAUDE.md"),
+    .settings = LIST("settings.json", "mcp.json", "models.json"),
+    .commands =
+        COMMANDS({COMMAND_GUARD, LIST("extensions")}, {COMMAND_SERVER, LIST("mcpServers.*")}),
+    .updaters = LIST("update", "upgrade"),
+    .variables = LIST("PI_OFFLINE", "PI_CACHE_RETENTION", "PI_HARDWARE_CURSOR", "PI_HYPERLINKS",
+                      "PI_IMAGE_PROTOCOL", "PI_TRUE_COLOR", "PI_TUI_*", "AI_GATEWAY_API_KEY",
+                      "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN",
+                      "ANT_LING_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "AWS_REGION",
+                      "AZURE_OPENAI_*", "BASETEN_API_KEY", "CEREBRAS_API_KEY", "DEEPSEEK_API_KEY",
+                      "FIREWORKS_API_KEY", "GEMINI_API_KEY", "GROQ_API_KEY", "KIMI_API_KEY",
+                      "META_API_KEY", "MINIMAX*_API_KEY", "MISTRAL_API_KEY", "MOONSHOT_API_KEY",
+                      "NVIDIA_API_KEY", "OPENAI_API_KEY", "OPENCODE_API_KEY", "OPENROUTER_API_KEY",
+                      "QWEN_*_API_KEY", "RADIUS_API_KEY", "TOGETHER_API_KEY", "TYPESAFE_API_KEY",
+                      "XAI_API_KEY", "XIAOMI*_API_KEY", "ZAI*_API_KEY"),
+    .endpoints = LIST("AZURE_OPENAI_BASE_URL"),
+    .hosts = LIST("api.anthropic.com", "platform.claude.com", "claude.ai", "auth.openai.com",
+                  "chatgpt.com", "api.openai.com"),
+    .login_ports = LIST("53692", "1455", "1456"),
+    .no_update_variable = "PI_SKIP_VERSION_CHECK",
+    .mcp_files = FILES({IN_STATE, "mcp.json"}, {IN_PROJECT, ".pi/mcp.json"}),
+    .mcp_member = "mcpServers",
+    .review = &review,
+};
+
+const struct agent_hooks pi_hooks = {0};

@@ -1,23 +1,50 @@
-/* What the rows of agents.c call for one agent: the table of its state, its argument rewriting,
- * and the settings that exist only inside. */
+/* An agent's code, and what that code may call. The hooks are apart from the row, so that the
+ * running supervisor, which reads rows, cannot reach them. */
 #pragma once
 
 #include "policy/plan.h"
 
-extern const struct state_table claude_state, codex_state, pi_state;
+/* What becomes of the sandbox that an agent puts its own commands in. */
+enum own_sandbox { OWN_SANDBOX_KEPT, OWN_SANDBOX_REPLACED, OWN_SANDBOX_REPLACED_READ_ONLY };
 
-void claude_rewrite(struct strings *command, enum own_sandbox own);
-int claude_adjust(struct plan *plan);
+/* Any member may be null. */
+struct agent_hooks {
+    void (*rewrite)(struct strings *command, enum own_sandbox own);
+    /* Calls rewrite, and adds the settings that exist only inside. */
+    int (*adjust)(struct plan *plan);
 
-void codex_rewrite(struct strings *command, enum own_sandbox own);
-int codex_adjust(struct plan *plan);
-/* Codex's managed configuration with our settings in it, and the rest as it was. */
-const char *codex_managed_config(const char *original, enum own_sandbox own);
+    /* For install. Takes the managed settings, or null if there are none, and gives them with the
+     * updater off. Null, with a failure, for a file that must be left alone. */
+    const char *(*stop_updater)(const char *text, size_t size);
+    const char *by_hand; /* what the administrator is then to do */
+    /* For uninstall. Takes the managed settings as they are and as they were, and gives them
+     * without our change but with any later edits; or null if the file should go. */
+    const char *(*restore_updater)(const char *text, const char *before);
+    /* For verify: how the managed settings turn the updater on, or null. */
+    const char *(*updater_turned_on)(const cJSON *managed);
+};
 
-/* What every row's adjust does. */
-int adjust_any_agent(struct plan *plan);
+/* Never null. */
+const struct agent_hooks *agent_hooks(const struct agent *agent);
+
+/* ---- For the agents' files ---- */
+
+#define COMMANDS(...) ((const struct command_setting[]){__VA_ARGS__, {.keys = NULL}})
+#define BLOCKING_HOOKS LIST("hooks.Pre*", "hooks.Permission*", "hooks.UserPrompt*", "hooks.*Stop.*")
+#define STATE(...) ((const struct agent_state[]){__VA_ARGS__, {NULL, NULL}})
+#define FILES(...) ((const struct agent_file[]){__VA_ARGS__, {.name = NULL}})
+
+/* Whether the launch starts the agent's own updater. */
+bool agent_would_update(const struct plan *plan);
 
 /* Whether the agent's own sandbox can start in this plan's. */
 bool own_sandbox_starts(const struct plan *plan);
 /* The end of a notice that it cannot: what would bring it back. */
 const char *own_sandbox_remedy(const struct plan *plan);
+
+static inline bool settings_are_blank(const char *text, size_t size)
+{
+    return !text || strspn(text, " \t\r\n") == size;
+}
+
+const char *codex_managed_config(const char *original, enum own_sandbox own);

@@ -3,129 +3,56 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "policy/agent_list.h"
 #include "policy/agent_quirks.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/inside.h"
 #include "policy/places.h"
 
-#define COMMANDS(...) ((const struct command_setting[]){__VA_ARGS__, {.keys = NULL}})
-#define BLOCKING_HOOKS LIST("hooks.Pre*", "hooks.Permission*", "hooks.UserPrompt*", "hooks.*Stop.*")
-#define STATE(...) ((const struct agent_state[]){__VA_ARGS__, {NULL, NULL}})
+#define DECLARE(name)                                                                              \
+    extern const struct agent name##_row;                                                          \
+    extern const struct agent_hooks name##_hooks;
+#define ROW(name) &name##_row,
+#define HOOKS(name) &name##_hooks,
+EACH_BUILT_IN_AGENT(DECLARE)
 
-/* No row lets in credentials that open more than a model API, such as a cloud account's. */
-const struct agent agents[] = {
-    {
-        .name = "claude",
-        .package = "@anthropic-ai/claude-code",
-        .shipped = {.native = LIST("bin/claude.exe",
-                                   "node_modules/@anthropic-ai/claude-code-" NPM_PLATFORM "/claude",
-                                   "../claude-code-" NPM_PLATFORM "/claude"),
-                    .program_names = LIST("/claude", "/.claude.unwrapped"),
-                    .own_folder = ".claude/local",
-                    .in_extension = "anthropic.claude-code-*/resources/native-binary"},
-        .command = LIST("bin/claude"),
-        .state = STATE({".claude", NULL}, {".claude.json", "{}\n"}),
-        .state_variable = "CLAUDE_CONFIG_DIR",
-        .state_usual = ".claude",
-        .table = &claude_state,
-        .instructions = LIST("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"),
-        .settings = LIST("settings.json", "settings.local.json"),
-        .project_instructions = LIST(".claude/CLAUDE.md", ".claude/rules"),
-        .managed_settings = CLAUDE_MANAGED,
-        .commands =
-            COMMANDS({COMMAND_GUARD, BLOCKING_HOOKS}, {COMMAND_SERVER, LIST("mcpServers.*")},
-                     {COMMAND_OTHER, LIST("hooks.*", "*Line", "fileSuggestion", "*Helper")}),
-        .updaters = LIST("update", "upgrade", "install"),
-        .variables =
-            LIST("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*",
-                 "CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_ENABLE_*",
-                 "CLAUDE_CODE_MAX_*", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EFFORT_LEVEL",
-                 "CLAUDE_CODE_SUBAGENT_MODEL", "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB",
-                 "DISABLE_*_COMMAND", "DISABLE_ERROR_REPORTING", "DISABLE_PROMPT_CACHING*",
-                 "DISABLE_TELEMETRY", "DO_NOT_TRACK", "API_TIMEOUT_MS", "BASH_*_TIMEOUT_MS",
-                 "MAX_*_TOKENS", "MCP_TIMEOUT", "MCP_TOOL_TIMEOUT", "AWS_BEARER_TOKEN_BEDROCK",
-                 "AWS_REGION", "CLOUD_ML_REGION", "VERTEX_REGION_*"),
-        .endpoints = LIST("ANTHROPIC_BASE_URL", "ANTHROPIC_BEDROCK_BASE_URL",
-                          "ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL"),
-        .hosts = LIST("api.anthropic.com", "platform.claude.com", "claude.ai", "claude.com",
-                      "mcp-proxy.anthropic.com"),
-        .rewrite = claude_rewrite,
-        .adjust = claude_adjust,
-    },
-    {
-        .name = "codex",
-        .package = "@openai/codex",
-        .shipped = {.native = LIST(
-                        "node_modules/@openai/codex-" NPM_PLATFORM "/vendor/" RUST_TARGET,
-                        "../codex-" NPM_PLATFORM "/vendor/" RUST_TARGET, "vendor/" RUST_TARGET),
-                    .program_names = LIST("/codex", "/codex-" RUST_TARGET, "/.codex.unwrapped"),
-                    .folder_mark = "codex-package.json",
-                    .in_extension = "openai.chatgpt-*/bin/*"},
-        .command = LIST("bin/codex"),
-        .state = STATE({".codex", NULL}),
-        .state_variable = "CODEX_HOME",
-        .state_usual = ".codex",
-        .table = &codex_state,
-        .instructions = LIST("AGENTS.md", "AGENTS.override.md"),
-        .settings = LIST("config.toml", "hooks.json"),
-        .managed_settings = CODEX_MANAGED,
-        .commands =
-            COMMANDS({COMMAND_GUARD, BLOCKING_HOOKS}, {COMMAND_SERVER, LIST("mcp_servers.*")},
-                     {COMMAND_OTHER, LIST("hooks.*", "notify")}),
-        .updaters = LIST("update", "upgrade"),
-        .variables =
-            LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE",
-                 "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "OPENAI_API_KEY", "OPENAI_BASE_URL",
-                 "OPENAI_ORGANIZATION", "OPENAI_PROJECT", "AZURE_OPENAI_API_KEY"),
-        .endpoints = LIST("OPENAI_BASE_URL", "CODEX_OSS_BASE_URL"),
-        .hosts = LIST("auth.openai.com", "chatgpt.com", "api.openai.com"),
-        .login_ports = LIST("1455"),
-        .rewrite = codex_rewrite,
-        .adjust = codex_adjust,
-    },
-    {
-        .name = "pi",
-        .package = "@earendil-works/pi-coding-agent",
-        .shipped = {.former_package = "@mariozechner/pi-coding-agent"},
-        .command = LIST("node/bin/node", "pi/cli.js"),
-        .state = STATE({".pi", NULL}),
-        .state_variable = "PI_CODING_AGENT_DIR",
-        .state_usual = ".pi/agent",
-        .table = &pi_state,
-        .instructions = LIST("AGENTS.md", "AGENTS.override.md", "CLAUDE.md"),
-        .settings = LIST("settings.json", "mcp.json", "models.json"),
-        .commands =
-            COMMANDS({COMMAND_GUARD, LIST("extensions")}, {COMMAND_SERVER, LIST("mcpServers.*")}),
-        .updaters = LIST("update", "upgrade"),
-        .variables =
-            LIST("PI_OFFLINE", "PI_CACHE_RETENTION", "PI_HARDWARE_CURSOR", "PI_HYPERLINKS",
-                 "PI_IMAGE_PROTOCOL", "PI_TRUE_COLOR", "PI_TUI_*", "AI_GATEWAY_API_KEY",
-                 "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN",
-                 "ANT_LING_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "AWS_REGION", "AZURE_OPENAI_*",
-                 "BASETEN_API_KEY", "CEREBRAS_API_KEY", "DEEPSEEK_API_KEY", "FIREWORKS_API_KEY",
-                 "GEMINI_API_KEY", "GROQ_API_KEY", "KIMI_API_KEY", "META_API_KEY",
-                 "MINIMAX*_API_KEY", "MISTRAL_API_KEY", "MOONSHOT_API_KEY", "NVIDIA_API_KEY",
-                 "OPENAI_API_KEY", "OPENCODE_API_KEY", "OPENROUTER_API_KEY", "QWEN_*_API_KEY",
-                 "RADIUS_API_KEY", "TOGETHER_API_KEY", "TYPESAFE_API_KEY", "XAI_API_KEY",
-                 "XIAOMI*_API_KEY", "ZAI*_API_KEY"),
-        .endpoints = LIST("AZURE_OPENAI_BASE_URL"),
-        .hosts = LIST("api.anthropic.com", "platform.claude.com", "claude.ai", "auth.openai.com",
-                      "chatgpt.com", "api.openai.com"),
-        .login_ports = LIST("53692", "1455", "1456"),
-        .adjust = adjust_any_agent,
-    },
-    {.name = NULL},
-};
+enum { AGENTS_MAX = 32 };
+
+static struct agent table[AGENTS_MAX + 1];
+const struct agent *const agents = table;
+
+/* C cannot initialise an array from rows in other files. */
+__attribute__((constructor)) static void fill_table(void)
+{
+    static const struct agent *const rows[] = {EACH_BUILT_IN_AGENT(ROW)};
+    array_each (row, rows) {
+        table[row - rows] = **row;
+        table[row - rows].adjust = plan_agent_settings;
+    }
+}
+
+const struct agent_hooks *agent_hooks(const struct agent *agent)
+{
+    static const struct agent_hooks none, *const hooks[] = {EACH_BUILT_IN_AGENT(HOOKS)};
+    size_t index = (size_t)(agent - table);
+    return index < LENGTH(hooks) ? hooks[index] : &none;
+}
+
+struct strings agent_names(void)
+{
+    struct strings names = {0};
+    for (const struct agent *agent = agents; agent->name; agent++)
+        vec_push(&names, agent->name);
+    return names;
+}
 
 const struct agent *agent_find(const char *name)
 {
-    struct strings names = {0};
-    for (const struct agent *agent = agents; agent->name; agent++) {
+    for (const struct agent *agent = agents; agent->name; agent++)
         if (str_eq(agent->name, name))
             return agent;
-        vec_push(&names, agent->name);
-    }
+    struct strings names = agent_names();
     failure_set("there is no agent '%s'; the agents are %s", name, strings_join(&names, ", "));
     return NULL;
 }
@@ -142,7 +69,7 @@ bool agent_installed(const struct agent *agent)
 
 bool agent_state_is_moved(const struct agent *agent, const struct host *host)
 {
-    const char *moved = env_get(&host->env, agent->state_variable);
+    const char *moved = agent->state_variable ? env_get(&host->env, agent->state_variable) : NULL;
     return moved && *moved;
 }
 
@@ -154,7 +81,30 @@ const char *agent_state_folder(const struct agent *agent, const struct host *hos
     return path_clean(path_join(host->cwd, moved));
 }
 
-/* Both agents' sandboxes make a user namespace, and root without capabilities cannot map itself
+bool agent_nests_state_in(const char *name)
+{
+    for (const struct agent *agent = agents; agent->name; agent++)
+        if (*name && str_eq(path_within(agent->state_usual, agent->state->path), name))
+            return true;
+    return false;
+}
+
+const char *agent_ide_folder(const struct agent *agent, const char *home)
+{
+    return agent->table->ide ? path_join(path_join(home, agent->state_usual), agent->table->ide)
+                             : NULL;
+}
+
+const char *agent_file_path(const struct agent *agent, const struct agent_file *file,
+                            const struct host *host, const char *cwd)
+{
+    const char *folder = file->place == IN_STATE  ? agent_state_folder(agent, host)
+                         : file->place == IN_HOME ? host->home
+                                                  : cwd;
+    return path_join(folder, file->name);
+}
+
+/* An agent's sandbox makes a user namespace, and root without capabilities cannot map itself
  * into one. */
 static bool can_nest(bool nested_namespaces, uid_t uid)
 {
@@ -173,24 +123,25 @@ const char *own_sandbox_remedy(const struct plan *plan)
                                 : "to have both, set: nested-namespaces = on";
 }
 
-/* Its own updater would fetch a copy into the sandbox's home, which no launch ever starts. */
-static void redirect_update(struct plan *plan)
+bool agent_would_update(const struct plan *plan)
 {
     const struct strings *arguments = &plan->request.argv;
-    const char *name = plan->request.agent->name;
     struct strings words = strings_from(plan->request.agent->updaters);
-    if (!plan->request.start_agent || arguments->count != 1 ||
-        !strings_has(&words, arguments->at[0]))
-        return;
-    env_set(&plan->env, "DISABLE_UPDATES", "1");
-    plan_notice(plan, "%s is read-only here; to update it, run: sudo claude-sandbox upgrade %s",
-                name, name);
+    return plan->request.start_agent && arguments->count == 1 &&
+           strings_has(&words, arguments->at[0]);
 }
 
-int adjust_any_agent(struct plan *plan)
+int plan_agent_settings(struct plan *plan)
 {
     const struct agent *agent = plan->request.agent;
-    redirect_update(plan);
+    if (!agent)
+        return 0;
+    if (agent_hooks(agent)->adjust && agent_hooks(agent)->adjust(plan) < 0)
+        return -1;
+    /* The updater would fetch a copy into the sandbox's home, which no launch ever starts. */
+    if (agent_would_update(plan))
+        plan_notice(plan, "%s is read-only here; to update it, run: sudo claude-sandbox upgrade %s",
+                    agent->name, agent->name);
     if (plan->state && agent_state_is_moved(agent, plan->host))
         env_set(&plan->env, agent->state_variable, agent_state_folder(agent, plan->host));
     return 0;
@@ -204,9 +155,9 @@ static int rewrite_nested(const struct agent *agent, struct strings *command)
     bool nested = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(plan, "nested_namespaces"));
     const char *workspace = json_string(plan, "workspace");
     bool read_only = workspace && access(workspace, W_OK) < 0 && errno == EROFS;
-    agent->rewrite(command, can_nest(nested, getuid()) ? OWN_SANDBOX_KEPT
-                            : read_only                ? OWN_SANDBOX_REPLACED_READ_ONLY
-                                                       : OWN_SANDBOX_REPLACED);
+    agent_hooks(agent)->rewrite(command, can_nest(nested, getuid()) ? OWN_SANDBOX_KEPT
+                                         : read_only                ? OWN_SANDBOX_REPLACED_READ_ONLY
+                                                                    : OWN_SANDBOX_REPLACED);
     return 0;
 }
 
@@ -221,14 +172,12 @@ int agent_command(const struct agent *agent, const struct strings *arguments,
         vec_push(command, path_join(agent_folder(agent), *part));
     vec_each (argument, arguments)
         vec_push(command, *argument);
-    return agent->rewrite && inside_sandbox() ? rewrite_nested(agent, command) : 0;
+    return agent_hooks(agent)->rewrite && inside_sandbox() ? rewrite_nested(agent, command) : 0;
 }
 
 struct strings entry_names(void)
 {
-    struct strings names = {0};
-    for (const struct agent *agent = agents; agent->name; agent++)
-        vec_push(&names, agent->name);
+    struct strings names = agent_names();
     vec_push(&names, "claude-sandbox");
     return names;
 }

@@ -1,17 +1,17 @@
-/* What each agent needs. Adding an agent is adding a row. Lists end with a null. */
+/* What each agent needs, as data. Its row is in policy/agent_NAME.c, and no other file knows one
+ * agent from another. Lists end with a null. */
 #pragma once
 
 #include "policy/state/table.h"
 
+struct agent_review;
 struct host;
 struct plan;
 
 #ifdef __aarch64__
 #define NPM_PLATFORM "linux-arm64"
-#define RUST_TARGET "aarch64-unknown-linux-musl"
 #else
 #define NPM_PLATFORM "linux-x64"
-#define RUST_TARGET "x86_64-unknown-linux-musl"
 #endif
 
 /* The forms in which install and doctor may find an agent. */
@@ -31,8 +31,21 @@ struct agent_state {
     const char *seed; /* what a missing file starts with; null for a folder */
 };
 
-/* What becomes of the sandbox that an agent puts its own commands in. */
-enum own_sandbox { OWN_SANDBOX_KEPT, OWN_SANDBOX_REPLACED, OWN_SANDBOX_REPLACED_READ_ONLY };
+/* A settings file: in the state folder, in the home, in the working folder, or by its full path. */
+struct agent_file {
+    enum { IN_STATE, IN_HOME, IN_PROJECT, IN_SYSTEM } place;
+    const char *name;
+};
+
+/* A line of doctor's on what the agent itself refuses. For each topic, the first row whose key has
+ * that value decides. A row without a value names a list, and is said for each file that fills it.
+ * A row without a key is the default. The text may hold {value} and {file}. */
+struct agent_advice {
+    enum advice_topic { ADVICE_APPROVAL, ADVICE_SANDBOX } topic;
+    bool warning;
+    const char *text;
+    const char *key, *value; /* the key has dots between its levels */
+};
 
 /* Keys of an agent's settings that name a program. They are patterns, with dots between levels. */
 struct command_setting {
@@ -52,23 +65,35 @@ struct agent {
     const char *const *instructions; /* read from the state folder, and from the project upwards */
     const char *const *settings;     /* in the state folder: the files that may name a program */
     const char *const *updaters;     /* the subcommands that fetch a release */
-    const char *const *variables;    /* credentials and settings; a final * matches any ending */
-    const char *const *endpoints;    /* the variables that hold a base URL */
-    const char *const *hosts;        /* API and login */
-    const char *const *login_ports;  /* where a browser's redirect arrives */
+    /* Credentials and settings, as patterns. None may open more than a model API. */
+    const char *const *variables;
+    const char *const *endpoints;            /* the variables that hold a base URL */
+    const char *const *hosts;                /* API and login */
+    const char *const *login_ports;          /* where a browser's redirect arrives */
     const char *const *project_instructions; /* further ones, only from the project upwards */
     const char *managed_settings;            /* the administrator's file, or null */
     const struct command_setting *commands;  /* the first row that fits decides */
-    void (*rewrite)(struct strings *command, enum own_sandbox own);
-    /* Calls rewrite, and adds the settings that exist only inside. */
+
+    const char *const *path_variables; /* each names a file, which every sandbox is shown */
+    const char *const *reserved;       /* variables that pass-env may not name */
+    const char *no_update_variable;    /* set to 1 in every sandbox */
+    const char *ide_variable;          /* holds the port of the editor whose terminal this is */
+    const char *own_sandbox_variable;  /* the agent sets it for a command in its own sandbox */
+
+    const struct agent_file *layers;    /* its settings, the weakest first */
+    const struct agent_file *mcp_files; /* those that may define MCP servers, */
+    const char *mcp_member;             /* in this member */
+    const struct agent_advice *advice;
+    const struct agent_review *review; /* policy/agent_review.h; never null */
     int (*adjust)(struct plan *plan);
 };
 
 /* Ends with a row whose name is null. */
-extern const struct agent agents[];
+extern const struct agent *const agents;
 
 /* Null, with a failure that lists the names. */
 const struct agent *agent_find(const char *name);
+struct strings agent_names(void);
 const char *agent_folder(const struct agent *agent);
 bool agent_installed(const struct agent *agent);
 
@@ -77,10 +102,20 @@ bool agent_installed(const struct agent *agent);
 const char *agent_state_folder(const struct agent *agent, const struct host *host);
 bool agent_state_is_moved(const struct agent *agent, const struct host *host);
 
+/* Whether some agent keeps its state one level down, in a subfolder of this name. */
+bool agent_nests_state_in(const char *name);
+/* The folder in which editors leave their lock files for the agent, or null. */
+const char *agent_ide_folder(const struct agent *agent, const char *home);
+const char *agent_file_path(const struct agent *agent, const struct agent_file *file,
+                            const struct host *host, const char *cwd);
+
 /* The installed command followed by the arguments; fails with the command that installs it.
  * Inside a sandbox, where no plan is built, it is rewritten for that sandbox. */
 int agent_command(const struct agent *agent, const struct strings *arguments,
                   struct strings *command);
+
+/* The part of plan_build that rewrites the agent's arguments and adds its inside-only settings. */
+int plan_agent_settings(struct plan *plan);
 
 /* The names that the shim answers to: every agent's, and claude-sandbox. */
 struct strings entry_names(void);

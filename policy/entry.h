@@ -1,4 +1,4 @@
-/* The entry-point guard: a sandbox must not put a claude, codex, pi or claude-sandbox of its own
+/* The entry-point guard: a sandbox must not put an agent or a claude-sandbox of its own
  * where the caller's shell would find it before the wrapper. Mounts hold those names. But a mount
  * point cannot be deleted, so in a virtualenv or node_modules the free names go into plan->swept
  * instead (sandbox/sweep.h). */

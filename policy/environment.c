@@ -40,7 +40,6 @@ static const char *const path_variables[] = {
     "CARGO_HTTP_CAINFO",
     "PIP_CERT",
     "AWS_CA_BUNDLE",
-    "CODEX_CA_CERTIFICATE",
     "NIX_SSL_CERT_FILE",
     "TERMINFO",
     "TERMINFO_DIRS",
@@ -118,12 +117,8 @@ static const char *const reserved[] = {
     "PATH",       "HOME",         "USER",           "LOGNAME",     "PWD",
     "IS_SANDBOX", "GIT_CONFIG_*", "LD_*",           "GCONV_PATH",  "BASH_ENV",
     "ENV",        "SHELLOPTS",    "BASHOPTS",       "BASH_FUNC_*", "IFS",
-    "PS4",        "ZDOTDIR",      "PROMPT_COMMAND", "CODEX_HOME",  "CLAUDE_CONFIG_DIR",
-    NULL,
+    "PS4",        "ZDOTDIR",      "PROMPT_COMMAND", NULL,
 };
-
-static const char *const no_updates[] = {"DISABLE_AUTOUPDATER", "CODEX_UPDATE_DISABLED",
-                                         "PI_SKIP_VERSION_CHECK"};
 
 static bool matches(const char *pattern, const char *name)
 {
@@ -138,8 +133,19 @@ static bool matches_any(const char *const *patterns, const char *name)
     return false;
 }
 
+static bool names_path(const char *name)
+{
+    for (const struct agent *agent = agents; agent->name; agent++)
+        if (matches_any(agent->path_variables, name))
+            return true;
+    return matches_any(path_variables, name);
+}
+
 bool env_reserved(const char *name)
 {
+    for (const struct agent *agent = agents; agent->name; agent++)
+        if (matches_any(agent->reserved, name))
+            return true;
     return matches_any(reserved, name) && !str_eq(name, LIBRARY_PATH);
 }
 
@@ -155,7 +161,7 @@ struct env_verdict env_verdict(const struct config *config, const struct agent *
             return (struct env_verdict){true, .rule = setting_why(KEY_PASS_ENV, setting)};
     if (agent && matches_any(agent->variables, name))
         return (struct env_verdict){true, .rule = strf("%s's own", agent->name)};
-    if (matches_any(path_variables, name))
+    if (names_path(name))
         return (struct env_verdict){true, .rule = "names a file that tools need"};
     array_each (group, passed)
         if (matches_any(group->names, name))
@@ -184,6 +190,17 @@ static void show_named(struct plan *plan, const char *variable, const char *path
                     variable, path);
 }
 
+static void show_all_named(struct plan *plan, const char *const *variables)
+{
+    for (const char *const *name = variables; name && *name; name++) {
+        const char *value = env_get(&plan->env, *name);
+        struct strings paths = str_split(value ? value : "", ":");
+        vec_each (path, &paths)
+            if (**path == '/')
+                show_named(plan, *name, *path);
+    }
+}
+
 int plan_environment(struct plan *plan)
 {
     const struct host *host = plan->host;
@@ -197,12 +214,11 @@ int plan_environment(struct plan *plan)
             env_set(&plan->env, name,
                     verdict.scrubbed ? without_credentials(value + 1) : value + 1);
     }
-    for (const char *const *name = path_variables; *name; name++) {
-        const char *value = env_get(&plan->env, *name);
-        struct strings paths = str_split(value ? value : "", ":");
-        vec_each (path, &paths)
-            if (**path == '/')
-                show_named(plan, *name, *path);
+    show_all_named(plan, path_variables);
+    for (const struct agent *any = agents; any->name; any++) {
+        show_all_named(plan, any->path_variables);
+        if (any->no_update_variable)
+            env_set(&plan->env, any->no_update_variable, "1");
     }
 
     env_set(&plan->env, "PATH", host_path(host));
@@ -216,8 +232,6 @@ int plan_environment(struct plan *plan)
         env_set(&plan->env, "TAR_OPTIONS", "--no-same-owner");
     /* A real chown to an id that is not mapped here gives EINVAL, which fakeroot would pass on. */
     env_set(&plan->env, "FAKEROOTDONTTRYCHOWN", "1");
-    array_each (name, no_updates)
-        env_set(&plan->env, *name, "1");
     return 0;
 }
 

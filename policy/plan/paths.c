@@ -145,7 +145,10 @@ int plan_own_guards(struct plan *plan)
     guard_folder(plan, MOUNT_PROTECT, SYSTEM_CONFIG_DIR, OUR_CONFIG);
     guard_folder(plan, MOUNT_PROTECT, LIBEXEC_DIR, "the launcher and the agents");
     /* The launcher takes the IDE's port from here. */
-    guard_folder(plan, MOUNT_PROTECT, path_join(host->home, ".claude/ide"), "IDE lock files");
+    for (const struct agent *agent = agents; agent->name; agent++)
+        if (agent->table->ide)
+            guard_folder(plan, MOUNT_PROTECT, agent_ide_folder(agent, host->home),
+                         "IDE lock files");
     /* A file may be a symlink into the workspace. A throwaway run has not read the user's. */
     plan_guard(plan, MOUNT_HIDE, path_join(host->config_dir, "config"), OUR_CONFIG);
     vec_each (file, &plan->config->files)

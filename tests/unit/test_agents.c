@@ -31,7 +31,7 @@ static void arguments_are_rewritten(void **state)
     };
     array_each (one, cases) {
         struct strings command = str_split(one->given, " ");
-        agent_find(command.at[0])->rewrite(&command, one->own);
+        agent_hooks(agent_find(command.at[0]))->rewrite(&command, one->own);
         assert_string_equal(strings_join(&command, " "), one->wanted);
     }
 }

@@ -13,22 +13,6 @@
 
 enum { DEFINITIONS_MAX = 100, WORDS_MAX = 200 };
 
-enum place { IN_STATE, IN_HOME, IN_PROJECT };
-
-static const struct source {
-    const char *agent;
-    enum place place;
-    const char *file, *member;
-} sources[] = {
-    {"claude", IN_HOME, ".claude.json", "mcpServers"},
-    {"claude", IN_STATE, ".claude.json", "mcpServers"}, /* with CLAUDE_CONFIG_DIR */
-    {"claude", IN_PROJECT, ".mcp.json", "mcpServers"},
-    {"codex", IN_STATE, "config.toml", "mcp_servers"},
-    {"codex", IN_PROJECT, ".codex/config.toml", "mcp_servers"},
-    {"pi", IN_STATE, "mcp.json", "mcpServers"},
-    {"pi", IN_PROJECT, ".pi/mcp.json", "mcpServers"},
-};
-
 struct needs {
     const struct plan *plan;
     struct strings lacks, lines;
@@ -88,11 +72,15 @@ static bool too_precious(const struct host *host, const char *path)
         ".npmrc",
         ".git-credentials",
         ".local/share/keyrings",
-        ".claude/.credentials.json",
-        ".codex/auth.json",
-        ".pi/agent/auth.json",
     };
-    array_each (store, stores) {
+    struct strings all = {0};
+    array_each (store, stores)
+        vec_push(&all, *store);
+    for (const struct agent *agent = agents; agent->name; agent++)
+        for (const struct state_row *row = agent->table->rows; row->name; row++)
+            if (row->kind == STATE_LOGIN)
+                vec_push(&all, path_join(agent->state_usual, row->name));
+    vec_each (store, &all) {
         const char *place = path_join(host->home, *store);
         if (path_within(path, place) || path_within(place, path))
             return true;
@@ -249,23 +237,20 @@ static void examine_file(struct examination *exam, const char *path, const char 
 }
 
 /* The host's file, then the workspace's copy of it, to which a run may have added servers. */
-static void examine_source(struct examination *exam, const struct source *source)
+static void examine_source(struct examination *exam, const struct agent_file *source)
 {
     const struct plan *plan = &exam->plan;
     const struct agent *agent = plan->request.agent;
     if (source->place == IN_HOME && agent_state_is_moved(agent, plan->host))
         return;
-    const char *folder = source->place == IN_STATE  ? agent_state_folder(agent, plan->host)
-                         : source->place == IN_HOME ? plan->home
-                                                    : plan->cwd;
-    const char *path = path_join(folder, source->file);
-    examine_file(exam, path, source->member, path);
+    const char *path = agent_file_path(agent, source, plan->host, plan->cwd);
+    examine_file(exam, path, agent->mcp_member, path);
     vec_each (item, &plan->state->items) {
         const char *copy = strf("%s/" STATE_FILES "/%s", plan->state->store, item->name);
         if (item->kind == STATE_SETTINGS &&
             str_eq(item->host, links_resolve(plan->links, path).path) &&
             str_eq(canonical_path(copy), copy))
-            examine_file(exam, copy, source->member, strf("this workspace's %s", path));
+            examine_file(exam, copy, agent->mcp_member, strf("this workspace's %s", path));
     }
 }
 
@@ -283,9 +268,8 @@ void doctor_mcp(const struct patient *patient, struct findings *lines)
                        failure());
             continue;
         }
-        array_each (source, sources)
-            if (str_eq(source->agent, agent->name))
-                examine_source(&exam, source);
+        for (const struct agent_file *file = agent->mcp_files; file && file->name; file++)
+            examine_source(&exam, file);
     }
     if (lines->count == before)
         doctor_say(lines, TOPIC_MCP, STATUS_ABSENT, "none is configured");

@@ -55,7 +55,7 @@ static int add_fetch(struct work *work, const char *word)
     if (!at || at == word)
         return add_job(work, word, NULL, work->upgrade ? "latest" : "");
     if (!release_is_plain(at + 1))
-        return fail("'%s' is not a release number or tag; write it like claude@2.1.0", at + 1);
+        return fail("'%s' is not a release number or tag; write it like NAME@2.1.0", at + 1);
     return add_job(work, str_slice(word, (size_t)(at - word)), NULL, at + 1);
 }
 

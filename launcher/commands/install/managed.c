@@ -6,10 +6,9 @@
 #include <unistd.h>
 
 #include "launcher/commands/install/helper.h"
-#include "launcher/commands/install/settings.h"
+#include "policy/agent_quirks.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/places.h"
 
 #define PROFILE_PATH "/etc/apparmor.d/claude-sandbox"
 #define PROFILE_SOURCE "/usr/share/claude-sandbox/apparmor-profile"
@@ -38,12 +37,13 @@ static const char *profile_remove(const char *text, const char *before)
     return str_after(text, PROFILE_MARK) ? before : text;
 }
 
-static const struct managed settings[] = {
-    {CLAUDE_MANAGED, claude_settings_add, claude_settings_remove,
-     "set env.DISABLE_AUTOUPDATER to \"1\" and autoUpdates to false in it"},
-    {CODEX_MANAGED, codex_settings_add, codex_settings_remove,
-     "add check_for_update_on_startup = false at its top"},
-};
+static struct managed settings_of(const struct agent *agent)
+{
+    const struct agent_hooks *hooks = agent_hooks(agent);
+    return (struct managed){agent->managed_settings, hooks->stop_updater, hooks->restore_updater,
+                            hooks->by_hand};
+}
+
 static const struct managed profile = {PROFILE_PATH, profile_add, profile_remove,
                                        "compare it with " PROFILE_SOURCE};
 
@@ -149,9 +149,11 @@ static int run_apparmor_parser(const char *action, const struct strings *env)
 
 int managed_install(struct record *record, const struct strings *env)
 {
-    array_each (file, settings)
-        if (install_file(record, file) < 0)
+    for (const struct agent *agent = agents; agent->name; agent++) {
+        struct managed file = settings_of(agent);
+        if (file.add && install_file(record, &file) < 0)
             return -1;
+    }
 
     const char *rule = read_file(AT_FDCWD, USERNS_RULE, MANAGED_SIZE_MAX, NULL);
     /* A container sees the host's rule, but has no AppArmor of its own. */
@@ -169,8 +171,10 @@ int managed_install(struct record *record, const struct strings *env)
 int managed_uninstall(const struct record *record, const struct strings *env)
 {
     int result = 0;
-    array_each (file, settings)
-        result |= uninstall_file(record, file);
+    for (const struct agent *agent = agents; agent->name; agent++) {
+        struct managed file = settings_of(agent);
+        result |= file.remove ? uninstall_file(record, &file) : 0;
+    }
     if (record_file(record, PROFILE_PATH) && file_exists(AT_FDCWD, PROFILE_PATH) &&
         run_apparmor_parser("--remove", env) < 0)
         say("warning: the AppArmor profile may stay loaded until the next boot: %s", failure());

@@ -152,7 +152,7 @@ enum recognition source_inspect(struct source *source, const struct agent *agent
     enum recognition found = inspect_package(source, agent, real);
     if (found != SOURCE_FOREIGN)
         return found;
-    /* A folder such as /usr/local has a bin/claude too. */
+    /* A folder such as /usr/local has a bin/NAME too. */
     if (vouched && (agent->command[1] || agent->shipped.folder_mark) &&
         holds_command(agent, real) &&
         (agent->command[1] || file_exists(AT_FDCWD, path_join(real, agent->shipped.folder_mark))))

@@ -38,7 +38,8 @@ static int remove_program(void)
         if (path_within(*file, LIBEXEC_DIR))
             continue;
         unlink(*file);
-        /* Those of ours and of claude's, if empty now; not the system's, such as man1. */
+        /* Our folders, and the one with our skill in it, if empty now; not the system's, such as
+         * man1. */
         for (const char *up = path_parent(*file); strstr(up, "/claude-"); up = path_parent(up))
             rmdir(up);
     }

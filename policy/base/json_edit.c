@@ -1,4 +1,4 @@
-#include "launcher/commands/install/json_edit.h"
+#include "policy/base/json_edit.h"
 
 #include "policy/base/json.h"
 

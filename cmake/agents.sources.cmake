@@ -1,0 +1,3 @@
+list(REMOVE_ITEM launcher_sources launcher/commands/install/json_edit.c
+  launcher/commands/install/settings.c)
+add_sources(policy/base json_edit.c)
