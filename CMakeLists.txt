@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.21)
 project(claude-sandbox VERSION 0.2.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests" ON)
@@ -16,6 +16,7 @@ set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include(CheckCCompilerFlag)
+include(CheckCSourceCompiles)
 include(CheckPIESupported)
 check_pie_supported()
 
@@ -56,6 +57,15 @@ foreach(flag -fcf-protection -mbranch-protection=standard -ftrivial-auto-var-ini
   endif()
 endforeach()
 
+check_c_source_compiles("#include <features.h>
+  int main(void) { _Static_assert(__GLIBC_MINOR__ >= 36, \"\"); }" COMPLETE_LIBC)
+if(NOT COMPLETE_LIBC)
+  add_compile_options("SHELL:-include ${PROJECT_SOURCE_DIR}/policy/compat/libc.h")
+  set(policy_sources policy/compat/libc.c)
+  find_library(libfts fts) # Alpine's musl-fts
+  link_libraries(pthread dl resolv $<$<BOOL:${libfts}>:${libfts}>)
+endif()
+
 # What every target but the shim is built with.
 add_library(common INTERFACE)
 if(SANITIZE OR FUZZ)
@@ -63,7 +73,7 @@ if(SANITIZE OR FUZZ)
   target_compile_options(common INTERFACE ${sanitizers} $<$<BOOL:${FUZZ}>:-fsanitize=fuzzer-no-link>)
   target_link_options(common INTERFACE ${sanitizers})
   add_compile_definitions(SANITIZED)
-else()
+elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug) # it needs optimization
   target_compile_options(common INTERFACE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
@@ -137,6 +147,9 @@ add_executable(shim launcher/shim.c)
 # Not -static-pie: the -pie that CMake adds would quietly make that a dynamic program.
 set_target_properties(shim PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 target_compile_options(shim PRIVATE -ffreestanding -fno-stack-protector -fno-lto)
+if(HAVE_ftrivial_auto_var_init_zero) # clang would call memset
+  target_compile_options(shim PRIVATE -ftrivial-auto-var-init=uninitialized)
+endif()
 target_link_options(shim PRIVATE -static -nostdlib)
 
 include(packaging/install.cmake)
