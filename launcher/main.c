@@ -13,7 +13,7 @@ extern const struct command command_run, command_shell, command_install, command
     command_review, command_diff, command_rollback, command_clean, command_companion,
     command_isolate, command_gh_auth, command_glab_auth, command_git_credential, command_probe;
 
-/* One without a summary is for our own use, and is not listed. */
+/* A command without a summary is internal, and is not listed. */
 static const struct command *const commands[] = {
     &command_run,       &command_shell,     &command_install,        &command_upgrade,
     &command_uninstall, &command_verify,    &command_doctor,         &command_policy,
@@ -81,7 +81,7 @@ static int dispatch(char **argv, struct call *call)
         return complain(EXIT_COULD_NOT_RUN);
     call->args = strings_from((const char *const *)argv + 2);
 
-    /* Later on, --help may belong to the command that is to be run. */
+    /* After the first operand, --help may belong to the command that is to be run. */
     bool runs_operand = call->command == &command_run || call->command == &command_isolate ||
                         call->command == &command_shell;
     for (char **word = argv + 2; *word && !str_eq(*word, "--"); word++) {
@@ -107,7 +107,8 @@ static struct strings caller_environment(void)
     return env;
 }
 
-/* Else the first file that we open would take the place of a closed stdin, stdout or stderr. */
+/* Opens /dev/null for a closed stdin, stdout or stderr, or the next open file would take its
+ * number. */
 static int fill_standard_descriptors(void)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)

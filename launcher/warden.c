@@ -70,7 +70,7 @@ static void forget(struct warden *warden)
 
 int warden_start(struct warden *warden, const struct warden_job *job)
 {
-    /* If the caller ignores it, no child could be waited for. */
+    /* If the caller ignores SIGCHLD, no child could be waited for. */
     signal(SIGCHLD, SIG_DFL);
     AUTO_CLOSE int input = job_file(job);
     *warden = (struct warden){.done = -1,

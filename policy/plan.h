@@ -15,9 +15,9 @@ enum mount_kind {
     /* Made for this run. */
     MOUNT_SCRATCH, /* an empty writable folder */
     MOUNT_SEALED,  /* a read-only folder that holds only the rows below it */
-    MOUNT_FILE,    /* a read-only file with the content; on a host path it covers what is there */
+    MOUNT_FILE,    /* a read-only file with the content, even over a host file */
     MOUNT_COPY,    /* a writable file in a scratch folder */
-    MOUNT_LINK,    /* a symlink to source; on a host path it covers what is there */
+    MOUNT_LINK,    /* a symlink to source, even over a host file */
     MOUNT_ETC,     /* the host's /etc, merged with the file and link rows below it */
     MOUNT_PROC,
     MOUNT_PTS,
@@ -90,8 +90,8 @@ struct plan {
 
     /* Used while building. */
     struct VEC(struct alias) aliases;
-    struct mounts doubts; /* path: a suspect link; source: what it would have shown */
-    struct mounts closed; /* path: a folder that could not be searched for what a guard names */
+    struct mounts doubts; /* symlinks that were not followed (path), and their targets (source) */
+    struct mounts closed; /* unreadable folders in which a guard may have a match */
 };
 
 int plan_build(struct plan *plan, const struct host *host, const struct config *config,
@@ -114,7 +114,7 @@ struct strings plan_idle_paths(const struct plan *plan);
 const char *mount_kind_name(enum mount_kind kind);
 bool mount_is_guard(const struct mount *row);
 bool mount_shows_host(const struct mount *row);
-/* The row that a row is placed in or on: the deepest that comes before it, guards aside. */
+/* The mount that a row is placed in or on: the deepest earlier row that is not a guard. */
 const struct mount *plan_mount_under(const struct plan *plan, const struct mount *row);
 
 /* What `policy show --json` prints and INSIDE_PLAN holds. It has no variable's value and no file's
@@ -132,14 +132,14 @@ void plan_add_file(struct plan *plan, const char *path, const char *content, con
 void plan_notice(struct plan *plan, const char *format, ...) PRINTF_LIKE(2);
 
 /* Shows a host path (MOUNT_READ, _WRITE or _DEVICE) under its real name, along with the symlinks
- * that lead to it. Returns the real name. Null if it is missing, or if a symlink on the way may
+ * that lead to it. Returns the real name. Null if it is missing, or if a symlink in its path may
  * have been planted from a sandbox (which adds a notice). */
 const char *plan_expose(struct plan *plan, enum mount_kind kind, const char *path, const char *why);
 
 /* The content of a host file, unless it is missing, too large, or behind a planted symlink. */
 const char *plan_read(const struct plan *plan, const char *path);
 
-/* Adds a guard on what a host path leads to, and pins the symlinks on the way. A missing path is
+/* Adds a guard on what a host path leads to, and pins the symlinks in that path. A missing path is
  * skipped. */
 void plan_guard(struct plan *plan, enum mount_kind kind, const char *path, const char *why);
 

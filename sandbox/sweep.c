@@ -9,7 +9,8 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 
-/* Each planting leaves a moment in which the user's shell could find it. */
+/* Each planted program can be found by the user's shell for a moment, so a run gets only a few
+ * tries. */
 enum { PLANTINGS_MAX = 8 };
 
 static int plantings;
@@ -30,8 +31,8 @@ static int move_aside(int folder, const char *path)
     return 0;
 }
 
-/* The levels are the environment, its folder of programs, and the name. The first two must not be
- * symlinks, and the last may only be a folder. What lies above them is pinned. */
+/* Checks the three levels of a path such as .venv/bin/NAME. The first two must not be symlinks, and
+ * the last may only be a folder. The folders above them are pinned. */
 static int sweep(const char *path, struct watch_client *client)
 {
     const char *levels[] = {path_parent(path_parent(path)), path_parent(path), path};
@@ -52,7 +53,7 @@ static int sweep(const char *path, struct watch_client *client)
     return 0;
 }
 
-/* A run may have taken away its own rights to a folder, to keep a sweep out. */
+/* Undoes a chmod by which a run keeps the sweep out of a folder. */
 static void restore_access(const struct plan *plan, const char *folder)
 {
     if (str_eq(folder, "/"))

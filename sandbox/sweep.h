@@ -5,9 +5,9 @@
 #include "policy/plan.h"
 #include "sandbox/watch.h"
 
-/* Sweeps once, and names the folders to the client. Fails if a name cannot be freed, or is taken
- * again and again: the run must then end. With a null client, for after the run, there is no limit.
- */
+/* Sweeps once, and has the client watch the folders. Fails if a name cannot be freed, or is taken
+ * again and again: the run must then end. After the run, pass a null client: there is then no
+ * limit. */
 int sweep_entries(const struct plan *plan, struct watch_client *client);
 
 /* Whether a new directory entry of that name calls for a sweep. */

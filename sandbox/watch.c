@@ -151,7 +151,8 @@ void watch_folder(struct watch_client *client, const char *path)
     uint32_t mask = client->events | IN_MASK_ADD | IN_ONLYDIR | IN_DONT_FOLLOW;
     int watch = watcher.inotify < 0 ? -1 : inotify_add_watch(watcher.inotify, path, mask);
     if (watch < 0) {
-        /* A folder that is gone or closed is no reason to poll: its parent reports its return. */
+        /* A deleted or unreadable folder needs no polling: its parent's watch reports when it is
+         * back. */
         client->unwatched |= watcher.inotify < 0 || errno == ENOSPC || errno == ENOMEM;
         return;
     }

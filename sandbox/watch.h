@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/inotify.h>
 
-/* It must stay in place for the rest of the process. */
+/* The watcher keeps a pointer to each client, so a client must never move or be freed. */
 struct watch_client {
     /* Called when something may have changed. It names each of its folders with watch_folder, and
      * only then reads that folder, so that no change falls in between. */

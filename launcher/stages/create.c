@@ -48,7 +48,7 @@ static void drop_placeholder(struct placeholder *held)
     if (parent < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0 ||
         (status.st_mode & ~S_ISGID) != (S_IFDIR | PLACEHOLDER_MODE))
         return;
-    /* One that was filled, as node_modules is, has become the user's. */
+    /* A placeholder that was filled, as node_modules is, stays and gets an ordinary mode. */
     if (unlinkat(parent, path_name(held->path), AT_REMOVEDIR) < 0 && errno == ENOTEMPTY) {
         mode_t mask = umask(0);
         umask(mask);
@@ -56,7 +56,7 @@ static void drop_placeholder(struct placeholder *held)
     }
 }
 
-/* It appears whole: a parallel run must not read it half-written. */
+/* Creates the file under a draft name first: a parallel run must not read it half-written. */
 static int create_file(const char *path, const struct mount *row)
 {
     if (file_exists(AT_FDCWD, path))
@@ -97,7 +97,7 @@ static void after(struct run *run)
         drop_placeholder(&placeholders.at[--placeholders.count]);
 }
 
-/* If this fails, the line is just said again. */
+/* Records which one-time notices were shown. If that fails, they are just shown again. */
 static void note_seen_gaps(const struct run *run)
 {
     vec_each (gap, run->plan->gaps) {

@@ -33,7 +33,7 @@ static int lock_activity(int command, short type)
     return TEMP_FAILURE_RETRY(fcntl(activity, command, &(struct flock){.l_type = type}));
 }
 
-/* For `clean`, which finds only the folder. Without it the workspace is merely not named. */
+/* Stores the workspace's path for `clean` to print. A failure costs only that label. */
 static void name_workspace(int folder, const char *workspace)
 {
     AUTO_CLOSE int fd = open_exact(folder, WORKSPACE_NAME_FILE, O_WRONLY | O_CREAT | O_EXCL, 0600);
@@ -55,7 +55,7 @@ static int open_records(struct run *run, const char *state)
     return 0;
 }
 
-/* Root's files there would stop that user's own launches. */
+/* Whether sudo has kept a user's HOME. Root's files there would stop that user's launches. */
 static bool borrows_home(const struct host *host)
 {
     const char *caller = env_get(&host->env, "SUDO_UID");

@@ -10,7 +10,7 @@ struct numbered {
     size_t number;
 };
 
-/* For one path: the rows in the order given, then the guards from the weakest. */
+/* Orders the rows of one path: mounts in the order given, then guards, the weakest first. */
 static int strength(const struct mount *row)
 {
     return row->kind == MOUNT_HIDE ? 3 : row->kind == MOUNT_PROTECT ? 2 : row->kind == MOUNT_PIN;
@@ -45,7 +45,7 @@ static void sort_rows(struct mounts *mounts)
     *mounts = kept;
 }
 
-/* The plan holds the rows that come before this one. */
+/* Whether a symlink or guard changes what the earlier rows, which the plan holds, show. */
 static bool has_effect(const struct plan *plan, const struct mount *row)
 {
     const struct mount *around = plan_mount_at(plan, row->path);
@@ -60,7 +60,7 @@ static bool has_effect(const struct plan *plan, const struct mount *row)
         return false;
     if (row->kind == MOUNT_HIDE)
         return true;
-    /* A mount point cannot be renamed as it is. */
+    /* A mount point needs no pin: it cannot be renamed anyway. */
     return around->kind == MOUNT_WRITE &&
            (row->kind == MOUNT_PROTECT || !str_eq(around->path, row->path));
 }
@@ -76,7 +76,8 @@ static void pin_ancestors(struct plan *plan, struct mounts *pins, const struct m
     }
 }
 
-/* A run could close a folder, so that the next launch finds nothing to guard, and open it again. */
+/* A run could chmod a folder to 000, so that the next launch finds nothing in it to guard, and
+ * chmod it back in that next run. */
 static int refuse_closed_folders(const struct plan *plan)
 {
     vec_each (folder, &plan->closed) {
@@ -90,7 +91,7 @@ static int refuse_closed_folders(const struct plan *plan)
     return 0;
 }
 
-static void tell_doubts(struct plan *plan)
+static void report_unfollowed_links(struct plan *plan)
 {
     vec_each (doubt, &plan->doubts) {
         bool writes = doubt->kind == MOUNT_WRITE;
@@ -109,7 +110,7 @@ int plan_finish(struct plan *plan)
 {
     if (refuse_closed_folders(plan) < 0)
         return -1;
-    tell_doubts(plan);
+    report_unfollowed_links(plan);
     if (plan->workspace_read_only)
         vec_each (row, &plan->mounts)
             if (row->kind == MOUNT_WRITE && path_within(row->path, plan->workspace))
@@ -129,7 +130,7 @@ int plan_finish(struct plan *plan)
             pin_ancestors(plan, &pins, row);
         plan_add(plan, *row);
     }
-    /* In front, so that a pin with a reason of its own keeps that. */
+    /* The ancestors' pins go first, so that an explicit pin of the same path keeps its `why`. */
     vec_each (row, &plan->mounts)
         vec_push(&pins, *row);
     sort_rows(&pins);
@@ -149,7 +150,7 @@ struct plan plan_for_trial(const struct plan *plan)
 {
     struct plan trial = *plan;
     trial.mounts = (struct mounts){0};
-    const char *left_out = NULL; /* the reason of a folder that is, and of the rows that need it */
+    const char *left_out = NULL; /* the `why` of a skipped folder; its other rows are skipped too */
     vec_each (original, &plan->mounts) {
         struct mount row = *original;
         if (left_out && row.why == left_out && plan_host_path(&trial, row.path))

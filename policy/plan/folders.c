@@ -6,7 +6,7 @@
 #include "policy/places.h"
 #include "policy/plan/parts.h"
 
-/* With everything below them. */
+/* System folders, with everything below them. */
 static const char *const system_trees[] = {
     "/bin",           "/sbin",           "/lib",           "/lib32",
     "/lib64",         "/libx32",         "/boot",          "/dev",
@@ -16,7 +16,7 @@ static const char *const system_trees[] = {
     "/usr/local/bin", "/usr/local/sbin", "/usr/local/lib", "/usr/local/etc",
     "/var/spool",     "/var/log",        "/var/lib/dpkg",
 };
-/* Only themselves: projects do live below these. */
+/* System folders whose subfolders may be projects. */
 static const char *const system_folders[] = {
     "/usr", "/usr/local", "/usr/src", "/var",  "/var/lib", "/var/cache", "/var/tmp", "/tmp",
     "/opt", "/mnt",       "/media",   "/home", "/root",    "/run",       "/run/*",   "/run/user/*",

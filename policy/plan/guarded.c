@@ -32,7 +32,8 @@ static struct strings folders_for_relative(const struct plan *plan, bool locked)
     if (!locked)
         return folders;
 
-    /* Else starting further down, or showing the project from elsewhere, would lift the guard. */
+    /* A locked guard applies more widely, or starting in a subfolder, or showing the project with
+     * allow-read, would lift it. */
     add_with_ancestors(plan, &folders, plan->cwd);
     vec_each (row, &plan->mounts)
         if (mount_shows_host(row) && str_eq(row->source, row->path) && !str_eq(row->why, "system"))
@@ -167,7 +168,8 @@ static int guard_matches_of(struct plan *plan, const char *done)
 {
     struct patterns patterns = guarded_patterns(plan, false), searched = {0};
     vec_each (pattern, &patterns) {
-        /* Unlike the walk, plan_guard also pins the symlinks on the way to a missing path. */
+        /* A fixed path goes to plan_guard directly, which also pins the symlinks that lead to a
+         * missing path. */
         if (pattern_has_wildcard(pattern))
             vec_push(&searched, *pattern);
         else

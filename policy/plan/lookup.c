@@ -24,7 +24,7 @@ struct row_index {
     size_t *buckets, room;
 };
 
-/* Of the rows at or above a path, the deepest of each sort. */
+/* The deepest mount, hide guard and protect guard at or above a path. */
 struct above {
     const struct mount *base, *hide, *protect;
 };
@@ -121,7 +121,7 @@ bool plan_shows_below(const struct plan *plan, const char *folder)
                 NULL);
 }
 
-/* Among the first count rows; of two for one path, the later. */
+/* Looks at the first `count` rows. Of two rows for one path, the later wins. */
 static struct above rows_above(const struct plan *plan, const char *path, size_t count)
 {
     struct above above = {0};
@@ -140,7 +140,7 @@ static struct above rows_above(const struct plan *plan, const char *path, size_t
     return above;
 }
 
-/* A guard holds unless a deeper row was mounted after it. */
+/* The row that decides: a guard, unless a mount lies below the guarded path. */
 static const struct mount *deciding(struct above above)
 {
     if (!mount_shows_host(above.base))

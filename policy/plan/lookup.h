@@ -3,7 +3,7 @@
 
 #include "policy/plan.h"
 
-/* For plan_add: takes in the last row. */
+/* For plan_add: indexes the last row. */
 void plan_index_last(struct plan *plan);
 
 /* Of the rows with exactly this path, pins aside, the latest one before `row`, or the latest of all

@@ -21,22 +21,24 @@ int plan_own_guards(struct plan *plan);
 /* Sorts, drops what has no effect, and pins ancestors. */
 int plan_finish(struct plan *plan);
 
-/* plan_mount_at, guards aside. */
+/* Like plan_mount_at, but ignores guards. */
 const struct mount *plan_base_at(const struct plan *plan, const char *path);
 
 /* Why a folder is too wide or too sensitive to be a workspace or a toolchain; else null. */
 const char *folder_objection(const struct plan *plan, const char *path);
 
-/* These know a real path also by the usual name of a symlink that leads to it, such as ~/.local. */
+/* Where a real path lies in the home. If ~/.local or the like is a symlink, a path below its target
+ * counts as below ~/.local. */
 bool folder_is_below(const struct plan *plan, const char *path, const char *personal);
 bool folder_is_ours(const struct plan *plan, const char *path);
 const struct agent *folder_agent(const struct plan *plan, const char *path);
 
-/* Notes a suspect link that was not followed. If nothing else shows its target, a line says so. */
+/* Records a symlink that was not followed because a sandbox may have made it. The launch prints a
+ * notice unless another row shows the target. */
 void plan_doubt(struct plan *plan, enum mount_kind kind, const char *link, const char *target);
 
-/* plan_expose for what the user did not ask for by name: read-only, and never a folder with
- * an objection, a hidden path or an agent's state. */
+/* Like plan_expose, for a path that the user did not ask for by name: read-only, and never a hidden
+ * path, an agent's state, or a folder that folder_objection refuses. */
 const char *plan_expose_tool(struct plan *plan, const char *path, const char *why);
 
 /* Whether a hide line or an agent's state keeps this real path out of view. */
@@ -47,7 +49,7 @@ bool plan_withholds(const struct plan *plan, const char *path);
  * stays out of view. */
 bool plan_show_named(struct plan *plan, const char *path, bool trusted, const char *why);
 
-/* plan_expose_tool for a program, with the libraries or the virtualenv that it lies in. */
+/* Like plan_expose_tool for a program, and also shows its libraries or virtualenv. */
 void plan_show_program(struct plan *plan, const char *path, const char *why);
 
 /* Shows a folder that a toolchain's variable names, without the tokens in it. */
@@ -55,7 +57,7 @@ void plan_show_location(struct plan *plan, const char *path, const char *why);
 
 /* Shows what the symlinks in an agent's folder in /etc lead to: its administrator's settings. */
 void plan_managed_folder(struct plan *plan, const char *path);
-/* plan_add_file in such a folder, which may itself be a symlink. */
+/* Like plan_add_file, in an agent's folder in /etc, which may itself be a symlink. */
 void plan_add_managed_file(struct plan *plan, const char *path, const char *content,
                            const char *why);
 

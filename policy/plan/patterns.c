@@ -42,7 +42,7 @@ struct pattern pattern_new(enum key key, const struct setting *setting, const ch
         if (!str_eq(*step, "**") || !count || !is_any_depth(&pattern, count - 1))
             vec_push(&pattern.steps, *step);
     }
-    /* A guard on a folder covers all that is below it. */
+    /* A final ** is redundant: a guard on a folder holds for all that is below it. */
     if (pattern.steps.count && is_any_depth(&pattern, pattern.steps.count - 1)) {
         pattern.steps.count--;
         pattern.path = strf("/%s", strings_join(&pattern.steps, "/"));
@@ -131,7 +131,7 @@ size_t pattern_covers(const struct pattern *pattern, const char *path)
 /* ---- The walk ---- */
 
 struct folder {
-    const char *path, *real; /* the second has no symlinks */
+    const char *path, *real; /* `real` has no symlinks */
     struct positions positions;
 };
 struct folders VEC(struct folder);

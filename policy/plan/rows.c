@@ -97,7 +97,7 @@ void plan_guard(struct plan *plan, enum mount_kind kind, const char *path, const
         plan_add(plan, (struct mount){.kind = MOUNT_PIN, .path = link->path, .why = why});
     if (real.closed)
         vec_push(&plan->closed, (struct mount){.kind = kind, .path = real.closed, .why = why});
-    /* Else a planted link could take the administrator's settings out of the next run's view. */
+    /* A planted symlink into /etc must not make a guard hide the administrator's settings. */
     const struct mount *base = plan_base_at(plan, real.path);
     if (real.exists && !(real.suspect && str_eq(base->why, "system")))
         plan_add(plan, (struct mount){.kind = kind, .path = real.path, .why = why});

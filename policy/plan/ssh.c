@@ -46,14 +46,14 @@ static void copy_includes(struct plan *plan, const char *text, int depth)
     }
 }
 
-/* The host's shared connections are out of reach, and ssh stops if it cannot make the socket. So
- * is an agent's socket under any name but ours. */
+/* Overrides for ssh inside. ControlMaster sockets are out of reach, and ssh stops if it cannot
+ * create one. The agent's socket exists only under our path. */
 static const char *with_our_sockets(const char *config)
 {
     return strf("ControlMaster no\nControlPath none\nIdentityAgent SSH_AUTH_SOCK\n%s", config);
 }
 
-/* Those in ~/.ssh only: an included file elsewhere may be another program's. */
+/* Copies only the included files in ~/.ssh: one elsewhere may be another program's. */
 static void copy_own_includes(struct plan *plan, const char *text, const char *why, int depth)
 {
     const char *folder = path_join(plan->home, ".ssh");
@@ -90,7 +90,8 @@ static void copy_public_files(struct plan *plan, const char *why)
     }
 }
 
-/* Only connecting would prove it, and planning connects to nothing. */
+/* Guesses whether a socket is an ssh agent's. Only connecting would prove it, and planning connects
+ * to nothing. */
 static bool looks_like_agent(const struct plan *plan, const char *socket)
 {
     struct stat status;

@@ -13,7 +13,7 @@
 
 #define WHY "toolchain on PATH"
 
-/* Below the home: a PATH entry at or below the first brings the rest. */
+/* Version managers, below the home. A PATH entry at or below `entry` also shows `needs`. */
 static const struct {
     const char *entry;
     const char *const *needs;
@@ -30,14 +30,14 @@ static const struct {
     {".local/bin", LIST(".local/lib", ".local/share/uv/tools")},
 };
 
-/* Programs look for these by themselves, whatever PATH says. */
+/* Programs find these folders without PATH, so they are always shown. */
 static const char *const always[] = {".local/share/uv/python", ".cache/ms-playwright", ".terminfo"};
 
-/* One of these beside a bin folder makes its parent a toolchain as a whole: conda, Homebrew, a JDK,
- * Go. Any other parent may be a project, and shows only the siblings. */
+/* If the parent of a bin folder holds a marker, all of it is a toolchain (conda, Homebrew, a JDK,
+ * Go) and is shown. Any other parent may be a project, so only `siblings` are shown. */
 static const char *const markers[] = {"conda-meta", "Cellar", "jmods", "pkg/tool"};
 static const char *const siblings[] = {"lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"};
-/* RubyGems', cargo's, and dotnet's store of private keys. */
+/* Hidden in a toolchain: RubyGems' and cargo's tokens, and dotnet's private keys. */
 static const char *const tokens[] = {"credentials", "credentials.toml", "corefx"};
 
 bool plan_withholds(const struct plan *plan, const char *path)
@@ -48,7 +48,7 @@ bool plan_withholds(const struct plan *plan, const char *path)
     return folder_agent(plan, path) || plan_lock_against(plan, path, false);
 }
 
-/* The caches and the agent's state are other folders of the host's than their paths say. */
+/* False for the caches and the agent's state, which are mounted from a private folder. */
 static bool shows_itself(const struct plan *plan, const char *path)
 {
     return str_eq(plan_host_path(plan, path), path);
@@ -228,7 +228,7 @@ static void show_entry(struct plan *plan, const char *entry)
         follow_links(plan, real.path, 1, WHY);
 }
 
-/* In a home without one, each interactive zsh starts its questionnaire for new users. */
+/* Without a ~/.zshrc, each interactive zsh starts its questionnaire for new users. */
 static void quieten_zsh(struct plan *plan)
 {
     const char *shell = env_get(&plan->env, "SHELL"), *path = path_join(plan->home, ".zshrc");

@@ -6,7 +6,7 @@
 
 #define SCRATCH_WORKSPACE ".local/share/claude-sandbox/scratch"
 
-/* A file written beside the workspace would vanish with the scratch folder around it. */
+/* Makes the workspace's parents read-only: a file written there would vanish at exit. */
 static void seal_parents(struct plan *plan)
 {
     const struct mount *around = plan_mount_at(plan, plan->workspace);
@@ -73,15 +73,16 @@ int plan_workspace(struct plan *plan)
     }
     plan_add(plan, (struct mount){MOUNT_SCRATCH, plan->home, .why = "fresh home"});
 
-    /* The user's prompt shows the link, and the kernel's working folder is where it leads. */
+    /* After a cd through a planted symlink, the prompt shows the link, but the workspace would be
+     * its target. */
     const char *typed = env_get(&host->env, "PWD");
     if (typed && typed[0] == '/' && !str_eq(typed, host->cwd)) {
-        struct resolved way = links_resolve(plan->links, typed);
-        if (way.suspect && str_eq(way.path, host->cwd))
+        struct resolved followed = links_resolve(plan->links, typed);
+        if (followed.suspect && str_eq(followed.path, host->cwd))
             return fail(
                 "a sandbox may have made the symlink %s, which leads here, to %s; if you mean "
                 "to work here, run: cd -P .",
-                way.suspect, host->cwd);
+                followed.suspect, host->cwd);
     }
 
     struct mount row = {.kind = MOUNT_WRITE, .why = "workspace"};

@@ -102,7 +102,7 @@ static int show(int root, const struct view *view)
     ARENA_SCOPE;
     AUTO_CLOSE int source = open_exact(AT_FDCWD, view->path, O_PATH | O_NOFOLLOW, 0);
     struct stat status;
-    /* The job meets what is missing, or closed by its mode, as an ordinary error. */
+    /* A missing or unreadable path is skipped; the job then gets an ordinary error for it. */
     if (source < 0 || fstat(source, &status) < 0)
         return errno == EMFILE || errno == ENOMEM ? -1 : 0;
     const char *name = path_name(view->path);
@@ -125,16 +125,16 @@ static int conceal(int root, struct strings paths)
     unsigned long long secret[2];
     if (!paths.count)
         return 0;
-    AUTO_CLOSE int cover = tree_new("tmpfs", LIST("mode=0111"), TREE_WRITABLE);
-    if (cover < 0 || getrandom(secret, sizeof secret, 0) != sizeof secret ||
-        mkdirat(root, &CONCEALED[1], 0700) < 0 || tree_attach(cover, root, &CONCEALED[1]) < 0)
+    AUTO_CLOSE int parent = tree_new("tmpfs", LIST("mode=0111"), TREE_WRITABLE);
+    if (parent < 0 || getrandom(secret, sizeof secret, 0) != sizeof secret ||
+        mkdirat(root, &CONCEALED[1], 0700) < 0 || tree_attach(parent, root, &CONCEALED[1]) < 0)
         return -1;
     secret_folder = strf(CONCEALED "/%016llx%016llx", secret[0], secret[1]);
-    AUTO_CLOSE int folder = make_folders(cover, path_name(secret_folder), 0755);
+    AUTO_CLOSE int folder = make_folders(parent, path_name(secret_folder), 0755);
     vec_each (path, &paths)
         if (folder < 0 || show(folder, &(struct view){*path, TREE_WRITABLE}) < 0)
             return -1;
-    return tree_set(cover, "", TREE_READ_ONLY, 0, false);
+    return tree_set(parent, "", TREE_READ_ONLY, 0, false);
 }
 
 static int enter_root(const cJSON *job)

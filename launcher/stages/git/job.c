@@ -94,7 +94,8 @@ int git_round_start(struct git_round *round, const bool *chosen, bool report)
     AUTO_CLOSE int users =
         open_exact(AT_FDCWD, path_join(round->folder, PRIVATE_USERS), O_RDONLY, 0);
     struct warden_job job = {"git", input, .git = json_string(input, "git"), .lock = users};
-    /* At the end it disarms what the run made in the work trees, but never in a git folder. */
+    /* At exit the warden disarms repositories that the run made in the work trees. It never writes
+     * a git folder for that. */
     append(report ? &job.write : &job.read, json_strings(input, "roots"));
     if (report) {
         AUTO_CLOSE int review = make_folders(AT_FDCWD, json_string(input, "review"), 0700);

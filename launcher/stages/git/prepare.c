@@ -8,7 +8,8 @@
 #include "policy/base/path.h"
 #include "sandbox/git/mirror.h"
 
-/* In place: a torn record only costs a comparison, and a mounted file must keep its inode. */
+/* Writes in place, because a mounted file must keep its inode. A torn record only costs a
+ * comparison. */
 static int write_record(int dir, const char *name, const char *text)
 {
     AUTO_CLOSE int fd = open_exact(dir, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);

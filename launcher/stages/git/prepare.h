@@ -8,5 +8,5 @@
  * another run uses the copy or an earlier one left something in it. */
 int git_prepare(const struct plan *plan, const struct git_private *copy, int users);
 
-/* Fills the scratch folder that a trial has in its place. */
+/* A trial has a scratch folder in place of the private copy; this fills it. */
 int git_prepare_trial(const struct run *run, const struct git_private *copy);

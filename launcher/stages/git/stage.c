@@ -67,7 +67,7 @@ static void start_round(int fd, short events, void *context)
         return;
     memcpy(stage.running, stage.due, stage.count);
     memset(stage.due, false, stage.count);
-    /* If it cannot start now, the round at exit says why. */
+    /* If the warden cannot start now, the round at exit reports why. */
     if (git_round_start(&stage.round, stage.running, false) == 0)
         loop_watch(stage.round.warden.done, POLLIN, end_round, NULL);
 }
@@ -105,7 +105,7 @@ static void await_round(void)
     loop_cancel(start_round, NULL);
 }
 
-/* What stays undone is tried again in the background, and named at exit. */
+/* Carries now. A failed carry is tried again in the background, and reported at exit. */
 static void carry_due(void)
 {
     if (any(stage.due, stage.count) && git_rounds(&stage.round, stage.due, false) < 0)
@@ -173,7 +173,8 @@ void git_recover(const struct host *host)
             recover_run(host, path_parent(real.path), path_join(real.path, *name));
 }
 
-/* It gets its name only when it is whole and locked. */
+/* Writes the record from which another launcher can finish a killed run. The record gets its name
+ * only when it is whole and locked. */
 static int record_run(const struct run *run)
 {
     AUTO_CLOSE int runs = make_folders(AT_FDCWD, path_join(stage.round.folder, PRIVATE_RUNS), 0700);
@@ -246,7 +247,7 @@ static void after(struct run *run)
     for (size_t i = stage.count; i--;)
         watch_stop(&stage.watched[i].client);
     await_round();
-    /* Not by closing it: a child of another stage may share the descriptor. */
+    /* Closing the descriptor would not unlock it: a child of another stage may share it. */
     (void)fcntl(stage.users, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     if (finish(&stage.round) < 0)
         say("%s", failure());

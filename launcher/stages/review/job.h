@@ -15,7 +15,7 @@ struct review_job review_job_new(const char *action, const char *workspace, cons
 void review_job_free(struct review_job *job);
 #define AUTO_REVIEW_JOB CLEANUP(review_job_free)
 
-/* Shows it what the sandbox could write, and the git folders. */
+/* Shows the warden what the sandbox could write, and the git folders. */
 void review_job_show(struct review_job *job, const struct scope *scope, bool writable);
 
 int review_job_run(struct review_job *job, struct buffer *output);

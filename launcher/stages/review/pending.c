@@ -12,7 +12,8 @@
 
 enum { RUNS_MAX = 100000, UNWRITTEN_SECONDS = 3600 };
 
-/* Without symlinks, unless a sandbox may have made one: then nothing below it will open. */
+/* The state folder's real path. If a sandbox may have made a symlink in it, the path stays as it
+ * is, so that open_exact refuses it. */
 static const char *state_folder(const struct host *host)
 {
     struct links links;
@@ -85,7 +86,7 @@ bool pending_adopt(struct pending *pending, const char *path)
     struct stat status;
     if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0 || !status.st_nlink)
         return false;
-    /* Its launcher may be about to lock it. */
+    /* An empty, recent file may belong to a launcher that is about to lock it. */
     if (!status.st_size && status.st_mtime > time(NULL) - UNWRITTEN_SECONDS)
         return false;
     *pending = (struct pending){.path = path};

@@ -49,7 +49,8 @@ static struct strings candidate_names(const struct path_folders *folders,
             vec_push(&names, path_name(entry->path));
         return names;
     }
-    /* It is flooded, or can be searched but not listed. */
+    /* The folder has too many entries, or cannot be listed: try the names from the later
+     * folders. */
     while (++folder < folders->at + folders->count) {
         struct strings later = {0};
         if (!folder->writable)

@@ -12,9 +12,9 @@ struct shadow {
 };
 struct shadows VEC(struct shadow);
 
-/* Those that exist now. Without a writable folder on PATH it lists nothing. */
+/* The shadowing programs that exist now; none without a writable folder on PATH. */
 struct shadows shadows_find(const struct plan *plan);
 
-/* Adds a finding for each that is new or changed. */
+/* Adds a finding for each shadowing program that is new or changed. */
 void shadows_compare(const struct plan *plan, const struct shadows *before,
                      struct findings *findings);

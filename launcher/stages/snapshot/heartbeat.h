@@ -1,5 +1,5 @@
-/* Shows the warden that a recorded run is going and, after a kill, until when it was
- * (policy/snapshot.h). */
+/* Keeps a lock file fresh, from which the warden knows that a recorded run is going, or when it was
+ * killed (policy/snapshot.h). */
 #pragma once
 
 int heartbeat_start(const char *store, const char *id);

@@ -37,7 +37,7 @@ static void trust_present_traps(struct baseline *baseline)
             baseline_add_file(baseline, look(*path));
 }
 
-/* A trap that is new to a run already going is not the user's, though it was there first. */
+/* Stops trusting a trap that a parallel run has planted, although it was there before this run. */
 static void share_distrust(struct scope *scope, const struct strings *runs)
 {
     vec_each (path, runs) {
@@ -54,11 +54,12 @@ static void share_distrust(struct scope *scope, const struct strings *runs)
             if (!strings_has(&scan.marks, *mark) || strings_has(&other.scope.trusted, *mark))
                 vec_push(&trusted, *mark);
         scope->trusted = trusted;
-        return; /* it has heard from the earlier runs itself */
+        return; /* that run has already done the same with the earlier ones */
     }
 }
 
-/* Only while no other run is going: that one's baseline may need what this one does not. */
+/* Drops the stored copies that nothing needs. Call it only while no other run is going, whose
+ * baseline may need them. */
 static void prune(const struct baseline *baseline, const char *completed)
 {
     AUTO_LEDGER struct ledger ledger;
@@ -145,7 +146,7 @@ static struct findings record(const struct baseline *baseline, const struct find
     return recent;
 }
 
-/* A workspace that the user has deleted since is no news. */
+/* A workspace that the user has deleted since is not reported as changed. */
 static void forget_missing_workspace(struct baseline *baseline)
 {
     if (look(baseline->workspace).mode)
@@ -178,7 +179,8 @@ static int take_last_snapshot(struct store *store, const cJSON *input, struct re
     return 0;
 }
 
-/* Else a rollback would take the review's own changes for the user's, and leave them. */
+/* Snapshots again after disarming, or a rollback would take those changes for the user's and leave
+ * them. */
 static void record_disarming(struct store *store, struct recording *recording)
 {
     if (!recording->run.killed && snapshot_again(store, &recording->first, &recording->last) == 0)
