@@ -98,6 +98,10 @@ static const struct key_rule {
     [KEY_LOCAL_PORT] = {.exposure = {COST_NETWORK, LOOPBACK_SERVICE}},
     [KEY_LOCAL_MODEL_PORT] = {.exposure = {COST_NETWORK, LOOPBACK_SERVICE}},
     [KEY_CALLBACK_PORT] = {.exposure = {COST_NETWORK, "it answers on the host's loopback"}},
+    [KEY_PUBLISH_PORT] = {.exposure = {COST_NETWORK, "it answers on the host's loopback"}},
+    [KEY_OPEN_URLS] = {.exposure = {COST_NETWORK,
+                                    "it opens pages in your browser, with your logins"}},
+    [KEY_PASTE_IMAGES] = {.narrows = true},
     [KEY_NESTED_NAMESPACES] = {.exposure = {COST_CODE, "guarded paths can be renamed, and more of "
                                                        "the kernel is within reach"}},
     [KEY_HIDE] = {.narrows = true},
@@ -110,6 +114,9 @@ static const struct key_rule {
     [KEY_LIMIT_PROCESSES] = {.narrows = true},
     [KEY_LIMIT_MEMORY] = {.narrows = true},
     [KEY_LIMIT_TMP] = {.narrows = true},
+    [KEY_CREDENTIALS] = {.narrows = true},
+    [KEY_ALLOW_REQUEST] = {.narrows = true},
+    [KEY_ALLOW_PUSH] = {.narrows = true},
     [KEY_LOCK] = {.narrows = true},
 };
 
