@@ -120,9 +120,10 @@ static uint16_t newest_ide(const struct plan *plan, const char *folder)
  * in a variable, which tells two windows on one project apart. */
 static void add_ide(struct net_policy *net, struct plan *plan)
 {
-    const char *folder = path_join(plan->host->home, ".claude/ide");
+    const struct agent *agent = plan->request.agent;
+    const char *folder = agent_ide_folder(agent, plan->host->home);
     const char *why = setting_why(KEY_IDE, config_last(plan->config, KEY_IDE));
-    uint16_t port = port_number(env_get(&plan->host->env, "CLAUDE_CODE_SSE_PORT"));
+    uint16_t port = port_number(env_get(&plan->host->env, agent->ide_variable));
     if (port && !file_exists(AT_FDCWD, strf("%s/%u.lock", folder, port)))
         port = 0;
     if (!port)
@@ -131,7 +132,7 @@ static void add_ide(struct net_policy *net, struct plan *plan)
         return;
     add_localhost(net, port, why);
     /* With this, the agent does not look for the IDE among its own ancestors. */
-    env_set(&plan->env, "CLAUDE_CODE_SSE_PORT", strf("%u", port));
+    env_set(&plan->env, agent->ide_variable, strf("%u", port));
 }
 
 int ports_plan(struct net_policy *net, struct plan *plan)
@@ -151,7 +152,7 @@ int ports_plan(struct net_policy *net, struct plan *plan)
         if (url && *url)
             add_endpoint(net, config, *name, url);
     }
-    if (agent && str_eq(agent->name, "claude") && config_on(config, KEY_IDE))
+    if (agent && agent->ide_variable && config_on(config, KEY_IDE))
         add_ide(net, plan);
 
     if (!net->jail) {
