@@ -13,7 +13,9 @@ struct call {
 struct command {
     const char *name;
     const char *summary; /* a few words, for the list of commands */
-    const char *help;    /* "Usage: ...", the options, then "Examples:"; main answers --help */
+    /* "Usage: ...", the options, then "Examples:". main answers --help, and puts the agents' names
+     * in the place of {agents}. */
+    const char *help;
     int (*run)(struct call *call);
 };
 
@@ -45,5 +47,5 @@ int session_plan(struct session *session);
  * name an agent, and a line says so if that is not the sandbox's. */
 int session_check_agent(const char *agent, bool here);
 
-/* What typing claude, codex or pi does. */
+/* What typing an agent's name does. */
 int start_agent(const char *name, struct call *call);

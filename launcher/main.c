@@ -24,10 +24,12 @@ static const struct command *const commands[] = {
 
 static void list_commands(FILE *out)
 {
-    fputs("Usage: claude | codex | pi [ARGUMENT...]    the agent, in the sandbox\n"
-          "       claude-sandbox COMMAND [--help]\n"
-          "       claude-sandbox --version\n\nCommands:\n",
-          out);
+    struct strings names = agent_names();
+    fprintf(out,
+            "Usage: %s [ARGUMENT...]    the agent, in the sandbox\n"
+            "       claude-sandbox COMMAND [--help]\n"
+            "       claude-sandbox --version\n\nCommands:\n",
+            strings_join(&names, " | "));
     array_each (command, commands)
         if ((*command)->summary)
             fprintf(out, "  %-11s%s\n", (*command)->name, (*command)->summary);
@@ -52,6 +54,16 @@ static const struct command *find_command(const char *name)
         hint = strf("; the nearest is '%s'", nearest);
     failure_set("there is no command '%s'%s (see claude-sandbox --help)", name, hint);
     return NULL;
+}
+
+static void print_help(const char *help)
+{
+    const char *mark = strstr(help, "{agents}");
+    struct strings names = agent_names();
+    const char *last = names.at[--names.count];
+    if (mark)
+        printf("%.*s%s or %s", (int)(mark - help), help, strings_join(&names, ", "), last);
+    fputs(mark ? mark + strlen("{agents}") : help, stdout);
 }
 
 static bool asks_for_help(const char *word)
@@ -92,7 +104,7 @@ static int dispatch(char **argv, struct call *call)
     }
     if (!help)
         return call->command->run(call);
-    fputs(call->command->help ? call->command->help : "", stdout);
+    print_help(call->command->help ? call->command->help : "");
     return EXIT_GOOD;
 }
 

@@ -146,7 +146,7 @@ static int ready(struct run *run)
         uint64_t value = config_number(config, limit->key);
         if (value && limit->apply(run, value) < 0)
             return fail("%s cannot be enforced here: %s; start the launcher in a delegated cgroup "
-                        "(systemd-run --user --scope claude), or remove the limit",
+                        "(systemd-run --user --scope COMMAND), or remove the limit",
                         setting_why(limit->key, config_last(config, limit->key)), failure());
     }
     return 0;

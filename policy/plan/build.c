@@ -17,12 +17,6 @@ static int plan_command(struct plan *plan)
     return request->start_agent ? agent_command(request->agent, &request->argv, &plan->argv) : 0;
 }
 
-static int adjust_for_agent(struct plan *plan)
-{
-    const struct agent *agent = plan->request.agent;
-    return agent && agent->adjust ? agent->adjust(plan) : 0;
-}
-
 static int amend(struct plan *plan)
 {
     return plan->request.amend ? plan->request.amend(plan, plan->request.context) : 0;
@@ -45,7 +39,7 @@ static const struct {
     {plan_locations, true},
     {plan_devices, false},
     {plan_ssh, false},
-    {adjust_for_agent, false},
+    {plan_agent_settings, false},
     {git_plan, true},
     {plan_agent_files, true},
     {net_plan, false},

@@ -3,30 +3,20 @@
 #include <fnmatch.h>
 #include <limits.h>
 
+#include "policy/agent_review.h"
 #include "policy/base/path.h"
 #include "policy/entry.h"
 #include "policy/git/plan.h"
 #include "policy/links.h"
 #include "policy/state/plan.h"
 
-struct known {
-    const char *what;
-    const char *const *paths;
-    enum reach reach;
-    enum essence essence;
-    const char *pattern;
-};
-
 #define SHELL "run by direnv or mise"
 #define EDITOR "editor tasks or settings"
 #define CI "CI workflow"
 #define HOOKS "git hook"
-#define AGENT_SETTINGS "agent settings"
-#define AGENT_CODE "agent hook or extension"
-#define MCP "MCP servers"
 
-/* In a project. */
-static const struct known project_paths[] = {
+/* In a project, beside those of each agent. */
+static const struct known_paths project_paths[] = {
     {SHELL,
      LIST(".envrc", "mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml",
           ".miserc.toml", ".tool-versions", ".rtx.toml", ".rtx.local.toml"),
@@ -55,48 +45,25 @@ static const struct known project_paths[] = {
      .reach = REACH_TREE},
     {HOOKS, LIST(".", ".config"), REACH_TREE,
      .pattern = "?(.)lefthook?(-local).@(yml|yaml|toml|json|jsonc)"},
-    {MCP, LIST(".mcp.json", ".lsp.json", ".pi/mcp.json"), .reach = REACH_FILE},
-    {AGENT_SETTINGS,
-     LIST(".claude/settings.json", ".claude/settings.local.json", ".pi/settings.json"), REACH_FILE,
-     .essence = ESSENCE_JSON_SETTINGS},
-    {AGENT_SETTINGS, LIST(".codex"), .reach = REACH_TREE},
-    {AGENT_CODE,
-     LIST(".claude/hooks", ".claude/commands", ".claude/agents", ".claude/skills",
-          ".claude/workflows", ".claude/scheduled_tasks.json", ".claude-plugin", ".codex-plugin",
-          ".agents/skills", ".agents/plugins", ".pi/extensions"),
-     .reach = REACH_TREE},
-    {AGENT_CODE, LIST(".pi/npm", ".pi/git"), .reach = REACH_BULK},
+    {AGENT_CODE, LIST(".agents/skills", ".agents/plugins"), .reach = REACH_TREE},
 };
 
-/* Below the home. Looked at only where the run writes the host's own state: agent-state = shared.
- */
-static const struct known state_paths[] = {
-    {MCP, LIST(".claude.json", ".claude/.claude.json", ".claude/.config.json"), REACH_FILE,
-     .essence = ESSENCE_CLAUDE_STATE},
-    {MCP, LIST(".pi/agent/mcp.json"), .reach = REACH_FILE},
-    {AGENT_SETTINGS,
-     LIST(".claude/settings.json", ".claude/settings.local.json",
-          ".claude/plugins/installed_plugins.json", ".pi/agent/settings.json"),
-     REACH_FILE, .essence = ESSENCE_JSON_SETTINGS},
-    {AGENT_SETTINGS, LIST(".codex/config.toml"), REACH_FILE, .essence = ESSENCE_CODEX_CONFIG},
-    {AGENT_SETTINGS, LIST(".codex"), REACH_TREE, .pattern = "?*.config.toml"},
-    {AGENT_SETTINGS,
-     LIST(".codex/.env", ".codex/environments.toml", ".codex/rules", ".claude/remote-settings.json",
-          ".pi/agent/models.json"),
-     .reach = REACH_TREE},
-    {AGENT_CODE,
-     LIST(".claude/hooks", ".claude/commands", ".claude/agents", ".claude/skills",
-          ".codex/hooks.json", ".codex/hooks", ".pi/agent/extensions"),
-     .reach = REACH_TREE},
-    {AGENT_CODE, LIST(".claude"), REACH_TREE, .pattern = "*.@(sh|py|js|mjs|ts)"},
-    {AGENT_CODE,
-     LIST(".claude/plugins/cache", ".claude/local", ".codex/packages", ".codex/plugins/cache",
-          ".pi/agent/npm", ".pi/agent/git", ".pi/agent/bin"),
-     .reach = REACH_BULK},
-};
+struct known_rows VEC(const struct known_paths *);
 
-static void watch_known(struct baseline *baseline, const char *folder, const struct known *known,
-                        const char *path)
+static struct known_rows project_rows(void)
+{
+    struct known_rows rows = {0};
+    array_each (known, project_paths)
+        vec_push(&rows, known);
+    for (const struct agent *agent = agents; agent->name; agent++)
+        for (const struct known_paths *known = agent->review->in_project; known && known->what;
+             known++)
+            vec_push(&rows, known);
+    return rows;
+}
+
+static void watch_known(struct baseline *baseline, const char *folder,
+                        const struct known_paths *known, const char *path)
 {
     baseline_watch(
         baseline, folder,
@@ -105,10 +72,13 @@ static void watch_known(struct baseline *baseline, const char *folder, const str
 
 static void fill_table(struct baseline *baseline)
 {
-    array_each (known, project_paths)
+    struct known_rows rows = project_rows();
+    vec_each (row, &rows) {
+        const struct known_paths *known = *row;
         for (const char *const *path = known->paths; *path; path++)
             vec_push(&baseline->table,
                      {*path, known->what, known->reach, known->essence, .pattern = known->pattern});
+    }
 }
 
 /* What a project's own folder must hold for a row to find anything: the first name of its path, or
@@ -157,7 +127,7 @@ void known_add_appeared(struct baseline *baseline)
 
 /* A path of the table, in the folder where the agent's variable has moved it. */
 static void watch_moved(struct baseline *baseline, const struct plan *plan,
-                        const struct known *known, const char *path)
+                        const struct known_paths *known, const char *path)
 {
     const char *rest = path_within(path, plan->request.agent->state_usual);
     if (rest)
@@ -174,14 +144,15 @@ static void watch_state(struct baseline *baseline, const struct plan *plan)
             if ((agent == plan->request.agent && shared && !moved) ||
                 look_within(path_join(plan->host->home, state->path), &baseline->scope.roots))
                 vec_push(&writable, state->path);
-    array_each (known, state_paths) {
-        for (const char *const *path = known->paths; *path; path++) {
-            if (look_within(*path, &writable))
-                watch_known(baseline, plan->host->home, known, *path);
-            else if (moved)
-                watch_moved(baseline, plan, known, *path);
-        }
-    }
+    for (const struct agent *agent = agents; agent->name; agent++)
+        for (const struct known_paths *known = agent->review->in_home; known && known->what;
+             known++)
+            for (const char *const *path = known->paths; *path; path++) {
+                if (look_within(*path, &writable))
+                    watch_known(baseline, plan->host->home, known, *path);
+                else if (moved)
+                    watch_moved(baseline, plan, known, *path);
+            }
 }
 
 /* The entry-point guard keeps these from changing, where it can. */
@@ -232,7 +203,8 @@ void known_watch(struct baseline *baseline, const struct plan *plan)
     baseline->watched.root = NULL;
 }
 
-static bool row_matches(const struct known *known, const char *name, const char *path, bool link)
+static bool row_matches(const struct known_paths *known, const char *name, const char *path,
+                        bool link)
 {
     /* A symlink in place of a folder above a known path decides what is found there. */
     if (link && path_within(name, path))
@@ -247,7 +219,9 @@ struct watch known_match(const char *path, bool link, const char **rest)
 {
     for (*rest = path;; *rest = strchr(*rest, '/') + 1) {
         ARENA_SCOPE;
-        array_each (known, project_paths) {
+        struct known_rows rows = project_rows();
+        vec_each (row, &rows) {
+            const struct known_paths *known = *row;
             /* A CI service reads only a repository's top, and the baseline has the package folders.
              */
             if (known->reach == REACH_BULK ? *rest == path

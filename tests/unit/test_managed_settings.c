@@ -1,14 +1,16 @@
 #include "tests/unit/unit.h"
 
-#include "launcher/commands/install/settings.h"
+#include "policy/agent_quirks.h"
 #include "policy/base/text.h"
+
+#define HOOKS(name) agent_hooks(agent_find(name))
 
 #define ENV "\"env\": {\"DISABLE_AUTOUPDATER\": \"1\"}"
 #define OFF "\"autoUpdates\": false"
 
 static const char *add(const char *text)
 {
-    return claude_settings_add(text, strlen(text));
+    return HOOKS("claude")->stop_updater(text, strlen(text));
 }
 
 static void only_our_two_values_change(void **state)
@@ -31,7 +33,7 @@ static void only_our_two_values_change(void **state)
     array_each (row, rows) {
         assert_string_equal(add((*row)[0]), (*row)[1]);
         assert_string_equal(add((*row)[1]), (*row)[1]);
-        assert_string_equal(claude_settings_remove((*row)[1], (*row)[0]), (*row)[0]);
+        assert_string_equal(HOOKS("claude")->restore_updater((*row)[1], (*row)[0]), (*row)[0]);
     }
 }
 
@@ -45,34 +47,35 @@ static void what_the_agent_would_not_parse_is_refused(void **state)
     };
     array_each (text, texts)
         assert_null(add(*text));
-    assert_null(claude_settings_add("{}\0", 3));
-    assert_null(claude_settings_add("\xff\xfe{\0}\0", 6));
+    assert_null(HOOKS("claude")->stop_updater("{}\0", 3));
+    assert_null(HOOKS("claude")->stop_updater("\xff\xfe{\0}\0", 6));
     assert_non_null(strstr(failure(), "UTF-16"));
 }
 
 static void later_edits_outlive_removal(void **state)
 {
     (void)state;
-    assert_null(claude_settings_remove(claude_settings_add(NULL, 0), NULL));
-    assert_string_equal(claude_settings_remove("{" ENV ", " OFF ", \"b\": 2}", NULL),
+    assert_null(HOOKS("claude")->restore_updater(HOOKS("claude")->stop_updater(NULL, 0), NULL));
+    assert_string_equal(HOOKS("claude")->restore_updater("{" ENV ", " OFF ", \"b\": 2}", NULL),
                         "{ \"b\": 2}");
     assert_string_equal(
-        claude_settings_remove(
+        HOOKS("claude")->restore_updater(
             "{\"env\": {\"DISABLE_AUTOUPDATER\": \"1\", \"B\": 2}, \"autoUpdates\": 7}", "{}"),
         "{\"env\": { \"B\": 2}, \"autoUpdates\": 7}");
-    assert_string_equal(claude_settings_remove("{\"b\":2, " ENV ", " OFF "}", "{" OFF "}"),
-                        "{\"b\":2, " OFF "}");
+    assert_string_equal(
+        HOOKS("claude")->restore_updater("{\"b\":2, " ENV ", " OFF "}", "{" OFF "}"),
+        "{\"b\":2, " OFF "}");
 
-    const char *ours = codex_settings_add(NULL, 0);
-    assert_null(codex_settings_remove(ours, NULL));
-    assert_string_equal(codex_settings_remove(strf("%sa = 1\n", ours), NULL), "a = 1\n");
+    const char *ours = HOOKS("codex")->stop_updater(NULL, 0);
+    assert_null(HOOKS("codex")->restore_updater(ours, NULL));
+    assert_string_equal(HOOKS("codex")->restore_updater(strf("%sa = 1\n", ours), NULL), "a = 1\n");
 }
 
 static void another_administrators_toml_is_never_rewritten(void **state)
 {
     (void)state;
     const char *off = "a = 1\r\ncheck_for_update_on_startup=false # ours\r\n";
-    assert_string_equal(codex_settings_add(off, strlen(off)), off);
+    assert_string_equal(HOOKS("codex")->stop_updater(off, strlen(off)), off);
     static const char *const texts[] = {
         "a = 1\n",
         "check_for_update_on_startup = true\n",
@@ -80,7 +83,7 @@ static void another_administrators_toml_is_never_rewritten(void **state)
         "[table]\ncheck_for_update_on_startup = false\n",
     };
     array_each (text, texts)
-        assert_null(codex_settings_add(*text, strlen(*text)));
+        assert_null(HOOKS("codex")->stop_updater(*text, strlen(*text)));
 }
 
 int main(void)
