@@ -49,7 +49,7 @@ add_sources(probes attempt.c breakout.c brief.c capture.c files.c finding.c git.
   processes.c subject.c syscalls.c)
 
 add_sources(verify battery.c exposure.c jail.c openings.c report.c report_junit.c report_text.c
-  settings.c view.c)
+  settings.c transfer.c view.c)
 add_sources(verify/audit identity.c lines.c report.c secrets.c snapshot.c watch.c written.c)
 add_sources(verify/doctor agent.c brief.c inside.c mcp.c outside.c tools.c topics.c)
 
