@@ -2,8 +2,22 @@
 
 #include <limits.h>
 
-/* The numbers come first. An empty ORIGIN, COMMAND or ERRORS stands for null. */
-enum { GROUP, STATUS, EXIT_CODE, ENTRY, ID, NAME, EVIDENCE, ORIGIN, COMMAND, ERRORS, FIX, FIELDS };
+/* The numbers come first, and the FIXES lines of the fix follow the last field. An empty ORIGIN,
+ * COMMAND or ERRORS stands for null. */
+enum {
+    GROUP,
+    STATUS,
+    EXIT_CODE,
+    ENTRY,
+    FIXES,
+    ID,
+    NAME,
+    EVIDENCE,
+    ORIGIN,
+    COMMAND,
+    ERRORS,
+    FIELDS
+};
 
 struct buffer report_to_fields(const struct report *report)
 {
@@ -15,16 +29,18 @@ struct buffer report_to_fields(const struct report *report)
                 [STATUS] = strf("%u", one->status),
                 [EXIT_CODE] = strf("%u", (unsigned)one->exit_code),
                 [ENTRY] = strf("%d", one->entry),
+                [FIXES] = strf("%zu", one->fix.count),
                 [ID] = one->id,
                 [NAME] = one->name,
                 [EVIDENCE] = one->evidence,
                 [ORIGIN] = one->origin,
                 [COMMAND] = one->command,
                 [ERRORS] = one->errors,
-                [FIX] = strings_join(&one->fix, "\n"),
             };
             array_each (field, fields)
                 buffer_add_field(&bytes, *field ? *field : "");
+            vec_each (line, &one->fix)
+                buffer_add_field(&bytes, *line);
         }
     }
     return bytes;
@@ -37,15 +53,21 @@ static const char *or_null(const char *text)
 
 int report_from_fields(struct report *report, const struct buffer *bytes)
 {
-    static const uint64_t highest[ID] = {GROUP_COUNT - 1, STATUS_COUNT - 1, UINT_MAX, INT_MAX};
     struct strings all = buffer_fields(bytes);
-    if (!all.count || all.count % FIELDS || bytes->at[bytes->count - 1])
+    if (!all.count || bytes->at[bytes->count - 1])
         return fail("the results from inside are incomplete");
-    for (const char **fields = all.at; fields < all.at + all.count; fields += FIELDS) {
-        uint64_t numbers[ID];
+    for (size_t used = 0; used < all.count;) {
+        const char **fields = all.at + used;
+        if ((used += FIELDS) > all.count)
+            return fail("the results from inside are incomplete");
+        uint64_t numbers[ID],
+            highest[ID] = {GROUP_COUNT - 1, STATUS_COUNT - 1, UINT_MAX, INT_MAX, all.count - used};
         for (int i = 0; i < ID; i++)
             if (!str_number(fields[i], highest[i], &numbers[i]))
                 return fail("the results from inside are malformed");
+        struct strings fix = {0};
+        while (fix.count < numbers[FIXES])
+            vec_push(&fix, all.at[used++]);
         vec_push(&report->of[numbers[GROUP]], {.id = fields[ID],
                                                .name = fields[NAME],
                                                .status = (enum status)numbers[STATUS],
@@ -54,7 +76,7 @@ int report_from_fields(struct report *report, const struct buffer *bytes)
                                                .command = or_null(fields[COMMAND]),
                                                .exit_code = (int)numbers[EXIT_CODE],
                                                .errors = or_null(fields[ERRORS]),
-                                               .fix = str_split(fields[FIX], "\n"),
+                                               .fix = fix,
                                                .entry = (int)numbers[ENTRY]});
     }
     return 0;

@@ -1,4 +1,4 @@
-/* How a report leaves a trial sandbox: a fixed number of NUL-terminated fields for each finding.
+/* How a report leaves a trial sandbox: as NUL-terminated fields in a fixed order.
  * The reader is not confined and the sandbox chose the bytes, so no parser is involved. */
 #pragma once
 

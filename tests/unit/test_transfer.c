@@ -6,7 +6,7 @@ static struct buffer one_finding(void)
     struct report report = {0};
     vec_push(&report.of[GROUP_DOCTOR],
              {"docker", "Docker", STATUS_FAILED, "two\nlines", .command = "docker ps",
-              .exit_code = -1, .fix = strings_from(LIST("a = 1", "b = 2")), .entry = 4});
+              .exit_code = -1, .fix = strings_from(LIST("a = 1", "b =\n2")), .entry = 4});
     return report_to_fields(&report);
 }
 
@@ -20,7 +20,7 @@ static void a_finding_reads_back(void **state)
     const struct finding *found = report.of[GROUP_DOCTOR].at;
     assert_string_equal(found->evidence, "two\nlines");
     assert_string_equal(found->command, "docker ps");
-    assert_string_equal(strings_join(&found->fix, "|"), "a = 1|b = 2");
+    assert_string_equal(strings_join(&found->fix, "|"), "a = 1|b =\n2");
     assert_true(found->status == STATUS_FAILED && found->exit_code == -1 && found->entry == 4);
     assert_null(found->origin);
 }
