@@ -78,15 +78,16 @@ struct plan {
     const char *cwd;
     bool workspace_read_only;
     bool nested_namespaces;
-    struct mounts mounts;     /* a parent before its children */
-    struct row_index *index;  /* of the rows by path; plan_add keeps it */
-    struct strings notices;   /* said before the start; none on an uneventful run */
-    struct links *links;      /* policy/links.h */
-    struct net_policy *net;   /* policy/net/policy.h */
-    struct git_plan *git;     /* policy/git/plan.h; null for a throwaway run */
-    struct state_plan *state; /* policy/state/plan.h; null without an agent */
-    struct gaps *gaps;        /* policy/tools/gaps.h */
-    struct strings swept;     /* policy/entry.h */
+    struct mounts mounts;       /* a parent before its children */
+    struct row_index *index;    /* of the rows by path; plan_add keeps it */
+    struct strings notices;     /* said before the start; none on an uneventful run */
+    struct links *links;        /* policy/links.h */
+    struct net_policy *net;     /* policy/net/policy.h */
+    struct git_plan *git;       /* policy/git/plan.h; null for a throwaway run */
+    struct state_plan *state;   /* policy/state/plan.h; null without an agent */
+    struct keeper_plan *keeper; /* policy/credentials/secret.h */
+    struct gaps *gaps;          /* policy/tools/gaps.h */
+    struct strings swept;       /* policy/entry.h */
 
     /* Used while building. */
     struct VEC(struct alias) aliases;
