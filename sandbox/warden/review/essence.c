@@ -3,27 +3,27 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+#include "policy/agent_review.h"
+#include "policy/agents.h"
 #include "policy/base/json.h"
 #include "policy/git/config.h"
 #include "policy/git/risk.h"
 #include "sandbox/warden/state/document.h"
 
-/* ~/.claude.json is mostly counters and caches, so here the executable keys are listed. */
-static const char *const *const claude_state_keys =
-    LIST("mcpServers", "enabledMcpjsonServers", "enableAllProjectMcpServers", "env", "apiKeyHelper",
-         "hooks");
-
-/* In settings files it is the other way round: a key that is not listed here counts. */
-static const char *const *const idle_settings =
-    LIST("$schema", "model", "theme", "effortLevel", "alwaysThinkingEnabled", "language", "tui",
-         "verbose", "editorMode", "outputStyle", "spinnerTipsEnabled", "feedbackSurveyState.*",
-         "skipDangerousModePermissionPrompt", "permissions.allow", "permissions.ask", "version",
-         "lastChangelogVersion", "defaultProvider", "defaultModel", "defaultThinkingLevel",
-         "hideThinkingBlock", "enabledModels");
-
-static const char *const *const idle_codex_keys =
-    LIST("projects.*.trust_level", "model", "model_reasoning_effort", "personality", "service_tier",
-         "notice.*", "tui.*");
+/* The agents' keys for this kind of file: those that count, or of settings those that do not. */
+static const char *const *agents_keys(enum essence essence)
+{
+    struct strings all = {0};
+    for (const struct agent *agent = agents; agent->name; agent++) {
+        const struct agent_review *review = agent->review;
+        const char *const *key = essence == ESSENCE_CLAUDE_STATE    ? review->active_keys
+                                 : essence == ESSENCE_JSON_SETTINGS ? review->idle_json_keys
+                                                                    : review->idle_toml_keys;
+        for (; key && *key; key++)
+            vec_push(&all, *key);
+    }
+    return all.at;
+}
 
 static bool matches(const char *key, const char *const *patterns)
 {
@@ -64,16 +64,17 @@ static void flatten(const cJSON *json, const char *key, const char *const *idle,
     }
 }
 
-static void pick_claude_state(const cJSON *object, const char *prefix, struct strings *lines)
+static void pick_active(const cJSON *object, const char *prefix, struct strings *lines)
 {
+    const char *const *active = agents_keys(ESSENCE_CLAUDE_STATE);
     for (const cJSON *member = object->child; member && member->string; member = member->next) {
-        if (matches(member->string, claude_state_keys) && !cJSON_IsFalse(member))
+        if (matches(member->string, active) && !cJSON_IsFalse(member))
             flatten(member, strf("%s%s", prefix, member->string), LIST(NULL), lines);
         if (*prefix || !str_eq(member->string, "projects"))
             continue;
         for (const cJSON *project = member->child; project; project = project->next)
             if (project->string)
-                pick_claude_state(project, strf("projects.%.300s.", project->string), lines);
+                pick_active(project, strf("projects.%.300s.", project->string), lines);
     }
 }
 
@@ -84,9 +85,9 @@ static bool of_json(enum essence essence, const char *bytes, size_t size, struct
         return false;
     struct strings lines = {0};
     if (essence == ESSENCE_CLAUDE_STATE)
-        pick_claude_state(json, "", &lines);
+        pick_active(json, "", &lines);
     else
-        flatten(json, "", idle_settings, &lines);
+        flatten(json, "", agents_keys(essence), &lines);
     strings_sort(&lines);
     vec_each (line, &lines)
         buffer_addf(out, "%s", *line);
@@ -95,7 +96,7 @@ static bool of_json(enum essence essence, const char *bytes, size_t size, struct
 
 static void revert_keys(cJSON *present, const cJSON *old)
 {
-    for (const char *const *key = claude_state_keys; *key; key++) {
+    for (const char *const *key = agents_keys(ESSENCE_CLAUDE_STATE); *key; key++) {
         while (cJSON_GetObjectItemCaseSensitive(present, *key))
             cJSON_DeleteItemFromObjectCaseSensitive(present, *key);
         const cJSON *value = cJSON_GetObjectItemCaseSensitive(old, *key);
@@ -162,6 +163,7 @@ static const char *next_statement(const char **text, size_t *key_size)
 
 static void of_toml(const char *text, struct buffer *out)
 {
+    const char *const *idle = agents_keys(ESSENCE_CODEX_CONFIG);
     const char *table = "";
     while (*text) {
         size_t key_size;
@@ -170,8 +172,7 @@ static void of_toml(const char *text, struct buffer *out)
             table = strf("%.300s.", str_slice(statement + 1, strlen(statement) - 2));
             if (statement[1] == '[')
                 buffer_addf(out, "%s\n", statement);
-        } else if (*statement &&
-                   !matches(strf("%s%.*s", table, (int)key_size, statement), idle_codex_keys)) {
+        } else if (*statement && !matches(strf("%s%.*s", table, (int)key_size, statement), idle)) {
             buffer_addf(out, "%s%s\n", table, statement);
         }
     }
