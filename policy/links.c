@@ -8,7 +8,7 @@
 #include "policy/base/path.h"
 #include "policy/base/stored.h"
 
-enum { LINKS_MAX = 40, PLANTED_MAX = 1000, NOTED_DEPTH_MAX = 8 };
+enum { PLANTED_MAX = 1000, NOTED_DEPTH_MAX = 8 };
 
 static const struct stored_format ledger = {
     1, 64 << 20, "check the symlinks in your agents' state, then delete it"};
@@ -57,8 +57,7 @@ int links_load(struct links *links, const struct host *host)
 
     links->workspaces = map(json_strings(json, "workspaces"), decode);
     links->state = map(json_strings(json, "state"), decode);
-    const cJSON *trusted = cJSON_GetObjectItemCaseSensitive(json, "trusted");
-    for (const cJSON *item = trusted ? trusted->child : NULL; item; item = item->next)
+    for (const cJSON *item = json_first(json, "trusted"); item; item = item->next)
         if (item->string && cJSON_IsString(item))
             vec_push(&links->trusted,
                      (struct link){decode(item->string), decode(item->valuestring)});
@@ -151,7 +150,7 @@ const char *links_writable_root(const struct links *links, const char *path)
     return innermost(&links->state, path, innermost(&links->workspaces, path, NULL));
 }
 
-/* Since when no sandbox has run. */
+/* When the last sandbox ended. */
 static struct timespec quiet_since(const struct links *links)
 {
     AUTO_CLOSE int fd = open(links->activity, O_RDONLY | O_CLOEXEC);
@@ -204,67 +203,18 @@ static bool made_by_user(struct links *links, struct link link)
     return true;
 }
 
-/* A plan's paths share their first steps, and each look would cost the launch a system call. */
-static bool look_at(struct links *links, const char *path, mode_t *mode)
-{
-    struct known_folders *known = links->known;
-    for (size_t i = 0; known && i < known->count; i++)
-        if (str_eq(known->at[i].path, path)) {
-            *mode = known->at[i].mode;
-            return true;
-        }
-    struct stat status;
-    if (lstat(path, &status) < 0)
-        return false;
-    *mode = status.st_mode;
-    if (known && S_ISDIR(*mode) && known->count < LENGTH(known->at) &&
-        strlen(path) < sizeof known->at->path) {
-        memcpy(known->at[known->count].path, path, strlen(path) + 1);
-        known->at[known->count++].mode = *mode;
-    }
-    return true;
-}
-
 struct resolved links_resolve(struct links *links, const char *path)
 {
-    struct resolved result = {.path = "/", .exists = true, .mode = S_IFDIR};
-    struct link_list doubtful = {0}; /* each with its writable root as the target */
-    while (*(path += strspn(path, "/"))) {
-        size_t length = strcspn(path, "/");
-        const char *next = path_clean(path_join(result.path, str_slice(path, length)));
-        path += length;
-        bool searched = result.exists && S_ISDIR(result.mode);
-        result.mode = 0;
-        result.exists = searched && look_at(links, next, &result.mode);
-        if (searched && !result.exists && errno == EACCES)
-            result.closed = result.path;
-        if (!S_ISLNK(result.mode)) {
-            result.path = next;
+    struct resolved result = resolve_cached(links->known, "/", path);
+    vec_each (link, &result.links) {
+        const char *root = links_writable_root(links, path_parent(link->path));
+        if (!root || made_by_user(links, *link) || result.suspect || path_within(result.path, root))
             continue;
-        }
-
-        struct link link = {next, read_link(AT_FDCWD, next)};
-        if (!link.target || result.links.count == LINKS_MAX) {
-            result.path = next;
-            result.exists = false;
-            continue;
-        }
-        vec_push(&result.links, link);
-        const char *root = links_writable_root(links, result.path);
-        if (root && !made_by_user(links, link))
-            vec_push(&doubtful, (struct link){next, root});
-        path = strf("%s/%s", link.target, path);
-        result.path = path[0] == '/' ? "/" : result.path;
-        result.mode = S_IFDIR;
-    }
-    vec_each (link, &doubtful)
-        if (!result.suspect && !path_within(result.path, link->target))
-            result.suspect = link->path;
-    /* The run that made it may have been killed before it could be noted. */
-    vec_each (link, &result.links)
-        if (links->known && link->path == result.suspect &&
-            innermost(&links->state, link->path, NULL))
+        result.suspect = link->path;
+        /* The run that made the link may have been killed before links_note_planted. */
+        if (links->known && innermost(&links->state, link->path, NULL))
             add_planted(links, *link);
+    }
     return result;
 }
 

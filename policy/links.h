@@ -1,26 +1,15 @@
 /* Which symlinks the launcher may follow. A link that an earlier run planted must not widen this
- * one, so a link in a place that a sandbox could ever write is followed only if it stays in that
- * place, or if it lies in an agent's state and was made while no sandbox ran, and is neither a link
- * that a run had made before nor one that a checkout of a run's commit could bring. */
+ * run. So a link in a folder that a sandbox could ever write is followed only if:
+ * - its target stays in that folder; or
+ * - it lies in an agent's state, and only the user can have made it: no sandbox was running, no run
+ *   made the same link before, and no checkout of a run's commit could have brought it. */
 #pragma once
 
+#include "policy/base/resolve.h"
 #include "policy/host.h"
 
 #define LINKS_LEDGER "links.json" /* in the state folder, as is the next */
 #define LINKS_ACTIVITY "activity" /* read-locked by each run; empty after the last one ended */
-
-struct link {
-    const char *path, *target;
-};
-struct link_list VEC(struct link);
-
-struct known_folders {
-    struct {
-        char path[124];
-        mode_t mode;
-    } at[32];
-    size_t count;
-};
 
 struct links {
     struct strings workspaces; /* every other host folder that was ever writable */
@@ -45,20 +34,12 @@ void links_trust(struct links *links, struct link trusted);
 /* Adds what another copy of the ledger has learnt. */
 void links_merge(struct links *links, const struct links *other);
 
-/* While a run ends: notes the untrusted links in a state folder that it could write, before the
- * host can make one of them again. */
+/* At the end of a run: records the untrusted links in a state folder that it could write. If the
+ * host later restores such a link, say from a backup, its new birth time must not clear it. */
 void links_note_planted(struct links *links, const char *folder);
 
 /* The sandbox-writable place, of this run or an earlier one, that holds a real path; or null. */
 const char *links_writable_root(const struct links *links, const char *path);
 
-struct resolved {
-    const char *path; /* without symlinks; what is missing is appended as it was given */
-    bool exists;
-    mode_t mode;
-    struct link_list links; /* those that were followed */
-    const char *closed;     /* a folder on the way that may not be searched, or null */
-    const char *suspect;    /* the first of them that a sandbox may have planted, or null */
-};
-
+/* Resolves an absolute path, and sets `suspect` if a link in it may not be followed. */
 struct resolved links_resolve(struct links *links, const char *path);

@@ -20,7 +20,6 @@ bool path_within_any(const char *path, const struct strings *folders);
 /* Orders a folder directly before everything below it. */
 int path_compare(const char *a, const char *b);
 
-struct strings;
 void paths_sort(struct strings *paths);
 
 /* A pattern for glob() that matches just this path. */

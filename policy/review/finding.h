@@ -21,10 +21,10 @@ struct finding {
     const char *path;
     const char *what;
     uint64_t change, essence;
-    struct sight before; /* a folder, if only its signature is known */
-    const char *after;   /* its fingerprint when it was found */
-    const char *aside;   /* the path that it was renamed to */
-    uint64_t started;    /* of the run */
+    struct file_info before; /* a folder, if only its signature is known */
+    const char *after;       /* its fingerprint when it was found */
+    const char *aside;       /* the path that it was renamed to */
+    uint64_t started;        /* of the run */
     uint64_t found;
 };
 struct findings VEC(struct finding);

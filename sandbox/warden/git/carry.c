@@ -2,7 +2,6 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/review/look.h"
 #include "sandbox/warden/confine.h"
 #include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/members.h"
@@ -14,7 +13,7 @@
 bool carry_writable(const struct carry *carry, const char *path)
 {
     struct strings roots = json_strings(carry->job, "roots");
-    return look_within(path, &roots);
+    return path_within_any(path, &roots);
 }
 
 const char *member_file(const struct member *member, const char *name)

@@ -6,7 +6,6 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/review/look.h"
 #include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/notes.h"
 #include "sandbox/warden/git/objects.h"
@@ -174,7 +173,7 @@ static const char *judge(struct work *work, const struct change *change, bool sp
         return "that path leaves the work tree";
     /* The host's `git commit -a` would store the real content, where the next run reads it. */
     if (!change->before.size &&
-        look_within(path_join(member->tree, change->after.path), &work->hidden))
+        path_within_any(path_join(member->tree, change->after.path), &work->hidden))
         return "that path is hidden";
     each_record(record, change->after) if (!str_after(record + 2, "100644 ") &&
                                            !str_after(record + 2, "100755 ") &&

@@ -8,7 +8,6 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/index.h"
-#include "policy/review/look.h"
 #include "sandbox/git/mirror.h"
 #include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/notes.h"
@@ -127,7 +126,7 @@ static int borrow_from_host(const struct member *member)
     struct strings lines = str_split(text ? text : "", "\n");
     struct strings folders = json_strings(member->carry->job, "folders");
     const char *store = lines.count == 1 ? str_after(lines.at[0], INSIDE_HOST_GIT) : NULL;
-    if (store && look_within(store, &folders) && !strstr(store, "..") &&
+    if (store && path_within_any(store, &folders) && !strstr(store, "..") &&
         dissociate(path_join(member->inside.dir, name)) < 0)
         return -1;
     return file_put(member->inside.dir, name,

@@ -13,7 +13,8 @@ struct comparison {
     size_t reread_files, reread_bytes;
 };
 
-static bool same_content(const struct sight *before, const struct sight *now, enum essence essence)
+static bool same_content(const struct file_info *before, const struct file_info *now,
+                         enum essence essence)
 {
     ARENA_SCOPE;
     struct buffer old, new;
@@ -24,7 +25,7 @@ static bool same_content(const struct sight *before, const struct sight *now, en
     return essence_same(essence, before->mode ? &old : NULL, now->mode ? &new : NULL);
 }
 
-static bool unchanged(struct comparison *comparison, struct sight before, struct sight now,
+static bool unchanged(struct comparison *comparison, struct file_info before, struct file_info now,
                       enum essence essence)
 {
     if (before.target || now.target)
@@ -46,8 +47,8 @@ static void add(struct comparison *comparison, struct finding finding)
 }
 
 /* The lines of a file's essence that it did not have before. False if that cannot be told. */
-static bool gained_lines(enum essence essence, const struct sight *before, const struct sight *now,
-                         struct strings *lines)
+static bool gained_lines(enum essence essence, const struct file_info *before,
+                         const struct file_info *now, struct strings *lines)
 {
     struct buffer old, new;
     if (!copies_read(before, &old) || !copies_read_present(now, &new))
@@ -79,14 +80,14 @@ static const char *with_keys(const char *what, const struct strings *settings)
 static void compare_file(struct comparison *comparison, const char *path, const char *what,
                          enum essence essence)
 {
-    const struct sight *kept = baseline_file(comparison->baseline, path);
-    struct sight before = kept ? *kept : (struct sight){.path = path}, now = look(path);
+    const struct file_info *kept = baseline_file(comparison->baseline, path);
+    struct file_info before = kept ? *kept : (struct file_info){.path = path}, now = inspect(path);
     if ((!kept && !now.mode) || !seen_add(&comparison->seen, path))
         return;
     if (!str_eq(now.path, path))
         compare_file(comparison, now.path, what, ESSENCE_WHOLE);
     if (!str_eq(now.path, path) || S_ISDIR(now.mode))
-        now = (struct sight){.path = path};
+        now = (struct file_info){.path = path};
     if (unchanged(comparison, before, now, essence))
         return;
     struct strings gained = {0};
@@ -119,7 +120,7 @@ static void compare_signature(struct comparison *comparison, const struct watch 
     if (str_eq(watch_signature(watch), watch->signature))
         return;
     struct finding finding = {watch->path, watch->what, .change = CHANGE_ADDED};
-    struct sight now = look(watch->path);
+    struct file_info now = inspect(watch->path);
     if (watch->reach == REACH_INODE) {
         finding.change = CHANGE_REPLACED;
     } else if (now.mode && !S_ISDIR(now.mode)) {
@@ -127,7 +128,7 @@ static void compare_signature(struct comparison *comparison, const struct watch 
         return;
     } else if (watch->signature) {
         finding.change = now.mode ? CHANGE_CHANGED : CHANGE_REMOVED;
-        finding.before = (struct sight){.path = watch->path, .mode = S_IFDIR};
+        finding.before = (struct file_info){.path = watch->path, .mode = S_IFDIR};
     }
     if (watch->reach != REACH_INODE || watch->signature)
         add(comparison, finding);

@@ -21,7 +21,7 @@ void copies_use(struct objects *objects, const char *folder)
 
 /* A file that has just changed may change again under the same stamp, so the launcher must not find
  * its link. */
-static void add_link(const struct sight *file)
+static void add_link(const struct file_info *file)
 {
     const char *link = file->fresh ? strf("%s-%s", copy_link(file), file->copy) : copy_link(file);
     AUTO_CLOSE int folder = make_folders(store->dir, COPY_LINKS, 0700);
@@ -29,7 +29,7 @@ static void add_link(const struct sight *file)
     (void)!symlinkat(file->copy, folder, path_name(link));
 }
 
-void copies_keep_bytes(struct sight *file, const struct buffer *bytes)
+void copies_keep_bytes(struct file_info *file, const struct buffer *bytes)
 {
     struct oid id = object_id("blob", bytes->at, bytes->count);
     file->size = bytes->count;
@@ -38,17 +38,17 @@ void copies_keep_bytes(struct sight *file, const struct buffer *bytes)
         add_link(file);
 }
 
-void copies_keep(struct sight *file)
+void copies_keep(struct file_info *file)
 {
     /* A parallel run may write the file between the look and the copy, which would not fit it. */
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        struct sight seen = look(file->path);
+        struct file_info seen = inspect(file->path);
         struct buffer bytes;
         if (!S_ISREG(seen.mode) || !copies_read_present(&seen, &bytes))
             return;
         *file = seen;
         copies_keep_bytes(file, &bytes);
-        if (str_eq(look(file->path).stamp, seen.stamp))
+        if (str_eq(inspect(file->path).stamp, seen.stamp))
             return;
     }
 }
@@ -60,7 +60,7 @@ static bool read_into(const char *path, struct buffer *bytes)
 }
 
 /* It has no hash. A power cut leaves such a file short, or full of zeros. */
-static bool read_plain_copy(const struct sight *file, struct buffer *bytes)
+static bool read_plain_copy(const struct file_info *file, struct buffer *bytes)
 {
     if (!read_into(path_join(plain_copies, file->copy), bytes))
         return false;
@@ -71,7 +71,7 @@ static bool read_plain_copy(const struct sight *file, struct buffer *bytes)
     return bytes->count == file->size && (!zeros || zeros < bytes->count);
 }
 
-bool copies_read(const struct sight *file, struct buffer *bytes)
+bool copies_read(const struct file_info *file, struct buffer *bytes)
 {
     struct oid id;
     *bytes = (struct buffer){0};
@@ -83,7 +83,7 @@ bool copies_read(const struct sight *file, struct buffer *bytes)
                                       : read_plain_copy(file, bytes);
 }
 
-bool copies_read_present(const struct sight *file, struct buffer *bytes)
+bool copies_read_present(const struct file_info *file, struct buffer *bytes)
 {
     *bytes = (struct buffer){0};
     return !file->mode ||

@@ -3,7 +3,7 @@
  * blob's id: it keeps the blob from being swept, and spares the next launch reading the file. */
 #pragma once
 
-#include "policy/review/look.h"
+#include "policy/review/inspect.h"
 #include "sandbox/warden/snapshot/objects.h"
 
 /* Call it first. The folder is the workspace's review folder. */
@@ -11,18 +11,18 @@ void copies_use(struct objects *objects, const char *folder);
 
 /* Stores the file as it is now, and updates *file. Its copy is null if the file is unreadable
  * or large. */
-void copies_keep(struct sight *file);
+void copies_keep(struct file_info *file);
 /* The same for bytes that come from a snapshot. */
-void copies_keep_bytes(struct sight *file, const struct buffer *bytes);
+void copies_keep_bytes(struct file_info *file, const struct buffer *bytes);
 
 /* The bytes that were kept of a file; empty if nothing was there. Fails if there are none, or they
  * do not match their hash. */
-bool copies_read(const struct sight *file, struct buffer *bytes);
+bool copies_read(const struct file_info *file, struct buffer *bytes);
 
 /* The same for what is there now. */
-bool copies_read_present(const struct sight *file, struct buffer *bytes);
+bool copies_read_present(const struct file_info *file, struct buffer *bytes);
 
 /* Lets go of the older copies of the files that the wanted ones are of, and of any other after a
  * week. */
-struct sights VEC(struct sight);
+struct sights VEC(struct file_info);
 void copies_prune(const struct sights *wanted);

@@ -6,6 +6,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "policy/base/clock.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/warden/review/dissociate.h"
@@ -26,7 +27,7 @@ static int rename_only_new(int dir, const char *from, const char *to)
 
 int rename_beside(const char *path, const char *new_name)
 {
-    AUTO_CLOSE int dir = look_parent(path);
+    AUTO_CLOSE int dir = open_parent(path);
     if (dir < 0)
         return -1;
     int result = rename_only_new(dir, path_name(path), new_name);
@@ -48,7 +49,7 @@ static const char *set_aside(const char *path)
     for (uint64_t attempt = 1; attempt <= NUMBERED_NAMES + 1; attempt++) {
         uint64_t number = attempt;
         if (attempt > NUMBERED_NAMES && getrandom(&number, sizeof number, GRND_INSECURE) < 0)
-            number = look_clock();
+            number = realtime_us();
         const char *name = strf("%.200s" TRAP_ASIDE "%s", path_name(path),
                                 number > 1 ? strf("-%" PRIu64, number) : "");
         if (rename_beside(path, name) == 0)
@@ -62,8 +63,8 @@ static const char *set_aside(const char *path)
 /* Keeps a repository usable. Without the file it is just as safe, so a failure does not matter. */
 static void leave_defused(const struct trap *trap, const char *aside)
 {
-    struct sight original = look(aside);
-    AUTO_CLOSE int dir = look_parent(trap->path);
+    struct file_info original = inspect(aside);
+    AUTO_CLOSE int dir = open_parent(trap->path);
     AUTO_CLOSE int fd = dir < 0 ? -1
                                 : open_exact(dir, path_name(trap->path),
                                              O_WRONLY | O_CREAT | O_EXCL, original.mode & 0666);
@@ -77,7 +78,7 @@ static bool disarm_trap(const struct baseline *baseline, const struct trap *trap
 {
     if (trap->borrows && dissociate(trap->path) == 0)
         return false;
-    const struct sight *before = baseline_file(baseline, trap->path);
+    const struct file_info *before = baseline_file(baseline, trap->path);
     struct finding finding = {trap->path, trap->what, .change = CHANGE_DISARMED};
     finding.aside = set_aside(trap->path);
     if (!finding.aside && errno == ENOENT)
@@ -136,7 +137,7 @@ static void find_places(const char *folder, struct strings *places)
 {
     struct listing listing;
     bool git_like = false;
-    (void)look_list(folder, SIZE_MAX, &listing);
+    (void)inspect_folder(folder, SIZE_MAX, &listing);
     vec_each (entry, &listing) {
         const char *name = path_name(entry->path);
         git_like = git_like || str_eq(name, ".git") || str_eq(name, "HEAD");

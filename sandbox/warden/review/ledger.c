@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "policy/base/clock.h"
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
@@ -85,11 +86,11 @@ void ledger_add(struct ledger *ledger, const struct findings *findings, uint64_t
     vec_each (old, &ledger->findings) {
         bool current =
             ledger->written >= started || (!left_something && old->change != CHANGE_NOT_CARRIED);
-        if (old->aside ? look(old->aside).mode != 0 : current)
+        if (old->aside ? inspect(old->aside).mode != 0 : current)
             vec_push(&kept, *old);
     }
     size_t older = kept.count;
-    ledger->written = look_clock();
+    ledger->written = realtime_us();
     vec_each (finding, findings) {
         finding->started = started;
         finding->found = ledger->written;
@@ -100,7 +101,7 @@ void ledger_add(struct ledger *ledger, const struct findings *findings, uint64_t
 
 const char *finding_fingerprint(const struct finding *finding)
 {
-    struct sight now = look(finding->path);
+    struct file_info now = inspect(finding->path);
     if (!now.mode || !str_eq(now.path, finding->path))
         return NULL;
     if (S_ISDIR(now.mode))

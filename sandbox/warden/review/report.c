@@ -79,20 +79,20 @@ void report_brief(const struct findings *findings, const char *workspace, const 
 }
 
 /* What a diff compares: the essence of a file, or a line that stands for anything else. */
-static struct buffer shown_as(const struct sight *sight, bool readable, struct buffer bytes,
+static struct buffer shown_as(const struct file_info *info, bool readable, struct buffer bytes,
                               enum essence essence)
 {
     struct buffer text = {0};
-    if (!sight->mode)
+    if (!info->mode)
         return text;
     if (readable)
         bytes = essence_of(essence, bytes.at, bytes.count);
-    if (sight->target)
-        buffer_addf(&text, "(a symlink to %s)\n", sight->target);
-    else if (!S_ISREG(sight->mode))
-        buffer_addf(&text, "(%s)\n", S_ISDIR(sight->mode) ? "a folder" : "a FIFO or a socket");
+    if (info->target)
+        buffer_addf(&text, "(a symlink to %s)\n", info->target);
+    else if (!S_ISREG(info->mode))
+        buffer_addf(&text, "(%s)\n", S_ISDIR(info->mode) ? "a folder" : "a FIFO or a socket");
     else if (!readable || bytes.count > DIFF_MAX)
-        buffer_addf(&text, "(%" PRIu64 " bytes that are not shown; read the file)\n", sight->size);
+        buffer_addf(&text, "(%" PRIu64 " bytes that are not shown; read the file)\n", info->size);
     else
         return bytes;
     return text;
@@ -109,9 +109,9 @@ void report_in_full(const struct finding *finding, const char *workspace)
         return;
     }
     const char *path = finding->aside ? finding->aside : finding->path;
-    struct sight now = look(path);
+    struct file_info now = inspect(path);
     if (!str_eq(now.path, path))
-        now = (struct sight){0};
+        now = (struct file_info){0};
     if (!finding->aside && !str_eq(finding_fingerprint(finding), finding->after))
         puts("    ! it has changed again since; this is how it stands now");
     if (now.mode && finding->before.mode && (now.mode ^ finding->before.mode) & S_IXUSR)

@@ -31,11 +31,11 @@ static void note_if_closed(struct scan *scan, const char *folder)
 {
     if (errno != EACCES)
         return;
-    struct sight sight = look(folder);
-    while (!sight.mode && !str_eq(sight.path, "/"))
-        sight = look(path_parent(sight.path));
-    if (sight.uid == geteuid())
-        trap_add_unchecked(scan, sight.path);
+    struct file_info info = inspect(folder);
+    while (!info.mode && !str_eq(info.path, "/"))
+        info = inspect(path_parent(info.path));
+    if (info.uid == geteuid())
+        trap_add_unchecked(scan, info.path);
 }
 
 /* Where a .git or commondir file points, or null. "" if it is empty, as while git writes it. */
@@ -48,7 +48,7 @@ static const char *pointed_to(const char *file, const char *prefix, const char *
     while (text && size && (text[size - 1] == '\n' || text[size - 1] == '\r'))
         text[--size] = '\0';
     const char *name = text ? str_after(text, prefix) : NULL;
-    return name ? look_route(from, name).path : NULL;
+    return name ? resolve_from(from, name).path : NULL;
 }
 
 /* Only a linked worktree has a commondir, and it points two folders up. */
@@ -73,8 +73,8 @@ static void examine_below(struct scan *scan, const char *folder, int depth)
     struct listing listing;
     if (!seen_add(&scan->seen, strf("below %s", folder)))
         return;
-    if (strlen(folder) > PATH_LONG || look_list(folder, SPARSE_MAX, &listing) < 0) {
-        if (S_ISDIR(look(folder).mode))
+    if (strlen(folder) > PATH_LONG || inspect_folder(folder, SPARSE_MAX, &listing) < 0) {
+        if (S_ISDIR(inspect(folder).mode))
             trap_add(scan, folder, "a sparse folder that cannot be searched", "unlisted");
         return;
     }
@@ -96,12 +96,12 @@ static void examine_index(struct scan *scan, const char *git_dir, const char *tr
         return;
     if (index_nested(git_dir, &search) < 0) {
         const char *what = strf("an index that cannot be checked: %s", failure());
-        const char *stamp = look(index).stamp;
+        const char *stamp = inspect(index).stamp;
         if (stamp && trap_add(scan, index, what, stamp))
             return;
     }
     vec_each (name, &search.names) {
-        const char *folder = look_route(tree, *name).path;
+        const char *folder = resolve_from(tree, *name).path;
         if (!folder || strlen(folder) > PATH_LONG || depth >= NESTED_DEEP) {
             if (trap_add(scan, index, "an index with a repository out of reach", *name))
                 return;
@@ -122,7 +122,7 @@ static void examine_members(struct scan *scan, const char *folder, bool in_git_d
     struct listing listing = {0};
     if (!folder || !seen_add(&scan->seen, strf("members %s", folder)))
         return;
-    if (look_list(folder, GIT_DIRS_MAX, &listing) == 0)
+    if (inspect_folder(folder, GIT_DIRS_MAX, &listing) == 0)
         errno = 0;
     if (errno == E2BIG)
         trap_add_unchecked(scan, folder);
@@ -150,7 +150,7 @@ static void examine_members(struct scan *scan, const char *folder, bool in_git_d
 /* A folder that no index need name, and that the user or the next launch will enter. */
 static void examine_related(struct scan *scan, const char *folder, int depth)
 {
-    if (!folder || !look_within(folder, &scan->scope->roots))
+    if (!folder || !path_within_any(folder, &scan->scope->roots))
         return;
     if (depth < NESTED_DEEP)
         examine_folder(scan, folder, depth + 1);
@@ -173,7 +173,7 @@ static void examine_named_tree(struct scan *scan, const char *git_dir, bool link
                                const struct git_config *config, int depth)
 {
     const char *named = git_named_work_tree(git_dir);
-    const char *tree = named ? look_route("/", named).path : NULL;
+    const char *tree = named ? resolve_from("/", named).path : NULL;
     examine_related(scan, tree, depth);
     if (linked)
         examine_tree(scan, git_dir, tree ? tree : git_dir, config, depth);
@@ -197,7 +197,8 @@ static void examine_git_dir(struct scan *scan, const char *git_dir, const char *
         examine_tree(scan, git_dir, tree, &config, depth);
         vec_each (entry, &config.entries)
             if (entry->value && str_eq(entry->key, "core.worktree"))
-                examine_tree(scan, git_dir, look_route(git_dir, entry->value).path, &config, depth);
+                examine_tree(scan, git_dir, resolve_from(git_dir, entry->value).path, &config,
+                             depth);
         if (first && !(scan->alone && trap_is_guarded(scan, git_dir)))
             examine_named_tree(scan, git_dir, !str_eq(common, git_dir), &config, depth);
         examine_git_dir(scan, common, NULL, depth);
@@ -211,15 +212,15 @@ static void examine_git_dir(struct scan *scan, const char *git_dir, const char *
 static void examine_dot_git(struct scan *scan, const char *folder, int depth)
 {
     const char *dot_git = path_join(folder, ".git");
-    const char *git_dir = look_route(folder, ".git").path;
-    struct sight sight = look(git_dir ? git_dir : dot_git);
-    if (git_dir && S_ISREG(sight.mode))
+    const char *git_dir = resolve_from(folder, ".git").path;
+    struct file_info info = inspect(git_dir ? git_dir : dot_git);
+    if (git_dir && S_ISREG(info.mode))
         git_dir = pointed_to(git_dir, "gitdir: ", folder);
     if (str_eq(git_dir, ""))
         return;
     /* Another repository's hooks and config would run on files that the sandbox chose. */
-    bool foreign =
-        !git_dir || !(look_within(git_dir, &scan->scope->roots) || trap_is_guarded(scan, git_dir));
+    bool foreign = !git_dir || !(path_within_any(git_dir, &scan->scope->roots) ||
+                                 trap_is_guarded(scan, git_dir));
     if (foreign &&
         trap_add(scan, dot_git, "leads git out of the workspace", git_dir ? git_dir : ""))
         return;
@@ -285,20 +286,18 @@ void traps_find(struct scan *scan)
     vec_each (path, &scope->includes)
         traps_in_include(scan, *path);
     vec_each (path, &scope->absent_hooks) {
-        struct sight hook = look(*path);
+        struct file_info hook = inspect(*path);
         if (hook.mode)
             trap_add(scan, hook.path, "a git hook links to it", "");
     }
     if (!scan->alone)
         examine_surroundings(scan);
     seen_free(&scan->seen);
-    scan->seen.root = NULL;
 }
 
 bool traps_find_at(struct scan *scan, const char *folder)
 {
     bool found = examine_folder(scan, folder, ALONE);
     seen_free(&scan->seen);
-    scan->seen.root = NULL;
     return found;
 }

@@ -36,8 +36,8 @@ static bool armed(const struct scan *scan, const char *git_dir, const struct git
         return true;
     if (!str_eq(entry->key, "core.worktree"))
         return fetches_locally(config, entry->key);
-    const char *tree = look_route(git_dir, entry->value).path;
-    return !tree || !look_within(tree, &scan->scope->roots);
+    const char *tree = resolve_from(git_dir, entry->value).path;
+    return !tree || !path_within_any(tree, &scan->scope->roots);
 }
 
 /* What would not be carried into a repository's config, or not without a word, must not get in
@@ -60,7 +60,7 @@ bool trap_may_be_setting(const char *path, const struct git_entry *entry)
 static bool is_new_include(struct scan *scan, const char *git_dir, const char *from,
                            const char *name)
 {
-    const char *path = look_route(path_parent(from), name).path;
+    const char *path = resolve_from(path_parent(from), name).path;
     return !path || seen_add(&scan->seen, strf("include %s\n%s", git_dir, path));
 }
 
@@ -76,7 +76,7 @@ static void examine_config(struct scan *scan, const char *git_dir, const char *f
     struct git_config config = {0};
     bool guarded = trap_is_guarded(scan, path);
     if (!text || git_config_parse(&config, path, text, size) < 0) {
-        const char *stamp = look(path).stamp;
+        const char *stamp = inspect(path).stamp;
         if (!stamp || trap_add(scan, path, "git config that cannot be read", stamp))
             return;
     }

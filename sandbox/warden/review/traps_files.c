@@ -47,9 +47,9 @@ static void examine_alternates(struct scan *scan, const char *path)
     vec_each (line, &lines) {
         const char *shown = str_after(*line, INSIDE_HOST_GIT "/");
         const char *store =
-            look_route(path_parent(path_parent(path)), shown ? shown - 1 : *line).path;
+            resolve_from(path_parent(path_parent(path)), shown ? shown - 1 : *line).path;
         if (**line == '"' || !store || !str_eq(path_name(store), "objects") ||
-            !(look_within(store, &scan->scope->roots) || trap_is_guarded(scan, store))) {
+            !(path_within_any(store, &scan->scope->roots) || trap_is_guarded(scan, store))) {
             add(scan, path, "borrows objects from outside the workspace", NULL);
             return;
         }
@@ -79,7 +79,8 @@ static void examine_file(struct scan *scan, const char *path, const char *name)
 static void examine_entries(struct scan *scan, const char *git_dir, const char *folder, int depth)
 {
     struct listing listing;
-    if ((look_list(folder, ENTRIES_MAX, &listing) < 0 && errno != ENOENT) || depth > DEPTH_MAX) {
+    if ((inspect_folder(folder, ENTRIES_MAX, &listing) < 0 && errno != ENOENT) ||
+        depth > DEPTH_MAX) {
         trap_add_unchecked(scan, folder);
         return;
     }
@@ -91,7 +92,7 @@ static void examine_entries(struct scan *scan, const char *git_dir, const char *
         if (strstr(path_name(name), TRAP_ASIDE) || str_eq(name, "hooks") ||
             kind == GIT_FILE_MEMBERS)
             continue;
-        if (!entry->folder && !S_ISREG(look(entry->path).mode))
+        if (!entry->folder && !S_ISREG(inspect(entry->path).mode))
             add(scan, entry->path, "git would write through it", NULL);
         else if (str_eq(name, "refs/replace"))
             add(scan, entry->path, "replaces one commit with another", NULL);

@@ -29,10 +29,10 @@ static const char *read_hook(const char *path, size_t *size)
 static bool is_copy(const struct strings *folders, const char *name, const char *bytes, size_t size)
 {
     vec_each (folder, folders) {
-        const char *path = look_route(*folder, name).path;
+        const char *path = resolve_from(*folder, name).path;
         size_t original_size = 0;
         const char *original =
-            path && look(path).mode & 0111 ? read_hook(path, &original_size) : NULL;
+            path && inspect(path).mode & 0111 ? read_hook(path, &original_size) : NULL;
         if (original && original_size == size && !memcmp(original, bytes, size))
             return true;
     }
@@ -41,8 +41,8 @@ static bool is_copy(const struct strings *folders, const char *name, const char 
 
 static void examine_hook(struct scan *scan, const char *path, const struct strings *originals)
 {
-    const char *name = path_name(path), *real = look_route(path_parent(path), name).path;
-    struct sight hook = look(real ? real : path);
+    const char *name = path_name(path), *real = resolve_from(path_parent(path), name).path;
+    struct file_info hook = inspect(real ? real : path);
     bool runs = hook.mode & 0111 && !S_ISDIR(hook.mode);
     /* A symlink counts even if its target is missing or not executable: that can change unreviewed.
      */
@@ -66,11 +66,11 @@ static void examine_hooks(struct scan *scan, const char *folder, const char *nam
     if (trap_is_guarded(scan, path_join(folder, name)))
         return;
     const char *hooks = trap_past_links(scan, folder, name, "git hooks behind a symlink");
-    if (!hooks || !look_within(hooks, &scan->scope->roots))
+    if (!hooks || !path_within_any(hooks, &scan->scope->roots))
         return;
     struct listing listing;
     /* Git opens a hook by its name, so it needs no right to list the folder. */
-    if (look_list(hooks, HOOKS_MAX, &listing) < 0 &&
+    if (inspect_folder(hooks, HOOKS_MAX, &listing) < 0 &&
         (errno == ENOENT || errno == ENOTDIR ||
          trap_add(scan, hooks, "git hooks that cannot be listed", "unlisted")))
         return;
@@ -92,7 +92,7 @@ void traps_in_hooks_path(struct scan *scan, const char *tree, const char *value)
     const struct scope *scope = scan->scope;
     if (!value || !*value)
         return;
-    const char *folder = look_route(tree, value).path;
+    const char *folder = resolve_from(tree, value).path;
     if (!folder || !strings_has(&scope->hooks_paths, folder))
         examine_hooks(scan, tree, value, &scope->hooks_paths);
 }

@@ -10,7 +10,7 @@ bool trap_is_guarded(const struct scan *scan, const char *path)
 
 bool trap_is_new(struct scan *scan, const char *path, const char *mark)
 {
-    if (!look_within(path, &scan->scope->roots) || trap_is_guarded(scan, path))
+    if (!path_within_any(path, &scan->scope->roots) || trap_is_guarded(scan, path))
         return false;
     const char *digest = digest_text(strf("%s\n%s", path, mark));
     vec_push(&scan->marks, digest);
@@ -35,9 +35,9 @@ void trap_add_unchecked(struct scan *scan, const char *folder)
 const char *trap_past_links(struct scan *scan, const char *folder, const char *name,
                             const char *what)
 {
-    struct route route = look_route(folder, name);
+    struct resolved route = resolve_from(folder, name);
     vec_each (link, &route.links)
-        if (trap_add(scan, *link, what, strf("link %s", route.path ? route.path : "")))
+        if (trap_add(scan, link->path, what, strf("link %s", route.path ? route.path : "")))
             return NULL;
     return route.path;
 }

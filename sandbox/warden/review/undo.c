@@ -14,10 +14,10 @@
 #include "sandbox/warden/review/essence.h"
 
 /* What is at exactly this path. */
-static struct sight present(const char *path)
+static struct file_info present(const char *path)
 {
-    struct sight now = look(path);
-    return str_eq(now.path, path) ? now : (struct sight){.path = path};
+    struct file_info now = inspect(path);
+    return str_eq(now.path, path) ? now : (struct file_info){.path = path};
 }
 
 static int open_attic(struct attic *attic, const char *path)
@@ -36,7 +36,7 @@ static int to_attic(const char *path, struct attic *attic, bool stay)
 {
     if (!present(path).mode)
         return 0;
-    AUTO_CLOSE int from = look_parent(path);
+    AUTO_CLOSE int from = open_parent(path);
     AUTO_CLOSE int to = from < 0 ? -1 : open_attic(attic, path);
     if (to < 0)
         return -1;
@@ -56,8 +56,8 @@ static int to_attic(const char *path, struct attic *attic, bool stay)
     return stay ? 0 : remove_tree(from, name);
 }
 
-/* A file that the sandbox got by itself, such as ~/.claude.json, is a mount point in the warden
- * too, and cannot be renamed over. */
+/* A file that the sandbox got by itself, such as an agent's file in the home, is a mount point in
+ * the warden too, and cannot be renamed over. */
 static bool is_mount_point(int dir, const char *name)
 {
     struct statx status;
@@ -74,7 +74,7 @@ static int overwrite(int dir, const char *name, const struct buffer *bytes)
                : 0;
 }
 
-static int put_back(const struct sight *before, const char *path, const struct buffer *bytes,
+static int put_back(const struct file_info *before, const char *path, const struct buffer *bytes,
                     struct attic *attic)
 {
     bool in_one_step = !before->target && S_ISREG(present(path).mode);
@@ -94,11 +94,11 @@ static int put_back(const struct sight *before, const char *path, const struct b
 
 static int undo_file(const struct finding *finding, struct attic *attic)
 {
-    const struct sight *before = &finding->before;
+    const struct file_info *before = &finding->before;
     struct buffer old = {0}, new;
     if (!before->target && !copies_read(before, &old))
         return -1;
-    struct sight now = present(finding->path);
+    struct file_info now = present(finding->path);
     const char *merged = now.mode && !before->target && copies_read_present(&now, &new)
                              ? essence_revert(finding->essence, &old, &new)
                              : NULL;
@@ -135,7 +135,7 @@ static bool has_entry(const struct git_config *config, const struct git_entry *w
 
 static bool read_config(const char *path, struct buffer *text, struct git_config *config)
 {
-    struct sight file = present(path);
+    struct file_info file = present(path);
     return file.mode && copies_read_present(&file, text) &&
            git_config_parse(config, path, text->at, text->count) == 0;
 }
@@ -155,7 +155,7 @@ static int restore_settings(const struct finding *finding, struct attic *attic)
         if (!has_entry(&new, entry) && trap_may_be_setting(finding->path, entry))
             buffer_addf(&merged, "%s%s", git_header_line(entry->key),
                         git_entry_line(entry->key, entry->value));
-    struct sight now = present(finding->path);
+    struct file_info now = present(finding->path);
     return put_back(&now, finding->path, &merged, attic) < 0
                ? -1
                : to_attic(finding->aside, attic, false);
@@ -178,8 +178,8 @@ bool finding_stands(const struct finding *finding)
     if (finding->change > CHANGE_ARMED)
         return true;
     ARENA_SCOPE;
-    const struct sight *before = &finding->before;
-    struct sight now = present(finding->path);
+    const struct file_info *before = &finding->before;
+    struct file_info now = present(finding->path);
     if (before->target || now.target)
         return !str_eq(before->target, now.target);
     struct buffer old, new;

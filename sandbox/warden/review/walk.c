@@ -38,7 +38,7 @@ static void visit_folder(struct walk *walk, const char *path)
 
 static void visit_link(struct walk *walk, const char *path)
 {
-    const char *end = look_route(path_parent(path), path_name(path)).path;
+    const char *end = resolve_from(path_parent(path), path_name(path)).path;
     const char *target = read_link(AT_FDCWD, path);
     if (target && (!end || !path_within(end, walk->workspace)))
         list(walk, true, "symlink", path, strf(" points outside, to %s", end ? end : target));

@@ -52,8 +52,8 @@ static bool has_room(struct extension *extension, const char *what)
 /* Gives the baseline the file as the first snapshot has it. */
 static void add_earlier(struct extension *extension, const char *path, const struct version *old)
 {
-    struct sight before = {path,      old->mode,           geteuid(),
-                           getegid(), .stamp = "snapshot", .fresh = true};
+    struct file_info before = {path,      old->mode,           geteuid(),
+                               getegid(), .stamp = "snapshot", .fresh = true};
     struct buffer bytes;
     if (baseline_file(extension->baseline, path) || !version_exists(old) || S_ISDIR(old->mode))
         return;
@@ -83,7 +83,7 @@ static void watch(struct extension *extension, const char *path, const struct ve
 static bool equals_projects_own(const struct baseline *baseline, const char *rest,
                                 const struct version *new)
 {
-    const struct sight *own = baseline_file(baseline, path_join(baseline->workspace, rest));
+    const struct file_info *own = baseline_file(baseline, path_join(baseline->workspace, rest));
     return own && S_ISREG(new->mode) && str_eq(own->copy, oid_text(new->id));
 }
 
@@ -111,13 +111,13 @@ static bool links_to_system_program(const char *path, const char *end)
 {
     if (!end || !path_within(end, "/usr") || !str_eq(path_name(path_parent(path)), "bin"))
         return false;
-    struct sight program = look(end);
+    struct file_info program = inspect(end);
     return S_ISREG(program.mode) && program.mode & S_IXOTH;
 }
 
 static const char *risk_of_link(const struct baseline *baseline, const char *path)
 {
-    const char *end = look_route(path_parent(path), path_name(path)).path;
+    const char *end = resolve_from(path_parent(path), path_name(path)).path;
     const char *below = end ? path_within(end, baseline->workspace) : NULL;
     if (!below && links_to_system_program(path, end))
         return NULL;
@@ -132,7 +132,7 @@ static void search_ignored(struct extension *extension, const char *folder)
 {
     struct listing listing;
     if (strlen(folder) > PATH_LONG || extension->listed >= IGNORED_ENTRIES_MAX ||
-        look_list(folder, IGNORED_ENTRIES_MAX - extension->listed, &listing) < 0) {
+        inspect_folder(folder, IGNORED_ENTRIES_MAX - extension->listed, &listing) < 0) {
         if (has_room(extension, "unchecked"))
             add_unchecked(extension, folder, "may hide a git repository");
         return;
@@ -157,7 +157,8 @@ static void examine(struct extension *extension, const struct path_change *chang
     if (git_folder_length(change->path) || !version_exists(&change->new) ||
         S_ISDIR(change->new.mode))
         return;
-    struct sight now = change->new.skipped ? look(path) : (struct sight){.mode = change->new.mode};
+    struct file_info now =
+        change->new.skipped ? inspect(path) : (struct file_info){.mode = change->new.mode};
     if (S_ISDIR(now.mode)) {
         if (!change->old.skipped)
             search_ignored(extension, path);

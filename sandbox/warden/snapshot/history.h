@@ -39,7 +39,7 @@ int history_snapshots(struct store *store, const struct recorded_run *run, struc
 /* When it started, in microseconds since 1970. */
 int64_t history_start_time(const struct recorded_run *run);
 
-/* For example "run ID (claude, 2026-01-31 12:00 UTC)". */
+/* For example "run ID (AGENT, 2026-01-31 12:00 UTC)". */
 const char *history_title(const struct recorded_run *run);
 
 /* Whether the store is due for history_prune. */

@@ -138,7 +138,7 @@ static int read_entries(const struct repository *repo, const char *which, struct
     struct buffer output;
     if (run(repo, LIST("ls-files", "-z", which), &output) < 0)
         return -1;
-    struct strings lines = nul_split(&output);
+    struct strings lines = buffer_fields(&output);
     vec_each (line, &lines) {
         const char *entry = str_slice(*line, strcspn(*line, "\t"));
         const char *path = *line + strlen(entry) + 1;
@@ -162,7 +162,7 @@ static int read_staged(struct repository *repo)
                  "--ignore-submodules=none", repo->commit, "--"),
             &output) < 0)
         return -1;
-    struct strings parts = nul_split(&output);
+    struct strings parts = buffer_fields(&output);
     bool unmerged = false;
     for (size_t i = 0; i + 1 < parts.count; i += 2) {
         /* :OLD-MODE NEW-MODE OLD-OID NEW-OID STATUS */
@@ -274,7 +274,7 @@ int repository_index(const struct repository *repo, struct pairs *index)
     if (repo->commit && run(repo, LIST("ls-tree", "-r", "-z", repo->commit), &output) < 0)
         return -1;
     *index = (struct pairs){0};
-    struct strings lines = nul_split(&output);
+    struct strings lines = buffer_fields(&output);
     vec_each (line, &lines) {
         /* MODE TYPE OID<tab>PATH */
         size_t size = strcspn(*line, "\t");

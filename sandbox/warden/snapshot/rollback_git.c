@@ -191,7 +191,7 @@ static int list_sparse(const struct three *three, const struct strings *paths,
     struct git_call list = repository_call(three->now, LIST("ls-files", "-t", "-z"));
     if (git_run(&list) < 0)
         return -1;
-    struct strings entries = nul_split(&list.output);
+    struct strings entries = buffer_fields(&list.output);
     struct pairs sparse = {0};
     vec_each (entry, &entries)
         if (str_after(*entry, "S "))

@@ -71,7 +71,7 @@ static void note_committed(struct scan *scan, const struct repository *repo)
         return;
     if (path)
         vec_push(&scan->committed, {path, root});
-    struct strings lines = nul_split(&output);
+    struct strings lines = buffer_fields(&output);
     vec_each (line, &lines) {
         const char *id = str_after(*line, "040000 tree ");
         if (id && (path = from_workspace(scan, repo, id + OID_DIGITS + 1)))

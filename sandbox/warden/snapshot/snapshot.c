@@ -1,10 +1,33 @@
 #include "sandbox/warden/snapshot/snapshot.h"
 
 #include "policy/base/stored.h"
+#include "policy/review/fields.h"
 #include "sandbox/warden/snapshot/repository.h"
 #include "sandbox/warden/snapshot/tree.h"
 
-static const struct stored_format format = {1, OBJECT_MAX, "take another run"};
+static const struct stored_format format = {1, OBJECT_MAX, "the next run records a new one"};
+
+static const struct field repository_fields[] = {
+    FIELD(repository, work_tree, FIELD_PATH),
+    FIELD(repository, git_dir, FIELD_PATH),
+    FIELD(repository, common_dir, FIELD_PATH),
+    FIELD(repository, commit, FIELD_NULLABLE),
+    FIELD(repository, operation, FIELD_NULLABLE),
+    FIELD(repository, error, FIELD_NULLABLE),
+    FIELD(repository, refs, FIELD_PAIRS),
+    FIELD(repository, stashes, FIELD_PAIRS),
+    FIELD(repository, staged, FIELD_PAIRS),
+    FIELD(repository, copies, FIELD_PAIRS),
+    {0},
+};
+
+static const struct field snapshot_fields[] = {
+    FIELD(snapshot, modes, FIELD_PAIRS),
+    FIELD(snapshot, skipped, FIELD_PAIRS),
+    FIELD(snapshot, nested, FIELD_TEXTS),
+    FIELD_LIST_OF(snapshot, repositories, repository_fields),
+    {0},
+};
 
 unsigned snapshot_usual_mode(const struct snapshot *snapshot, unsigned git_mode)
 {
@@ -15,26 +38,10 @@ unsigned snapshot_usual_mode(const struct snapshot *snapshot, unsigned git_mode)
 
 static int save(struct store *store, struct snapshot *snapshot)
 {
-    AUTO_JSON cJSON *json = stored_new(&format);
+    AUTO_JSON cJSON *json = fields_pack(snapshot_fields, snapshot);
+    cJSON_AddNumberToObject(json, "version", format.version);
     json_add_string(json, "tree", oid_text(snapshot->tree));
     json_add_string(json, "umask", strf("%o", snapshot->umask));
-    pairs_to_json(json, "modes", &snapshot->modes);
-    pairs_to_json(json, "skipped", &snapshot->skipped);
-    json_add_strings(json, "nested", &snapshot->nested);
-    cJSON *array = cJSON_AddArrayToObject(json, "repositories");
-    vec_each (repo, &snapshot->repositories) {
-        cJSON *item = json_append_object(array);
-        json_add_string(item, "work_tree", repo->work_tree);
-        json_add_string(item, "git_dir", repo->git_dir);
-        json_add_string(item, "common_dir", repo->common_dir);
-        json_add_string(item, "commit", repo->commit);
-        json_add_string(item, "operation", repo->operation);
-        json_add_string(item, "error", repo->error);
-        pairs_to_json(item, "refs", &repo->refs);
-        pairs_to_json(item, "stashes", &repo->stashes);
-        pairs_to_json(item, "staged", &repo->staged);
-        pairs_to_json(item, "copies", &repo->copies);
-    }
     const char *text = json_bytes(json, false);
     size_t size = strlen(text);
     if (size > format.limit)
@@ -47,19 +54,9 @@ struct repositories snapshot_repositories(const cJSON *array)
 {
     struct repositories repos = {0};
     for (const cJSON *item = array ? array->child : NULL; item; item = item->next) {
-        struct repository repo = {
-            .work_tree = json_copy(item, "work_tree"),
-            .git_dir = json_copy(item, "git_dir"),
-            .common_dir = json_copy(item, "common_dir"),
-            .commit = json_copy(item, "commit"),
-            .operation = json_copy(item, "operation"),
-            .error = json_copy(item, "error"),
-            .refs = pairs_from_json(item, "refs"),
-            .stashes = pairs_from_json(item, "stashes"),
-            .staged = pairs_from_json(item, "staged"),
-            .copies = pairs_from_json(item, "copies"),
-        };
-        if (repo.work_tree && repo.git_dir && repo.common_dir)
+        struct repository repo = {0};
+        if (!fields_unpack(repository_fields, &repo, item) && repo.work_tree && repo.git_dir &&
+            repo.common_dir)
             vec_push(&repos, repo);
     }
     return repos;
@@ -73,16 +70,17 @@ int snapshot_load(struct store *store, struct oid id, struct snapshot *snapshot)
         return fail("cannot read the snapshot: %s", failure());
     if (stored_parse(&json, &format, "the snapshot", text.at, text.count) != STORED_GOOD)
         return -1;
-    *snapshot = (struct snapshot){
-        .id = id,
-        .modes = pairs_from_json(json, "modes"),
-        .skipped = pairs_from_json(json, "skipped"),
-        .nested = json_strings(json, "nested"),
-        .repositories = snapshot_repositories(cJSON_GetObjectItem(json, "repositories")),
-    };
+    *snapshot = (struct snapshot){.id = id};
     const char *umask = json_string(json, "umask");
-    if (!umask || !oid_parse(json_string(json, "tree"), &snapshot->tree))
-        return stored_fail_member(&format, "the snapshot", umask ? "tree" : "umask");
+    const char *wrong = !umask ? "umask"
+                        : !oid_parse(json_string(json, "tree"), &snapshot->tree)
+                            ? "tree"
+                            : fields_unpack(snapshot_fields, snapshot, json);
+    vec_each (repo, &snapshot->repositories)
+        if (!repo->work_tree || !repo->git_dir || !repo->common_dir)
+            wrong = "repositories";
+    if (wrong)
+        return stored_fail_member(&format, "the snapshot", wrong);
     snapshot->umask = (unsigned)strtoul(umask, NULL, 8);
     vec_each (repo, &snapshot->repositories)
         if (repository_lends(repo))

@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-#include "sandbox/warden/snapshot/pairs.h"
+#include "policy/base/pairs.h"
 #include "sandbox/warden/snapshot/store.h"
 
 /* One that was found at launch. Any other .git folder is the sandbox's to write, so git is never

@@ -1,4 +1,4 @@
-#include "sandbox/warden/snapshot/pairs.h"
+#include "policy/base/pairs.h"
 
 static int by_key(const void *a, const void *b)
 {
@@ -7,14 +7,12 @@ static int by_key(const void *a, const void *b)
 
 void pairs_sort(struct pairs *pairs)
 {
-    if (pairs->count)
-        qsort(pairs->at, pairs->count, sizeof *pairs->at, by_key);
+    vec_sort(pairs, by_key);
 }
 
 const struct pair *pairs_find(const struct pairs *pairs, const char *key)
 {
-    const struct pair wanted = {.key = key};
-    return pairs->count ? bsearch(&wanted, pairs->at, pairs->count, sizeof wanted, by_key) : NULL;
+    return vec_search(pairs, &(struct pair){.key = key}, by_key);
 }
 
 const char *pairs_get(const struct pairs *pairs, const char *key)
@@ -36,28 +34,20 @@ struct strings pairs_differing(const struct pairs *a, const struct pairs *b)
     return keys;
 }
 
-void pairs_to_json(cJSON *object, const char *name, const struct pairs *pairs)
+cJSON *pairs_to_json(const struct pairs *pairs)
 {
-    cJSON *member = cJSON_AddObjectToObject(object, name);
+    cJSON *object = cJSON_CreateObject();
     vec_each (pair, pairs)
-        json_add_string(member, pair->key, pair->value);
+        json_add_string(object, pair->key, pair->value);
+    return object;
 }
 
-struct pairs pairs_from_json(const cJSON *object, const char *name)
+struct pairs pairs_from_json(const cJSON *object)
 {
     struct pairs pairs = {0};
-    const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, name);
-    for (const cJSON *item = cJSON_IsObject(member) ? member->child : NULL; item; item = item->next)
+    for (const cJSON *item = cJSON_IsObject(object) ? object->child : NULL; item; item = item->next)
         if (cJSON_IsString(item))
             vec_push(&pairs, {strf("%s", item->string), strf("%s", item->valuestring)});
     pairs_sort(&pairs);
     return pairs;
-}
-
-struct strings nul_split(const struct buffer *output)
-{
-    struct strings parts = {0};
-    for (size_t at = 0; at < output->count; at += strlen(output->at + at) + 1)
-        vec_push(&parts, output->at + at);
-    return parts;
 }

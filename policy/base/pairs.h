@@ -16,9 +16,6 @@ const char *pairs_get(const struct pairs *pairs, const char *key);
 /* The keys whose values differ, or that only one of the two has. */
 struct strings pairs_differing(const struct pairs *a, const struct pairs *b);
 
-/* As a member of a JSON object, itself an object. */
-void pairs_to_json(cJSON *object, const char *name, const struct pairs *pairs);
-struct pairs pairs_from_json(const cJSON *object, const char *name);
-
-/* The parts of git's output that each end with a NUL. They point into the output. */
-struct strings nul_split(const struct buffer *output);
+/* As a JSON object. Members that are no strings are dropped. */
+cJSON *pairs_to_json(const struct pairs *pairs);
+struct pairs pairs_from_json(const cJSON *object);
