@@ -1,4 +1,5 @@
 list(REMOVE_ITEM policy_sources policy/review/look.c)
-list(REMOVE_ITEM sandbox_sources sandbox/warden/snapshot/pairs.c)
+list(REMOVE_ITEM sandbox_sources sandbox/warden/snapshot/pairs.c sandbox/warden/review/essence.c)
 add_sources(policy/base pairs.c resolve.c seen.c)
 add_sources(policy/review inspect.c)
+add_sources(sandbox/warden/review normalise.c)

@@ -1,5 +1,4 @@
-/* Debian 12 has no C library for TOML. This reader accepts every valid file, and some that are not.
- */
+/* Debian 12 has no C library for TOML. This reader accepts all valid files, and some others. */
 #include "policy/base/toml.h"
 
 enum { DEPTH_MAX = 32 };
@@ -238,4 +237,19 @@ struct toml_statements toml_statements(const char *text)
         text = reader.at;
     }
     return all;
+}
+
+const char *toml_compact(const char *text)
+{
+    struct reader reader = {.at = text};
+    struct buffer compact = {0};
+    for (skip_lines(&reader); *reader.at; skip_lines(&reader)) {
+        const char *start = reader.at;
+        if (*start == '"' || *start == '\'')
+            (void)read_string(&reader);
+        else
+            reader.at++;
+        buffer_add(&compact, start, (size_t)(reader.at - start));
+    }
+    return buffer_text(&compact);
 }

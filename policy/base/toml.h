@@ -24,3 +24,6 @@ struct toml_statements VEC(struct toml_statement);
 
 /* The texts add up to the file. Only the last can be TOML_INVALID, and holds all the rest. */
 struct toml_statements toml_statements(const char *text);
+
+/* A statement's text or value without comments, and without spaces outside its strings. */
+const char *toml_compact(const char *text);

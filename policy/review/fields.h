@@ -25,7 +25,8 @@ struct field {
 };
 
 // clang-format off
-#define FIELD(record, member, kind) {#member, kind, offsetof(struct record, member), NULL, 0}
+#define FIELD_NAMED(name, record, member, kind) {name, kind, offsetof(struct record, member), NULL, 0}
+#define FIELD(record, member, kind) FIELD_NAMED(#member, record, member, kind)
 #define FIELD_OF(record, member, table) {#member, FIELD_RECORD, offsetof(struct record, member), table, 0}
 #define FIELD_LIST_OF(record, member, table) \
     {#member, FIELD_LIST, offsetof(struct record, member), table, sizeof *((struct record *)0)->member.at}

@@ -4,7 +4,7 @@ static const struct field finding_fields[] = {
     FIELD(finding, path, FIELD_PATH),
     FIELD(finding, what, FIELD_TEXT),
     FIELD(finding, change, FIELD_NUMBER),
-    FIELD(finding, essence, FIELD_NUMBER),
+    FIELD_NAMED("essence", finding, content, FIELD_NUMBER),
     FIELD_OF(finding, before, file_info_fields),
     FIELD(finding, after, FIELD_TEXT),
     FIELD(finding, aside, FIELD_PATH),

@@ -3,7 +3,7 @@
 
 #include "policy/base/file.h"
 #include "policy/git/index.h"
-#include "sandbox/warden/review/essence.h"
+#include "sandbox/warden/review/normalise.h"
 #include "tests/unit/unit.h"
 
 enum { REGULAR = 0100644, GITLINK = 0160000 };
@@ -19,39 +19,51 @@ static void only_the_executable_part_counts(void **state)
 {
     (void)state;
     static const struct {
-        enum essence essence;
+        enum content_kind content;
         bool same;
         const char *old, *new;
     } cases[] = {
-        {ESSENCE_CLAUDE_STATE, true, "{}", "{\"n\":2,\"projects\":{\"/p\":{\"mcpServers\":{}}}}"},
-        {ESSENCE_CLAUDE_STATE, false, "{}", "{\"mcpServers\":{},\"mcpServers\":{\"a\":1}}"},
-        {ESSENCE_CLAUDE_STATE, false, "{}", "{\"mcp\\u0053ervers\":{\"a\":1}}"},
-        {ESSENCE_CLAUDE_STATE, false, "{\"env\":\"a\\u0000b\"}", "{\"env\":\"a\\u0000c\"}"},
-        {ESSENCE_CLAUDE_STATE, false, "{\"env\":\"\\u0000\"}", "{\"env\":\"\\u00010000\"}"},
-        {ESSENCE_CLAUDE_STATE, false, "{}", "{\"\001006dcpServers\":1}"},
-        {ESSENCE_CLAUDE_STATE, false, "{}", "{} // not JSON"},
-        {ESSENCE_JSON_SETTINGS, true, "{\"a\":1,\"b\":2}", "{\"b\":2,\"model\":\"m\",\"a\":1}"},
-        {ESSENCE_JSON_SETTINGS, false, "{}", "{\"statusLine\":{\"command\":\"x\"}}"},
-        {ESSENCE_JSON_SETTINGS, false, "{\"disableAllHooks\":true}", "{\"disableAllHooks\":false}"},
-        {ESSENCE_CODEX_CONFIG, true, "a = 1", "a=1 # x\n[projects.\"/p\"]\ntrust_level='trusted'"},
-        {ESSENCE_CODEX_CONFIG, true, "", "model = \"m\"\n[notice]\nhide = true\n"},
-        {ESSENCE_CODEX_CONFIG, false, "", "[projects.a]\ntrust_level=1\n[mcp_servers.a]\nx=1"},
-        {ESSENCE_CODEX_CONFIG, false, "", "notify = [\n\"sh\"]"},
-        {ESSENCE_CODEX_CONFIG, false, "a='''\n'''", "a='''\nmodel = $(id)\n'''"},
-        {ESSENCE_CODEX_CONFIG, false, "", "model = \"\\\"\"\nnotify = 1\n"},
-        {ESSENCE_CODEX_CONFIG, false, "", "model = \"\"\"a\"\"\"\"\nnotify = 1 # \"\n"},
-        {ESSENCE_CODEX_CONFIG, false, "", "model = 1 # [\nnotify = 1\n"},
-        {ESSENCE_GIT_CONFIG, true, "", "[user]\nname = A\n"},
-        {ESSENCE_GIT_CONFIG, false, "", "[core]\npager = x\n"},
-        {ESSENCE_GIT_HEAD, true, "ref: refs/heads/a", "0123456789012345678901234567890123456789"},
-        {ESSENCE_GIT_HEAD, false, "ref: refs/heads/a", "ref: a"},
-        {ESSENCE_REBASE_TODO, true, "", "pick 1 exec\nedit 2 x\n"},
-        {ESSENCE_REBASE_TODO, false, "", "pick 1 a\n  x id\n"},
+        {CONTENT_ACTIVE_KEYS, true, "{}", "{\"n\":2,\"projects\":{\"/p\":{\"mcpServers\":{}}}}"},
+        {CONTENT_ACTIVE_KEYS, false, "{}", "{\"mcpServers\":{},\"mcpServers\":{\"a\":1}}"},
+        {CONTENT_ACTIVE_KEYS, false, "{}", "{\"mcp\\u0053ervers\":{\"a\":1}}"},
+        {CONTENT_ACTIVE_KEYS, false, "{\"env\":\"a\\u0000b\"}", "{\"env\":\"a\\u0000c\"}"},
+        {CONTENT_ACTIVE_KEYS, false, "{\"env\":\"\\u0000\"}", "{\"env\":\"\\u00010000\"}"},
+        {CONTENT_ACTIVE_KEYS, false, "{}", "{\"\001006dcpServers\":1}"},
+        {CONTENT_ACTIVE_KEYS, false, "{}", "{} // not JSON"},
+        {CONTENT_JSON_SETTINGS, true, "{\"a\":1,\"b\":2}", "{\"b\":2,\"model\":\"m\",\"a\":1}"},
+        {CONTENT_JSON_SETTINGS, false, "{}", "{\"statusLine\":{\"command\":\"x\"}}"},
+        {CONTENT_JSON_SETTINGS, false, "{\"disableAllHooks\":true}", "{\"disableAllHooks\":false}"},
+        {CONTENT_TOML_SETTINGS, true, "a = 1", "a=1 # x\n[projects.\"/p\"]\ntrust_level='trusted'"},
+        {CONTENT_TOML_SETTINGS, true, "", "model = \"m\"\n[notice]\nhide = true\n"},
+        {CONTENT_TOML_SETTINGS, false, "", "[projects.a]\ntrust_level=1\n[mcp_servers.a]\nx=1"},
+        {CONTENT_TOML_SETTINGS, false, "", "notify = [\n\"sh\"]"},
+        {CONTENT_TOML_SETTINGS, false, "a='''\n'''", "a='''\nmodel = $(id)\n'''"},
+        {CONTENT_TOML_SETTINGS, false, "", "model = \"\\\"\"\nnotify = 1\n"},
+        {CONTENT_TOML_SETTINGS, false, "", "model = \"\"\"a\"\"\"\"\nnotify = 1 # \"\n"},
+        {CONTENT_TOML_SETTINGS, false, "", "model = 1 # [\nnotify = 1\n"},
+        {CONTENT_GIT_CONFIG, true, "", "[user]\nname = A\n"},
+        {CONTENT_GIT_CONFIG, false, "", "[core]\npager = x\n"},
+        {CONTENT_GIT_HEAD, true, "ref: refs/heads/a", "0123456789012345678901234567890123456789"},
+        {CONTENT_GIT_HEAD, false, "ref: refs/heads/a", "ref: a"},
+        {CONTENT_REBASE_TODO, true, "", "pick 1 exec\nedit 2 x\n"},
+        {CONTENT_REBASE_TODO, false, "", "pick 1 a\n  x id\n"},
     };
     array_each (row, cases) {
-        bool same = essence_same(row->essence, text(row->old), text(row->new));
+        bool same = normalised_equal(row->content, text(row->old), text(row->new));
         assert_string_equal(strf("%d %s", same, row->new), strf("%d %s", row->same, row->new));
     }
+}
+
+/* Stored reviews hold digests of these texts. */
+static void normalised_toml_is_what_earlier_releases_made(void **state)
+{
+    (void)state;
+    const char *file = "model = 'm'\nnotify = [ \"a #b\", # c\n  '''d\n e''' ]\n"
+                       "[ mcp_servers . \"x y\" ] # f\r\nat = 1979-05-27 07:32:00 \n"
+                       "env = { A = \"\\\" =\" }\n[[hooks]]\n\"k=\" = true\n[tui]\nx = 1";
+    assert_string_equal(normalise(CONTENT_TOML_SETTINGS, file, strlen(file)).at,
+                        "notify=[\"a #b\",'''d\n e''']\nmcp_servers.\"x y\".at=1979-05-2707:32:00\n"
+                        "mcp_servers.\"x y\".env={A=\"\\\" =\"}\n[[hooks]]\n[hooks].\"k=\"=true\n");
 }
 
 static void add_number(struct buffer *index, size_t number)
@@ -136,6 +148,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_the_executable_part_counts),
+        cmocka_unit_test(normalised_toml_is_what_earlier_releases_made),
         cmocka_unit_test(gitlinks_are_found_wherever_the_window_ends),
         cmocka_unit_test(an_entry_that_only_the_offset_table_names_is_found),
     };

@@ -2,7 +2,7 @@
 
 #include "policy/base/path.h"
 #include "sandbox/warden/review/copies.h"
-#include "sandbox/warden/review/essence.h"
+#include "sandbox/warden/review/normalise.h"
 
 enum { KEYS_NAMED = 5 };
 
@@ -14,19 +14,19 @@ struct comparison {
 };
 
 static bool same_content(const struct file_info *before, const struct file_info *now,
-                         enum essence essence)
+                         enum content_kind kind)
 {
     ARENA_SCOPE;
     struct buffer old, new;
-    if (essence == ESSENCE_WHOLE && (before->mode != now->mode || before->size != now->size))
+    if (kind == CONTENT_OPAQUE && (before->mode != now->mode || before->size != now->size))
         return false;
     if (!copies_read(before, &old) || !copies_read_present(now, &new))
         return str_eq(before->stamp, now->stamp);
-    return essence_same(essence, before->mode ? &old : NULL, now->mode ? &new : NULL);
+    return normalised_equal(kind, before->mode ? &old : NULL, now->mode ? &new : NULL);
 }
 
 static bool unchanged(struct comparison *comparison, struct file_info before, struct file_info now,
-                      enum essence essence)
+                      enum content_kind kind)
 {
     if (before.target || now.target)
         return str_eq(before.target, now.target);
@@ -37,7 +37,7 @@ static bool unchanged(struct comparison *comparison, struct file_info before, st
     /* Of the permissions, only whether it can be executed matters. */
     before.mode &= S_IFMT | S_IXUSR;
     now.mode &= S_IFMT | S_IXUSR;
-    return same_content(&before, &now, essence);
+    return same_content(&before, &now, kind);
 }
 
 static void add(struct comparison *comparison, struct finding finding)
@@ -46,15 +46,15 @@ static void add(struct comparison *comparison, struct finding finding)
     vec_push(comparison->findings, finding);
 }
 
-/* The lines of a file's essence that it did not have before. False if that cannot be told. */
-static bool gained_lines(enum essence essence, const struct file_info *before,
+/* The lines that the normalised file did not have before. False if that cannot be told. */
+static bool gained_lines(enum content_kind kind, const struct file_info *before,
                          const struct file_info *now, struct strings *lines)
 {
     struct buffer old, new;
     if (!copies_read(before, &old) || !copies_read_present(now, &new))
         return false;
-    old = essence_of(essence, buffer_text(&old), old.count);
-    new = essence_of(essence, buffer_text(&new), new.count);
+    old = normalise(kind, buffer_text(&old), old.count);
+    new = normalise(kind, buffer_text(&new), new.count);
     struct strings had = str_split(buffer_text(&old), "\n"),
                    has = str_split(buffer_text(&new), "\n");
     AUTO_SEEN struct seen seen = {0};
@@ -78,28 +78,28 @@ static const char *with_keys(const char *what, const struct strings *settings)
 
 /* A new symlink is reported and never followed: what it leads to may be an innocent file. */
 static void compare_file(struct comparison *comparison, const char *path, const char *what,
-                         enum essence essence)
+                         enum content_kind kind)
 {
     const struct file_info *kept = baseline_file(comparison->baseline, path);
     struct file_info before = kept ? *kept : (struct file_info){.path = path}, now = inspect(path);
     if ((!kept && !now.mode) || !seen_add(&comparison->seen, path))
         return;
     if (!str_eq(now.path, path))
-        compare_file(comparison, now.path, what, ESSENCE_WHOLE);
+        compare_file(comparison, now.path, what, CONTENT_OPAQUE);
     if (!str_eq(now.path, path) || S_ISDIR(now.mode))
         now = (struct file_info){.path = path};
-    if (unchanged(comparison, before, now, essence))
+    if (unchanged(comparison, before, now, kind))
         return;
     struct strings gained = {0};
-    bool by_line = (essence == ESSENCE_GIT_CONFIG || essence == ESSENCE_REBASE_TODO) &&
-                   gained_lines(essence, &before, &now, &gained);
+    bool by_line = (kind == CONTENT_GIT_CONFIG || kind == CONTENT_REBASE_TODO) &&
+                   gained_lines(kind, &before, &now, &gained);
     /* A rebase that went on, or ended, leaves nothing new to run. */
-    if (essence == ESSENCE_REBASE_TODO && by_line && !gained.count)
+    if (kind == CONTENT_REBASE_TODO && by_line && !gained.count)
         return;
-    if (essence == ESSENCE_GIT_CONFIG)
+    if (kind == CONTENT_GIT_CONFIG)
         what = with_keys(what, &gained);
     enum change change = !before.mode ? CHANGE_ADDED : now.mode ? CHANGE_CHANGED : CHANGE_REMOVED;
-    add(comparison, (struct finding){path, what, change, essence, .before = before});
+    add(comparison, (struct finding){path, what, change, kind, .before = before});
 }
 
 static void compare_tree(struct comparison *comparison, const struct watch *watch)
@@ -112,7 +112,7 @@ static void compare_tree(struct comparison *comparison, const struct watch *watc
             vec_push(&paths, file->path);
     strings_sort(&paths);
     vec_each (path, &paths)
-        compare_file(comparison, *path, watch->what, ESSENCE_WHOLE);
+        compare_file(comparison, *path, watch->what, CONTENT_OPAQUE);
 }
 
 static void compare_signature(struct comparison *comparison, const struct watch *watch)
@@ -124,7 +124,7 @@ static void compare_signature(struct comparison *comparison, const struct watch 
     if (watch->reach == REACH_INODE) {
         finding.change = CHANGE_REPLACED;
     } else if (now.mode && !S_ISDIR(now.mode)) {
-        compare_file(comparison, watch->path, watch->what, ESSENCE_WHOLE);
+        compare_file(comparison, watch->path, watch->what, CONTENT_OPAQUE);
         return;
     } else if (watch->signature) {
         finding.change = now.mode ? CHANGE_CHANGED : CHANGE_REMOVED;

@@ -9,7 +9,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/warden/review/copies.h"
-#include "sandbox/warden/review/essence.h"
+#include "sandbox/warden/review/normalise.h"
 
 enum { DIGEST_MAX = 1 << 18 };
 
@@ -34,7 +34,7 @@ int ledger_open(struct ledger *ledger, const char *folder)
         return -1;
     vec_each (finding, &ledger->findings)
         if (!finding->path || !finding->what || finding->change >= CHANGE_COUNT ||
-            finding->essence >= ESSENCE_COUNT)
+            finding->content >= CONTENT_COUNT)
             return fail("%s is damaged; move it away", path);
     return 0;
 }
@@ -107,9 +107,9 @@ const char *finding_fingerprint(const struct finding *finding)
     if (S_ISDIR(now.mode))
         return "folder";
     struct buffer bytes;
-    if ((finding->essence == ESSENCE_WHOLE && now.size > DIGEST_MAX) ||
+    if ((finding->content == CONTENT_OPAQUE && now.size > DIGEST_MAX) ||
         !copies_read_present(&now, &bytes))
         return now.target ? strf("link %s", now.target) : now.stamp;
-    bytes = essence_of(finding->essence, bytes.at, bytes.count);
+    bytes = normalise(finding->content, bytes.at, bytes.count);
     return digest_bytes(buffer_text(&bytes), bytes.count);
 }

@@ -6,7 +6,7 @@
 #include "policy/base/path.h"
 #include "sandbox/warden/review/copies.h"
 #include "sandbox/warden/review/diff.h"
-#include "sandbox/warden/review/essence.h"
+#include "sandbox/warden/review/normalise.h"
 
 enum { BRIEF_LINES = 20, BRIEF_PER_KIND = 5, DIFF_MAX = 1 << 20 };
 
@@ -78,15 +78,15 @@ void report_brief(const struct findings *findings, const char *workspace, const 
            disarmed ? ", --restore re-arms" : "");
 }
 
-/* What a diff compares: the essence of a file, or a line that stands for anything else. */
+/* What a diff compares: a normalised file, or a line that describes anything else. */
 static struct buffer shown_as(const struct file_info *info, bool readable, struct buffer bytes,
-                              enum essence essence)
+                              enum content_kind kind)
 {
     struct buffer text = {0};
     if (!info->mode)
         return text;
     if (readable)
-        bytes = essence_of(essence, bytes.at, bytes.count);
+        bytes = normalise(kind, bytes.at, bytes.count);
     if (info->target)
         buffer_addf(&text, "(a symlink to %s)\n", info->target);
     else if (!S_ISREG(info->mode))
@@ -120,8 +120,8 @@ void report_in_full(const struct finding *finding, const char *workspace)
     struct buffer old, new;
     bool old_readable = copies_read(&finding->before, &old);
     bool new_readable = copies_read_present(&now, &new);
-    old = shown_as(&finding->before, old_readable, old, finding->essence);
-    new = shown_as(&now, new_readable, new, finding->essence);
+    old = shown_as(&finding->before, old_readable, old, finding->content);
+    new = shown_as(&now, new_readable, new, finding->content);
     struct strings lines = diff_lines(&old, &new);
     vec_each (line, &lines)
         printf("    %s\n", *line);

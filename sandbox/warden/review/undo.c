@@ -11,7 +11,7 @@
 #include "policy/git/config.h"
 #include "sandbox/warden/review/copies.h"
 #include "sandbox/warden/review/disarm.h"
-#include "sandbox/warden/review/essence.h"
+#include "sandbox/warden/review/normalise.h"
 
 /* What is at exactly this path. */
 static struct file_info present(const char *path)
@@ -100,7 +100,7 @@ static int undo_file(const struct finding *finding, struct attic *attic)
         return -1;
     struct file_info now = present(finding->path);
     const char *merged = now.mode && !before->target && copies_read_present(&now, &new)
-                             ? essence_revert(finding->essence, &old, &new)
+                             ? normalised_revert(finding->content, &old, &new)
                              : NULL;
     if (merged)
         return put_back(&now, finding->path, &(struct buffer){(char *)merged, strlen(merged), 0},
@@ -184,7 +184,7 @@ bool finding_stands(const struct finding *finding)
         return !str_eq(before->target, now.target);
     struct buffer old, new;
     if (!copies_read(before, &old) || !copies_read_present(&now, &new) ||
-        (!finding->essence && (before->mode ^ now.mode) & (S_IFMT | S_IXUSR)))
+        (!finding->content && (before->mode ^ now.mode) & (S_IFMT | S_IXUSR)))
         return true;
-    return !essence_same(finding->essence, before->mode ? &old : NULL, now.mode ? &new : NULL);
+    return !normalised_equal(finding->content, before->mode ? &old : NULL, now.mode ? &new : NULL);
 }

@@ -1,7 +1,4 @@
-#include "sandbox/warden/review/essence.h"
-
-#include <ctype.h>
-#include <fnmatch.h>
+#include "sandbox/warden/review/normalise.h"
 
 #include "policy/agent_review.h"
 #include "policy/agents.h"
@@ -11,40 +8,32 @@
 #include "sandbox/warden/state/document.h"
 
 /* The agents' keys for this kind of file: those that count, or of settings those that do not. */
-static const char *const *agents_keys(enum essence essence)
+static const char *const *agents_keys(enum content_kind kind)
 {
     struct strings all = {0};
     for (const struct agent *agent = agents; agent->name; agent++) {
         const struct agent_review *review = agent->review;
-        const char *const *key = essence == ESSENCE_CLAUDE_STATE    ? review->active_keys
-                                 : essence == ESSENCE_JSON_SETTINGS ? review->idle_json_keys
-                                                                    : review->idle_toml_keys;
+        const char *const *key = kind == CONTENT_ACTIVE_KEYS     ? review->active_keys
+                                 : kind == CONTENT_JSON_SETTINGS ? review->idle_json_keys
+                                                                 : review->idle_toml_keys;
         for (; key && *key; key++)
             vec_push(&all, *key);
     }
     return all.at;
 }
 
-static bool matches(const char *key, const char *const *patterns)
-{
-    for (; *patterns; patterns++)
-        if (fnmatch(*patterns, key, 0) == 0)
-            return true;
-    return false;
-}
-
 /* ---- JSON ---- */
 
 /* How json_parse_lossless marks an escape that cJSON cannot hold. */
-#define SHIELD "\\u0001"
+#define ESCAPE_MARK "\\u0001"
 
-static const char *print_shielded(const cJSON *json, bool indented)
+static const char *print_lossless(const cJSON *json, bool indented)
 {
     const char *text = json_text(json, indented);
     struct buffer plain = {0};
     for (const char *at; (at = strchr(text, '\\')) && at[1];) {
         buffer_add(&plain, text, (size_t)(at - text) + 2);
-        text = at + (str_after(at, SHIELD) ? strlen(SHIELD) : 2);
+        text = at + (str_after(at, ESCAPE_MARK) ? strlen(ESCAPE_MARK) : 2);
     }
     buffer_add(&plain, text, strlen(text));
     return buffer_text(&plain);
@@ -54,21 +43,21 @@ static const char *print_shielded(const cJSON *json, bool indented)
 static void flatten(const cJSON *json, const char *key, const char *const *idle,
                     struct strings *lines)
 {
-    if (matches(key, idle))
+    if (str_matches_any(key, idle, 0))
         return;
     if (cJSON_IsObject(json)) {
         for (const cJSON *member = json->child; member; member = member->next)
             flatten(member, strf("%.300s%s%s", key, *key ? "." : "", member->string), idle, lines);
     } else if (!cJSON_IsArray(json) || json->child) {
-        vec_push(lines, strf("%s = %s\n", key, print_shielded(json, false)));
+        vec_push(lines, strf("%s = %s\n", key, print_lossless(json, false)));
     }
 }
 
 static void pick_active(const cJSON *object, const char *prefix, struct strings *lines)
 {
-    const char *const *active = agents_keys(ESSENCE_CLAUDE_STATE);
+    const char *const *active = agents_keys(CONTENT_ACTIVE_KEYS);
     for (const cJSON *member = object->child; member && member->string; member = member->next) {
-        if (matches(member->string, active) && !cJSON_IsFalse(member))
+        if (str_matches_any(member->string, active, 0) && !cJSON_IsFalse(member))
             flatten(member, strf("%s%s", prefix, member->string), LIST(NULL), lines);
         if (*prefix || !str_eq(member->string, "projects"))
             continue;
@@ -78,16 +67,16 @@ static void pick_active(const cJSON *object, const char *prefix, struct strings 
     }
 }
 
-static bool of_json(enum essence essence, const char *bytes, size_t size, struct buffer *out)
+static bool of_json(enum content_kind kind, const char *bytes, size_t size, struct buffer *out)
 {
     AUTO_JSON cJSON *json = json_parse_lossless(bytes, size, "");
     if (!cJSON_IsObject(json))
         return false;
     struct strings lines = {0};
-    if (essence == ESSENCE_CLAUDE_STATE)
+    if (kind == CONTENT_ACTIVE_KEYS)
         pick_active(json, "", &lines);
     else
-        flatten(json, "", agents_keys(essence), &lines);
+        flatten(json, "", agents_keys(kind), &lines);
     strings_sort(&lines);
     vec_each (line, &lines)
         buffer_addf(out, "%s", *line);
@@ -96,7 +85,7 @@ static bool of_json(enum essence essence, const char *bytes, size_t size, struct
 
 static void revert_keys(cJSON *present, const cJSON *old)
 {
-    for (const char *const *key = agents_keys(ESSENCE_CLAUDE_STATE); *key; key++) {
+    for (const char *const *key = agents_keys(CONTENT_ACTIVE_KEYS); *key; key++) {
         while (cJSON_GetObjectItemCaseSensitive(present, *key))
             cJSON_DeleteItemFromObjectCaseSensitive(present, *key);
         const cJSON *value = cJSON_GetObjectItemCaseSensitive(old, *key);
@@ -105,10 +94,10 @@ static void revert_keys(cJSON *present, const cJSON *old)
     }
 }
 
-const char *essence_revert(enum essence essence, const struct buffer *old,
-                           const struct buffer *present)
+const char *normalised_revert(enum content_kind kind, const struct buffer *old,
+                              const struct buffer *present)
 {
-    if (essence != ESSENCE_CLAUDE_STATE)
+    if (kind != CONTENT_ACTIVE_KEYS)
         return NULL;
     AUTO_JSON cJSON *before =
         old->count ? json_parse_lossless(old->at, old->count, "") : cJSON_CreateObject();
@@ -122,60 +111,31 @@ const char *essence_revert(enum essence essence, const struct buffer *old,
             if (str_eq(member->string, "projects") && project->string && cJSON_IsObject(project))
                 revert_keys(project,
                             cJSON_GetObjectItemCaseSensitive(old_projects, project->string));
-    return strf("%s\n", print_shielded(now, true));
+    return strf("%s\n", print_lossless(now, true));
 }
 
-/* ---- TOML. Stored reviews hold digests of exactly this output, so it has a lexer of its own ----
- */
+/* ---- TOML ---- */
 
-static const char *past_string(const char *at)
+static bool of_toml(const char *text, struct buffer *out)
 {
-    char quote = *at;
-    size_t quotes = at[1] == quote && at[2] == quote ? 3 : 1;
-    for (at += quotes; *at; at += quote == '"' && *at == '\\' && at[1] ? 2 : 1) {
-        size_t run = strspn(at, (char[]){quote, 0});
-        if (run >= quotes)
-            return at + (quotes == 3 ? run : 1);
-    }
-    return at;
-}
-
-/* Without comments, and without spaces outside strings. */
-static const char *next_statement(const char **text, size_t *key_size)
-{
-    struct buffer statement = {0};
-    const char *at = *text;
-    *key_size = 0;
-    for (int depth = 0; *at && (*at != '\n' || depth > 0);) {
-        const char *end = *at == '"' || *at == '\'' ? past_string(at) : at + 1;
-        depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
-        if (*at == '=' && !*key_size)
-            *key_size = statement.count;
-        if (*at == '#')
-            end = strchrnul(at, '\n');
-        else if (!isspace((unsigned char)*at))
-            buffer_add(&statement, at, (size_t)(end - at));
-        at = end;
-    }
-    *text = at + (*at == '\n');
-    return buffer_text(&statement);
-}
-
-static void of_toml(const char *text, struct buffer *out)
-{
-    const char *const *idle = agents_keys(ESSENCE_CODEX_CONFIG);
+    const char *const *idle = agents_keys(CONTENT_TOML_SETTINGS);
     const char *table = "";
-    while (*text) {
-        size_t key_size;
-        const char *statement = next_statement(&text, &key_size);
-        if (statement[0] == '[' && str_ends(statement, "]")) {
-            table = strf("%.300s.", str_slice(statement + 1, strlen(statement) - 2));
-            if (statement[1] == '[')
-                buffer_addf(out, "%s\n", statement);
-        } else if (*statement && !matches(strf("%s%.*s", table, (int)key_size, statement), idle)) {
-            buffer_addf(out, "%s%s\n", table, statement);
-        }
+    struct toml_statements all = toml_statements(text);
+    vec_each (one, &all) {
+        if (one->kind == TOML_INVALID)
+            return false;
+        const char *line = toml_compact(one->text);
+        if (one->kind == TOML_TABLE || one->kind == TOML_ARRAY)
+            table = strf("%.300s.", str_slice(line + 1, strlen(line) - 2));
+        if (one->kind == TOML_ARRAY)
+            buffer_addf(out, "%s\n", line);
+        if (one->kind != TOML_PAIR)
+            continue;
+        int key_size = (int)strlen(line) - (int)strlen(toml_compact(one->value)) - 1;
+        if (!str_matches_any(strf("%s%.*s", table, key_size, line), idle, 0))
+            buffer_addf(out, "%s%s\n", table, line);
     }
+    return true;
 }
 
 /* ---- Git ---- */
@@ -210,24 +170,22 @@ static void of_rebase_todo(const char *text, struct buffer *out)
     }
 }
 
-struct buffer essence_of(enum essence essence, const char *bytes, size_t size)
+struct buffer normalise(enum content_kind kind, const char *bytes, size_t size)
 {
     struct buffer out = {0};
     const char *text = str_slice(bytes, size);
-    bool parsed = essence != ESSENCE_WHOLE && strlen(text) == size;
-    if (parsed && (essence == ESSENCE_CLAUDE_STATE || essence == ESSENCE_JSON_SETTINGS))
-        parsed = of_json(essence, text, size, &out);
-    else if (parsed && essence == ESSENCE_CODEX_CONFIG)
-        of_toml(text, &out);
-    else if (parsed && essence == ESSENCE_GIT_CONFIG)
+    bool parsed = kind != CONTENT_OPAQUE && strlen(text) == size;
+    if (parsed && (kind == CONTENT_ACTIVE_KEYS || kind == CONTENT_JSON_SETTINGS))
+        parsed = of_json(kind, text, size, &out);
+    else if (parsed && kind == CONTENT_TOML_SETTINGS)
+        parsed = size <= TOML_MAX && of_toml(text, &out);
+    else if (parsed && kind == CONTENT_GIT_CONFIG)
         parsed = of_git_config(text, size, &out);
-    else if (parsed && essence == ESSENCE_REBASE_TODO)
+    else if (parsed && kind == CONTENT_REBASE_TODO)
         of_rebase_todo(text, &out);
-    else if (essence == ESSENCE_GIT_HEAD && (parsed = valid_head(text)))
+    else if (kind == CONTENT_GIT_HEAD && (parsed = valid_head(text)))
         buffer_addf(&out, "(a branch or a commit)\n");
-    if (!parsed)
-        buffer_add(&out, bytes, size);
-    return out;
+    return parsed ? out : (struct buffer){(char *)text, size, 0};
 }
 
 static bool same_bytes(const struct buffer *a, const struct buffer *b)
@@ -235,14 +193,14 @@ static bool same_bytes(const struct buffer *a, const struct buffer *b)
     return a->count == b->count && (!a->count || !memcmp(a->at, b->at, a->count));
 }
 
-bool essence_same(enum essence essence, const struct buffer *old, const struct buffer *new)
+bool normalised_equal(enum content_kind kind, const struct buffer *old, const struct buffer *new)
 {
-    if (old && new &&same_bytes(old, new))
+    if (old != NULL && new != NULL && same_bytes(old, new))
         return true;
-    if (essence == ESSENCE_WHOLE)
+    if (kind == CONTENT_OPAQUE)
         return !old && !new;
     struct buffer none = {0};
-    struct buffer a = old ? essence_of(essence, old->at, old->count) : none;
-    struct buffer b = new ? essence_of(essence, new->at, new->count) : none;
+    struct buffer a = old ? normalise(kind, old->at, old->count) : none;
+    struct buffer b = new ? normalise(kind, new->at, new->count) : none;
     return same_bytes(&a, &b);
 }
