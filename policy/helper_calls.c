@@ -4,6 +4,7 @@
 #include <asm/termbits.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -28,7 +29,8 @@ const struct helper_calls helper_calls_common = {
 const struct helper_calls helper_calls[HELPER_KINDS] = {
     [HELPER_INIT] = {
         "read recvmsg sendmsg wait4 kill getpid",
-        RULES(NO_NEW_CODE, ONLY(ioctl, 1, TIOCGPGRP)),
+        RULES(NO_NEW_CODE, ONLY(ioctl, 1, TIOCGPGRP), ONLY(socket, 0, AF_INET),
+              ONLY(socket, 0, AF_INET6)),
     },
 
     /* No sendmsg: if the caller's stdout is a UDP socket, that call could name any address. */
@@ -43,10 +45,18 @@ const struct helper_calls helper_calls[HELPER_KINDS] = {
         EVENT_LOOP "recvfrom sendto recvmsg sendmsg splice pipe2 accept4 connect bind listen "
         "shutdown getsockname getsockopt setsockopt",
         RULES(NO_NEW_CODE, ONLY(socket, 0, AF_INET), ONLY(socket, 0, AF_INET6),
-              ONLY(fcntl, 1, F_SETPIPE_SZ)),
+              ONLY(socketpair, 0, AF_UNIX),
+              ONLY(fcntl, 1, F_SETPIPE_SZ), ONLY(ioctl, 1, SECCOMP_IOCTL_NOTIF_RECV),
+              ONLY(ioctl, 1, SECCOMP_IOCTL_NOTIF_SEND)),
     },
 
     [HELPER_CONTROL] = {EVENT_LOOP "accept4 recvmsg sendmsg", RULES(NO_NEW_CODE)},
+
+    /* OpenSSL asks for the PID to notice a fork, and qsort for the size of the memory. */
+    [HELPER_KEEPER] = {
+        EVENT_LOOP "read recvmsg sendmsg shutdown getpid gettimeofday time sysinfo",
+        RULES(NO_NEW_CODE),
+    },
 
     /* The warden runs git, so it needs files, processes and threads. */
     [HELPER_WARDEN] = {

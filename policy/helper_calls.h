@@ -9,6 +9,7 @@ enum helper_kind {
     HELPER_RELAY,
     HELPER_BROKER,
     HELPER_CONTROL,
+    HELPER_KEEPER,
     HELPER_WARDEN,
     HELPER_KINDS
 };
