@@ -7,11 +7,7 @@
 
 enum { DIGITS_MAX = 15 };
 
-struct header {
-    struct cursor name, value;
-};
-
-static bool is(struct cursor text, const char *word)
+bool http_is(struct cursor text, const char *word)
 {
     return text.left == strlen(word) && strncasecmp((const char *)text.at, word, text.left) == 0;
 }
@@ -20,7 +16,7 @@ static bool is(struct cursor text, const char *word)
 static bool skip(struct cursor *text, const char *word)
 {
     struct cursor rest = *text;
-    if (!is(cursor_take(&rest, strlen(word)), word))
+    if (!http_is(cursor_take(&rest, strlen(word)), word))
         return false;
     *text = rest;
     return true;
@@ -61,15 +57,15 @@ static enum reading take_line(struct cursor *text, struct cursor *line)
     *line = take_until(text, "\r\n");
     if (skip(text, "\r\n"))
         return READ_DONE;
-    return !text->left || is(*text, "\r") ? READ_MORE : READ_BAD;
+    return !text->left || http_is(*text, "\r") ? READ_MORE : READ_BAD;
 }
 
 /* Reads one header. The empty line that ends the head gives an empty name. */
-static enum reading take_header(struct cursor *text, struct header *header)
+static enum reading take_header(struct cursor *text, struct http_header *header)
 {
     struct cursor line;
     enum reading reading = take_line(text, &line);
-    *header = (struct header){.name = take_token(&line)};
+    *header = (struct http_header){.name = take_token(&line)};
     if (reading != READ_DONE || (!header->name.left && !line.left))
         return reading;
     if (!header->name.left || !skip(&line, ":"))
@@ -82,33 +78,48 @@ static enum reading take_header(struct cursor *text, struct header *header)
     return READ_DONE;
 }
 
-static bool read_host(struct cursor text, char name[NAME_ROOM])
+bool http_next_header(struct cursor *headers, struct http_header *header)
+{
+    return take_header(headers, header) == READ_DONE && header->name.left;
+}
+
+static bool read_host(struct cursor text, char name[NAME_ROOM], uint16_t *port)
 {
     bool bracket = skip(&text, "[");
     struct cursor host = take_until(&text, bracket ? "]" : ":");
-    uint64_t port;
-    return (!bracket || skip(&text, "]")) && (!skip(&text, ":") || take_count(&text, 10, &port)) &&
-           !text.left && read_server_name(host, name);
+    uint64_t number = 0;
+    if ((bracket && !skip(&text, "]")) || (skip(&text, ":") && !take_count(&text, 10, &number)))
+        return false;
+    *port = number;
+    return number <= UINT16_MAX && !text.left && read_server_name(host, name);
+}
+
+/* False for a framing header that is malformed, or is not the first. */
+static bool note_framing(struct http_header header, struct http_framing *framing)
+{
+    bool counted = http_is(header.name, "content-length"), first = framing->kind == FRAMING_NONE;
+    if (!counted && !http_is(header.name, "transfer-encoding"))
+        return true;
+    framing->kind = counted ? FRAMING_COUNTED : FRAMING_CHUNKED;
+    return first && (counted ? take_count(&header.value, 10, &framing->size) && !header.value.left
+                             : http_is(header.value, "chunked"));
 }
 
 static enum reading read_headers(struct cursor *text, struct http_request *request)
 {
-    unsigned hosts = 0, framings = 0;
-    struct header header;
+    unsigned hosts = 0;
+    struct http_framing framing = {0};
+    struct http_header header;
     enum reading reading;
     while ((reading = take_header(text, &header)) == READ_DONE && header.name.left) {
-        bool good = true;
-        if (is(header.name, "host"))
-            good = !hosts++ && read_host(header.value, request->host);
-        else if (is(header.name, "content-length"))
-            good = !framings++ && take_count(&header.value, 10, &request->body_size) &&
-                   !header.value.left;
-        else if (is(header.name, "transfer-encoding"))
-            good = request->chunked =
-                !framings++ && is(header.value, "chunked") && is(request->version, "HTTP/1.1");
-        request->upgrade |= is(header.name, "upgrade");
-        request->echoes |= is(header.name, "max-forwards");
-        if (!good)
+        bool good = http_is(header.name, "host")
+                        ? !hosts++ && read_host(header.value, request->host, &request->port)
+                        : note_framing(header, &framing);
+        request->body_size = framing.size;
+        request->chunked = framing.kind == FRAMING_CHUNKED;
+        request->upgrade |= http_is(header.name, "upgrade");
+        request->echoes |= http_is(header.name, "max-forwards");
+        if (!good || (request->chunked && !http_is(request->version, "HTTP/1.1")))
             return READ_BAD;
     }
     return reading;
@@ -118,11 +129,12 @@ static enum reading read_headers(struct cursor *text, struct http_request *reque
 static enum reading read_target(struct http_request *request)
 {
     struct cursor *path = &request->path;
-    bool connect = is(request->method, "CONNECT");
-    if (!connect && (is(*path, "*") || (path->left && *path->at == '/')))
+    bool connect = http_is(request->method, "CONNECT");
+    if (!connect && (http_is(*path, "*") || (path->left && *path->at == '/')))
         return READ_DONE;
     char host[NAME_ROOM];
-    if ((!connect && !skip(path, "http://")) || !read_host(take_until(path, "/?"), host) ||
+    if ((!connect && !skip(path, "http://")) ||
+        !read_host(take_until(path, "/?"), host, &request->port) ||
         (*request->host && !str_eq(host, request->host)))
         return READ_BAD;
     memcpy(request->host, host, strlen(host) + 1);
@@ -146,9 +158,9 @@ enum reading http_read_request(const uint8_t *bytes, size_t size, struct http_re
     if (!memmem(line.at, line.left, " HTTP/", strlen(" HTTP/")))
         return READ_OTHER;
     request->path = take_until(&line, " \t");
-    request->echoes = is(request->method, "TRACE");
+    request->echoes = http_is(request->method, "TRACE");
     if (reading != READ_DONE || !skip(&line, " ") ||
-        !(is(line, "HTTP/1.1") || is(line, "HTTP/1.0")))
+        !(http_is(line, "HTTP/1.1") || http_is(line, "HTTP/1.0")))
         return READ_BAD;
     request->version = line;
     request->headers = text;
@@ -168,8 +180,8 @@ bool http_usual_start(const uint8_t *bytes, size_t size)
     return false;
 }
 
-enum reading http_read_chunk(const uint8_t *bytes, size_t size, bool first, uint64_t *span,
-                             bool *last)
+enum reading http_read_chunk_head(const uint8_t *bytes, size_t size, bool first, size_t *head_size,
+                                  uint64_t *data_size)
 {
     struct cursor text = {bytes, size, false}, line = {0};
     enum reading reading = first ? READ_DONE : take_line(&text, &line);
@@ -177,14 +189,24 @@ enum reading http_read_chunk(const uint8_t *bytes, size_t size, bool first, uint
         return READ_BAD;
     if (reading != READ_DONE || (reading = take_line(&text, &line)) != READ_DONE)
         return reading;
-    uint64_t data;
-    if (!take_count(&line, 16, &data) || (line.left && *line.at != ';'))
+    if (!take_count(&line, 16, data_size) || (line.left && *line.at != ';'))
         return READ_BAD;
-    *last = data == 0;
-    struct header trailer;
-    while (*last && (reading = take_header(&text, &trailer)) == READ_DONE && trailer.name.left)
+    struct http_header trailer;
+    while (!*data_size && (reading = take_header(&text, &trailer)) == READ_DONE &&
+           trailer.name.left)
         ;
-    *span = size - text.left + data;
+    *head_size = size - text.left;
+    return reading;
+}
+
+enum reading http_read_chunk(const uint8_t *bytes, size_t size, bool first, uint64_t *span,
+                             bool *last)
+{
+    size_t head_size = 0;
+    uint64_t data_size = 0;
+    enum reading reading = http_read_chunk_head(bytes, size, first, &head_size, &data_size);
+    *span = head_size + data_size;
+    *last = !data_size;
     return reading;
 }
 
@@ -192,18 +214,33 @@ enum reading http_read_response(const uint8_t *bytes, size_t size, struct http_r
 {
     struct cursor text = {bytes, size, false}, line;
     enum reading reading = take_line(&text, &line);
+    struct cursor status_line = line;
     uint64_t status;
     if (reading != READ_DONE)
         return reading;
     if (!(skip(&line, "HTTP/1.1 ") || skip(&line, "HTTP/1.0 ")) ||
         !take_count(&line, 10, &status) || status > 999)
         return READ_BAD;
-    *response =
-        (struct http_response){.status = status, .proxy_error = status == STATUS_PROXY_LOGIN};
+    *response = (struct http_response){.status = status,
+                                       .status_line = status_line,
+                                       .headers = text,
+                                       .proxy_error = status == STATUS_PROXY_LOGIN};
     while ((reading = take_line(&text, &line)) == READ_DONE && line.left)
         response->proxy_error |= skip(&line, "x-squid-error:");
     response->head_size = size - text.left;
     return reading;
+}
+
+bool http_read_framing(const struct http_response *response, struct http_framing *framing)
+{
+    struct cursor text = response->headers;
+    struct http_header header;
+    enum reading reading;
+    *framing = (struct http_framing){0};
+    while ((reading = take_header(&text, &header)) == READ_DONE && header.name.left)
+        if (!note_framing(header, framing))
+            return false;
+    return reading == READ_DONE;
 }
 
 static const char *authorization(const char *credentials)
@@ -227,10 +264,10 @@ struct buffer http_for_proxy(const struct http_request *request, const char *hos
     add_text(&head, request->method, strf(" http://%s/", host));
     add_text(&head, path, " ");
     add_text(&head, request->version, "\r\n");
-    for (struct header header; take_header(&text, &header) == READ_DONE && header.name.left;) {
+    for (struct http_header header; http_next_header(&text, &header);) {
         bool passed = true;
         array_each (name, hop_by_hop)
-            passed = passed && !is(header.name, *name);
+            passed = passed && !http_is(header.name, *name);
         if (passed) {
             add_text(&head, header.name, ": ");
             add_text(&head, header.value, "\r\n");
