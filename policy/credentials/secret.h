@@ -41,6 +41,7 @@ struct keeper_plan {
 const char *secret_clean(const char *value);
 const char *secret_host_clean(const char *text);
 
+uint16_t host_port_of(const char *host);
 /* Whether a host, as written here, covers a name and a port. Port 0 stands for any. */
 bool host_covers(const char *host, const char *name, uint16_t port);
 

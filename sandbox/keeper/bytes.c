@@ -42,3 +42,15 @@ void bytes_free(struct bytes *bytes)
     free(bytes->memory);
     *bytes = (struct bytes){0};
 }
+
+void bytes_move(struct bytes *from, struct bytes *to, size_t size)
+{
+    if (to->count || size < from->count) {
+        bytes_add(to, from->at, size);
+        bytes_drop(from, size);
+        return;
+    }
+    struct bytes empty = *to;
+    *to = *from;
+    *from = empty;
+}

@@ -18,4 +18,6 @@ void bytes_add(struct bytes *bytes, const void *more, size_t size);
 void bytes_add_text(struct bytes *bytes, const char *text);
 /* Removes from the front. */
 void bytes_drop(struct bytes *bytes, size_t size);
+/* From the front of one to the end of the other. */
+void bytes_move(struct bytes *from, struct bytes *to, size_t size);
 void bytes_free(struct bytes *bytes);

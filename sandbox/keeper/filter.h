@@ -17,8 +17,10 @@ struct exchange {
     const char *method;
     const char *target; /* as sent: printable ASCII that starts with a slash, with its query */
     bool upgrade;       /* if the server agrees, no filter sees the rest of the connection */
-    bool foreign_key;   /* as in struct authentication */
-    const char *credential; /* the name of the one whose stand-in the headers hold, or null */
+    /* As in struct authentication, and only during a filter's call. credential is a name, or null.
+     */
+    bool foreign_key;
+    const char *credential;
 
     /* The start of the request's body, and in a response call all of the response's. It is without
      * chunk framing, but may have a Content-Encoding. A filter may change it once it is whole. */
@@ -49,12 +51,16 @@ struct filter {
  */
 const char *exchange_header(const struct exchange *exchange, const char *name);
 
+/* Keeps a header from the server, and from the filters that follow. Not for those that give the
+ * host or the framing. */
+void exchange_drop_header(struct exchange *exchange, const char *name);
+
 /* Answers in the server's place. The rest of the request's body is read and dropped. */
 enum step exchange_answer(struct exchange *exchange, unsigned status, const char *content_type,
                           const void *body, size_t size);
 /* Writes a denial to the run's log. The remedy is a configuration line, or null. */
 void exchange_log(const struct exchange *exchange, const char *rule, const char *remedy);
-/* Both: a 403 whose text gives the rule and the remedy. */
+/* Both: a 403 whose text gives the rule and the remedy, in JSON if the request mentions JSON. */
 enum step exchange_refuse(struct exchange *exchange, const char *rule, const char *remedy);
 
 /* Ends a STEP_WAIT. The filter is called in a later turn, unless the exchange ends first. */

@@ -1,0 +1,123 @@
+#include "sandbox/keeper/stream.h"
+
+#include <openssl/err.h>
+#include <sys/socket.h>
+
+enum { RECORD = SSL3_RT_MAX_PLAIN_LENGTH };
+
+SSL_CTX *tls_context(const SSL_METHOD *method)
+{
+    SSL_CTX *context = SSL_CTX_new(method);
+    if (!context)
+        return NULL;
+    if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
+        SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    SSL_CTX_set_read_ahead(context, 1);
+    SSL_CTX_set_default_read_buffer_len(context, WINDOW);
+    return context;
+}
+
+const char *tls_failure(void)
+{
+    const char *reason = ERR_reason_error_string(ERR_peek_last_error());
+    return reason ? reason : "the connection was closed";
+}
+
+int stream_open(struct stream *stream, int fd, SSL *ssl, struct peer *peer, fd_watch_ready *ready)
+{
+    *stream = (struct stream){.ssl = ssl, .peer = peer};
+    if (fd_watch_open(&stream->watch, fd, STREAM_EVENTS, ready) < 0)
+        return -1;
+    return ssl && SSL_set_fd(ssl, fd) == 1 ? 0 : -1;
+}
+
+void stream_wake(struct stream *stream)
+{
+    stream->read_blocked = stream->write_blocked = false;
+}
+
+static bool would_block(int error)
+{
+    return error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE;
+}
+
+static bool shake_hands(struct stream *stream)
+{
+    struct peer *peer = stream->peer;
+    int result = SSL_do_handshake(stream->ssl);
+    stream->established = result == 1;
+    stream->read_blocked = result != 1 && would_block(SSL_get_error(stream->ssl, result));
+    if (result != 1 && !stream->read_blocked) {
+        long verdict = SSL_get_verify_result(stream->ssl);
+        peer->distrust =
+            verdict == X509_V_OK ? tls_failure() : X509_verify_cert_error_string(verdict);
+        peer->ended = peer->cut = peer->deaf = true;
+    }
+    return !stream->read_blocked;
+}
+
+static bool write_out(struct stream *stream)
+{
+    struct peer *peer = stream->peer;
+    size_t before = peer->out.count, size;
+    while (peer->out.count && !peer->deaf && !stream->write_blocked) {
+        if (SSL_write_ex(stream->ssl, peer->out.at, peer->out.count, &size))
+            bytes_drop(&peer->out, size);
+        else if (!(stream->write_blocked = would_block(SSL_get_error(stream->ssl, 0))))
+            peer->deaf = true;
+    }
+    if (peer->deaf)
+        bytes_drop(&peer->out, peer->out.count);
+    return peer->out.count != before;
+}
+
+static bool read_in(struct stream *stream)
+{
+    struct peer *peer = stream->peer;
+    bool changed = false;
+    while (peer->in.count < WINDOW && !peer->ended && !stream->read_blocked) {
+        size_t size;
+        if (SSL_read_ex(stream->ssl, bytes_reserve(&peer->in, RECORD), RECORD, &size)) {
+            peer->in.count += size;
+            stream->received += size;
+            changed = true;
+            continue;
+        }
+        int error = SSL_get_error(stream->ssl, 0);
+        if (!(stream->read_blocked = would_block(error))) {
+            changed = peer->ended = true;
+            peer->cut = error != SSL_ERROR_ZERO_RETURN;
+        }
+    }
+    return changed;
+}
+
+bool stream_move(struct stream *stream)
+{
+    /* SSL_get_error looks at a queue that all connections share. */
+    ERR_clear_error();
+    if (!stream->established && !stream->peer->distrust)
+        return !stream->read_blocked && shake_hands(stream);
+    bool wrote = write_out(stream);
+    ERR_clear_error();
+    return read_in(stream) || wrote;
+}
+
+void stream_shut(struct stream *stream, bool complete)
+{
+    if (stream->shut)
+        return;
+    if (complete && stream->established && !stream->peer->deaf && !stream->peer->cut)
+        SSL_shutdown(stream->ssl);
+    shutdown(stream->watch.fd, SHUT_WR);
+    stream->shut = stream->peer->deaf = true;
+}
+
+void stream_close(struct stream *stream)
+{
+    SSL_free(stream->ssl);
+    fd_watch_close(&stream->watch);
+}
