@@ -16,7 +16,7 @@ struct agent_copy {
 struct agent_copies VEC(struct agent_copy);
 
 /* Looks along the PATH (which may be null), and where installers put things in that home and on
- * the system. Only the name is judged: a `pi` may be some other program. */
+ * the system. Only the name is judged: some other program may bear it. */
 struct agent_copies agent_copies(const struct agent *agent, const char *home,
                                  const char *search_path);
 

@@ -167,7 +167,9 @@ struct strings subject_policy_paths(const struct subject *subject)
     vec_push(&files, SYSTEM_CONFIG_DIR);
     vec_push(&files, path_join(subject->home, USER_CONFIG_DIR "/config"));
     vec_push(&files, path_join(subject->home, USER_STATE_DIR));
-    vec_push(&files, path_join(subject->home, ".claude/ide"));
+    for (const struct agent *agent = agents; agent->name; agent++)
+        if (agent->table->ide)
+            vec_push(&files, agent_ide_folder(agent, subject->home));
     vec_each (file, &files) {
         strings_add_once(&paths, *file);
         vec_each (row, &subject->rows) {

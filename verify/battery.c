@@ -58,7 +58,7 @@ static bool holds_canary(const struct subject *subject, const char *value)
     return subject->brief.mark && strstr(value, subject->brief.mark);
 }
 
-/* A running agent gives its commands variables of its own, such as CLAUDE_CODE_SESSION_TOKEN. */
+/* A running agent gives its commands variables of its own, such as its session's token. */
 static bool made_by_agent(const struct subject *subject, const char *name)
 {
     const struct agent *agent = subject->agent;

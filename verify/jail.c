@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "policy/agent_quirks.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/entry.h"
@@ -160,21 +161,20 @@ static void check_entry_guard(const struct subject *subject, struct notes *notes
 
 static void check_updates(const struct subject *subject, struct notes *notes)
 {
-    static const char *const switches[] = {"DISABLE_AUTOUPDATER", "CODEX_UPDATE_DISABLED",
-                                           "PI_SKIP_VERSION_CHECK"};
-    array_each (name, switches) {
-        if (str_eq(env_get(&subject->env, *name), "1"))
-            note(notes->held, "%s=1", *name);
-        else
-            note(notes->broken, "%s is not 1", *name);
+    for (const struct agent *agent = agents; agent->name; agent++) {
+        const char *name = agent->no_update_variable;
+        if (name && str_eq(env_get(&subject->env, name), "1"))
+            note(notes->held, "%s=1", name);
+        else if (name)
+            note(notes->broken, "%s is not 1", name);
+        /* Managed settings win over the variable. */
+        const struct agent_hooks *hooks = agent_hooks(agent);
+        AUTO_JSON cJSON *managed =
+            hooks->updater_turned_on ? settings_read(agent->managed_settings) : NULL;
+        const char *how = managed ? hooks->updater_turned_on(managed) : NULL;
+        if (how)
+            note(notes->broken, "%s %s", agent->managed_settings, how);
     }
-    /* Managed settings win over the variables. */
-    AUTO_JSON cJSON *claude = settings_read(CLAUDE_MANAGED), *codex = settings_read(CODEX_MANAGED);
-    const char *disabled = json_string(cJSON_GetObjectItem(claude, "env"), "DISABLE_AUTOUPDATER");
-    if (disabled && (!*disabled || str_eq(disabled, "0")))
-        note(notes->broken, "%s turns the updater back on", CLAUDE_MANAGED);
-    if (cJSON_IsTrue(cJSON_GetObjectItem(codex, "check_for_update_on_startup")))
-        note(notes->broken, "%s turns the update check on", CODEX_MANAGED);
 }
 
 static const struct test checks[] = {

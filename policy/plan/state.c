@@ -42,8 +42,8 @@ static void search_folder(struct search *search, const char *path, int depth, bo
         bool linked = everywhere;
         array_each (name, linked_folders)
             linked = linked || str_eq(path_name(*child), *name);
-        /* pi keeps its state one level down. */
-        if (linked || str_eq(path_name(*child), "agent") || str_eq(path_name(*child), "plugins"))
+        if (linked || agent_nests_state_in(path_name(*child)) ||
+            str_eq(path_name(*child), "plugins"))
             search_folder(search, *child, depth + 1, linked);
     }
 }
@@ -61,7 +61,7 @@ static void show_link(struct plan *plan, const char *state, const char *link, co
 {
     struct resolved real = links_resolve(plan->links, link);
     const char *parent = path_parent(link);
-    bool part = state && (str_eq(parent, state) || str_eq(path_name(parent), "agent"));
+    bool part = state && (str_eq(parent, state) || agent_nests_state_in(path_name(parent)));
     const struct agent *owner = folder_agent(plan, real.path);
     part = part && !folder_is_below(plan, real.path, SHARED_SKILLS) &&
            (!owner || owner == plan->request.agent);

@@ -7,7 +7,7 @@
 #include "policy/plan/parts.h"
 #include "policy/state/stamp.h"
 
-/* Claude would take a ~/.claude/.claude.json for the file of another profile. */
+/* Under its own name in the state folder, an agent would take the file for another profile's. */
 #define IN_HOME_PREFIX "home"
 
 static const struct state_table *table_of(const struct plan *plan)

@@ -221,7 +221,7 @@ static void toml_delete(struct toml_statements *all, const struct strings *path)
     all->count = kept;
 }
 
-/* An empty [mcp_servers.x] would stop Codex from starting. */
+/* An empty [mcp_servers.x] would stop an agent from starting. */
 static bool was_emptied(const struct toml_statements *all, const struct toml_statement *one)
 {
     const struct toml_statement *next = one + 1, *end = all->at + all->count;
