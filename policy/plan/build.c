@@ -1,3 +1,4 @@
+#include "policy/credentials/secret.h"
 #include "policy/entry.h"
 #include "policy/environment.h"
 #include "policy/git/plan.h"
@@ -34,6 +35,7 @@ static const struct {
     {plan_configured_paths, false},
     {plan_agent_state, true},
     {plan_environment, false},
+    {plan_secrets, false},
     {plan_etc_links, false},
     {plan_toolchains, false},
     {plan_locations, true},
@@ -52,6 +54,7 @@ static const struct {
     {plan_installed_programs, true},
     {plan_virtualenvs, true},
     {plan_running_servers, true},
+    {plan_keeper, false},
     {plan_own_guards, false},
     {plan_entry_guard, false},
     {plan_finish, false},
