@@ -26,9 +26,6 @@ int report_accept(struct report *report, const char *typed, const char *home);
 bool report_counts_against(const struct report *report, const struct finding *finding);
 int report_exit_status(const struct report *report);
 
-/* Adds the findings of a report that was printed as JSON. */
-int report_parse(struct report *report, const char *text, size_t size);
-
 const char *status_name(enum status status);
 const char *group_name(enum group group);
 

@@ -15,6 +15,7 @@
 #include "verify/doctor/doctor.h"
 #include "verify/exposure.h"
 #include "verify/openings.h"
+#include "verify/transfer.h"
 
 enum { LAUNCH_SECONDS = 60 };
 
@@ -111,7 +112,7 @@ static int run_trial(const struct canaries *canaries, const struct brief *brief,
     }
     if (status != 0)
         return status;
-    if (report_parse(report, buffer_text(&said[0].text), said[0].text.count) < 0)
+    if (report_from_fields(report, &said[0].text) < 0)
         return -1;
     judge_terminal(report, brief, buffer_text(&said[2].text));
     return 0;

@@ -5,7 +5,9 @@
 
 #include "launcher/commands/verify/examine.h"
 #include "launcher/launch.h"
+#include "policy/base/file.h"
 #include "policy/places.h"
+#include "verify/transfer.h"
 
 static int allow_open_canary(struct config *config, const struct brief *brief)
 {
@@ -38,8 +40,8 @@ static int probe_inside(struct call *call, const struct brief *brief)
 {
     struct report report = {0};
     examine_here(&call->env, brief, brief->mark ? EVERYTHING : DOCTOR_ONLY, &report);
-    report_print_json(&report);
-    return EXIT_GOOD;
+    struct buffer fields = report_to_fields(&report);
+    return write_all(STDOUT_FILENO, fields.at, fields.count) < 0 ? EXIT_COULD_NOT_RUN : EXIT_GOOD;
 }
 
 static int run(struct call *call)
