@@ -16,6 +16,8 @@
 #define REFUSE(call, code) {.name = #call, .error = (code)}
 #define NO_NEW_CODE WITHOUT(mmap, 2, PROT_EXEC)
 #define EVENT_LOOP "epoll_ctl epoll_pwait "
+/* OpenSSL asks for the PID to notice a fork, and its qsort for the size of the memory. */
+#define OPENSSL "read getpid gettimeofday time sysinfo "
 #define NAMESPACES (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | \
                     CLONE_NEWUTS | CLONE_NEWCGROUP)
 
@@ -41,22 +43,19 @@ const struct helper_calls helper_calls[HELPER_KINDS] = {
               ONLY(ioctl, 1, TIOCGWINSZ), ONLY(ioctl, 1, TIOCSWINSZ), ONLY(ioctl, 1, FIONREAD)),
     },
 
+    /* A datagram socketpair could send to any Unix socket of the host's. */
     [HELPER_BROKER] = {
-        EVENT_LOOP "recvfrom sendto recvmsg sendmsg splice pipe2 accept4 connect bind listen "
+        EVENT_LOOP OPENSSL "recvfrom sendto recvmsg sendmsg splice pipe2 accept4 connect bind listen "
         "shutdown getsockname getsockopt setsockopt",
         RULES(NO_NEW_CODE, ONLY(socket, 0, AF_INET), ONLY(socket, 0, AF_INET6),
-              ONLY(socketpair, 0, AF_UNIX),
+              ONLY(socketpair, 1, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK),
               ONLY(fcntl, 1, F_SETPIPE_SZ), ONLY(ioctl, 1, SECCOMP_IOCTL_NOTIF_RECV),
               ONLY(ioctl, 1, SECCOMP_IOCTL_NOTIF_SEND)),
     },
 
     [HELPER_CONTROL] = {EVENT_LOOP "accept4 recvmsg sendmsg", RULES(NO_NEW_CODE)},
 
-    /* OpenSSL asks for the PID to notice a fork, and qsort for the size of the memory. */
-    [HELPER_KEEPER] = {
-        EVENT_LOOP "read recvmsg sendmsg shutdown getpid gettimeofday time sysinfo",
-        RULES(NO_NEW_CODE),
-    },
+    [HELPER_KEEPER] = {EVENT_LOOP OPENSSL "recvmsg sendmsg shutdown", RULES(NO_NEW_CODE)},
 
     /* The warden runs git, so it needs files, processes and threads. */
     [HELPER_WARDEN] = {
