@@ -6,7 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "policy/base/file.h"
 #include "policy/base/message.h"
+#include "policy/net/listeners.h"
 #include "policy/net/policy.h"
 #include "sandbox/seccomp/programs.h"
 
@@ -30,9 +32,9 @@ int fail_missing_module(const char *name)
                 name);
 }
 
-static int send_and_close(int channel, struct message_fds *fds)
+static int send_and_close(int channel, char kind, struct message_fds *fds)
 {
-    int result = message_send(channel, "", 1, fds);
+    int result = message_send(channel, &kind, 1, fds);
     message_fds_close(fds);
     return result < 0 ? fail_errno("cannot reach the network broker") : 0;
 }
@@ -50,7 +52,7 @@ int jail_send_sockets(int channel)
             return fail_errno("cannot open %s for the egress jail", kind->name);
         fds.at[fds.count++] = fd;
     }
-    return send_and_close(channel, &fds);
+    return send_and_close(channel, 0, &fds);
 }
 
 /* Returns a descriptor that becomes readable whenever a process inside calls listen(). A process
@@ -64,17 +66,32 @@ static int report_listens(void)
 
 int jail_send_callback_fds(const struct net_policy *net, int channel)
 {
-    if (!net->callback_ports.count)
-        return 0;
-    struct message_fds fds = {.count = 1};
-    fds.at[0] = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
-    if (fds.at[0] < 0)
-        return fail_errno("cannot open a sock_diag socket for the callback ports");
+    struct message_fds fds = {{sock_diag_open(), sock_diag_open()}, 2};
+    if (fds.at[WATCH_LISTENERS] < 0 || fds.at[WATCH_CLOSED] < 0)
+        return fail_errno("cannot open a sock_diag socket for the egress jail");
+    bool on_demand = false;
     vec_each (callback, &net->callback_ports)
-        if (callback->login) {
-            fds.at[1] = report_listens();
-            fds.count += fds.at[1] >= 0;
+        on_demand |= callback->hold != HOLD_ALWAYS;
+    if (on_demand && (fds.at[WATCH_LISTEN_CALLS] = report_listens()) >= 0)
+        fds.count++;
+    return send_and_close(channel, JAIL_WATCH_FDS, &fds);
+}
+
+bool jail_serve(int channel)
+{
+    char byte;
+    if (message_receive(channel, &byte, 1, NULL) <= 0)
+        return false;
+    const int type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
+    AUTO_CLOSE int ipv6 = socket(AF_INET6, type, 0);
+    struct message_fds fds = {0};
+    while (fds.count < MESSAGE_FDS_MAX) {
+        int fd = socket(ipv6 >= 0 && fds.count % 2 ? AF_INET6 : AF_INET, type, 0);
+        if (fd < 0) {
+            message_fds_close(&fds);
             break;
         }
-    return send_and_close(channel, &fds);
+        fds.at[fds.count++] = fd;
+    }
+    return send_and_close(channel, ipv6 >= 0 ? JAIL_SOCKET_PAIRS : JAIL_SOCKETS_IPV4, &fds) == 0;
 }

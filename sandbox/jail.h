@@ -2,6 +2,8 @@
  * namespace can open, and that it hands to the broker. */
 #pragma once
 
+#include <stdbool.h>
+
 struct net_policy;
 
 enum jail_socket {
@@ -23,8 +25,17 @@ extern const struct jail_socket_kind {
 /* Sends the jail's sockets. Call it with every capability in the new network namespace. */
 int jail_send_sockets(int channel);
 
-/* If there are callback ports, sends what the supervisor needs for them. Call it after
- * no_new_privs is set, because it may load a seccomp filter. */
+/* The later messages to the broker are one of these bytes, with descriptors. */
+enum jail_message { JAIL_WATCH_FDS = 1, JAIL_SOCKET_PAIRS, JAIL_SOCKETS_IPV4 };
+/* The descriptors of JAIL_WATCH_FDS: two sock_diag sockets, and a seccomp listener if there is one.
+ */
+enum { WATCH_LISTENERS, WATCH_CLOSED, WATCH_LISTEN_CALLS };
+
+/* Sends JAIL_WATCH_FDS. Call it after no_new_privs is set, because it may load a seccomp filter. */
 int jail_send_callback_fds(const struct net_policy *net, int channel);
+
+/* In init, when the channel is readable: answers the broker's request for TCP sockets, with which
+ * it connects to a server inside. Returns false once the broker is gone. */
+bool jail_serve(int channel);
 
 int fail_missing_module(const char *name);

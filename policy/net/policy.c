@@ -117,13 +117,7 @@ cJSON *net_json(const struct net_policy *net)
         cJSON_AddNumberToObject(row, "port", local->port);
         json_add_string(row, "why", local->why);
     }
-    rows = cJSON_AddArrayToObject(json, "callback_ports");
-    vec_each (callback, &net->callback_ports) {
-        cJSON *row = json_append_object(rows);
-        cJSON_AddNumberToObject(row, "port", callback->port);
-        cJSON_AddBoolToObject(row, "login", callback->login);
-        json_add_string(row, "why", callback->why);
-    }
+    ports_add_json(net, json);
     rows = cJSON_AddArrayToObject(json, "endpoints");
     vec_each (endpoint, &net->endpoints) {
         cJSON *row = json_append_object(rows);

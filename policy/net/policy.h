@@ -19,10 +19,11 @@ struct local_port {
     const char *why;
 };
 
-/* A port inside that the host's loopback leads to. */
+/* Ports inside that the host's loopback leads to. */
 struct callback_port {
-    uint16_t port;
-    bool login; /* held on the host only while something inside listens on it */
+    uint16_t port, last;
+    /* The last two hold the host's port only while something inside listens on it. */
+    enum { HOLD_ALWAYS, HOLD_LOGIN, HOLD_PUBLISHED } hold;
     const char *why;
 };
 
@@ -57,6 +58,7 @@ int net_plan(struct plan *plan);
 
 /* The plan's "network" member: {"jail", "egress", "egress_rule", "address", "resolver",
  * "local_ports": [{"address", "port", "why"}], "callback_ports": [{"port", "login", "why"}],
+ * "published_ports": [{"first", "last", "why"}],
  * "endpoints": [{"variable", "target", "internal"}], "proxy": "HOST:PORT" or null,
  * "proxy_resolves_unchecked"}. The last is true where a name that only the proxy can resolve is let
  * through although it may be an internal one. */

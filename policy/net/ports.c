@@ -16,7 +16,7 @@ static uint16_t port_number(const char *text)
     return text && str_number(text, UINT16_MAX, &port) ? port : 0;
 }
 
-static const struct local_port *find_local(const struct net_policy *net, uint16_t port)
+const struct local_port *ports_find_local(const struct net_policy *net, uint16_t port)
 {
     vec_each (local, &net->local_ports)
         if (local->port == port)
@@ -40,13 +40,37 @@ static void add_localhost(struct net_policy *net, uint16_t port, const char *why
     add_local(net, &loopback6, port, why);
 }
 
-static void add_callback(struct net_policy *net, struct callback_port row)
+const struct callback_port *ports_find_callback(const struct net_policy *net, uint16_t port)
 {
     vec_each (callback, &net->callback_ports)
-        if (callback->port == row.port)
-            return;
-    if (row.port)
-        vec_push(&net->callback_ports, row);
+        if (callback->port <= port && port <= callback->last)
+            return ports_find_local(net, port) ? NULL : callback;
+    return NULL;
+}
+
+/* "PORT" or "FIRST-LAST". A part that is no port becomes 0. */
+static struct callback_port read_range(const char *value)
+{
+    const char *dash = strchr(value, '-');
+    uint16_t first = port_number(dash ? str_slice(value, (size_t)(dash - value)) : value);
+    return (struct callback_port){.port = first, .last = dash ? port_number(dash + 1) : first};
+}
+
+/* A range gives way to a local port within it. A single port cannot. */
+static int add_callbacks(struct net_policy *net, const struct config *config, enum key key)
+{
+    vec_each (setting, &config->of[key]) {
+        struct callback_port row = read_range(setting->value);
+        row.hold = key == KEY_CALLBACK_PORT ? HOLD_ALWAYS : HOLD_PUBLISHED;
+        row.why = setting_why(key, setting);
+        const struct local_port *local = ports_find_local(net, row.port);
+        if (row.port == row.last && local)
+            return fail("port %u would lead both ways, by %s and by %s; remove one of them",
+                        row.port, local->why, row.why);
+        if (row.port < row.last || !ports_find_callback(net, row.port))
+            vec_push(&net->callback_ports, row);
+    }
+    return 0;
 }
 
 /* The variable is the caller's, so it counts as a line of theirs, and a lock stops it. */
@@ -159,24 +183,40 @@ int ports_plan(struct net_policy *net, struct plan *plan)
         net->local_ports.count = 0; /* there is only one loopback */
         return 0;
     }
-    vec_each (setting, &config->of[KEY_CALLBACK_PORT]) {
-        struct callback_port row = {.port = port_number(setting->value),
-                                    .why = setting_why(KEY_CALLBACK_PORT, setting)};
-        const struct local_port *local = find_local(net, row.port);
-        if (local)
-            return fail("port %u would lead both ways, by %s and by %s; remove one of them",
-                        row.port, local->why, row.why);
-        add_callback(net, row);
+    if (add_callbacks(net, config, KEY_CALLBACK_PORT) < 0 ||
+        add_callbacks(net, config, KEY_PUBLISH_PORT) < 0)
+        return -1;
+    for (const char *const *text = agent ? agent->login_ports : NULL; text && *text; text++) {
+        uint16_t port = port_number(*text);
+        if (!ports_find_local(net, port) && !ports_find_callback(net, port))
+            vec_push(&net->callback_ports, {port, port, HOLD_LOGIN, "the agent's login"});
     }
-    for (const char *const *port = agent ? agent->login_ports : NULL; port && *port; port++)
-        if (!find_local(net, port_number(*port)))
-            add_callback(net,
-                         (struct callback_port){port_number(*port), true, "the agent's login"});
     return 0;
 }
 
 const char *net_clean_ports(const char *value)
 {
-    failure_set("'%.200s' cannot be applied by this version", value);
+    struct callback_port range = read_range(value);
+    if (range.port && range.port <= range.last)
+        return range.port == range.last ? strf("%u", range.port)
+                                        : strf("%u-%u", range.port, range.last);
+    failure_set("'%.200s' is not a port from 1 to 65535, or a range such as 3000-3010%s", value,
+                strchr(value, ':') ? " (a port has the same number on the host's loopback)" : "");
     return NULL;
+}
+
+void ports_add_json(const struct net_policy *net, cJSON *json)
+{
+    cJSON *single = cJSON_AddArrayToObject(json, "callback_ports");
+    cJSON *ranges = cJSON_AddArrayToObject(json, "published_ports");
+    vec_each (callback, &net->callback_ports) {
+        bool range = callback->hold == HOLD_PUBLISHED;
+        cJSON *row = json_append_object(range ? ranges : single);
+        cJSON_AddNumberToObject(row, range ? "first" : "port", callback->port);
+        if (range)
+            cJSON_AddNumberToObject(row, "last", callback->last);
+        else
+            cJSON_AddBoolToObject(row, "login", callback->hold == HOLD_LOGIN);
+        json_add_string(row, "why", callback->why);
+    }
 }

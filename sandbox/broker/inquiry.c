@@ -2,6 +2,7 @@
 
 #include "policy/base/file.h"
 #include "sandbox/broker/lookup.h"
+#include "sandbox/broker/loopback.h"
 #include "sandbox/broker/names.h"
 #include "sandbox/broker/shared.h"
 
@@ -25,6 +26,7 @@ static void send_verdict(struct inquiry *inquiry)
 {
     struct net_answer answer = verdict_answer(&inquiry->visit.target, &inquiry->visit.verdict);
     AUTO_JSON cJSON *json = net_answer_json(&answer);
+    loopback_explain(&inquiry->visit.target, json);
     send_json(inquiry, json);
 }
 

@@ -7,7 +7,9 @@
 #include "policy/base/file.h"
 #include "policy/net/route.h"
 #include "sandbox/broker/inquiry.h"
+#include "sandbox/broker/loopback.h"
 #include "sandbox/broker/names.h"
+#include "sandbox/broker/published.h"
 #include "sandbox/broker/replace.h"
 #include "sandbox/broker/resolver.h"
 #include "sandbox/broker/shared.h"
@@ -19,7 +21,7 @@
 
 enum { CONNECTIONS_MAX = 16384, SPARE_FDS = 256, UPLOAD_PATIENCE_MS = 3000, WIND_UP_MS = 30000 };
 
-static struct fd_watch control, channel;
+static struct fd_watch control;
 static bool ending;
 static struct message_fds update; /* of a BROKER_POLICY message, until the turn is over */
 
@@ -37,8 +39,8 @@ static void control_ready(struct fd_watch *watch, uint32_t events)
         inquiry_start(message.text, fds.at[0]);
     else if (message.kind == BROKER_RESOLVERS)
         resolver_use(&message.resolvers);
-    else if (message.kind == BROKER_CALLBACK)
-        tcp_callback(message.port, &fds);
+    else if (message.kind == BROKER_LOGIN)
+        published_await_login(message.port);
     else if (message.kind == BROKER_POLICY)
         update = fds;
     /* A shut-down socket is always readable, so switch to edge-triggered events. */
@@ -46,19 +48,6 @@ static void control_ready(struct fd_watch *watch, uint32_t events)
         watch->events |= EPOLLET;
         fd_watch_again(watch);
     }
-}
-
-/* Forwards init's descriptors for the callback ports to the supervisor. */
-static void channel_ready(struct fd_watch *watch, uint32_t events)
-{
-    (void)events;
-    char byte;
-    struct message_fds fds;
-    if (message_receive(watch->fd, &byte, 1, &fds) > 0) {
-        broker_tell(&(struct broker_message){.kind = BROKER_INSIDE}, &fds);
-        message_fds_close(&fds);
-    }
-    fd_watch_close(watch);
 }
 
 /* Raises the limit on descriptors, and returns how many connections fit into it. */
@@ -87,6 +76,7 @@ static int start(const struct broker_setup *setup)
     wiring_prepare(&wiring, broker.net, routes_ipv6(broker.routes));
     journal_open(setup->log);
     names_start();
+    loopback_start();
     resolver_use(&broker.net->resolv.servers);
     if (fcntl(setup->control, F_SETFL, O_NONBLOCK) < 0 ||
         fd_watch_open(&control, setup->control, EPOLLIN, control_ready) < 0)
@@ -101,8 +91,7 @@ static int start(const struct broker_setup *setup)
         return fail_errno("the network broker did not get the sandbox's sockets");
     if (sockets_adopt(&fds, wiring.ipv6) < 0 || wiring_apply(&wiring) < 0)
         return -1;
-    if (tcp_start() < 0 || udp_start() < 0 ||
-        fd_watch_open(&channel, setup->channel, EPOLLIN, channel_ready) < 0)
+    if (tcp_start() < 0 || udp_start() < 0 || published_start(setup->channel) < 0)
         return fail_errno("cannot start the network broker");
     /* Last, because the wiring needs the owner's rights over the sandbox's namespaces. */
     return confine(HELPER_BROKER);

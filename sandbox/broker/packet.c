@@ -63,6 +63,17 @@ bool packet_read_syn(const uint8_t *bytes, size_t size, struct syn *syn)
     return true;
 }
 
+bool packet_read_reset(const uint8_t *bytes, size_t size, struct tuple *tuple)
+{
+    struct cursor cursor = {bytes, size, false};
+    if (!read_ip(&cursor, tuple))
+        return false;
+    tuple->source_port = cursor_number(&cursor, 2);
+    tuple->port = cursor_number(&cursor, 2);
+    cursor_take(&cursor, 9);
+    return cursor_number(&cursor, 1) & TH_RST;
+}
+
 static uint32_t sum(const uint8_t *bytes, size_t size)
 {
     uint32_t total = size % 2 ? bytes[size - 1] << 8 : 0;

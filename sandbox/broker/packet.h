@@ -18,6 +18,8 @@ struct syn {
 };
 
 bool packet_read_syn(const uint8_t *bytes, size_t size, struct syn *syn);
+/* Reads a RST. The tuple's source is the side that refused. */
+bool packet_read_reset(const uint8_t *bytes, size_t size, struct tuple *tuple);
 
 enum refusal { REFUSE_PORT, REFUSE_HOST, REFUSE_NETWORK, REFUSE_PROHIBITED };
 

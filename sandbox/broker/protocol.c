@@ -48,7 +48,8 @@ static void pass_ports(struct serial *serial, struct net_policy *net)
     serial_length(serial, &net->callback_ports);
     vec_each (callback, &net->callback_ports) {
         serial_value(serial, callback->port);
-        serial_value(serial, callback->login);
+        serial_value(serial, callback->last);
+        serial_value(serial, callback->hold);
         serial_string(serial, &callback->why);
     }
 }

@@ -5,7 +5,12 @@
 #include "policy/net/policy.h"
 #include "sandbox/helper/serial.h"
 
-enum { BROKER_TEXT_MAX = 1024, DENIALS_NAMED = 3 };
+enum { BROKER_TEXT_MAX = 1024, DENIALS_NAMED = 3, PUBLISHED_MAX = 256 };
+
+/* The ports of the host's that lead into the sandbox now. A 0 follows the last. */
+struct published_ports {
+    uint16_t at[PUBLISHED_MAX + 1];
+};
 
 struct broker_summary {
     uint64_t denied;  /* different targets */
@@ -19,17 +24,19 @@ struct broker_message {
         /* To the broker, which finishes when the supervisor shuts down its side. */
         BROKER_VERDICT,   /* text, and the connection that takes the reply */
         BROKER_RESOLVERS, /* resolvers */
-        BROKER_CALLBACK,  /* port; the host's connection, and a socket inside for each family */
+        BROKER_LOGIN,     /* port: the one that a login in the browser returns to */
         BROKER_POLICY,    /* the memfd of update.h, and the socket that takes the reply */
         /* From the broker. */
         BROKER_WANTS_RESOLVERS,
-        BROKER_INSIDE,  /* the descriptors of jail_send_callback_fds */
-        BROKER_SUMMARY, /* summary; the last message */
+        BROKER_NOTICE,    /* text, for the user */
+        BROKER_PUBLISHED, /* published, when it has changed */
+        BROKER_SUMMARY,   /* summary; the last message */
     } kind;
     union {
         char text[BROKER_TEXT_MAX];
         struct servers resolvers;
         uint16_t port;
+        struct published_ports published;
         struct broker_summary summary;
     };
 };

@@ -2,6 +2,7 @@
 
 #include "policy/base/file.h"
 #include "sandbox/broker/names.h"
+#include "sandbox/broker/published.h"
 #include "sandbox/broker/ruleset.h"
 #include "sandbox/broker/tcp.h"
 #include "sandbox/broker/udp.h"
@@ -28,6 +29,7 @@ static int replace(struct net_policy *net, int file)
         if (!has_port(&before, local))
             ruleset_divert(local, true);
     names_start();
+    published_update();
     tcp_judge_again();
     udp_judge_again();
     return 0;

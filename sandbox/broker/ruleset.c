@@ -186,6 +186,19 @@ static struct nftnl_rule *start_flags_rule(enum nft_cmp_ops how, uint8_t flags)
     return rule;
 }
 
+/* Copies to the broker each RST that answers a SYN, which has the sequence number 0. */
+static void log_refusals(struct batch *batch)
+{
+    struct nftnl_rule *rule = start_rule(IPPROTO_TCP);
+    load(rule, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct tcphdr, th_seq), 4);
+    compare(rule, NFT_CMP_EQ, &(uint32_t){0}, 4);
+    load(rule, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct tcphdr, th_flags), 1);
+    compare(rule, NFT_CMP_EQ, &(uint8_t){TH_RST | TH_ACK}, 1);
+    match_meta(rule, NFT_META_MARK, &(uint32_t){0}, 4);
+    nftnl_expr_set_u16(add(rule, "log"), NFTNL_EXPR_LOG_GROUP, SYN_LOG_GROUP);
+    end_rule(batch, rule, NF_ACCEPT, "nft_log");
+}
+
 static void accept_destination(struct batch *batch, const struct address *address, size_t size)
 {
     struct nftnl_rule *rule = start_rule(0);
@@ -260,6 +273,7 @@ void ruleset_prepare(struct batch *batch, const struct net_policy *net, bool ipv
     add_request(batch, NFNL_MSG_BATCH_BEGIN, "nf_tables");
     add_table_and_chain(batch);
     add_local_set(batch, net);
+    log_refusals(batch);
     /* The client's first bytes can arrive on one CPU while the handshake ends on another. The
      * kernel's look-up may then miss the socket, and it would reset the connection. This look-up
      * comes first: what it finds is kept, and after a miss the socket is there for the next. */

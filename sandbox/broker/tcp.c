@@ -12,7 +12,9 @@
 #include "policy/base/file.h"
 #include "sandbox/broker/connection.h"
 #include "sandbox/broker/lookup.h"
+#include "sandbox/broker/loopback.h"
 #include "sandbox/broker/names.h"
+#include "sandbox/broker/published.h"
 #include "sandbox/broker/shared.h"
 #include "sandbox/broker/sockets.h"
 
@@ -254,9 +256,13 @@ static int read_log_attribute(const struct nlattr *attribute, void *unused)
 {
     (void)unused;
     struct syn syn;
-    if (mnl_attr_get_type(attribute) == NFULA_PAYLOAD &&
-        packet_read_syn(mnl_attr_get_payload(attribute), mnl_attr_get_payload_len(attribute), &syn))
+    if (mnl_attr_get_type(attribute) != NFULA_PAYLOAD)
+        return MNL_CB_OK;
+    const uint8_t *packet = mnl_attr_get_payload(attribute);
+    if (packet_read_syn(packet, mnl_attr_get_payload_len(attribute), &syn))
         take_syn(&syn);
+    else if (packet_read_reset(packet, mnl_attr_get_payload_len(attribute), &syn.tuple))
+        loopback_refused(&syn.tuple.source, syn.tuple.source_port);
     return MNL_CB_OK;
 }
 
@@ -286,10 +292,9 @@ int tcp_start(void)
 
 static struct verdict judge_callback(uint16_t port)
 {
-    vec_each (callback, &broker.net->callback_ports)
-        if (callback->port == port)
-            return (struct verdict){.allowed = true, .rule = callback->why};
-    return (struct verdict){.rule = "the port is not published"};
+    const char *why = published_why(port);
+    return (struct verdict){.allowed = why != NULL,
+                            .rule = why ? why : "the port is not published"};
 }
 
 void tcp_callback(uint16_t port, const struct message_fds *fds)

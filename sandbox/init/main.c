@@ -12,6 +12,7 @@
 #include "sandbox/helper/confine.h"
 #include "sandbox/init/confirm.h"
 #include "sandbox/init/protocol.h"
+#include "sandbox/jail.h"
 
 static int terminal = -1; /* the pty's slave */
 static int child_signals = -1;
@@ -40,9 +41,9 @@ static int await_root(struct init_setup *init)
 }
 
 /* The broker answers with an empty string once it is confined and serving. */
-static int await_broker(struct init_setup *init)
+static int await_broker(const struct init_setup *init)
 {
-    AUTO_CLOSE int channel = take_fd(&init->jail_channel);
+    int channel = init->jail_channel;
     char problem[1024] = "";
     if (channel >= 0 && message_receive(channel, problem, sizeof problem - 1, NULL) <= 0)
         return fail("the network broker ended before it was ready");
@@ -87,7 +88,7 @@ static int hand_over(const struct init_setup *init)
     memcpy(handles.at, init->handles, sizeof init->handles);
     if (init_send(init->channel, INIT_READY, 0, &handles) < 0)
         return fail_errno("cannot hand the sandbox to the supervisor");
-    int kept[] = {init->channel, terminal};
+    int kept[] = {init->channel, init->jail_channel, terminal};
     return close_all_but(&(struct descriptors){kept, LENGTH(kept), 0});
 }
 
@@ -156,7 +157,8 @@ static int reap(const struct init_setup *init)
 
 static int serve(const struct init_setup *init)
 {
-    struct pollfd events[] = {{child_signals, POLLIN, 0}, {init->channel, POLLIN, 0}};
+    struct pollfd events[] = {
+        {child_signals, POLLIN, 0}, {init->channel, POLLIN, 0}, {init->jail_channel, POLLIN, 0}};
     int status = -1;
     while (status < 0) {
         struct signalfd_siginfo signal;
@@ -164,6 +166,8 @@ static int serve(const struct init_setup *init)
             return fail_errno("cannot wait for the command");
         if (events[1].revents)
             pass_signal(await_supervisor(init));
+        if (events[2].revents && !jail_serve(init->jail_channel))
+            events[2].fd = -1;
         if (read(child_signals, &signal, sizeof signal) > 0)
             status = reap(init);
     }

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "launcher/spawn.h"
-#include "launcher/stages/network/callback.h"
 #include "launcher/stages/network/log.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
@@ -23,7 +22,7 @@ enum { WIND_UP_MS = 35000, PROMPT_MS = 500, PRUNE_ONE_IN = 16 };
 
 static struct helper_process broker = {.path = BROKER_PATH, .title = "the network broker"};
 static int control = -1, log_fd = -1;
-static bool serving_callbacks;
+static struct published_ports published;
 
 /* An unresolvable proxy is not an error yet: the broker reports it on first use. */
 static struct servers resolve_proxy(const struct host_port *proxy)
@@ -59,6 +58,8 @@ static int start_broker(struct run *run)
         open_channel(&run->jail_channel, &its_channel) < 0 || open_log(run) < 0)
         return -1;
     struct broker_setup setup = {*net, its_control, its_channel, .log = log_fd};
+    if (!run_keeps_records(run)) /* it takes no port of the host's */
+        setup.net.callback_ports = (struct callback_ports){0};
     const struct proxy *proxies = net->proxies.of;
     const struct host_port *plain = &proxies[PROXY_HTTP].at, *secure = &proxies[PROXY_HTTPS].at;
     bool same = str_eq(plain->host, secure->host) && plain->port == secure->port;
@@ -81,8 +82,7 @@ static void on_broker_message(int fd, short events, void *context)
 {
     (void)events;
     struct broker_message message;
-    struct message_fds fds = {0};
-    ssize_t size = message_receive(fd, &message, sizeof message, &fds);
+    ssize_t size = message_receive(fd, &message, sizeof message, NULL);
     if (size < 0 && errno == EAGAIN)
         return;
     if (size != sizeof message) {
@@ -94,12 +94,21 @@ static void on_broker_message(int fd, short events, void *context)
         message =
             (struct broker_message){BROKER_RESOLVERS, .resolvers = resolv_conf_read().servers};
         (void)send_to_broker(&message, NULL);
-    } else if (message.kind == BROKER_INSIDE && fds.count && !serving_callbacks) {
-        serving_callbacks = true;
-        callbacks_serve(&fds);
-        return;
+    } else if (message.kind == BROKER_NOTICE) {
+        say("%.*s", (int)sizeof message.text, message.text);
+    } else if (message.kind == BROKER_PUBLISHED) {
+        memcpy(published.at, message.published.at, PUBLISHED_MAX * sizeof *published.at);
     }
-    message_fds_close(&fds);
+}
+
+const uint16_t *network_published(void)
+{
+    return published.at;
+}
+
+void network_await_login(uint16_t port)
+{
+    (void)send_to_broker(&(struct broker_message){BROKER_LOGIN, .port = port}, NULL);
 }
 
 static int watch_broker(struct run *run)
@@ -110,8 +119,6 @@ static int watch_broker(struct run *run)
     if (fcntl(control, F_SETFL, O_NONBLOCK) < 0)
         return fail_errno("cannot watch the network broker");
     loop_watch(control, POLLIN, on_broker_message, run);
-    if (run_keeps_records(run))
-        callbacks_open(run->plan->net, control);
     return 0;
 }
 
@@ -168,7 +175,6 @@ static void stop_broker(struct run *run)
     if (!run->plan->net->jail)
         return;
     network_wind_up();
-    callbacks_close();
     struct broker_summary summary = run->started ? await_summary() : (struct broker_summary){0};
     if (broker.pid)
         kill(broker.pid, SIGKILL);

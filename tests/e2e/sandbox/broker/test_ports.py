@@ -3,7 +3,7 @@ import json
 import socket
 
 import pytest
-from net_helpers import attempts, command, log
+from net_helpers import attempts, broker_pid, command, log, python
 from world import addresses as at
 from world.user import wait_for
 
@@ -88,6 +88,110 @@ def test_a_login_port_is_held_only_during_the_login(user, agent, port):
     exchange("127.0.0.1", port, b"quit")
     wait_for(lambda: is_free(port))
     assert login.poll() is None
+
+
+SERVERS = """
+    servers = {}
+    for line in sys.stdin:
+        verb, port = line.split()[0], int(line.split()[1])
+        if verb == "listen":
+            servers[port] = socket.create_server(("127.0.0.1", port))
+        elif verb == "close":
+            servers.pop(port).close()
+        elif verb == "answer":
+            with servers[port].accept()[0] as peer:
+                peer.sendall(sys.argv[1].encode())
+        print("done")
+"""
+
+
+def order(process, line):
+    print(line, file=process.stdin, flush=True)
+    assert process.stdout.readline() == "done\n"
+
+
+def is_held(user, port):
+    return f":{port} " in user.run("ss", "-Hltn4").stdout
+
+
+def answer(process, port):
+    with socket.create_connection(("localhost", port), 20) as peer:
+        order(process, f"answer {port}")
+        return peer.recv(9).decode()
+
+
+def is_asleep(pid):
+    """Whether the process waits in epoll_pwait without a time limit."""
+    with open(f"/proc/{pid}/syscall") as file:
+        return file.read().split()[4:5] in (["0xffffffff"], ["0xffffffffffffffff"])
+
+
+def test_two_runs_and_the_host_share_a_published_range(user, near, machine):
+    near.tcp("127.0.0.1", 3005)
+    user.config("publish-port = 3000-3010", "local-port = 3005")
+    first = user.popen(*command(SERVERS), "first")
+    for port in 4000, 3005, 3000:
+        order(first, f"listen {port}")
+    wait_for(lambda: is_held(user, 3000))
+    assert answer(first, 3000) == "first" and is_free(3001) and is_free(4000)
+    wait_for(lambda: is_asleep(broker_pid(machine)))
+
+    second = user.popen(*command(SERVERS), "second")
+    order(second, "listen 3010")
+    order(second, "listen 3000")
+    assert "localhost:3000 on the host does not lead" in second.stderr.readline()
+    wait_for(lambda: is_held(user, 3010))
+    assert (answer(first, 3000), answer(second, 3010)) == ("first", "second")
+    order(first, "close 3000")
+    wait_for(lambda: user.run("ss", "-Hltnp4", "sport", "3000").stdout and is_asleep(
+        int(machine.root.run("pgrep", "-nx", "sandbox-broker").stdout)))
+    assert answer(second, 3000) == "second"
+    order(second, "close 3010")
+    wait_for(lambda: not is_held(user, 3010))
+    assert first.communicate("", timeout=30) == second.communicate("", timeout=30) == ("", "")
+
+
+def test_bad_ranges_and_locks(dev, machine):
+    for value in "3010-3000", "0-5", "3000-", "1-65536", "8080:80", "3000-3001-3002":
+        dev.config(f"publish-port = {value}")
+        result = dev.sandbox("true")
+        assert result.returncode == 125 and f"'{value}' is not a port" in result.stderr
+
+    def published():
+        plan = json.loads(dev.run("claude-sandbox", "policy", "show", "--json").stdout)
+        return [(row["first"], row["last"]) for row in plan["network"]["published_ports"]]
+
+    dev.config("publish-port = 80, 03000-3010")
+    assert published() == [(80, 80), (3000, 3010)]
+    machine.config("lock = callback-port")
+    assert published() == []
+
+
+def test_a_refusal_is_logged_if_the_host_serves_that_port(user, near):
+    near.listen("127.0.0.1", 5432), near.listen("::", 6379), near.listen("127.0.0.1", 8000)
+    result = python(user, """
+        own = socket.create_server(("127.0.0.1", 8000))
+        for target in [("127.0.0.1", 5432), ("::1", 6379), ("127.0.0.1", 7000), ("::1", 8000)]:
+            print(attempt(*target))
+        for port in 5432, 7000, 8000:
+            os.system(f"claude-sandbox why --json localhost:{port} >{port}.json")
+        os.system("claude-sandbox why localhost:8000")
+    """)
+    assert result.stdout.split()[:4] == ["ECONNREFUSED"] * 4
+    assert "localhost:5432, localhost:6379" in result.stderr
+    assert [(line["port"], line["allow"]) for line in log(user, "--denied")] == [
+        (5432, "local-port = 5432"), (6379, "local-port = 6379")]
+
+    answers = [json.loads(user.read(f"{port}.json")) for port in (5432, 7000, 8000)]
+    assert [(one["allowed"], one["server"], one["allow"]) for one in answers] == [
+        (False, "host", "local-port = 5432"), (False, None, "local-port = 7000"),
+        (True, "inside", None)]
+    assert "allow --publish 8000" in result.stdout and "local-port" not in result.stdout
+    assert "on the host listens" in user.run("claude-sandbox", "why", "localhost:5432").stdout
+    assert "--publish 7000" in user.run("claude-sandbox", "why", "localhost:7000").stdout
+    user.config("publish-port = 7000")
+    said = user.run("claude-sandbox", "why", "localhost:7000").stdout
+    assert "leads to a server inside [publish-port" in said and "local-port" not in said
 
 
 @pytest.mark.parametrize("host, side", [("localhost", "near"), (at.PRIVATE, "far"),

@@ -1,0 +1,22 @@
+/* The ports on the host's loopback that lead into the sandbox: callback-port, publish-port and
+ * logins. The broker listens on the host, and init supplies the sockets that connect inside. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Takes over the channel to init. Call it before confining, so that root can take a port below
+ * 1024 for the whole run. */
+int published_start(int channel);
+
+/* Takes and releases ports, as broker.net and the listeners inside now ask. */
+void published_update(void);
+
+/* Publishes the port that a login in the host's browser returns to, for that one login. */
+void published_await_login(uint16_t port);
+
+/* The rule that lets the host reach this port inside, or null. */
+const char *published_why(uint16_t port);
+
+/* Whether the listener on this port of the host's is the broker's own. */
+bool published_holds(uint16_t port);
