@@ -1,1 +1,1 @@
-add_sources(sandbox/broker replace.c update.c)
+add_sources(sandbox/broker no_tunnel.c replace.c socks.c update.c upstream.c)

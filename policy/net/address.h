@@ -44,6 +44,7 @@ bool address_embedded(const struct address *address, struct address *inner);
 enum address_kind {
     ADDRESS_PUBLIC,
     ADDRESS_PRIVATE,
+    ADDRESS_SYNTHETIC, /* some VPNs answer every name with one of these, and map it back */
     ADDRESS_LOOPBACK,
     ADDRESS_LINK_LOCAL,
     ADDRESS_METADATA,

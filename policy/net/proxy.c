@@ -11,12 +11,24 @@
 
 #define SYSTEM_VARIABLES "/etc/environment"
 
-enum { SYSTEM_VARIABLES_MAX = 1 << 20 };
+enum { SYSTEM_VARIABLES_MAX = 1 << 20, PORT_SOCKS = 1080, SOCKS_LOGIN_MAX = 255 };
+
+/* The first is the default. */
+static const struct scheme {
+    const char *name;
+    enum proxy_kind kind;
+    uint16_t port;
+} schemes[] = {
+    {"http", PROXY_PLAIN, PORT_HTTP},           {"https", PROXY_TLS, PORT_HTTPS},
+    {"socks5", PROXY_SOCKS, PORT_SOCKS},        {"socks5h", PROXY_SOCKS_BY_NAME, PORT_SOCKS},
+    {"socks", PROXY_SOCKS_BY_NAME, PORT_SOCKS}, /* as GNOME writes it */
+};
 
 /* In the order in which curl looks. */
 static const char *const *const variables[PROXY_USES] = {
     [PROXY_HTTP] = LIST("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"),
     [PROXY_HTTPS] = LIST("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"),
+    [PROXY_OTHER_PORTS] = LIST("all_proxy", "ALL_PROXY"),
 };
 static const char *const *const bypass_variables = LIST("no_proxy", "NO_PROXY");
 
@@ -28,10 +40,10 @@ static const char *first_set(const struct plan *plan, const char *const *names, 
     return NULL;
 }
 
-static const char *basic_credentials(const char *userinfo)
+static const char *percent_decoded(const char *text)
 {
-    struct buffer plain = {0}, coded = {0};
-    for (const char *at = userinfo; *at; at++) {
+    struct buffer plain = {0};
+    for (const char *at = text; *at; at++) {
         char byte = *at;
         if (byte == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
             byte = (char)strtol(str_slice(at + 1, 2), NULL, 16);
@@ -39,9 +51,13 @@ static const char *basic_credentials(const char *userinfo)
         }
         buffer_add(&plain, &byte, 1);
     }
-    if (!strchr(userinfo, ':'))
-        buffer_add(&plain, ":", 1);
+    return buffer_text(&plain);
+}
 
+static const char *basic_credentials(const struct proxy *proxy)
+{
+    struct buffer plain = {0}, coded = {0};
+    buffer_addf(&plain, "%s:%s", proxy->user, proxy->password);
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     for (size_t i = 0; i < plain.count; i += 3) {
         uint32_t group = 0;
@@ -64,9 +80,18 @@ static const char *lock_against_proxy(const struct config *config)
     return NULL;
 }
 
+static const struct scheme *scheme_of(const struct url *url)
+{
+    array_each (scheme, schemes)
+        if (!url->scheme || strcasecmp(url->scheme, scheme->name) == 0)
+            return scheme;
+    return NULL;
+}
+
+/* The URL must have a known scheme. */
 static struct host_port proxy_address(const struct url *url)
 {
-    return (struct host_port){url->at.host, url->at.port ? url->at.port : PORT_HTTP};
+    return (struct host_port){url->at.host, url->at.port ? url->at.port : scheme_of(url)->port};
 }
 
 static bool is_administrators(struct host_port proxy)
@@ -78,10 +103,24 @@ static bool is_administrators(struct host_port proxy)
         struct url url;
         if (equals && str_trim(*line)[0] != '#' && !strcasestr(*line, "no_proxy=") &&
             url_split(typed_unquote(str_trim(strchr(equals, '=') + 1)), &url) == 0 &&
-            strcasecmp(url.at.host, proxy.host) == 0 && proxy_address(&url).port == proxy.port)
+            scheme_of(&url) && strcasecmp(url.at.host, proxy.host) == 0 && proxy_address(&url).port == proxy.port)
             return true;
     }
     return false;
+}
+
+static const char *obstacle_to(const struct plan *plan, const char *variable, const struct url *url)
+{
+    if (!scheme_of(url))
+        return strf("$%s cannot be used: it must start with http://, https://, socks5:// or "
+                    "socks5h://",
+                    variable);
+    const char *lock = lock_against_proxy(plan->config);
+    if (lock && !is_administrators(proxy_address(url)))
+        return strf("$%s cannot be used: %s, so the administrator must name the same proxy "
+                    "in " SYSTEM_VARIABLES,
+                    variable, lock);
+    return NULL;
 }
 
 static int read_proxy(struct proxy *proxy, struct plan *plan, const char *const *names)
@@ -93,24 +132,28 @@ static int read_proxy(struct proxy *proxy, struct plan *plan, const char *const 
     const char *authority = strstr(value, "://") ? strstr(value, "://") + strlen("://") : value;
     /* An @ further on means that the "host" is a piece of the password. */
     if (url_split(str_trim(value), &url) < 0 || strchr(authority + strcspn(authority, "/?#"), '@'))
-        return fail("$%s is not of the form http://[USER:PASSWORD@]HOST:PORT; correct it (in the "
+        return fail("$%s is not of the form SCHEME://[USER:PASSWORD@]HOST:PORT; correct it (in the "
                     "password, / ? and # are %%2F, %%3F and %%23) or unset it",
                     name);
-    if (url.scheme && strcasecmp(url.scheme, "http") != 0) {
-        const char *notice = strf("$%s is not used: only http:// proxies are supported", name);
-        strings_add_once(&plan->notices, notice);
+    proxy->variable = name;
+    if ((proxy->obstacle = obstacle_to(plan, name, &url))) {
+        strings_add_once(&plan->notices,
+                         strf("%s; until then, or until you unset it, all that it covers is denied",
+                              proxy->obstacle));
         return 0;
     }
-    const char *lock = lock_against_proxy(plan->config);
-    if (lock && !is_administrators(proxy_address(&url))) {
-        plan_notice(plan,
-                    "$%s is not used: %s, so the administrator must name the same proxy "
-                    "in " SYSTEM_VARIABLES,
-                    name, lock);
-        return 0;
-    }
+    proxy->kind = scheme_of(&url)->kind;
     proxy->at = proxy_address(&url);
-    proxy->credentials = url.userinfo ? basic_credentials(url.userinfo) : NULL;
+    if (!url.userinfo)
+        return 0;
+    const char *colon = strchrnul(url.userinfo, ':');
+    proxy->user = percent_decoded(str_slice(url.userinfo, colon - url.userinfo));
+    proxy->password = percent_decoded(*colon ? colon + 1 : "");
+    proxy->credentials = basic_credentials(proxy);
+    if (proxy_is_socks(proxy) &&
+        (strlen(proxy->user) > SOCKS_LOGIN_MAX || strlen(proxy->password) > SOCKS_LOGIN_MAX))
+        return fail("$%s has a user or password of more than %d bytes, which SOCKS5 cannot carry",
+                    name, SOCKS_LOGIN_MAX);
     return 0;
 }
 
@@ -166,9 +209,14 @@ int proxies_plan(struct proxies *proxies, struct plan *plan, bool jail)
     for (int use = 0; use < PROXY_USES; use++)
         if (read_proxy(&proxies->of[use], plan, variables[use]) < 0)
             return -1;
-    for (int use = 0; use < PROXY_USES; use++)
-        if (!proxies->of[use].at.host)
-            proxies->of[use] = proxies->of[!use];
+    /* ALL_PROXY has served the first two already. */
+    const struct proxy *of = proxies->of;
+    struct proxy stand_in = of[of[PROXY_HTTPS].variable ? PROXY_HTTPS : PROXY_HTTP];
+    array_each (proxy, proxies->of)
+        if (!proxy->variable)
+            *proxy = stand_in;
+    if (!first_set(plan, LIST("CURL_CA_BUNDLE", "SSL_CERT_FILE"), &proxies->trust))
+        proxies->trust = NULL;
     vec_each (entry, &entries)
         add_bypass(&proxies->bypass, &plan->net->resolv, *entry);
     return 0;
@@ -177,13 +225,22 @@ int proxies_plan(struct proxies *proxies, struct plan *plan, bool jail)
 bool proxies_cover(const struct proxies *proxies, const char *name, const struct address *address,
                    uint16_t port)
 {
-    if (!proxies->of[PROXY_HTTPS].at.host ||
-        (name && rules_find_name(&proxies->bypass, name, port)))
-        return false;
-    if (!address)
-        return true;
-    enum address_kind kind = address_kind(address);
-    bool web = port == PORT_HTTP || port == PORT_HTTPS;
-    return (kind == ADDRESS_PUBLIC || (kind == ADDRESS_PRIVATE && web)) &&
-           !rules_find_address(&proxies->bypass, address, port);
+    return proxies->of[PROXY_HTTPS].variable &&
+           !(name && rules_find_name(&proxies->bypass, name, port)) &&
+           !(address && rules_find_address(&proxies->bypass, address, port));
+}
+
+const struct proxy *proxies_for_port(const struct proxies *proxies, uint16_t port)
+{
+    return &proxies->of[port == PORT_HTTP    ? PROXY_HTTP
+                        : port == PORT_HTTPS ? PROXY_HTTPS
+                                             : PROXY_OTHER_PORTS];
+}
+
+bool proxies_use_tls(const struct proxies *proxies)
+{
+    array_each (proxy, proxies->of)
+        if (proxy->kind == PROXY_TLS)
+            return true;
+    return false;
 }

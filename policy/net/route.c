@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
+#include <net/if.h>
 #include <stdalign.h>
 
 /* A wider route without a gateway is a tunnel's way to the internet, not a link's own subnet. */
 enum { WIDEST_LINK4 = 8, WIDEST_LINK6 = 16, REQUEST_ROOM = 128, REPLY_ROOM = 8192 };
 
 struct route {
-    unsigned type, bits;
+    unsigned type, bits, protocol, link;
     bool has_gateway;
     struct address gateway;
 };
@@ -40,6 +41,8 @@ static int read_route_attribute(const struct nlattr *attribute, void *result)
     struct route *route = result;
     unsigned type = mnl_attr_get_type(attribute), size = mnl_attr_get_payload_len(attribute);
     route->has_gateway |= type == RTA_GATEWAY || type == RTA_VIA;
+    if (type == RTA_OIF && size == 4)
+        route->link = mnl_attr_get_u32(attribute);
     if (type == RTA_GATEWAY && (size == 4 || size == 16))
         route->gateway =
             address_from(size == 4 ? AF_INET : AF_INET6, mnl_attr_get_payload(attribute));
@@ -49,7 +52,8 @@ static int read_route_attribute(const struct nlattr *attribute, void *result)
 static int read_route(const struct nlmsghdr *message, void *result)
 {
     const struct rtmsg *header = mnl_nlmsg_get_payload(message);
-    *(struct route *)result = (struct route){.type = header->rtm_type, .bits = header->rtm_dst_len};
+    *(struct route *)result = (struct route){
+        .type = header->rtm_type, .bits = header->rtm_dst_len, .protocol = header->rtm_protocol};
     mnl_attr_parse(message, sizeof *header, read_route_attribute, result);
     return MNL_CB_STOP;
 }
@@ -67,10 +71,42 @@ static int get_route(int routes, const struct address *address, unsigned flags, 
     return ask(routes, request, read_route, route);
 }
 
+static int read_link_flags(const struct nlmsghdr *message, void *flags)
+{
+    *(unsigned *)flags = ((const struct ifinfomsg *)mnl_nlmsg_get_payload(message))->ifi_flags;
+    return MNL_CB_STOP;
+}
+
+/* Tun, WireGuard and PPP links have one far end and no neighbours to ask for. */
+static bool is_tunnel(int routes, unsigned link)
+{
+    struct {
+        struct nlmsghdr header;
+        struct ifinfomsg body;
+    } request = {{.nlmsg_len = sizeof request, .nlmsg_type = RTM_GETLINK},
+                 {.ifi_index = (int)link}};
+    unsigned flags = 0;
+    return ask(routes, &request.header, read_link_flags, &flags) == 0 && flags & IFF_POINTOPOINT;
+}
+
+/* For the route entry, without a gateway, that leads to the address. The kernel makes an entry for
+ * the subnet of each of the host's addresses; a VPN adds those of a split tunnel. A VPN that hands
+ * out synthetic addresses may take its own from the same range. */
+static bool is_neighbour(int routes, const struct address *address, const struct route *entry,
+                         unsigned link)
+{
+    if (entry->bits < (address_family(address) == AF_INET ? WIDEST_LINK4 : WIDEST_LINK6))
+        return false;
+    bool own_subnet = entry->protocol == RTPROT_KERNEL;
+    if (address_kind(address) == ADDRESS_SYNTHETIC)
+        return own_subnet && !is_tunnel(routes, link);
+    return own_subnet || !is_tunnel(routes, link);
+}
+
 int routes_classify(int routes, const struct address *address, enum address_kind *kind)
 {
     *kind = address_kind(address);
-    if (*kind != ADDRESS_PUBLIC && *kind != ADDRESS_PRIVATE)
+    if (*kind != ADDRESS_PUBLIC && *kind != ADDRESS_SYNTHETIC && *kind != ADDRESS_PRIVATE)
         return 0;
     struct address inner;
     if (*kind == ADDRESS_PUBLIC && address_embedded(address, &inner))
@@ -78,7 +114,7 @@ int routes_classify(int routes, const struct address *address, enum address_kind
 
     struct route route = {0}, entry = {0};
     int error = get_route(routes, address, 0, &route);
-    if (error || *kind != ADDRESS_PUBLIC)
+    if (error || (*kind != ADDRESS_PUBLIC && *kind != ADDRESS_SYNTHETIC))
         return error;
     if (route.type != RTN_UNICAST) {
         *kind = route.type == RTN_BROADCAST ? ADDRESS_MULTICAST : ADDRESS_OWN;
@@ -87,7 +123,7 @@ int routes_classify(int routes, const struct address *address, enum address_kind
             *kind = ADDRESS_NEIGHBOUR;
     } else {
         error = get_route(routes, address, RTM_F_FIB_MATCH, &entry);
-        if (entry.bits >= (address_family(address) == AF_INET ? WIDEST_LINK4 : WIDEST_LINK6))
+        if (is_neighbour(routes, address, &entry, route.link))
             *kind = ADDRESS_NEIGHBOUR;
     }
     return error;

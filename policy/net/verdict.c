@@ -7,6 +7,7 @@ static const struct {
     enum remedy remedy; /* REMEDY_HOST: an allow-ip that names the host is enough */
 } kinds[] = {
     [ADDRESS_PRIVATE] = {"a private address", REMEDY_HOST},
+    [ADDRESS_SYNTHETIC] = {"a private address that no public name resolved to", REMEDY_HOST},
     [ADDRESS_OWN] = {"the host's own address", REMEDY_HOST},
     [ADDRESS_NEIGHBOUR] = {"a neighbour on the host's network", REMEDY_HOST},
     [ADDRESS_LOOPBACK] = {"the host's loopback", REMEDY_LOCAL_PORT},
@@ -16,7 +17,7 @@ static const struct {
     [ADDRESS_RESERVED] = {"a reserved address", REMEDY_ADDRESS},
 };
 
-const struct verdict verdict_quic = {.rule = "QUIC hides the server name; clients use TCP instead"};
+const struct verdict verdict_quic = {.rule = "QUIC cannot be checked or proxied; clients use TCP"};
 
 static struct verdict allow(const char *rule, enum name_check check)
 {
@@ -59,7 +60,27 @@ static struct verdict judge_loopback(const struct net_policy *net, const struct 
     return deny(kinds[ADDRESS_LOOPBACK].rule, kinds[ADDRESS_LOOPBACK].remedy);
 }
 
-struct verdict judge_connection(const struct net_policy *net, const struct target *target)
+/* A VPN that hands out synthetic addresses resolves the name itself, so only its form is known. */
+static bool is_public_name(const struct net_policy *net, const char *name)
+{
+    static const char *const unregistered[] = {"arpa",     "corp", "home",  "internal",
+                                               "intranet", "lan",  "local", "localdomain"};
+    array_each (suffix, unregistered)
+        if (name_below(name, *suffix))
+            return false;
+    vec_each (domain, &net->resolv.search)
+        if (name_below(name, *domain))
+            return false;
+    return name_valid(name) && strchr(name, '.');
+}
+
+static bool is_public(const struct net_policy *net, const struct target *target)
+{
+    return !target->has_address || target->kind == ADDRESS_PUBLIC ||
+           (target->kind == ADDRESS_SYNTHETIC && target->name && is_public_name(net, target->name));
+}
+
+static struct verdict judge_by_rules(const struct net_policy *net, const struct target *target)
 {
     const char *name = target->name;
     uint16_t port = target->port;
@@ -77,7 +98,7 @@ struct verdict judge_connection(const struct net_policy *net, const struct targe
     if (target->has_address && (rule = rules_find_address(&net->internal, &target->address, port)))
         return allow(rule->why, check);
 
-    if (target->has_address && target->kind != ADDRESS_PUBLIC &&
+    if (!is_public(net, target) &&
         !(name && kinds[target->kind].remedy == REMEDY_HOST &&
           rules_find_name(&net->internal, name, port)))
         return deny(kinds[target->kind].rule, kinds[target->kind].remedy);
@@ -95,6 +116,33 @@ struct verdict judge_connection(const struct net_policy *net, const struct targe
     return allow(rule ? rule->why : net->egress_why, check);
 }
 
+const struct proxy *target_proxy(const struct net_policy *net, const struct target *target)
+{
+    const struct proxy *proxy = proxies_for_port(&net->proxies, target->port);
+    const struct address *address = target->has_address ? &target->address : NULL;
+    if (!proxies_cover(&net->proxies, target->name, address, target->port))
+        return NULL;
+    if (!address || target->kind == ADDRESS_PUBLIC || target->kind == ADDRESS_SYNTHETIC)
+        return proxy;
+    /* An HTTP proxy is the way to the web and the internet, not to a database next door. */
+    bool near = target->kind == ADDRESS_PRIVATE || target->kind == ADDRESS_NEIGHBOUR;
+    return near && !target->udp && (target_is_web(target) || proxy_is_socks(proxy)) ? proxy : NULL;
+}
+
+struct verdict judge_connection(const struct net_policy *net, const struct target *target)
+{
+    struct verdict verdict = judge_by_rules(net, target);
+    const struct proxy *proxy = verdict.allowed ? target_proxy(net, target) : NULL;
+    if (proxy && proxy->obstacle)
+        return deny(proxy->obstacle, REMEDY_NONE);
+    if (proxy && target->udp)
+        return target->port == PORT_HTTPS
+                   ? verdict_quic
+                   : deny("UDP cannot go through the proxy, and $NO_PROXY does not name it",
+                          REMEDY_NONE);
+    return verdict;
+}
+
 struct verdict judge_server_name(const struct net_policy *net, enum name_check check,
                                  const char *name, uint16_t port)
 {
@@ -109,7 +157,7 @@ struct verdict judge_server_name(const struct net_policy *net, enum name_check c
     return rule ? allow(rule->why, check) : deny(net->egress_why, REMEDY_DOMAIN);
 }
 
-static bool is_web(const struct target *target)
+bool target_is_web(const struct target *target)
 {
     return target->port == PORT_HTTP || target->port == PORT_HTTPS;
 }
@@ -118,7 +166,7 @@ struct verdict judge_as_given(const struct net_policy *net, struct target *targe
                               const char *given)
 {
     struct verdict verdict = judge_connection(net, target);
-    if (!verdict.allowed || !verdict.check || !is_web(target))
+    if (!verdict.allowed || !verdict.check || !target_is_web(target))
         return verdict;
     struct verdict sent = judge_server_name(net, verdict.check, given, target->port);
     if (sent.allowed)
@@ -167,7 +215,7 @@ static const char *remedy_line(const struct target *target, enum remedy remedy)
     if (remedy == REMEDY_LOCAL_PORT)
         return strf("local-port = %u", target->port);
     if (remedy == REMEDY_DOMAIN && named)
-        return strf("allow-domain = %s", is_web(target) ? target->name : target_text(target));
+        return strf("allow-domain = %s", target_is_web(target) ? target->name : target_text(target));
     if (remedy == REMEDY_HOST && named)
         return strf("allow-ip = %s", target_text(target));
     if (remedy == REMEDY_NONE || !target->has_address)

@@ -42,12 +42,15 @@ struct verdict judge_server_name(const struct net_policy *net, enum name_check c
 struct verdict judge_as_given(const struct net_policy *net, struct target *target,
                               const char *given);
 
-/* For a datagram that opens a QUIC connection, in a flow that has a check. */
+/* For a datagram that opens a QUIC connection, in a flow that has a check or a proxy. */
 extern const struct verdict verdict_quic;
 
 /* "HOST[:PORT]", a URL or a git remote. localhost and the names in /etc/hosts get their address. */
 int target_parse(const struct net_policy *net, const char *text, struct target *target);
 void target_set_address(struct target *target, const struct address *address);
 const char *target_text(const struct target *target);
+bool target_is_web(const struct target *target);
+/* The user's proxy that the target lies behind, or null if it is reached directly. */
+const struct proxy *target_proxy(const struct net_policy *net, const struct target *target);
 
 struct net_answer verdict_answer(const struct target *target, const struct verdict *verdict);

@@ -10,7 +10,7 @@
 /* Pipes count against a quota for the whole user, so they are few, and closed when idle. Without
  * one, and for small messages, bytes are copied. */
 enum { PIPES_MAX = 4, PIPE_BYTES = 1 << 20, PIPE_IDLE_MS = 1000 };
-enum { COPY_BYTES = 1 << 16, BULK_BYTES = 1 << 14, ROUNDS = 4, OVERHEAD_SHARE = 8 };
+enum { COPY_BYTES = INSPECTED_MAX, BULK_BYTES = 1 << 14, ROUNDS = 4, OVERHEAD_SHARE = 8 };
 
 static struct pipe {
     int fds[2];

@@ -5,6 +5,8 @@
 #include "sandbox/events.h"
 
 #define UNINSPECTED UINT64_MAX
+/* The inspector sees so many bytes at most. If it asks for more, the bridge ends. */
+enum { INSPECTED_MAX = 1 << 16 };
 
 /* A socket, and the stream that comes from it. */
 struct end {

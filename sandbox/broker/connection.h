@@ -1,5 +1,5 @@
-/* One TCP connection through the broker. tcp.c takes it from SYN to close, dial.c reaches the other
- * side, and gate.c checks what the client sends. */
+/* One TCP connection through the broker. tcp.c takes it from SYN to close, dial.c and upstream.c
+ * reach the other side, and gate.c checks what the client sends. */
 #pragma once
 
 #include "sandbox/broker/bridge.h"
@@ -28,13 +28,22 @@ struct connection {
 void dial_out(struct connection *connection);
 void dial_in(struct connection *connection, int socket4, int socket6);
 
+/* The same as dial_out, through connection->proxy. */
+void dial_upstream(struct connection *connection);
+
+/* Starts to connect the outside end, and reads the result from its first events: 0 or an errno. */
+int dial_address(struct connection *connection, const union socket_address *to,
+                 fd_watch_ready *ready);
+int dial_outcome(const struct fd_watch *watch, uint32_t events);
+
 /* Reports the result of dialling: 0 or an errno. */
 void tcp_dialled(struct connection *connection, int error);
 
-/* Plain HTTP is not tunnelled through a proxy; each request is handed to it. */
+/* Plain HTTP is not tunnelled through an HTTP proxy; each request is handed to it. */
 static inline bool is_forwarded(const struct connection *connection)
 {
-    return connection->proxy && connection->visit.target.port == PORT_HTTP;
+    return connection->proxy && !proxy_is_socks(connection->proxy) &&
+           connection->visit.target.port == PORT_HTTP;
 }
 
 /* Sets the bridge's allowances and inspector. */

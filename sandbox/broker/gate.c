@@ -143,6 +143,8 @@ static enum inspection inspect_start(struct connection *connection, const uint8_
                                                     : open_gate(connection);
     if (admits(connection, reading == READ_DONE ? name : ""))
         return open_gate(connection);
+    if (reading == READ_BAD && size > HELLO_MAX)
+        journal_limit(&connection->visit, LIMIT_HEAD, HELLO_MAX >> 10);
     tell_client(connection, size, access_denied, sizeof access_denied);
     return INSPECT_REFUSED;
 }
@@ -191,9 +193,9 @@ static enum inspection inspect_response(struct connection *connection, const uin
     return INSPECTED;
 }
 
-static enum inspection inspect(struct end *from, const uint8_t *bytes, size_t size)
+static enum inspection inspect_stream(struct connection *connection, struct end *from,
+                                      const uint8_t *bytes, size_t size)
 {
-    struct connection *connection = OWNER(from->bridge, struct connection, bridge);
     if (from == &from->bridge->outside)
         return inspect_response(connection, bytes, size);
     switch (connection->gate) {
@@ -211,6 +213,15 @@ static enum inspection inspect(struct end *from, const uint8_t *bytes, size_t si
     /* The proxy closes after one reply, and a client that pipelines then sends the rest again. */
     bridge_replace(from, size, NULL, 0);
     return INSPECTED;
+}
+
+static enum inspection inspect(struct end *from, const uint8_t *bytes, size_t size)
+{
+    struct connection *connection = OWNER(from->bridge, struct connection, bridge);
+    enum inspection result = inspect_stream(connection, from, bytes, size);
+    if (result == INSPECT_MORE && size == INSPECTED_MAX)
+        journal_limit(&connection->visit, LIMIT_HEAD, INSPECTED_MAX >> 10);
+    return result;
 }
 
 void gate_start(struct connection *connection)

@@ -1,6 +1,7 @@
 #include "sandbox/broker/journal.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -37,13 +38,57 @@ void journal_open(int fd)
     log_fd = fd;
 }
 
+/* Returns the empty slot for a new kind of problem, or null. */
+static char *problem_slot(const char *kind)
+{
+    static const char *kinds[PROBLEMS_MAX];
+    for (size_t i = 0; i < PROBLEMS_MAX && kinds[i] != kind; i++)
+        if (!kinds[i]) {
+            kinds[i] = kind;
+            return summary.problems[i];
+        }
+    return NULL;
+}
+
 void journal_problem(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    if (!*summary.problem)
-        vsnprintf(summary.problem, sizeof summary.problem, format, args);
+    char *slot = problem_slot(format);
+    if (slot)
+        vsnprintf(slot, sizeof *summary.problems, format, args);
     va_end(args);
+}
+
+void journal_limit(struct visit *visit, enum limit limit, size_t value)
+{
+    static const struct {
+        const char *unit, *effect;
+    } limits[LIMITS] = {
+        [LIMIT_CONNECTIONS] = {"open TCP connections", "new ones were refused"},
+        [LIMIT_DESCRIPTORS] = {"descriptors (ulimit -Hn)", "new sockets were refused"},
+        [LIMIT_FLOWS] = {"UDP flows", "the one unused longest gave way"},
+        [LIMIT_DATAGRAM_QUEUE] = {"KB of queued UDP", "datagrams were dropped"},
+        [LIMIT_LOOKUPS] = {"look-ups under way", "new ones failed"},
+        [LIMIT_LOOKUP_STREAMS] = {"TCP connections to the resolver", "new ones were closed"},
+        [LIMIT_ADDRESSES] = {"remembered addresses", "the one unused longest was forgotten"},
+        [LIMIT_NAMES_PER_ADDRESS] = {"names for one address", "the oldest was forgotten"},
+        [LIMIT_HEAD] = {"KB for a ClientHello or HTTP head", "the server's name was not read"},
+        [LIMIT_UNSENT] = {"s for unsent data at exit",
+                          "the run ended before a server had taken all that was sent to it"},
+    };
+    static char texts[LIMITS][160];
+    char *text = texts[limit];
+    bool first = !*text;
+    snprintf(text, sizeof *texts, "the limit of %zu %s was hit: %s", value, limits[limit].unit,
+             limits[limit].effect);
+    char *slot = problem_slot(text);
+    if (slot)
+        snprintf(slot, sizeof *summary.problems, "%s", text);
+    if (visit) {
+        visit->error = text;
+        visit->at_limit = first;
+    }
 }
 
 /* Whether the target has not been logged with this verdict. The set stops growing when half full.
@@ -118,11 +163,12 @@ void journal_write(struct visit *visit, bool open)
     bool novel = is_new(text, allowed, routine, true);
     if (novel && !allowed && !routine)
         count_denial(text);
-    if (log_fd < 0 || (lookup && !novel))
+    if (log_fd < 0 || (lookup && !novel && !visit->at_limit))
         return;
 
     struct budget *budget = &budgets[allowed];
-    if (!visit->id && budget->bytes >= (novel ? NOVELTIES_BYTES : EVERYTHING_BYTES)) {
+    if (!visit->id && !visit->at_limit &&
+        budget->bytes >= (novel ? NOVELTIES_BYTES : EVERYTHING_BYTES)) {
         /* The count is written at each power of two, so a killed run leaves an estimate. */
         budget->omitted += !open;
         if (!open && !(budget->omitted & (budget->omitted - 1)))
@@ -154,6 +200,10 @@ const struct broker_summary *journal_close(void)
     for (int allowed = 0; allowed < 2; allowed++)
         if (budgets[allowed].omitted && log_fd >= 0)
             put_note(allowed);
+    if (budgets[true].omitted)
+        journal_problem("the network log hit its limit of %d MB, and only counts %" PRIu64
+                        " allowed connections",
+                        EVERYTHING_BYTES >> 20, budgets[true].omitted);
     summary.omitted = budgets[false].omitted;
     return &summary;
 }

@@ -16,6 +16,7 @@ struct visit {
     uint64_t sent, received;
     uint64_t id;
     bool routine;
+    bool at_limit; /* the first to hit one of the limits, so its line is always written */
 };
 
 void visit_begin(struct visit *visit, const char *protocol);
@@ -28,6 +29,23 @@ void journal_open(int fd);
 void journal_write(struct visit *visit, bool open);
 /* Whether a look-up of the name was denied before. */
 bool journal_has_denied(const char *name);
-/* Records a problem for the supervisor to print at exit. Only the first is kept. */
+/* Records a problem for the supervisor to print at exit. Only the first of each format is kept. */
 void journal_problem(const char *format, ...) PRINTF_LIKE(1);
+
+enum limit {
+    LIMIT_CONNECTIONS,
+    LIMIT_DESCRIPTORS,
+    LIMIT_FLOWS,
+    LIMIT_DATAGRAM_QUEUE,
+    LIMIT_LOOKUPS,
+    LIMIT_LOOKUP_STREAMS,
+    LIMIT_ADDRESSES,
+    LIMIT_NAMES_PER_ADDRESS,
+    LIMIT_HEAD,
+    LIMIT_UNSENT,
+    LIMITS
+};
+/* Names a limit that was hit: at exit, and as the error of the visit, which may be null. The caller
+ * still writes the visit. value fills in the limit's text. */
+void journal_limit(struct visit *visit, enum limit limit, size_t value);
 const struct broker_summary *journal_close(void);

@@ -1,5 +1,7 @@
 #include "sandbox/broker/lookup.h"
 
+#include <errno.h>
+
 #include "policy/base/file.h"
 #include "sandbox/broker/cursor.h"
 #include "sandbox/broker/names.h"
@@ -55,9 +57,12 @@ static void refuse(struct lookup *lookup)
  */
 static bool goes_by_proxy(const char *name, const struct dns_answer *answer)
 {
-    for (size_t i = 0; answer && i < answer->address_count; i++)
-        if (!proxies_cover(&broker.net->proxies, name, &answer->addresses[i], 0))
+    for (size_t i = 0; answer && i < answer->address_count; i++) {
+        struct target target = {.name = name};
+        target_set_address(&target, &answer->addresses[i]);
+        if (!target_proxy(broker.net, &target))
             return false;
+    }
     /* An unresolved name with a search domain gets none, or the first domain would match every
      * name. */
     return (answer && answer->address_count) || !without_search_domain(name);
@@ -68,6 +73,14 @@ static void resolved(struct query *query, const struct dns_answer *answer, uint8
 {
     struct lookup *lookup = OWNER(query, struct lookup, query);
     const char *name = query->question.name;
+    if (!answer && query->shortage) {
+        bool busy = query->shortage == EBUSY;
+        journal_limit(&lookup->visit, busy ? LIMIT_LOOKUPS : LIMIT_DESCRIPTORS,
+                      busy ? QUERIES_MAX : broker.descriptors_max);
+        journal_write(&lookup->visit, false);
+        reply_with(lookup, ns_r_servfail, NULL);
+        return;
+    }
     for (size_t i = 0; answer && i < answer->alias_count; i++) {
         struct verdict verdict = judge_alias(broker.net, answer->aliases[i]);
         if (!verdict.allowed) {
@@ -199,6 +212,11 @@ static void stream_ready(struct fd_watch *watch, uint32_t events)
 void lookup_serve_stream(int fd)
 {
     if (stream_count == STREAMS_MAX) {
+        struct visit visit = {.target.port = PORT_DNS, .verdict = {true, "the sandbox's resolver"}};
+        visit_begin(&visit, "tcp");
+        target_set_address(&visit.target, &jail_resolver);
+        journal_limit(&visit, LIMIT_LOOKUP_STREAMS, STREAMS_MAX);
+        journal_write(&visit, false);
         close_fd(&fd);
         return;
     }

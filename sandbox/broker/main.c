@@ -15,6 +15,7 @@
 #include "sandbox/broker/shared.h"
 #include "sandbox/broker/sockets.h"
 #include "sandbox/broker/tcp.h"
+#include "sandbox/broker/tunnel.h"
 #include "sandbox/broker/udp.h"
 #include "sandbox/broker/wiring.h"
 #include "sandbox/helper/confine.h"
@@ -57,8 +58,9 @@ static size_t connections_possible(void)
     getrlimit(RLIMIT_NOFILE, &limit);
     bool raised = setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
     long descriptors = (long)(raised ? limit.rlim_max : limit.rlim_cur);
+    broker.descriptors_max = descriptors;
     long spare = descriptors / 4 < SPARE_FDS ? descriptors / 4 : SPARE_FDS;
-    long most = (descriptors - spare) / 2;
+    long most = (descriptors - spare) / (proxies_use_tls(&broker.net->proxies) ? 4 : 2);
     return most < CONNECTIONS_MAX ? most : CONNECTIONS_MAX;
 }
 
@@ -70,7 +72,8 @@ static int start(const struct broker_setup *setup)
     /* The first gmtime_r opens /etc/localtime, which the filter forbids later. */
     gmtime_r(&(time_t){0}, &(struct tm){0});
     broker.connections_max = connections_possible();
-    if (events_open() < 0 || (broker.routes = routes_open()) < 0)
+    if (events_open() < 0 || (broker.routes = routes_open()) < 0 ||
+        tunnel_start(&broker.net->proxies) < 0)
         return -1;
     static struct wiring wiring;
     wiring_prepare(&wiring, broker.net, routes_ipv6(broker.routes));
@@ -110,16 +113,18 @@ static void wind_up(void)
     turn(0);
     int64_t start = events_now(), progress = start;
     uint64_t sent = 0, before = 0;
-    while (tcp_uploading(&sent) && events_now() - progress < UPLOAD_PATIENCE_MS &&
+    while ((tcp_uploading(&sent) || tunnel_uploading()) &&
+           events_now() - progress < UPLOAD_PATIENCE_MS &&
            events_now() - start < WIND_UP_MS) {
         turn(UPLOAD_PATIENCE_MS / 10);
         if (sent != before)
             progress = events_now();
         before = sent;
     }
-    if (tcp_uploading(&sent))
-        journal_problem("the run ended before a server had taken all that was sent to it");
-    tcp_stop();
+    size_t waited = (events_now() - start < WIND_UP_MS ? UPLOAD_PATIENCE_MS : WIND_UP_MS) / 1000;
+    tcp_stop(waited);
+    if (tunnel_uploading())
+        journal_limit(NULL, LIMIT_UNSENT, waited);
     udp_stop();
     broker_tell(&(struct broker_message){.kind = BROKER_SUMMARY, .summary = *journal_close()},
                 NULL);

@@ -58,6 +58,21 @@ static void renew(struct pin *pin)
     link_pin(pin);
 }
 
+static void forget(struct pin *pin, enum limit limit, size_t value)
+{
+    /* One that has expired was of no use any more. */
+    if (events_now() - pin->used <= pin->life) {
+        struct visit visit = {.verdict = judge_lookup(broker.net, pin->name)};
+        visit_begin(&visit, "dns");
+        visit_set_name(&visit, pin->name);
+        journal_limit(&visit, limit, value);
+        if (visit.at_limit)
+            journal_write(&visit, false);
+    }
+    unlink_pin(pin);
+    free(pin);
+}
+
 static struct pin *pin_name(const char *name, const struct address *address, int64_t seconds)
 {
     struct pin *pin, *oldest = NULL;
@@ -73,12 +88,10 @@ static struct pin *pin_name(const char *name, const struct address *address, int
         sharing++;
         oldest = pin->life ? pin : oldest;
     }
-    if (sharing < NAMES_PER_ADDRESS)
-        oldest = count == PINS_MAX ? TAILQ_FIRST(&by_age) : NULL;
-    if (oldest) {
-        unlink_pin(oldest);
-        free(oldest);
-    }
+    if (sharing >= NAMES_PER_ADDRESS && oldest)
+        forget(oldest, LIMIT_NAMES_PER_ADDRESS, NAMES_PER_ADDRESS);
+    else if (count == PINS_MAX)
+        forget(TAILQ_FIRST(&by_age), LIMIT_ADDRESSES, PINS_MAX);
     pin = xcalloc(1, sizeof *pin + strlen(name) + 1);
     memcpy(pin->name, name, strlen(name) + 1);
     pin->address = *address;

@@ -55,7 +55,7 @@ static void pass_ports(struct serial *serial, struct net_policy *net)
 }
 
 /* A member that is not passed would be zero in the broker, without any error. */
-_Static_assert(sizeof(struct net_policy) == 952, "pass a new member here if the broker needs it");
+_Static_assert(sizeof(struct net_policy) == 1104, "pass a new member here if the broker needs it");
 
 void broker_pass_policy(struct serial *serial, struct net_policy *net)
 {
@@ -85,9 +85,15 @@ void broker_layout(struct serial *serial, void *settings)
     serial_value(serial, net->jail);
     pass_resolv(serial, &net->resolv);
     array_each (proxy, net->proxies.of) {
+        serial_string(serial, &proxy->variable);
+        serial_string(serial, &proxy->obstacle);
+        serial_value(serial, proxy->kind);
         serial_string(serial, &proxy->at.host);
         serial_value(serial, proxy->at.port);
+        serial_string(serial, &proxy->user);
+        serial_string(serial, &proxy->password);
         serial_string(serial, &proxy->credentials);
     }
     pass_rules(serial, &net->proxies.bypass);
+    serial_string(serial, &net->proxies.trust);
 }

@@ -5,7 +5,7 @@
 #include "policy/net/policy.h"
 #include "sandbox/helper/serial.h"
 
-enum { BROKER_TEXT_MAX = 1024, DENIALS_NAMED = 3, PUBLISHED_MAX = 256 };
+enum { BROKER_TEXT_MAX = 1024, DENIALS_NAMED = 3, PROBLEMS_MAX = 12, PUBLISHED_MAX = 256 };
 
 /* The ports of the host's that lead into the sandbox now. A 0 follows the last. */
 struct published_ports {
@@ -16,16 +16,17 @@ struct broker_summary {
     uint64_t denied;  /* different targets */
     uint64_t omitted; /* denials that the log had no room for */
     char targets[DENIALS_NAMED][NAME_ROOM + 8];
-    char problem[BROKER_TEXT_MAX / 2]; /* the first problem that the user has to fix, or empty */
+    /* Limits that were hit, and what the user has to fix. Unused ones are empty. */
+    char problems[PROBLEMS_MAX][BROKER_TEXT_MAX / 2];
 };
 
 struct broker_message {
     enum {
         /* To the broker, which finishes when the supervisor shuts down its side. */
+        BROKER_POLICY, /* a memfd and a socket for the reply (update.h); first in every version */
         BROKER_VERDICT,   /* text, and the connection that takes the reply */
         BROKER_RESOLVERS, /* resolvers */
         BROKER_LOGIN,     /* port: the one that a login in the browser returns to */
-        BROKER_POLICY,    /* the memfd of update.h, and the socket that takes the reply */
         /* From the broker. */
         BROKER_WANTS_RESOLVERS,
         BROKER_NOTICE,    /* text, for the user */

@@ -7,7 +7,7 @@
 #include "sandbox/broker/shared.h"
 #include "sandbox/broker/sockets.h"
 
-enum { QUERIES_MAX = 1024, NEXT_SERVER_MS = 1000, DEADLINE_MS = 10000, BRIEF_MS = 1500 };
+enum { NEXT_SERVER_MS = 1000, DEADLINE_MS = 10000, BRIEF_MS = 1500 };
 /* After a brief query has timed out, those of the next SILENCE_MS wait only HURRIED_MS. */
 enum { SILENCE_MS = 30000, HURRIED_MS = 100, REFRESH_MS = 2000 };
 
@@ -108,6 +108,8 @@ static void try_next(struct timer *timer)
         struct attempt *attempt = &query->attempts[query->started++];
         *attempt = (struct attempt){.query = query};
         int fd = sockets_dial(query->stream ? SOCK_STREAM : SOCK_DGRAM, &servers.at[index]);
+        if (fd < 0 && errno == EMFILE)
+            query->shortage = EMFILE;
         if (fd < 0 || fd_watch_open(&attempt->watch, fd, query->stream ? STREAM_EVENTS : EPOLLIN,
                                     attempt_ready) < 0)
             continue;
@@ -135,7 +137,8 @@ void query_start(struct query *query)
         refreshed = events_now();
         broker_tell(&(struct broker_message){.kind = BROKER_WANTS_RESOLVERS}, NULL);
     }
-    if (running == QUERIES_MAX ||
+    query->shortage = running == QUERIES_MAX ? EBUSY : 0;
+    if (query->shortage ||
         getrandom(&query->id, sizeof query->id, GRND_INSECURE) != sizeof query->id) {
         finish(query, NULL, NULL, 0);
         return;

@@ -5,6 +5,8 @@
 #include "sandbox/broker/dns.h"
 #include "sandbox/events.h"
 
+enum { QUERIES_MAX = 1024 };
+
 struct query;
 /* The answer is null if no resolver gave one. The query is over, and may be freed. */
 typedef void query_done(struct query *query, const struct dns_answer *answer, uint8_t *reply,
@@ -23,6 +25,7 @@ struct query {
     } attempts[SERVERS_MAX];
     size_t started, first;
     bool running;
+    int shortage; /* EBUSY past QUERIES_MAX, EMFILE without a descriptor, else 0 */
     uint16_t id;
     struct timer next, deadline;
 };

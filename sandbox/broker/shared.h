@@ -9,7 +9,7 @@ extern struct broker {
     const struct servers *proxies; /* by enum proxy_use */
     int control;
     int routes; /* the host's */
-    size_t connections_max;
+    size_t connections_max, descriptors_max;
 } broker;
 
 /* Never waits. fds may be null. */

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 
 #include "policy/base/file.h"
+#include "sandbox/broker/udp.h"
 
 enum { QUEUE_BYTES = 4 << 20, BACKLOG = 4096 };
 
@@ -91,7 +92,10 @@ void sockets_inject(size_t size, const struct address *to)
 
 int sockets_dial(int type, const union socket_address *to)
 {
-    AUTO_CLOSE int fd = socket(to->any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_CLOSE int fd = -1;
+    do
+        fd = socket(to->any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    while (fd < 0 && errno == EMFILE && udp_give_way());
     if (fd < 0 || (connect(fd, &to->any, sizeof *to) < 0 && errno != EINPROGRESS))
         return -1;
     return take_fd(&fd);

@@ -17,6 +17,7 @@
 #include "sandbox/broker/published.h"
 #include "sandbox/broker/shared.h"
 #include "sandbox/broker/sockets.h"
+#include "sandbox/broker/udp.h"
 
 enum { REPEAT_MS = 5, ACCEPT_RETRY_MS = 100, SETTLED_MS = 1000, OFFER_MS = 10000 };
 enum { BURST = 32, REFUSALS_MAX = 1024, TRIM_ABOVE = 512, LOG_MESSAGE_ROOM = 8192 };
@@ -152,6 +153,8 @@ static bool accept_one(const struct fd_watch *listener)
     union socket_address from = {0}, to = {0};
     AUTO_CLOSE int fd =
         accept4(listener->fd, &from.any, &(socklen_t){sizeof from}, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd < 0 && errno == EMFILE && udp_give_way())
+        return true;
     if (fd < 0 && errno != EAGAIN)
         timer_start(&accept_timer, ACCEPT_RETRY_MS, accept_all);
     if (fd < 0 || getsockname(fd, &to.any, &(socklen_t){sizeof to}) < 0)
@@ -191,6 +194,8 @@ static void accept_all(struct timer *timer)
 void tcp_dialled(struct connection *connection, int error)
 {
     bool callback = !connection->syn.size;
+    if (error == EMFILE && !connection->visit.error)
+        journal_limit(&connection->visit, LIMIT_DESCRIPTORS, broker.descriptors_max);
     if (error && !connection->visit.error)
         connection->visit.error = strerror(error);
     if (error && callback) {
@@ -215,9 +220,7 @@ static bool over_limit(struct connection *connection)
 {
     if (count - refusals <= broker.connections_max)
         return false;
-    connection->visit.error = "too many connections";
-    journal_problem("connections were refused because %zu were open, which is the limit",
-                    broker.connections_max);
+    journal_limit(&connection->visit, LIMIT_CONNECTIONS, broker.connections_max);
     tcp_dialled(connection, EMFILE);
     return true;
 }
@@ -334,6 +337,11 @@ void tcp_judge_again(void)
     }
 }
 
+static bool is_uploading(const struct connection *connection)
+{
+    return connection->state == RELAYING && !connection->bridge.inside.ended;
+}
+
 bool tcp_uploading(uint64_t *sent)
 {
     bool uploading = false;
@@ -341,19 +349,21 @@ bool tcp_uploading(uint64_t *sent)
     *sent = 0;
     LIST_FOREACH(connection, &connections, link)
     {
-        uploading |= connection->state == RELAYING && !connection->bridge.inside.ended;
+        uploading |= is_uploading(connection);
         *sent += connection->bridge.inside.bytes;
     }
     return uploading;
 }
 
-void tcp_stop(void)
+void tcp_stop(size_t waited)
 {
     for (struct connection *connection = LIST_FIRST(&connections), *next; connection;
          connection = next) {
         next = LIST_NEXT(connection, link);
         if (connection->state == DIALLING)
             connection->visit.error = "no answer before the run ended";
+        else if (is_uploading(connection))
+            journal_limit(&connection->visit, LIMIT_UNSENT, waited);
         end_connection(connection);
     }
 }

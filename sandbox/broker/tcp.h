@@ -18,5 +18,5 @@ void tcp_judge_again(void);
 
 /* Whether bytes from the sandbox are still undelivered. *sent grows as they are delivered. */
 bool tcp_uploading(uint64_t *sent);
-/* Ends every connection. */
-void tcp_stop(void);
+/* Ends every connection. Uploads have had so many seconds to finish. */
+void tcp_stop(size_t waited);

@@ -2,7 +2,7 @@
 
 enum { RECORD_FIRST = 20, RECORD_HANDSHAKE = 22, RECORD_LAST = 24, VERSION_MAJOR = 3 };
 enum { CLIENT_HELLO = 1, EXTENSION_SERVER_NAME = 0, HOST_NAME = 0 };
-enum { MESSAGE_HEADER = 4, VERSION_AND_RANDOM = 34, HELLO_MAX = 1 << 15 };
+enum { MESSAGE_HEADER = 4, VERSION_AND_RANDOM = 34 };
 
 bool read_server_name(struct cursor text, char name[NAME_ROOM])
 {

@@ -4,6 +4,8 @@
 #include "policy/net/name.h"
 #include "sandbox/broker/cursor.h"
 
+enum { HELLO_MAX = 1 << 15 };
+
 /* From the start of a stream. The hello may span records. The name is empty if it has none. */
 enum reading tls_read_server_name(const uint8_t *bytes, size_t size, char name[NAME_ROOM]);
 

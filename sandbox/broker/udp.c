@@ -1,6 +1,7 @@
 #include "sandbox/broker/udp.h"
 
 #include <errno.h>
+#include <linux/sock_diag.h>
 
 #include "sandbox/broker/lookup.h"
 #include "sandbox/broker/names.h"
@@ -12,14 +13,15 @@ enum { FLOWS_MAX = 4096, IDLE_MS = 120000, DNS_IDLE_MS = 10000, BURST = 32 };
 
 struct udp_flow {
     struct table_entry entry;
-    LIST_ENTRY(udp_flow) link;
+    TAILQ_ENTRY(udp_flow) link;
     struct fd_watch watch;
     struct timer idle;
     struct visit visit;
 };
 
 static struct table table;
-static LIST_HEAD(, udp_flow) flows;
+/* The flows that have a socket, with the one unused longest first. */
+static TAILQ_HEAD(udp_flows, udp_flow) flows = TAILQ_HEAD_INITIALIZER(flows);
 static size_t count;
 static struct fd_watch listeners[2];
 static uint8_t data[DATAGRAM_MAX];
@@ -36,13 +38,25 @@ static void end_flow(struct timer *timer)
     timer_stop(timer);
     fd_watch_close(&flow->watch);
     table_remove(&table, &flow->entry);
-    LIST_REMOVE(flow, link);
+    TAILQ_REMOVE(&flows, flow, link);
     count--;
     free(flow);
 }
 
+bool udp_give_way(void)
+{
+    struct udp_flow *oldest = TAILQ_FIRST(&flows);
+    if (!oldest)
+        return false;
+    journal_limit(&oldest->visit, LIMIT_FLOWS, count);
+    end_flow(&oldest->idle);
+    return true;
+}
+
 static void keep_alive(struct udp_flow *flow)
 {
+    TAILQ_REMOVE(&flows, flow, link);
+    TAILQ_INSERT_TAIL(&flows, flow, link);
     timer_start(&flow->idle, flow->entry.tuple.port == PORT_DNS ? DNS_IDLE_MS : IDLE_MS, end_flow);
 }
 
@@ -67,8 +81,8 @@ static int dial(struct udp_flow *flow)
     const struct target *target = &flow->visit.target;
     union socket_address to;
     address_to_socket(&target->address, target->port, &to);
-    if (count > FLOWS_MAX || count > broker.connections_max / 2)
-        return EMFILE;
+    if (count >= FLOWS_MAX)
+        udp_give_way();
     int fd = sockets_dial(SOCK_DGRAM, &to);
     return fd < 0 || fd_watch_open(&flow->watch, fd, EPOLLIN, host_ready) < 0 ? errno : 0;
 }
@@ -83,22 +97,25 @@ static struct udp_flow *open_flow(const struct tuple *tuple, size_t size)
 {
     struct udp_flow *flow = xcalloc(1, sizeof *flow);
     struct visit *visit = &flow->visit;
-    table_add(&table, &flow->entry, tuple);
-    LIST_INSERT_HEAD(&flows, flow, link);
-    count++;
     visit_begin(visit, "udp");
     int error = names_judge(visit, &tuple->destination, tuple->port, true);
     if (visit->verdict.check && opens_quic(size))
         visit->verdict = verdict_quic;
     visit->routine = visit->target.kind == ADDRESS_MULTICAST;
     if (visit->verdict.allowed && !error && !(error = dial(flow))) {
+        table_add(&table, &flow->entry, tuple);
+        TAILQ_INSERT_TAIL(&flows, flow, link);
+        count++;
         journal_write(visit, true);
         return flow;
     }
-    if (visit->verdict.allowed)
-        visit->error = error == EMFILE ? "too many flows" : strerror(error);
+    if (error == EMFILE)
+        journal_limit(visit, LIMIT_DESCRIPTORS, broker.descriptors_max);
+    else if (visit->verdict.allowed)
+        visit->error = strerror(error);
     refuse(tuple, visit->verdict.allowed ? refusal_for(error) : REFUSE_PROHIBITED);
-    end_flow(&flow->idle);
+    journal_write(visit, false);
+    free(flow);
     return NULL;
 }
 
@@ -146,11 +163,29 @@ static bool take_datagram(int listener)
     return true;
 }
 
+/* The kernel counts what did not fit in the listener's queue, but not whose it was. So the flow
+ * that was used last gets the error. */
+static void note_drops(const struct fd_watch *listener)
+{
+    static bool noted;
+    uint32_t memory[SK_MEMINFO_VARS] = {0};
+    if (!noted)
+        getsockopt(listener->fd, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){sizeof memory});
+    if (!memory[SK_MEMINFO_DROPS])
+        return;
+    struct udp_flow *latest = TAILQ_LAST(&flows, udp_flows);
+    journal_limit(latest ? &latest->visit : NULL, LIMIT_DATAGRAM_QUEUE,
+                  memory[SK_MEMINFO_RCVBUF] >> 10);
+    noted = true;
+}
+
 static void listener_ready(struct fd_watch *watch, uint32_t events)
 {
     (void)events;
-    for (int i = 0; i < BURST && take_datagram(watch->fd); i++)
-        ;
+    for (int i = 0; i < BURST; i++)
+        if (!take_datagram(watch->fd))
+            return;
+    note_drops(watch);
 }
 
 int udp_start(void)
@@ -165,8 +200,8 @@ int udp_start(void)
 
 void udp_judge_again(void)
 {
-    for (struct udp_flow *flow = LIST_FIRST(&flows), *next; flow; flow = next) {
-        next = LIST_NEXT(flow, link);
+    for (struct udp_flow *flow = TAILQ_FIRST(&flows), *next; flow; flow = next) {
+        next = TAILQ_NEXT(flow, link);
         if (visit_still_allowed(&flow->visit))
             continue;
         flow->visit.error = VISIT_REVOKED;
@@ -177,11 +212,14 @@ void udp_judge_again(void)
 
 void udp_stop(void)
 {
-    array_each (listener, listeners)
+    array_each (listener, listeners) {
         while (listener->ready && take_datagram(listener->fd))
             ;
-    for (struct udp_flow *flow = LIST_FIRST(&flows), *next; flow; flow = next) {
-        next = LIST_NEXT(flow, link);
+        if (listener->ready)
+            note_drops(listener);
+    }
+    for (struct udp_flow *flow = TAILQ_FIRST(&flows), *next; flow; flow = next) {
+        next = TAILQ_NEXT(flow, link);
         end_flow(&flow->idle);
     }
 }

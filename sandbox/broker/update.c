@@ -41,9 +41,10 @@ int broker_replace_policy(int control, const struct net_policy *net)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno("cannot open a channel to the network broker");
     AUTO_CLOSE int reply = pair[0];
+    /* Only the kind is sent, since a message has another size in each version. */
     struct broker_message message = {.kind = BROKER_POLICY};
-    int sent =
-        message_send(control, &message, sizeof message, &(struct message_fds){{file, pair[1]}, 2});
+    int sent = message_send(control, &message, sizeof message.kind,
+                            &(struct message_fds){{file, pair[1]}, 2});
     close_fd(&pair[1]);
     char problem[BROKER_TEXT_MAX] = "";
     if (sent < 0 ||

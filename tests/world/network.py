@@ -1,7 +1,10 @@
 """Two network namespaces joined by a veth: the machine under test, and all that it can reach."""
 import contextlib
+import fcntl
 import os
+import select
 import socket
+import struct
 import subprocess
 import threading
 from collections.abc import Callable, Iterator
@@ -14,6 +17,7 @@ from . import addresses, kernel
 from .user import wait_for
 
 IFA_F_TENTATIVE = 0x40
+TUNSETIFF, IFF_TUN = 0x400454ca, 1
 
 
 class Server:
@@ -154,6 +158,26 @@ class Side:
              tls: SSLContext | None = None) -> Server:
         handler = _page(page) if isinstance(page, str) else page
         return self.tcp(address, port, lambda peer: handler(peer, peer.getpeername(), None), tls)
+
+
+def tunnel(near: Side, far: Side) -> None:
+    """Joins the sides by tun0 too, as a VPN does. The routes into it are the caller's to add."""
+    ends = []
+    os.mknod(device := "/dev/shm/tun", 0o20600, os.makedev(10, 200))
+    for side in near, far:
+        with side.inside():
+            ends.append(side._opened.enter_context(open(device, "r+b", buffering=0)))
+        fcntl.ioctl(ends[-1], TUNSETIFF, struct.pack("16sH22x", b"tun0", IFF_TUN))
+        side.ip("link set tun0 up")
+        for link in "all", "eth0", "tun0":
+            side.sysctl(f"net.ipv4.conf.{link}.rp_filter", 0)
+
+    def carry() -> None:
+        with contextlib.suppress(OSError, ValueError):
+            while True:
+                for end in select.select(ends, [], [], 0.2)[0]:
+                    ends[end is ends[0]].write(end.read(1 << 16))
+    threading.Thread(target=carry, daemon=True).start()
 
 
 def _on_link(address: str) -> str:

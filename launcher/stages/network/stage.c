@@ -20,7 +20,7 @@
 /* WIND_UP_MS is longer than the broker's own limit on finishing uploads. */
 enum { WIND_UP_MS = 35000, PROMPT_MS = 500, PRUNE_ONE_IN = 16 };
 
-static struct helper_process broker = {.path = BROKER_PATH, .title = "the network broker"};
+static struct helper_process broker = {.title = "the network broker"};
 static int control = -1, log_fd = -1;
 static struct published_ports published;
 
@@ -61,10 +61,12 @@ static int start_broker(struct run *run)
     if (!run_keeps_records(run)) /* it takes no port of the host's */
         setup.net.callback_ports = (struct callback_ports){0};
     const struct proxy *proxies = net->proxies.of;
-    const struct host_port *plain = &proxies[PROXY_HTTP].at, *secure = &proxies[PROXY_HTTPS].at;
-    bool same = str_eq(plain->host, secure->host) && plain->port == secure->port;
-    setup.proxies[PROXY_HTTP] = resolve_proxy(plain);
-    setup.proxies[PROXY_HTTPS] = same ? setup.proxies[PROXY_HTTP] : resolve_proxy(secure);
+    for (int use = 0; use < PROXY_USES; use++) {
+        const struct host_port *at = &proxies[use].at;
+        bool same = use && str_eq(at->host, proxies[0].at.host) && at->port == proxies[0].at.port;
+        setup.proxies[use] = same ? setup.proxies[0] : resolve_proxy(at);
+    }
+    broker.path = proxies_use_tls(&net->proxies) ? BROKER_PATH "-tls" : BROKER_PATH;
     return helper_spawn(&broker, broker_layout, &setup);
 }
 
@@ -178,8 +180,9 @@ static void stop_broker(struct run *run)
     struct broker_summary summary = run->started ? await_summary() : (struct broker_summary){0};
     if (broker.pid)
         kill(broker.pid, SIGKILL);
-    if (*summary.problem)
-        say("%.*s", (int)sizeof summary.problem, summary.problem);
+    array_each (problem, summary.problems)
+        if (**problem)
+            say("%.*s", (int)sizeof *problem, *problem);
     if (run_keeps_records(run)) {
         if (summary.denied)
             say_denials(&summary);

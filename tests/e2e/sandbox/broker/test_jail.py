@@ -12,6 +12,7 @@ import pytest
 from net_helpers import DENIED, attempts, broker_pid, command, python
 from world import addresses as at
 from world.load import LOAD, serve_load
+from world.network import tunnel
 from world.user import wait_for
 
 
@@ -78,6 +79,36 @@ def test_a_neighbour_is_judged_when_the_connection_is_made(dev, near, far):
     # A tunnel's default route has no gateway either.
     near.ip("route delete 203.0.113.0/24", "route add 128.0.0.0/1 dev eth0")
     assert again() == "ok"
+
+
+def test_a_split_tunnel_has_no_neighbours(user, near, far):
+    for address in at.PUBLIC, at.OTHER_PUBLIC, at.PUBLIC6:
+        far.tcp(address, 7)
+    tunnel(near, far)
+    near.ip("route add 203.0.113.0/24 dev tun0", "route add 2001:db8:113::/48 dev tun0",
+            "address add 198.51.100.2/24 dev tun0")
+    far.ip("route add 198.51.100.2 dev tun0")
+    targets = (at.PUBLIC, 7), (at.PUBLIC6, 7), (at.OTHER_PUBLIC, 7)
+    assert attempts(user, *targets, sandboxed=False) == ["ok"] * 3
+    assert attempts(user, *targets) == ["ok", "ok", "EHOSTUNREACH"]
+
+
+def test_a_vpn_that_answers_every_name_from_198_18(user, near, far, dns):
+    tunnel(near, far)
+    near.ip("address add 198.18.0.1/16 dev tun0", "address add 198.19.0.1/24 dev eth0")
+    far.ip("address add 198.19.0.9/24 dev eth0", "route add 198.18.0.1 dev tun0",
+           *(f"address add 198.18.0.{n} dev lo" for n in (5, 6, 7)))
+    names = {"site.example": "198.18.0.5", "nas.lan": "198.18.0.7", "host.example": "198.18.0.1",
+             "next.example": "198.19.0.9"}
+    dns.records.update({name: [address] for name, address in names.items()})
+    far.tcp("0.0.0.0", 7), near.tcp("0.0.0.0", 7)
+    targets = [("198.18.0.5", 7), *((name, 7) for name in names), ("198.18.0.6", 7)]
+    assert attempts(user, *targets, sandboxed=False) == ["ok"] * 6
+    assert [result == "ok" for result in attempts(user, *targets)] == [0, 1, 0, 0, 0, 0]
+    assert [user.run("claude-sandbox", "why", f"{host}:7").returncode == 0
+            for host, _ in targets] == [0, 1, 0, 0, 0, 0]
+    user.config("allow-ip = nas.lan:7")
+    assert attempts(user, ("nas.lan", 7)) == ["ok"]
 
 
 def test_allow_ip(user, far):
@@ -277,7 +308,7 @@ def test_past_the_limit_new_connections_are_refused_and_old_ones_live(dev, far):
         peers[0].shutdown(socket.SHUT_WR)
         print(len(peers), rest(peers[0]), attempt("{at.PUBLIC}", 7))
     """))
-    assert result.stdout == "48 b'' ok\n" and "48 were open" in result.stderr
+    assert result.stdout == "48 b'' ok\n" and "limit of 48 open TCP connections" in result.stderr
 
 
 @pytest.mark.parametrize("program, words", [

@@ -1,5 +1,7 @@
-"""A company proxy, played by tinyproxy on a LAN host."""
+"""A company proxy on a LAN host, played by tinyproxy or microsocks."""
 import base64
+import hashlib
+import select
 import socket
 
 import pytest
@@ -18,19 +20,45 @@ def is_listening(address, port):
         return probe.connect_ex((address, port)) == 0
 
 
-@pytest.fixture
-def proxy(machine, far):
+def start(machine, program, port):
     """Only the proxy's side knows the way out, and only the proxy knows names."""
     hosts = machine.root.write("/run/proxy-hosts", "".join(
         f"{addresses[0]} {name}\n" for name, addresses in at.NAMES.items()))
+    with machine.far.inside():
+        machine.root.popen("unshare", "-m", "sh", "-c",
+                           f"mount --bind {hosts} /etc/hosts && exec {program}")
+    wait_for(lambda: is_listening(at.NEIGHBOUR, port))
+    return f"me:{PASSWORD.replace('-', '%2D')}@{at.NEIGHBOUR}:{port}"
+
+
+@pytest.fixture
+def proxy(machine):
     conf = machine.root.write("/run/proxy.conf", f"Port 3128\nListen {at.NEIGHBOUR}\n"
                               f"BasicAuth me {PASSWORD}\nConnectPort 443\nLogLevel Critical\n")
-    with far.inside():
-        machine.root.popen("unshare", "-m", "sh", "-c",
-                           f"mount --bind {hosts} /etc/hosts && exec tinyproxy -d -c {conf}")
-    wait_for(lambda: is_listening(at.NEIGHBOUR, 3128))
-    url = f"http://me:{PASSWORD.replace('-', '%2D')}@{at.NEIGHBOUR}:3128"
+    url = "http://" + start(machine, f"tinyproxy -d -c {conf}", 3128)
     return {"HTTPS_PROXY": url, "http_proxy": url}
+
+
+@pytest.fixture
+def socks(machine):
+    program = f"microsocks -i {at.NEIGHBOUR} -p 1080 -u me -P {PASSWORD} 2>/dev/null"
+    return {"ALL_PROXY": "socks5h://" + start(machine, program, 1080)}
+
+
+@pytest.fixture
+def secure(machine, far, ca, proxy):
+    """Gives the proxy a TLS port."""
+    def unwrap(client):
+        server = socket.create_connection((at.NEIGHBOUR, 3128))
+        with server:
+            while True:
+                ready = [client] if client.pending() else select.select([client, server], [], [])[0]
+                if not (data := ready[0].recv(1 << 16)):
+                    return
+                (server if ready[0] is client else client).sendall(data)
+    far.tcp(at.NEIGHBOUR, 443, unwrap, ca.server("neighbour.lan"))
+    machine.root.write("/etc/hosts", f"127.0.0.1 localhost\n{at.NEIGHBOUR} neighbour.lan\n")
+    return {"HTTPS_PROXY": f"https://me:{PASSWORD}@neighbour.lan", "SSL_CERT_FILE": str(ca.file)}
 
 
 @pytest.fixture
@@ -53,6 +81,68 @@ def test_only_the_proxy_leads_out(user, far, ca, proxy, cut_off):
     assert user.sh(script).stdout == "" and user.sh(control, env=proxy).stdout == expected
     result = user.sandbox_sh(script, env=proxy)
     assert (result.stdout, result.stderr) == (expected, "")
+
+
+@pytest.mark.parametrize("kind", ["socks", "secure"])
+def test_socks_and_https_proxies(user, far, ca, cut_off, request, kind):
+    class Site(HttpHandler):
+        def do_POST(self):
+            self.reply(self.body().decode()[::-1])
+    far.http(at.PUBLIC, 80, Site), far.http(at.PUBLIC, 443, Site, ca.server("public.example"))
+    big = "".join(map(str, range(900000)))
+    user.write("big", big)
+    script = f"""for url in public.example https://public.example https://{at.PUBLIC}; do
+                     {CURL} --data-binary @big $url | sha256sum; done; env | grep -ci _proxy="""
+    result = user.sandbox_sh(script, env=request.getfixturevalue(kind))
+    digest = hashlib.sha256(big[::-1].encode()).hexdigest()
+    assert (result.stdout, result.stderr) == (f"{digest}  -\n" * 3 + "0\n", "")
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
+def test_socks_carries_every_port_and_the_policy_applies(dev, far, dns, socks, scheme):
+    servers = [far.tcp(address, 22) for address in (at.PUBLIC, at.OTHER_PUBLIC, at.PRIVATE)]
+    far.tcp(at.PUBLIC6, 22), far.udp(at.PUBLIC, 7)
+    dns.records["public.example"] = [at.OTHER_PUBLIC]  # the proxy knows another address
+    env = {"ALL_PROXY": socks["ALL_PROXY"].replace("socks5h", scheme)}
+    assert python(dev, f"""
+        print(attempt("public.example", 22), attempt("{at.PUBLIC6}", 22), attempt("{at.PUBLIC}", 23),
+              attempt("private.example", 22), datagram("{at.PUBLIC}", 7))
+    """, env=env).stdout == "ok ok ECONNREFUSED EHOSTUNREACH EHOSTUNREACH\n"
+    assert "UDP cannot go through the proxy" in log(dev, "--denied")[-1]["rule"]
+    reached = servers[scheme == "socks5"]
+    assert wait_for(lambda: reached.peers) != [at.HOST] and sum(len(s.peers) for s in servers) == 1
+
+
+@pytest.mark.parametrize("url, trusted, words", [
+    ("socks5h://me:wrong@{0}:1080", True, "did not accept the credentials"),
+    ("socks5h://{0}:1080", True, "wants USER:PASSWORD@"),
+    ("socks5h://{0}:1081", True, "cannot reach the proxy"),
+    ("socks5h://{0}:7", True, "did not answer in SOCKS5"),
+    ("socks4://{0}:1080", True, "must start with http://"),
+    ("https://neighbour.lan", False, "is not trusted"), ("https://{0}", True, "address mismatch"),
+    ("https://{0}:7", True, "did not answer in TLS"),
+    ("http://{0}:3129", True, "cannot reach the proxy")])
+def test_nothing_goes_past_a_proxy_that_fails(dev, far, socks, secure, url, trusted, words):
+    far.tcp(at.NEIGHBOUR, 7, lambda peer: (peer.recv(1 << 16), peer.sendall(b"what is this?")))
+    servers = [far.tcp(at.PUBLIC, 443), far.tcp(at.PUBLIC, 22), far.udp(at.PUBLIC, 443)]
+    env = {"ALL_PROXY": url.format(at.NEIGHBOUR)}
+    if trusted:
+        env["SSL_CERT_FILE"] = secure["SSL_CERT_FILE"]
+    result = python(dev, f"""
+        print(attempt("public.example", 443), attempt("{at.PUBLIC}", 22),
+              datagram("public.example", 443))""", env=env)
+    assert result.stdout.split() == ["EHOSTUNREACH"] * 3 and words in result.stderr
+    assert not any(server.peers for server in servers)
+
+
+def test_only_an_https_proxy_loads_a_tls_library(dev, machine, secure):
+    def loads(env):
+        process = dev.popen("claude-sandbox", "run", "--", "sh", "-c", "echo up; cat", env=env)
+        assert process.stdout.readline() == "up\n"
+        maps = machine.root.sh("cat /proc/$(pgrep ^sandbox-broker)/maps", check=True).stdout
+        process.communicate("")
+        return "libssl" in maps
+    assert loads(secure) and not loads({"HTTPS_PROXY": f"http://{at.NEIGHBOUR}:3128"})
 
 
 def test_git_and_an_agent_work_through_it(dev, machine, far, agents, proxy, cut_off, tmp_path):
@@ -111,15 +201,19 @@ def test_policy_applies_through_it(dev, far, ca, dns, proxy):
                           env=proxy).returncode == 35
 
 
-def test_no_proxy_and_other_ports_go_direct(dev, far, proxy):
-    servers = [far.tcp(at.PUBLIC, 443), far.tcp(at.OTHER_PUBLIC, 443), far.tcp(at.PUBLIC, 22),
-               far.tcp(at.PRIVATE, 443)]
-    dev.config(f"allow-ip = {at.PRIVATE}")
-    proxy["NO_PROXY"] = "localhost, .other.example,10.0.0.0/8"
+def test_only_no_proxy_and_a_private_service_go_direct(user, far, proxy):
+    servers = [far.tcp(at.PUBLIC, 443), far.tcp(at.OTHER_PUBLIC, 443), far.tcp(at.PUBLIC, 2222),
+               far.tcp(at.PRIVATE, 443), far.tcp(at.ROUTER, 5432)]
+    ssh = far.tcp(at.PUBLIC, 22)
+    user.config(f"allow-ip = {at.PRIVATE}, {at.ROUTER}")
+    proxy["NO_PROXY"] = f"localhost, .other.example,10.0.0.0/8,{at.PUBLIC}:2222"
     targets = [(server.address, server.port) for server in servers]
     targets[1] = ("other.example", 443)
-    assert attempts(dev, *targets, env=proxy) == ["ok"] * 4
-    wait_for(lambda: [server.peers == [at.HOST] for server in servers] == [False, True, True, True])
+    result = python(user, f"for target in {[*targets, (at.PUBLIC, 22)]}: print(attempt(*target))",
+                    env=proxy)
+    assert result.stdout.split() == ["ok"] * 5 + ["EHOSTUNREACH"]
+    wait_for(lambda: [server.peers == [at.HOST] for server in servers] == [False] + [True] * 4)
+    assert not ssh.peers and f"refused {at.PUBLIC}:22; to connect without" in result.stderr
 
 
 def test_a_silent_resolver_does_not_stop_it(dev, far, dns, proxy):

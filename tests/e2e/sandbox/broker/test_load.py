@@ -1,0 +1,87 @@
+"""The broker's limits: each one that is hit is named in the log and at exit."""
+import pytest
+from net_helpers import command, log, python
+from world import addresses as at
+
+QUERY = r"""
+def query(name):
+    labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
+    return b"\1\1\1\0\0\1" + bytes(6) + labels + b"\0\0\1\0\1"
+udp = socket.socket(type=socket.SOCK_DGRAM)
+udp.connect(("192.0.0.53", 53))
+"""
+
+
+def assert_named(user, result, *limits):
+    errors = [line.get("error", "") for line in log(user)]
+    for limit in limits:
+        assert f"the limit of {limit}" in result.stderr
+        assert any(error.startswith(f"the limit of {limit}") for error in errors)
+
+
+@pytest.mark.parametrize("files, flows, limit", [(16384, 4200, "4096 UDP flows"), (128, 200, "")])
+def test_udp_gives_way_to_the_newest_flow(user, far, files, flows, limit):
+    far.udp(at.PUBLIC, 7), far.tcp(at.PUBLIC, 7)
+    result = user.run("prlimit", f"--nofile={files}", *command(f"""
+        kept = socket.socket(type=socket.SOCK_DGRAM)
+        kept.connect(("{at.PUBLIC}", 7))
+        for n in range({flows}):
+            with socket.socket(type=socket.SOCK_DGRAM) as peer:
+                peer.bind(("", 10000 + n))
+                peer.sendto(b"new", ("{at.PUBLIC}", 7))
+                assert peer.recv(9) == b"new"
+            assert n % 50 or kept.send(b"old") and kept.recv(9) == b"old"
+        print(attempt("public.example", 7))
+    """), check=True)
+    assert result.stdout == "ok\n"
+    assert_named(user, result, limit)
+    # The flow that stayed in use was never ended.
+    assert max(line["sent"] for line in log(user)) == flows // 50 * 3
+
+
+def test_the_limits_of_look_ups(user, dns):
+    dns.records.update({f"n{n}.example": [at.PUBLIC] for n in range(260)})
+    dns.records.update({f"m{n}.example": [f"11.{n}.0.{m}" for m in range(250)] for n in range(66)})
+    client = user.popen(*command(QUERY + """
+streams = [dial("192.0.0.53", 53) for _ in range(65)]
+assert streams[-1].recv(1) == b""
+for name in [f"n{n}.example" for n in range(260)]:
+    udp.send(query(name)), udp.recv(512)
+for name in [f"m{n}.example" for n in range(66)]:
+    streams[0].send(struct.pack("!H", len(query(name))) + query(name)), streams[0].recv(65536)
+print("silence the resolver")
+input()
+udp.settimeout(0.001)
+while True:
+    for _ in range(50):
+        udp.send(query("public.example"))
+    try:
+        print(udp.recv(512)[3] & 15)
+        break
+    except TimeoutError:
+        pass
+"""))
+    assert client.stdout.readline() == "silence the resolver\n", client.stderr.read()
+    dns.silent = True
+    client.stdout, client.stderr = client.communicate("\n")
+    assert client.stdout == "2\n"  # SERVFAIL
+    assert_named(user, client, "64 TCP connections to the resolver", "256 names for one address",
+                 "16384 remembered addresses", "1024 look-ups under way")
+
+
+@pytest.mark.parametrize("size, data", [
+    (64, r'b"GET / HTTP/1.1\r\nX: " + b"a" * 70000'),
+    (32, r'(b"\x16\3\3\x30\0\1\0\xff\xff" + bytes(0x2ffc)) * 3')])
+def test_a_head_that_is_too_large(dev, far, size, data):
+    far.tcp(at.PUBLIC, 443)
+    dev.config("allow-domain = public.example")
+    result = python(dev, f"""
+        peer = dial("public.example", 443)
+        try:
+            peer.sendall({data})
+            print(len(rest(peer)))
+        except ConnectionError:
+            print(0)
+    """)
+    assert int(result.stdout) < 10
+    assert_named(dev, result, f"{size} KB for a ClientHello or HTTP head")
