@@ -1,1 +1,1 @@
-add_sources(sandbox/broker no_tunnel.c replace.c socks.c update.c upstream.c)
+add_sources(sandbox/broker no_tunnel.c replace.c socks.c update.c via_proxy.c)

@@ -1,5 +1,4 @@
 # The broker for a host whose proxy is https://. Its tunnel.c takes the place of no_tunnel.c.
-pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl>=1.1.1)
 get_target_property(broker_libraries broker LINK_LIBRARIES)
 add_program(broker-tls sandbox/broker/main.c ${broker_libraries} PkgConfig::openssl)
 target_sources(broker-tls PRIVATE sandbox/broker/tunnel.c)

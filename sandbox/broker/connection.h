@@ -1,4 +1,4 @@
-/* One TCP connection through the broker. tcp.c takes it from SYN to close, dial.c and upstream.c
+/* One TCP connection through the broker. tcp.c takes it from SYN to close, dial.c and via_proxy.c
  * reach the other side, and gate.c checks what the client sends. */
 #pragma once
 
@@ -29,7 +29,7 @@ void dial_out(struct connection *connection);
 void dial_in(struct connection *connection, int socket4, int socket6);
 
 /* The same as dial_out, through connection->proxy. */
-void dial_upstream(struct connection *connection);
+void dial_via_proxy(struct connection *connection);
 
 /* Starts to connect the outside end, and reads the result from its first events: 0 or an errno. */
 int dial_address(struct connection *connection, const union socket_address *to,

@@ -46,7 +46,7 @@ static void dial_direct(struct connection *connection)
 void dial_out(struct connection *connection)
 {
     if ((connection->proxy = target_proxy(broker.net, &connection->visit.target)))
-        dial_upstream(connection);
+        dial_via_proxy(connection);
     else
         dial_direct(connection);
 }

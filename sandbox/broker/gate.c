@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 
+#include "sandbox/broker/divert.h"
 #include "sandbox/broker/http.h"
 #include "sandbox/broker/shared.h"
 #include "sandbox/broker/tls.h"
@@ -31,11 +32,12 @@ static enum inspection refuse_http(struct connection *connection, size_t unread,
     return INSPECT_REFUSED;
 }
 
-static bool admits(struct connection *connection, const char *name)
+static bool admits(struct connection *connection, const char *name, bool tls)
 {
     struct visit *visit = &connection->visit;
     struct verdict verdict =
         judge_server_name(broker.net, visit->verdict.check, name, visit->target.port);
+    verdict = divert_judge(&visit->target, name, tls, verdict);
     if (verdict.allowed) {
         /* Several names may share the address, so use the one that the client sent. */
         if (verdict.check == CHECK_ALLOWED && !connection->proxy) {
@@ -67,7 +69,7 @@ static enum inspection pass_request(struct connection *connection,
 {
     struct end *client = &connection->bridge.inside;
     const struct target *target = &connection->visit.target;
-    if (!admits(connection, request->host))
+    if (!admits(connection, request->host, false))
         return refuse_http(
             connection, size, 403,
             strf("%s is denied: %s", target_text(target), connection->visit.verdict.rule));
@@ -93,7 +95,7 @@ static enum inspection pass_request(struct connection *connection,
 /* Judges a stream that names no server, although the policy needs a name. */
 static enum inspection pass_nameless(struct connection *connection, size_t size)
 {
-    if (!admits(connection, "")) {
+    if (!admits(connection, "", false)) {
         connection->bridge.inside.broken = true;
         return INSPECT_REFUSED;
     }
@@ -124,7 +126,7 @@ static bool may_be_http(const struct connection *connection, const uint8_t *byte
     struct http_request request;
     enum reading reading = http_read_request(bytes, size, &request);
     /* Forges offer ssh on 443. */
-    if (port == PORT_HTTP || port == PORT_HTTPS)
+    if (port == PORT_HTTP || port == PORT_HTTPS || divert_guards_port(port))
         return reading != READ_OTHER || size < 4 || memcmp(bytes, "SSH-", 4) != 0;
     return reading != READ_OTHER &&
            (request.version.left || reading == READ_BAD || http_usual_start(bytes, size));
@@ -141,8 +143,9 @@ static enum inspection inspect_start(struct connection *connection, const uint8_
     if (reading == READ_OTHER)
         return may_be_http(connection, bytes, size) ? inspect_head(connection, bytes, size)
                                                     : open_gate(connection);
-    if (admits(connection, reading == READ_DONE ? name : ""))
-        return open_gate(connection);
+    const char *named = reading == READ_DONE ? name : "";
+    if (admits(connection, named, true))
+        return divert_take(connection, named) ? INSPECTED : open_gate(connection);
     if (reading == READ_BAD && size > HELLO_MAX)
         journal_limit(&connection->visit, LIMIT_HEAD, HELLO_MAX >> 10);
     tell_client(connection, size, access_denied, sizeof access_denied);
@@ -229,6 +232,7 @@ void gate_start(struct connection *connection)
     struct bridge *bridge = &connection->bridge;
     bool forwarded = is_forwarded(connection);
     bridge->inspect = inspect;
+    divert_require_name(&connection->visit);
     bridge->inside.allowance = forwarded || connection->visit.verdict.check ? 0 : UNINSPECTED;
     bridge->outside.allowance = forwarded ? 0 : UNINSPECTED;
     connection->gate = forwarded ? GATE_HEAD : GATE_START;

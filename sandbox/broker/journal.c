@@ -66,6 +66,7 @@ void journal_limit(struct visit *visit, enum limit limit, size_t value)
         const char *unit, *effect;
     } limits[LIMITS] = {
         [LIMIT_CONNECTIONS] = {"open TCP connections", "new ones were refused"},
+        [LIMIT_DIVERSIONS] = {"connections through the keeper", "new ones were refused"},
         [LIMIT_DESCRIPTORS] = {"descriptors (ulimit -Hn)", "new sockets were refused"},
         [LIMIT_FLOWS] = {"UDP flows", "the one unused longest gave way"},
         [LIMIT_DATAGRAM_QUEUE] = {"KB of queued UDP", "datagrams were dropped"},
@@ -185,7 +186,7 @@ void journal_write(struct visit *visit, bool open)
         .port = target->port,
         .allowed = allowed,
         .rule = visit->verdict.rule,
-        .allow = verdict_answer(target, &visit->verdict).allow,
+        .allow = visit->allow ? visit->allow : verdict_answer(target, &visit->verdict).allow,
         .error = visit->error,
         .sent = visit->sent,
         .received = visit->received,

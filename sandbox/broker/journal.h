@@ -13,6 +13,7 @@ struct visit {
     struct verdict verdict;
     struct timespec began;
     const char *error;
+    const char *allow; /* in place of the verdict's remedy, or null */
     uint64_t sent, received;
     uint64_t id;
     bool routine;
@@ -34,6 +35,7 @@ void journal_problem(const char *format, ...) PRINTF_LIKE(1);
 
 enum limit {
     LIMIT_CONNECTIONS,
+    LIMIT_DIVERSIONS,
     LIMIT_DESCRIPTORS,
     LIMIT_FLOWS,
     LIMIT_DATAGRAM_QUEUE,

@@ -6,6 +6,7 @@
 
 #include "policy/base/file.h"
 #include "policy/net/route.h"
+#include "sandbox/broker/divert.h"
 #include "sandbox/broker/inquiry.h"
 #include "sandbox/broker/loopback.h"
 #include "sandbox/broker/names.h"
@@ -94,7 +95,8 @@ static int start(const struct broker_setup *setup)
         return fail_errno("the network broker did not get the sandbox's sockets");
     if (sockets_adopt(&fds, wiring.ipv6) < 0 || wiring_apply(&wiring) < 0)
         return -1;
-    if (tcp_start() < 0 || udp_start() < 0 || published_start(setup->channel) < 0)
+    if (tcp_start() < 0 || udp_start() < 0 || divert_start(&setup->divert) < 0 ||
+        published_start(setup->channel) < 0)
         return fail_errno("cannot start the network broker");
     /* Last, because the wiring needs the owner's rights over the sandbox's namespaces. */
     return confine(HELPER_BROKER);

@@ -113,6 +113,16 @@ void names_learn(const char *name, const struct address *address, uint32_t ttl)
     pin_name(name, address, ttl > KEEP_SECONDS_LEAST ? ttl : KEEP_SECONDS_LEAST);
 }
 
+struct strings names_at(const struct address *address)
+{
+    struct strings names = {0};
+    struct pin *pin;
+    LIST_FOREACH(pin, bucket_of(address), neighbours)
+    if (address_eq(&pin->address, address))
+        vec_push(&names, pin->name);
+    return names;
+}
+
 static bool stands_for_another(const struct address *address, const char *name)
 {
     struct pin *pin;

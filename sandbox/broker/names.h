@@ -20,3 +20,6 @@ int names_judge(struct visit *visit, const struct address *address, uint16_t por
 /* Whether a visit that an earlier policy allowed may go on. If not, this is its error. */
 bool visit_still_allowed(const struct visit *visit);
 #define VISIT_REVOKED "its grant was revoked"
+
+/* The names that have led to an address. */
+struct strings names_at(const struct address *address);

@@ -79,6 +79,7 @@ void broker_layout(struct serial *serial, void *settings)
     serial_fd(serial, &setup->channel);
     serial_fd(serial, &setup->log);
     serial_value(serial, setup->proxies);
+    divert_layout(serial, &setup->divert);
 
     struct net_policy *net = &setup->net;
     broker_pass_policy(serial, net);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "policy/net/policy.h"
-#include "sandbox/helper/serial.h"
+#include "sandbox/keeper/protocol.h"
 
 enum { BROKER_TEXT_MAX = 1024, DENIALS_NAMED = 3, PROBLEMS_MAX = 12, PUBLISHED_MAX = 256 };
 
@@ -48,6 +48,7 @@ struct broker_setup {
     int channel;                        /* to init */
     int log;                            /* may be -1 */
     struct servers proxies[PROXY_USES]; /* their addresses */
+    struct divert_setup divert;
 };
 serial_layout broker_layout;
 /* The members of the policy that can be replaced during a run. */

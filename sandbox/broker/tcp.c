@@ -10,7 +10,7 @@
 #include <linux/netfilter/nfnetlink_log.h>
 
 #include "policy/base/file.h"
-#include "sandbox/broker/connection.h"
+#include "sandbox/broker/divert.h"
 #include "sandbox/broker/lookup.h"
 #include "sandbox/broker/loopback.h"
 #include "sandbox/broker/names.h"
@@ -55,6 +55,7 @@ static void record(struct connection *connection, bool open)
 
 static void end_connection(struct connection *connection)
 {
+    divert_end(connection);
     bridge_close(&connection->bridge);
     close_fd(&connection->second_socket);
     if (connection->state == REFUSING)

@@ -3,15 +3,14 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
-#include <openssl/ssl.h>
-#include <openssl/x509v3.h>
 #include <sys/socket.h>
 
 #include "policy/base/file.h"
 #include "sandbox/broker/journal.h"
 #include "sandbox/broker/sockets.h"
+#include "sandbox/keeper/upstream.h"
 
-enum { RECORD_BYTES = 1 << 14, ROUNDS = 16 };
+enum { RECORD_BYTES = 1 << 14, ROUNDS = 16, TRUST_MAX = 16 << 20 };
 
 /* Bytes are peeked at, and consumed only once the other side has taken them, so a tunnel needs no
  * buffer of its own. */
@@ -25,22 +24,17 @@ struct tunnel {
 
 enum progress { MOVED, BLOCKED, FAILED };
 
-static SSL_CTX *context;
 static size_t backlogs;
 static uint8_t record[RECORD_BYTES];
 
 int tunnel_start(const struct proxies *proxies)
 {
     const char *file = proxies->trust ? proxies->trust : X509_get_default_cert_file();
-    if (!(context = SSL_CTX_new(TLS_client_method())) ||
-        !SSL_CTX_load_verify_locations(context, file, NULL))
-        return fail("cannot read %s, the authorities for the https:// proxy; name another file in "
-                    "$SSL_CERT_FILE",
-                    file);
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-    SSL_CTX_set_mode(context, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_ENABLE_PARTIAL_WRITE |
-                                  SSL_MODE_RELEASE_BUFFERS);
-    return 0;
+    const char *authorities = read_file(AT_FDCWD, file, TRUST_MAX, NULL);
+    if (!authorities)
+        return fail("%s; name the authorities for the https:// proxy in $SSL_CERT_FILE", failure());
+    upstream_trust(authorities);
+    return OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG, NULL) ? 0 : fail("cannot start OpenSSL");
 }
 
 static enum progress stalled(const struct tunnel *tunnel, int result)
@@ -152,14 +146,6 @@ static void wire_ready(struct fd_watch *watch, uint32_t events)
     pump(OWNER(watch, struct tunnel, wire), false);
 }
 
-static bool expect_name(SSL *tls, const char *host)
-{
-    struct address address;
-    if (address_parse(host, &address))
-        return X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls), host);
-    return SSL_set_tlsext_host_name(tls, host) && SSL_set1_host(tls, host);
-}
-
 int tunnel_wrap(struct fd_watch *watch, const struct proxy *proxy)
 {
     int pair[2], wire = watch->fd;
@@ -176,12 +162,11 @@ int tunnel_wrap(struct fd_watch *watch, const struct proxy *proxy)
     int failures = fd_watch_open(&tunnel->wire, wire, STREAM_EVENTS, wire_ready) +
                    fd_watch_open(&tunnel->plain, pair[0], STREAM_EVENTS, plain_ready) +
                    fd_watch_open(watch, pair[1], STREAM_EVENTS, ready);
-    if (failures || !(tunnel->tls = SSL_new(context)) || !SSL_set_fd(tunnel->tls, wire) ||
-        !expect_name(tunnel->tls, proxy->at.host)) {
+    if (failures || !(tunnel->tls = upstream_connect(proxy->at.host)) ||
+        !SSL_set_fd(tunnel->tls, wire)) {
         end_tunnel(tunnel);
         return ENOMEM;
     }
-    SSL_set_connect_state(tunnel->tls);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/sock_diag.h>
 
+#include "sandbox/broker/divert.h"
 #include "sandbox/broker/lookup.h"
 #include "sandbox/broker/names.h"
 #include "sandbox/broker/shared.h"
@@ -99,6 +100,7 @@ static struct udp_flow *open_flow(const struct tuple *tuple, size_t size)
     struct visit *visit = &flow->visit;
     visit_begin(visit, "udp");
     int error = names_judge(visit, &tuple->destination, tuple->port, true);
+    divert_require_name(visit);
     if (visit->verdict.check && opens_quic(size))
         visit->verdict = verdict_quic;
     visit->routine = visit->target.kind == ADDRESS_MULTICAST;

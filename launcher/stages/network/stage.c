@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "launcher/spawn.h"
+#include "launcher/stages/keeper/stage.h"
 #include "launcher/stages/network/log.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
@@ -60,6 +61,7 @@ static int start_broker(struct run *run)
     struct broker_setup setup = {*net, its_control, its_channel, .log = log_fd};
     if (!run_keeps_records(run)) /* it takes no port of the host's */
         setup.net.callback_ports = (struct callback_ports){0};
+    setup.divert = keeper_divert_setup(run);
     const struct proxy *proxies = net->proxies.of;
     for (int use = 0; use < PROXY_USES; use++) {
         const struct host_port *at = &proxies[use].at;

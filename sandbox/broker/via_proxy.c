@@ -229,7 +229,7 @@ static void late(struct timer *timer)
     give_up(OWNER(timer, struct connection, timer), "the proxy did not answer", EHOSTUNREACH);
 }
 
-void dial_upstream(struct connection *connection)
+void dial_via_proxy(struct connection *connection)
 {
     const struct target *target = &connection->visit.target;
     timer_start(&connection->timer, PATIENCE_MS, late);
