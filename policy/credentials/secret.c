@@ -6,6 +6,7 @@
 #include "policy/credentials/trust.h"
 #include "policy/environment.h"
 #include "policy/net/policy.h"
+#include "policy/tools/filter.h"
 
 #define DIGITS "0123456789"
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
@@ -168,6 +169,20 @@ static int add_secret(struct plan *plan, const struct setting *setting)
     return keeper_add_credential(plan, (struct credential){name, stand_in, value, hosts, why});
 }
 
+bool logins_are_among(const char *text, const struct strings *stand_ins)
+{
+    struct buffer rest = {0};
+    for (const char *at; (at = strstr(text, "://")); text = at) {
+        at += strlen("://");
+        buffer_add(&rest, text, at - text);
+        const char *login = str_slice(at, strcspn(at, "@/ ")), *colon = strchr(login, ':');
+        if (at[strlen(login)] == '@' && strings_has(stand_ins, colon ? colon + 1 : login))
+            at += strlen(login) + 1;
+    }
+    buffer_addf(&rest, "%s", text);
+    return str_eq(without_credentials(buffer_text(&rest)), buffer_text(&rest));
+}
+
 int plan_secrets(struct plan *plan)
 {
     plan->keeper = arena_alloc(sizeof *plan->keeper);
@@ -177,46 +192,76 @@ int plan_secrets(struct plan *plan)
     return 0;
 }
 
-/* Replaces the bytes with a copy if they hold the real value. */
-static void replace_value(const struct credential *credential, const char **bytes, size_t *size)
+/* Replaces the bytes with a copy if they hold a real value. */
+static void mask_bytes(const struct plan *plan, const char **bytes, size_t *size)
 {
-    struct buffer copy = {0};
-    size_t length = strlen(credential->value);
-    const char *rest = *bytes, *end = rest + *size, *found;
-    for (; (found = memmem(rest, end - rest, credential->value, length)); rest = found + length) {
-        buffer_add(&copy, rest, found - rest);
-        buffer_addf(&copy, "%s", credential->stand_in);
+    vec_each (credential, &plan->keeper->credentials) {
+        struct buffer copy = {0};
+        const char *value = credential->value, *rest = *bytes, *end = rest + *size, *found;
+        while (value && (found = memmem(rest, end - rest, value, strlen(value)))) {
+            buffer_add(&copy, rest, found - rest);
+            buffer_addf(&copy, "%s", credential->stand_in);
+            rest = found + strlen(value);
+        }
+        if (!copy.count)
+            continue;
+        buffer_add(&copy, rest, end - rest);
+        *bytes = buffer_text(&copy);
+        *size = copy.count;
     }
-    if (!copy.count)
-        return;
-    buffer_add(&copy, rest, end - rest);
-    *bytes = buffer_text(&copy);
-    *size = copy.count;
 }
 
-static struct strings replace_in_each(const struct credential *credential, struct strings texts)
+const char *keeper_mask(const struct plan *plan, const char *text)
+{
+    mask_bytes(plan, &text, &(size_t){strlen(text)});
+    return text;
+}
+
+struct strings keeper_stand_ins(const struct plan *plan)
+{
+    struct strings words = {0};
+    vec_each (credential, &plan->keeper->credentials) {
+        if (credential->hosts.count)
+            vec_push(&words, credential->stand_in);
+        if (str_eq(env_get(&plan->env, credential->name), credential->stand_in))
+            vec_push(&words, strf("${%s}", credential->name));
+    }
+    return words;
+}
+
+static struct strings mask_each(const struct plan *plan, struct strings texts)
 {
     struct strings copy = {0};
-    vec_each (text, &texts) {
-        vec_push(&copy, *text);
-        replace_value(credential, &copy.at[copy.count - 1], &(size_t){strlen(*text)});
-    }
+    vec_each (text, &texts)
+        vec_push(&copy, keeper_mask(plan, *text));
     return copy;
+}
+
+/* A variable such as PIP_INDEX_URL has lost the password in its URL, but may keep a stand-in. */
+static void restore_logins(struct plan *plan)
+{
+    struct strings stand_ins = keeper_stand_ins(plan);
+    vec_each (entry, &plan->host->env) {
+        const char *name = str_slice(*entry, strcspn(*entry, "=")), *value = strchr(*entry, '=');
+        const char *masked = value ? keeper_mask(plan, value + 1) : "";
+        if (value && logins_are_among(masked, &stand_ins) &&
+            str_eq(env_get(&plan->env, name), without_credentials(value + 1)))
+            env_set(&plan->env, name, masked);
+    }
 }
 
 int plan_keeper(struct plan *plan)
 {
     const struct keeper_plan *keeper = plan->keeper;
-    vec_each (credential, &keeper->credentials) {
-        if (!credential->value)
-            continue;
-        plan->env = replace_in_each(credential, plan->env);
-        plan->argv = replace_in_each(credential, plan->argv);
-        plan->request.argv = replace_in_each(credential, plan->request.argv);
+    if (keeper->credentials.count) {
+        restore_logins(plan);
+        plan->env = mask_each(plan, plan->env);
+        plan->argv = mask_each(plan, plan->argv);
+        plan->request.argv = mask_each(plan, plan->request.argv);
         /* A row that is created on the host lasts longer than its stand-in would. */
         vec_each (row, &plan->mounts)
             if (row->content && !row->create)
-                replace_value(credential, &row->content, &row->size);
+                mask_bytes(plan, &row->content, &row->size);
     }
     if (!keeper->hosts.count)
         return 0;

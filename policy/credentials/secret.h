@@ -25,12 +25,19 @@ struct diverted_host {
 };
 struct diverted_hosts VEC(struct diverted_host);
 
+/* A file that a tool's setting names. If it holds certificates, the tool trusts only those. */
+struct named_file {
+    const char *path, *inside; /* inside is null unless the file is copied there */
+    bool trusted;              /* no sandbox could have written the setting */
+};
+
 /* The keeper runs if there is a host. */
 struct keeper_plan {
     struct credentials credentials;
     struct diverted_hosts hosts;
     struct filter_plan *filters; /* for sandbox/keeper/filters.c; may be null */
 
+    struct VEC(struct named_file) named_files;
     const char *trusted; /* the host's certificate authorities, in PEM */
     /* Blank space in the rows of the bundles inside. The launch writes the run's authority here. */
     struct VEC(char *) blanks;
@@ -55,6 +62,13 @@ bool credential_value_valid(const char *value);
  * credential's hosts too, and fails if its value is not valid. */
 void keeper_add_host(struct plan *plan, const char *host, bool guarded, const char *why);
 int keeper_add_credential(struct plan *plan, struct credential credential);
+
+/* The text with the stand-in in place of each real value. */
+const char *keeper_mask(const struct plan *plan, const char *text);
+/* What a setting may hold in a credential's place: each stand-in, and ${NAME} for its variable. */
+struct strings keeper_stand_ins(const struct plan *plan);
+/* Whether the text's URLs have no credentials but such passwords. */
+bool logins_are_among(const char *text, const struct strings *stand_ins);
 
 /* Sets plan->keeper, and adds the credentials of the `secret` lines. */
 int plan_secrets(struct plan *plan);

@@ -10,6 +10,8 @@
 
 #define WHY "trusts the keeper's certificate authority"
 #define BUNDLES INSIDE_DIR "/trust"
+#define FIRST_LINE "-----BEGIN CERTIFICATE-----"
+#define LAST_LINE "-----END CERTIFICATE-----"
 
 /* The authority's certificate in PEM takes less than this, and twice the length of each name. */
 enum { BLANK_LEAST = 1024, BLANK_EACH = 8 };
@@ -35,12 +37,12 @@ static const char *const whole_bundle_variables[] = {"SSL_CERT_FILE", "REQUESTS_
 /* Only the certificates: the file may hold a private key as well. */
 static const char *read_certificates(const struct plan *plan, const char *path)
 {
-    static const char first[] = "-----BEGIN CERTIFICATE-----", last[] = "-----END CERTIFICATE-----";
     struct buffer found = {0};
     const char *text = plan_read(plan, path), *end;
-    for (; text && (text = strstr(text, first)) && (end = strstr(text, last)); text = end) {
+    for (; text && (text = strstr(text, FIRST_LINE)) && (end = strstr(text, LAST_LINE));
+         text = end) {
         buffer_add(&found, text, end - text);
-        buffer_addf(&found, "%s\n", last);
+        buffer_addf(&found, LAST_LINE "\n");
     }
     return buffer_text(&found);
 }
@@ -93,6 +95,21 @@ static void cover_system_bundles(struct plan *plan, struct strings *trusted)
     }
 }
 
+static void cover_named_files(struct plan *plan, struct strings *trusted)
+{
+    vec_each (file, &plan->keeper->named_files) {
+        const char *real = links_resolve(plan->links, file->path).path;
+        const char *text = plan_read(plan, file->path);
+        bool shown =
+            file->inside || (str_eq(plan_host_path(plan, real), real) && !plan_writes(plan, real));
+        if (!shown || !text || !strstr(text, FIRST_LINE) || strstr(text, "PRIVATE KEY"))
+            continue;
+        if (file->trusted)
+            trust_file(plan, trusted, file->path);
+        add_bundle(plan, file->inside ? file->inside : real, strf("%s\n", text));
+    }
+}
+
 static void redirect_variables(struct plan *plan, struct strings *trusted)
 {
     vec_each (entry, &plan->env) {
@@ -122,6 +139,7 @@ int plan_trust(struct plan *plan)
     struct strings trusted = {0};
     cover_system_bundles(plan, &trusted);
     trust_folders(plan, &trusted);
+    cover_named_files(plan, &trusted);
     redirect_variables(plan, &trusted);
     keeper->trusted = strings_join(&trusted, "");
 

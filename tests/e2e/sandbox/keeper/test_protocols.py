@@ -1,0 +1,136 @@
+"""What HTTP does through the keeper: streams, upgrades, reuse, framing and slow peers."""
+import hashlib
+import re
+import threading
+from pathlib import Path
+
+from keeper_support import HOST, REAL, api, client, keep_token
+from net_helpers import log
+
+
+def digest(body):
+    return f"{len(body)} {hashlib.sha256(body).hexdigest()[:8]}"
+
+
+def test_one_connection_carries_every_kind_of_body(dev, far, ca):
+    ca.trust()
+    site = api(
+        far, ca.server(HOST),
+        on_head=lambda self: self.raw("HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n"),
+        on_empty=lambda self: self.raw("HTTP/1.1 204 No Content\r\nAlt-Svc: h3=\":443\"\r\n\r\n"),
+        on_last=lambda self: (self.raw("HTTP/1.0 200 OK\r\n\r\nto the end"), self.request.unwrap()))
+    keep_token(dev)
+    output = client(dev, r"""
+        peer = secure()
+        peer.sendall(head("HEAD /head") + head("GET /empty") + head("POST /", "Content-Length: 0\r\n"))
+        print(until(peer, b"e3b0c442\n"))
+        peer.sendall(head("PUT /", "Content-Length: 3000000\r\nExpect: 100-continue\r\n"))
+        print(until(peer, b"100 Continue\r\n\r\n"))
+        peer.sendall(bytes(3000000))
+        for byte in head("POST /", "Transfer-Encoding: chunked\r\n") + b"2;x\r\nab\r\n1\r\nc\r\n0\r\nT: 1\r\n\r\n":
+            peer.sendall(bytes([byte]))
+        peer.sendall(head("GET /", "Connection: Upgrade\r\nUpgrade: h2c\r\nTransfer_Encoding: chunked\r\n"))
+        peer.sendall(head("GET /last"))
+        print(rest(peer).decode())""").stdout
+    assert re.findall(r"HTTP/1.\d (\d+)", output) == "200 204 200 100 200 200 200 200".split()
+    assert digest(bytes(3000000)) in output and digest(b"abc") in output
+    assert "Content-Length: 99" in output and "Alt-Svc" not in output and "to the end" in output
+    assert len(site.listener.peers) == 1
+    assert [request[2]["Authorization"] for request in site.seen] == [f"Bearer {REAL}"] * 7
+    assert site.seen[5][2].keys() == ["Host", "Authorization"]
+
+
+def test_events_and_websocket_frames_pass_at_once(dev, far, ca):
+    heard, left = threading.Semaphore(0), threading.Event()
+
+    def on_events(self):
+        self.raw("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
+                 "Transfer-Encoding: chunked\r\n\r\n")
+        for number in range(3):
+            self.raw(f"9\r\ndata: {number}\n\n\r\n")
+            assert heard.acquire(timeout=30)
+        self.rfile.read()
+        left.set()
+
+    def on_socket(self):
+        assert self.headers["Upgrade"] == "websocket"
+        self.raw("HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\nhi;")
+        while data := self.rfile.read1():
+            self.wfile.write(data)
+    ca.trust()
+    site = api(far, ca.server(HOST), on_events=on_events, on_socket=on_socket,
+               on_heard=lambda self: (heard.release(), self.reply("ok;")))
+    keep_token(dev)
+    client(dev, r"""
+        events, other, frames = secure(), secure(), secure()
+        events.sendall(head("GET /events"))
+        frames.sendall(head("GET /socket", "Connection: Upgrade\r\nUpgrade: WebSocket\r\n"))
+        assert "101" in until(frames, b"hi;")
+        for number in range(3):
+            until(events, b"data: %d\n\n" % number)
+            other.sendall(head("GET /heard"))
+            until(other, b"ok;")
+            frame = b"\x81\0" + head("GET /") + b";"
+            frames.sendall(frame)
+            assert frames.makefile("rb").read(len(frame)) == frame""")
+    assert left.wait(30) and {request[2]["Authorization"] for request in site.seen} == {f"Bearer {REAL}"}
+
+
+def test_ambiguous_framing_is_refused_both_ways(dev, far, ca):
+    replies = {"two": "200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+               "folded": "200 OK\r\nA: b\r\n c\r\n\r\n", "switch": "101 Unasked\r\n\r\n",
+               "huge": f"200 OK\r\nA: {'b' * 200000}\r\n\r\n"}
+    ca.trust()
+    site = api(far, ca.server(HOST), on_mute=lambda self: setattr(self, "close_connection", True),
+               **{f"on_{name}": lambda self, text=text: self.raw(f"HTTP/1.1 {text}")
+                  for name, text in replies.items()})
+    keep_token(dev)
+    output = client(dev, rf"""
+        for more in ("Content-Length: 1\r\nTransfer-Encoding: chunked\r\n", "Content-Length : 1\r\n",
+                     "Content-Length: 1\r\nContent-Length: 1\r\n", "Content-Length: +1\r\n",
+                     "Transfer-Encoding: gzip, chunked\r\n", "A: b\n", "A: b\r\n c\r\n",
+                     "A: " + "b" * 1000000 + "\r\n"):
+            print(ask(head("POST /", more)).split()[1])
+        for name in {[*replies, "mute"]}:
+            print(ask(head("GET /" + name)).split()[1])""").stdout
+    assert output.split() == ["400"] * 8 + ["502"] * 5 and len(site.seen) == 5
+    assert sum("not valid HTTP" in (record.get("error") or "") for record in log(dev)) == 4
+
+
+def test_slow_peers_cost_no_memory_and_hold_nobody_up(dev, machine, far, ca):
+    measured, peak = threading.Event(), []
+
+    def on_flood(self):
+        self.raw(f"HTTP/1.1 200 OK\r\nContent-Length: {1 << 40}\r\n\r\n")
+        while True:
+            self.wfile.write(bytes(1 << 20))
+
+    def do_PUT(self):
+        measured.wait(60)
+        self.close_connection = True
+
+    def on_measure(self):
+        pid, = (pid for pid, line in machine.processes().items() if "sandbox-keeper " in line[:15])
+        peak.append(int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]))
+        self.reply("ok;")
+    ca.trust()
+    api(far, ca.server(HOST), on_flood=on_flood, on_measure=on_measure, do_PUT=do_PUT)
+    keep_token(dev)
+    client(dev, r"""
+        def measure():
+            ask(head("GET /measure", "Connection: close\r\n"))
+        measure()
+        down, up = secure(), secure()
+        down.sendall(head("GET /flood"))
+        up.sendall(head("PUT /", f"Content-Length: {1 << 40}\r\n"))
+        up.settimeout(0.3)
+        try:
+            for _ in range(200):
+                up.sendall(bytes(1 << 20))
+            sys.exit("the keeper took what the server did not")
+        except TimeoutError:
+            down.makefile("rb").read(64 << 20)
+        measure()""")
+    measured.set()
+    sanitized = "SANITIZE:BOOL=ON" in Path("/build/CMakeCache.txt").read_text()
+    assert len(peak) == 2 and (sanitized or peak[1] - peak[0] < 4096)
