@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "launcher/spawn.h"
+#include "launcher/stages/portal.h"
 #include "launcher/stdio.h"
 #include "policy/base/file.h"
 #include "policy/places.h"
@@ -82,6 +83,8 @@ static void on_message(int channel, short events, void *context)
         take_result(&message);
     } else if (message.kind == RELAY_SUSPENDED && relay.stop) {
         relay.stop(relay.run);
+    } else if (message.kind == RELAY_PASTE && relay.setup.terminal.pastes) {
+        paste_start(relay.run);
     } else if (message.kind == RELAY_ANSWER && relay.answered && message.number == relay.question) {
         terminal_answer *answered = relay.answered;
         relay.answered = NULL;
@@ -112,7 +115,7 @@ int relay_prepare(struct run *run, struct inheritance *inherited)
 {
     struct relay_setup *setup = &relay.setup;
     relay.run = run;
-    setup->terminal.outer = -1;
+    setup->terminal = (struct relay_terminal){.outer = -1, .pastes = paste_is_offered(run)};
     array_each (stream, setup->streams)
         *stream = (struct relay_stream){-1, -1, -1};
     if (terminal_prepare(inherited, &setup->terminal) < 0 ||
@@ -189,6 +192,13 @@ void relay_resume(void)
     tell((struct relay_message){.kind = RELAY_RESUME});
 }
 
+void relay_pasted(const char *path)
+{
+    struct relay_message message = {.kind = RELAY_PASTED};
+    snprintf(message.text, sizeof message.text, "%s", path);
+    tell(message);
+}
+
 bool terminal_ask(const char *question, terminal_answer *answered, void *context)
 {
     if (relay.answered || !in_foreground())
@@ -253,6 +263,7 @@ void relay_finish(void)
 {
     relay.stop = NULL;
     relay.answered = NULL;
+    relay.setup.terminal.pastes = false;
     if (!relay.diverted) {
         helper_reap(&process);
         close_fd(&relay.channel);

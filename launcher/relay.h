@@ -21,6 +21,9 @@ void relay_resize(void);
 void relay_suspend(bool forced, void (*stop)(struct run *run));
 void relay_resume(void);
 
+/* Answers a Ctrl-V with the path of an image inside, or with "" to pass the key on. */
+void relay_pasted(const char *path);
+
 /* Puts a question to the user, who must type y or yes and Enter. Meanwhile the sandbox's output is
  * held back, and it gets no input. Returns false, without a call, if nobody can be asked now. */
 typedef void terminal_answer(bool yes, void *context);

@@ -14,7 +14,7 @@ static const struct stored_format format = {1, COMPANION_FILE_MAX, "add the comm
 
 bool companion_is_keyword(const char *word)
 {
-    size_t length = strspn(word, "abcdefghijklmnopqrstuvwxyz-");
+    size_t length = strspn(word, "abcdefghijklmnopqrstuvwxyz0123456789-");
     return length > 0 && length <= COMPANION_KEYWORD_MAX && !word[length];
 }
 
@@ -22,7 +22,7 @@ int companion_check_keyword(const char *word)
 {
     if (companion_is_keyword(word))
         return 0;
-    return fail("'%.80s' is not a keyword: use only a-z and -, at most %d of them", word,
+    return fail("'%.80s' is not a keyword: use only a-z, 0-9 and -, at most %d of them", word,
                 COMPANION_KEYWORD_MAX);
 }
 

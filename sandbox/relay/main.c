@@ -8,6 +8,7 @@
 #include "sandbox/helper/confine.h"
 #include "sandbox/loop.h"
 #include "sandbox/relay/newlines.h"
+#include "sandbox/relay/paste.h"
 #include "sandbox/relay/streams.h"
 #include "sandbox/relay/terminal.h"
 
@@ -37,12 +38,19 @@ static void on_answer(bool yes)
     reply(RELAY_ANSWER, yes, question, "");
 }
 
+static void on_paste_key(void)
+{
+    reply(RELAY_PASTE, false, 0, "");
+}
+
 static void obey(const struct relay_message *message, const struct message_fds *fds)
 {
     switch (message->kind) {
     case RELAY_START:
         if (fds->count == 2)
             terminal_start(&setup.terminal, fds->at[0], fds->at[1]);
+        if (setup.terminal.pastes)
+            paste_offer(on_paste_key);
         streams_start(setup.streams);
         reply(RELAY_READY, false, 0, "");
         break;
@@ -67,6 +75,9 @@ static void obey(const struct relay_message *message, const struct message_fds *
         break;
     case RELAY_WITHDRAW:
         terminal_drop_question();
+        break;
+    case RELAY_PASTED:
+        paste_finish(message->text);
         break;
     default:
         break;

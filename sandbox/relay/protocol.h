@@ -10,6 +10,7 @@ struct relay_terminal {
     int outer;        /* the caller's terminal, or -1 */
     bool reads_input; /* stdin is the terminal */
     bool shared;      /* in a pipeline, where another program may want the keys */
+    bool pastes;      /* Ctrl-V looks for an image on the host's clipboard */
 };
 
 /* A standard descriptor that is relayed through a pipe. Each is -1 if it is not. */
@@ -52,10 +53,12 @@ struct relay_message {
         RELAY_RESUME,
         RELAY_ASK, /* text; number names the question */
         RELAY_WITHDRAW,
+        RELAY_PASTED, /* text: the path of the image inside, or empty */
         /* From the relay. */
         RELAY_READY,     /* it is confined; or text says why not */
         RELAY_SUSPENDED, /* the terminal is restored, and left alone until RELAY_RESUME */
         RELAY_ANSWER,    /* number; flag: yes */
+        RELAY_PASTE,     /* the user typed Ctrl-V */
         /* flag: the user typed Ctrl-C; number: bytes of messages shown; text: a failure, if any */
         RELAY_FINISHED,
     } kind;

@@ -9,7 +9,10 @@ static void step(int fd, short events, void *context);
 
 static void await(struct pump *pump)
 {
-    if (pump->start < pump->end) {
+    if (pump->held) {
+        loop_forget(pump->from);
+        loop_forget(pump->to);
+    } else if (pump->start < pump->end) {
         loop_forget(pump->from);
         loop_watch(pump->to, POLLOUT, step, pump);
     } else {
@@ -29,7 +32,7 @@ static void step(int fd, short events, void *context)
         if (pump->on_read)
             pump->on_read(pump->bytes, pump->end);
     }
-    if (moved > 0 &&
+    if (moved > 0 && !pump->held &&
         (moved = write(pump->to, pump->bytes + pump->start, pump->end - pump->start)) > 0)
         pump->start += (size_t)moved;
     if (moved > 0 || (moved < 0 && (errno == EAGAIN || errno == EINTR))) {
@@ -45,11 +48,20 @@ void pump_start(struct pump *pump, int from, int to, void (*on_end)(void))
     pump->from = from;
     pump->to = to;
     pump->on_end = on_end;
+    pump->running = true;
     await(pump);
+}
+
+void pump_hold(struct pump *pump, bool held)
+{
+    pump->held = held;
+    if (pump->running)
+        await(pump);
 }
 
 void pump_pause(struct pump *pump)
 {
+    pump->running = false;
     loop_forget(pump->from);
     loop_forget(pump->to);
 }

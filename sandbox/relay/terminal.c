@@ -9,7 +9,7 @@
 #include "policy/base/file.h"
 #include "sandbox/loop.h"
 #include "sandbox/relay/escapes.h"
-#include "sandbox/relay/pump.h"
+#include "sandbox/relay/paste.h"
 
 /* If input stays unread for this long, no other program in the pipeline is reading it. */
 enum { UNCLAIMED_MS = 50 };
@@ -167,6 +167,7 @@ static void note_keys(const char *bytes, size_t size)
 {
     escapes_input(tty.filter, bytes, size);
     tty.interrupted = tty.interrupted || memchr(bytes, tty.modes.c_cc[VINTR], size);
+    paste_scan(&tty.keys, tty.master);
 }
 
 void terminal_start(const struct relay_terminal *caller, int master, int master_again)

@@ -94,7 +94,7 @@ const struct command command_companion = {
         "       claude-sandbox companion serve [--workspace DIR]\n\n"
         "add, remove, lock and unlock need root. call works inside a sandbox, and exits with the\n"
         "command's status. serve offers the commands to any other sandbox, through the files in\n"
-        ".companion_agent/. A keyword is made of a-z and -.\n\n"
+        ".companion_agent/. A keyword is made of a-z, 0-9 and -.\n\n"
         "Options:\n"
         "  --workspace DIR     where the command is on offer, and runs (the current folder)\n"
         "  --timeout SECONDS   stop it after that long (600)\n"

@@ -1,14 +1,11 @@
 /* The parts of the companion command. A call, from whichever side it comes, ends in
- * companion_answer, which blocks: the supervisor runs it in a child. */
+ * companion_answer, which blocks: the supervisor leaves it to the portal (launcher/portal/). */
 #pragma once
 
 #include "launcher/command.h"
 #include "policy/companion.h"
 
 enum { COMPANION_CHUNK = 16384, COMPANION_ANSWER_MILLISECONDS = 120000 };
-
-#define COMPANION_NOBODY_TO_ASK                                                                    \
-    "it needs the user's confirmation, and there is no terminal to ask on"
 
 /* Who asks, and how to reach them and the user. */
 struct caller {

@@ -10,8 +10,8 @@
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/links.h"
 #include "policy/places.h"
+#include "policy/tamper.h"
 
 enum { PINNED_BYTES_MAX = 1 << 30 };
 
@@ -34,46 +34,6 @@ static int open_code(const char *path)
     return fd < 0 ? fail_errno("cannot read %s", path) : fd;
 }
 
-/* ---- What a sandbox can write ---- */
-
-struct reach {
-    const char *workspace;
-    const struct plan *plan;
-    struct links *links;
-    bool unknown_sandbox;
-};
-
-static bool in_system_folder(const char *path)
-{
-    static const char *const folders[] = {"/usr", "/bin", "/sbin", "/lib",      "/lib64",
-                                          "/etc", "/opt", "/snap", "/nix/store"};
-    struct stat status;
-    array_each (folder, folders)
-        if (path_within(path, *folder))
-            return lstat(path, &status) < 0 || status.st_uid == 0;
-    return false;
-}
-
-static bool is_writable(const struct reach *reach, const char *real)
-{
-    return path_within(real, reach->workspace) || links_writable_root(reach->links, real) ||
-           (reach->plan && plan_writes(reach->plan, real)) ||
-           (reach->unknown_sandbox && !in_system_folder(real));
-}
-
-/* Whether a sandbox can change the file, or where the path leads. The way to a ".." may lie
- * through its folders. */
-static bool is_exposed(const struct reach *reach, const char *path)
-{
-    if (path[0] != '/' || strstr(path, "/../") || str_after(path, "/proc/"))
-        return true;
-    struct resolved resolved = links_resolve(reach->links, path);
-    vec_each (link, &resolved.links)
-        if (is_writable(reach, link->path))
-            return true;
-    return is_writable(reach, resolved.path);
-}
-
 #define USE_HOSTS_INTERPRETER                                                                      \
     "name an interpreter that no sandbox can write, such as one in /usr/bin"
 
@@ -85,7 +45,7 @@ static int refuse_exposed_interpreter(struct reach reach, const char *program)
     reach.unknown_sandbox = false;
     const char *real = canonical_path(program);
     if ((companion_is_interpreter(program) || (real && companion_is_interpreter(real))) &&
-        is_exposed(&reach, program))
+        can_tamper_with(&reach, program))
         return fail("a sandbox can change the interpreter %s, or the libraries beside "
                     "it; " USE_HOSTS_INTERPRETER,
                     program);
@@ -97,7 +57,7 @@ static int check_shebang(const struct reach *reach, int fd, const char *path)
 {
     struct strings words = companion_shebang(fd);
     vec_each (word, &words)
-        if ((word == words.at || strchr(*word, '/')) && is_exposed(reach, *word))
+        if ((word == words.at || strchr(*word, '/')) && can_tamper_with(reach, *word))
             return fail(
                 "the #! line of %s names %s, which a sandbox can change; " USE_HOSTS_INTERPRETER,
                 path, *word);
@@ -221,33 +181,6 @@ static int checked_copy(const char *path, const char *sha256)
     return take_fd(&copy);
 }
 
-/* Search paths often name the workspace: .venv/bin, ".", or an empty entry. */
-static struct strings safe_environment(const struct reach *reach, const struct host *host)
-{
-    static const char *const search_paths[] = {"PATH",      "LD_LIBRARY_PATH", "PYTHONPATH",
-                                               "NODE_PATH", "PERL5LIB",        "RUBYLIB"};
-    /* Another sandbox's reach is a guess, and too wide a one to take the user's own tools away. */
-    struct reach known = *reach;
-    known.unknown_sandbox = false;
-    struct strings env = {0};
-    vec_each (entry, &host->env)
-        vec_push(&env, *entry);
-    array_each (name, search_paths) {
-        const char *value = env_get(&env, *name);
-        struct strings folders = str_split(value ? value : "", ":"), kept = {0};
-        vec_each (folder, &folders)
-            if (!is_exposed(&known, *folder))
-                vec_push(&kept, *folder);
-        env_unset(&env, *name);
-        if (kept.count)
-            env_set(&env, *name, strings_join(&kept, ":"));
-    }
-    if (!env_get(&env, "PATH"))
-        env_set(&env, "PATH", "/usr/bin:/bin");
-    env_set(&env, "PWD", reach->workspace);
-    return env;
-}
-
 static void insert_word(struct strings *argv, size_t index, const char *word)
 {
     vec_push(argv, word);
@@ -286,13 +219,15 @@ int invocation_prepare(struct invocation *invocation, const struct companion *co
     if (refuse_exposed_interpreter(reach, companion->command.at[0]) < 0)
         return -1;
 
-    *invocation = (struct invocation){.program = companion->command.at[0],
-                                      .argv = strings_from(companion->command.at),
-                                      .env = safe_environment(&reach, caller->host)};
+    *invocation =
+        (struct invocation){.program = companion->command.at[0],
+                            .argv = strings_from(companion->command.at),
+                            .env = untampered_environment(&reach, &caller->host->env, NULL)};
+    env_set(&invocation->env, "PWD", companion->workspace);
     AUTO_CLOSE int program = -1;
     vec_each (pin, &companion->pins) {
         const char *path = path_join(companion->workspace, companion->command.at[pin->word]);
-        if (!is_exposed(&reach, path))
+        if (!can_tamper_with(&reach, path))
             continue;
         int copy = checked_copy(path, pin->sha256);
         if (copy < 0)

@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/inotify.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <termios.h>
@@ -18,6 +17,9 @@
 #include "policy/base/clock.h"
 #include "policy/base/file.h"
 #include "policy/inside.h"
+#include "sandbox/events.h"
+#include "sandbox/loop.h"
+#include "sandbox/watch.h"
 
 #define FOLDER ".companion_agent"
 
@@ -26,7 +28,11 @@ enum { SETTLE_MILLISECONDS = 300, STUCK_MILLISECONDS = 60000 };
 struct server {
     struct caller caller;
     int workspace, folder, queue;
-    int events, signals;
+    int signals;
+    struct watch_client watch;
+    bool stuck; /* a request could not be taken off the queue */
+    bool stopping;
+    bool failed;
     const char *status;
     struct buffer output;
 };
@@ -81,27 +87,13 @@ static int own_folder(int dir, const char *name)
     return make_folders(dir, name, 0777);
 }
 
-static int watch(const struct server *server, int fd, uint32_t events)
-{
-    if (inotify_add_watch(server->events, strf("/proc/self/fd/%d", fd), events) < 0)
-        return fail_errno("cannot watch " FOLDER " (see the fs.inotify limits)");
-    return 0;
-}
-
 /* Also after the folder was deleted or replaced, by git clean say. */
 static int set_up(struct server *server)
 {
     close_fd(&server->folder);
     close_fd(&server->queue);
-    close_fd(&server->events);
-    if ((server->events = inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) < 0)
-        return fail_errno("cannot use inotify (see the fs.inotify limits)");
-    const uint32_t leaving = IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO;
-    if (watch(server, server->workspace, leaving) < 0 ||
-        (server->folder = own_folder(server->workspace, FOLDER)) < 0 ||
-        watch(server, server->folder, leaving) < 0 ||
-        (server->queue = own_folder(server->folder, "queue")) < 0 ||
-        watch(server, server->queue, IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_TO | IN_ATTRIB) < 0)
+    if ((server->folder = own_folder(server->workspace, FOLDER)) < 0 ||
+        (server->queue = own_folder(server->folder, "queue")) < 0)
         return -1;
     put_line(server, ".gitignore", "*");
     put_line(server, "agent.pid", strf("%d", getpid()));
@@ -154,7 +146,7 @@ static enum request_state read_request(int queue, const char *name, const char *
         return REQUEST_UNFINISHED;
     if ((*keyword = companion_queued_keyword(start, (size_t)size)))
         return REQUEST_READY;
-    failure_set("the first line of %s is not a keyword: use only a-z and -", name);
+    failure_set("the first line of %s is not a keyword: use only a-z, 0-9 and -", name);
     return REQUEST_MALFORMED;
 }
 
@@ -168,7 +160,7 @@ static int ask_on_terminal(const struct caller *caller, const char *question)
 {
     AUTO_CLOSE int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
     if (terminal < 0)
-        return fail(COMPANION_NOBODY_TO_ASK);
+        return fail("it needs the user's confirmation, and there is no terminal to ask on");
     tcflush(terminal, TCIFLUSH);
     dprintf(terminal, "claude-sandbox: %s [y/N] ", question);
     struct pollfd watched[] = {{terminal, POLLIN, 0}, {caller->hang_ups[0], POLLIN, 0}};
@@ -205,62 +197,80 @@ static int answer(struct server *server, const char *name, const char *keyword)
     return 0;
 }
 
-static void drop_events(const struct server *server)
+static void look_again(int fd, short events, void *server)
 {
-    char events[4096];
-    (void)!read(server->events, events, sizeof events);
+    (void)fd, (void)events;
+    watch_soon(&((struct server *)server)->watch);
 }
 
-/* A request that cannot be taken off the queue is not run, or it would run again and again. Our own
- * events must not wake us for the next try. */
-static int wait_until_unstuck(const struct server *server)
-{
-    say("%s", failure());
-    drop_events(server);
-    return STUCK_MILLISECONDS;
-}
-
-/* Answers one request at most. Returns how long to wait for events before looking again. */
-static int serve_next(struct server *server)
+/* Answers one request at most. */
+static void serve_next(struct server *server)
 {
     struct strings names;
-    int wait = -1;
     if (list_folder(server->queue, ".", &names) < 0)
         say("%s", failure());
     vec_each (name, &names) {
         if (!str_ends(*name, ".cmd"))
             continue;
         const char *keyword = NULL;
-        if (read_request(server->queue, *name, &keyword) == REQUEST_UNFINISHED)
-            wait = SETTLE_MILLISECONDS / 2;
-        else if (answer(server, *name, keyword) == 0)
-            return 0;
-        else
-            return wait_until_unstuck(server);
+        if (read_request(server->queue, *name, &keyword) == REQUEST_UNFINISHED) {
+            loop_after(SETTLE_MILLISECONDS / 2, look_again, server);
+            continue;
+        }
+        /* A request that cannot be taken off the queue is not run, or it would run again and again.
+         */
+        bool stuck = answer(server, *name, keyword) < 0;
+        if (stuck && !server->stuck)
+            say("%s", failure());
+        server->stuck = stuck;
+        loop_after(stuck ? STUCK_MILLISECONDS : 0, look_again, server);
+        return;
     }
-    return wait;
+}
+
+static void look(struct watch_client *watch)
+{
+    ARENA_SCOPE;
+    struct server *server = OWNER(watch, struct server, watch);
+    if (!is_still(server->workspace, FOLDER, server->folder) ||
+        !is_still(server->folder, "queue", server->queue)) {
+        /* Let an rm -r finish first. */
+        if (caller_hangs_up(&server->caller, SETTLE_MILLISECONDS) ||
+            (server->failed = set_up(server) < 0))
+            return;
+        watch_soon(watch);
+    }
+    /* The final dot makes each name the folder itself, and not the symlink in /proc. */
+    const int folders[] = {server->workspace, server->folder, server->queue};
+    array_each (folder, folders)
+        watch_folder(watch, strf("/proc/self/fd/%d/.", *folder));
+    if (!server->stopping)
+        serve_next(server);
+}
+
+/* Among these are the server's own files, whose changes must not start the next look. */
+static bool is_unrelated(const char *name)
+{
+    return !str_ends(name, ".cmd") && !str_eq(name, FOLDER) && !str_eq(name, "queue");
+}
+
+static void on_signal(int fd, short events, void *server)
+{
+    (void)fd, (void)events;
+    ((struct server *)server)->stopping = true;
 }
 
 static int serve(struct server *server)
 {
-    for (int wait = 0;;) {
-        ARENA_SCOPE;
-        struct pollfd watched[] = {{server->signals, POLLIN, 0}, {server->events, POLLIN, 0}};
-        if (poll(watched, LENGTH(watched), wait) < 0 && errno != EINTR)
-            return fail_errno("cannot wait for requests");
-        if (watched[0].revents)
-            return 0;
-        drop_events(server);
-        if (!is_still(server->workspace, FOLDER, server->folder) ||
-            !is_still(server->folder, "queue", server->queue)) {
-            /* Let an rm -r finish first. */
-            if (caller_hangs_up(&server->caller, SETTLE_MILLISECONDS))
-                return 0;
-            if (set_up(server) < 0)
-                return -1;
-        }
-        wait = serve_next(server);
-    }
+    server->watch = (struct watch_client){.look = look,
+                                          .events = IN_CREATE | IN_CLOSE_WRITE | IN_ATTRIB |
+                                                    IN_DELETE | IN_MOVE,
+                                          .ignores = is_unrelated};
+    loop_watch(server->signals, POLLIN, on_signal, server);
+    watch_start(&server->watch);
+    while (!server->stopping && !server->failed)
+        server->failed |= loop_turn() < 0;
+    return server->failed ? -1 : 0;
 }
 
 static int listen_for_signals(void)
@@ -301,7 +311,7 @@ int companion_serve(struct call *call)
         !(workspace = companion_workspace(given, true)))
         return complain(EXIT_COULD_NOT_RUN);
     AUTO_CLOSE int lock = claim(&host, workspace);
-    struct server server = {.folder = -1, .queue = -1, .events = -1};
+    static struct server server = {.folder = -1, .queue = -1};
     if (lock < 0 || companions_offered(&offered, workspace) < 0 ||
         (server.signals = listen_for_signals()) < 0 ||
         (server.workspace = open_exact(AT_FDCWD, workspace, O_PATH | O_DIRECTORY, 0)) < 0 ||

@@ -54,11 +54,13 @@ def test_nothing_from_the_sandbox_reaches_it(commands, user):
 def test_list_and_unknown_keywords(commands, user):
     assert "companion add" in commands.call("deploy").stderr
     commands.add("say-hello", "echo", "hello")
+    commands.add("e2e", "echo", "digits")
+    assert commands.call("e2e").stdout == "digits\n"
     assert "say-hello" in user.sandbox(*COMPANION, "list").stdout
     for keyword in ("nope", "Say-Hello", "say-hello;id", "say-hello\n", "../x", "", "a" * 70000):
         result = commands.call(keyword)
         assert (result.returncode, result.stdout) == (127, "") and "say-hello " in result.stderr
-    assert [line["event"] for line in commands.log()] == ["refused"] * 8
+    assert [line["event"] for line in commands.log()].count("refused") == 8
     assert commands.call("say-hello", cwd=user.mkdir("sub")).stdout == "hello\n"
     assert commands.call("say-hello", cwd=user.mkdir("~/project2")).returncode == 127
     isolated = user.run("claude-sandbox", "isolate", "--read-cwd", "--", *CALL.split(), "say-hello")

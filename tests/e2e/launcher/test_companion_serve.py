@@ -2,12 +2,12 @@
 import os
 import shutil
 import time
-from pathlib import Path
 
 import pytest
 
 from by_turns import by_turns
 from companions import COMPANION, Companions
+from asleep import is_asleep
 from world.user import wait_for
 
 
@@ -62,12 +62,7 @@ def test_life_cycle(served, user):
     assert served.answer() == "EXIT_CODE=0\n"
     assert {line["via"] for line in served.log()} == {"serve"}
 
-    def wake_ups():
-        return Path(f"/proc/{served.process.pid}/status").read_text().split("\nvoluntary")[1]
-    time.sleep(0.1)
-    before = wake_ups()
-    time.sleep(0.4)
-    assert wake_ups() == before
+    wait_for(lambda: is_asleep(served.process.pid))  # it does not poll
 
     served.process.terminate()
     assert served.process.wait(10) == 0

@@ -3,6 +3,7 @@ import json
 import socket
 
 import pytest
+from asleep import is_asleep
 from net_helpers import attempts, broker_pid, command, log, python
 from world import addresses as at
 from world.user import wait_for
@@ -118,12 +119,6 @@ def answer(process, port):
     with socket.create_connection(("localhost", port), 20) as peer:
         order(process, f"answer {port}")
         return peer.recv(9).decode()
-
-
-def is_asleep(pid):
-    """Whether the process waits in epoll_pwait without a time limit."""
-    with open(f"/proc/{pid}/syscall") as file:
-        return file.read().split()[4:5] in (["0xffffffff"], ["0xffffffffffffffff"])
 
 
 def test_two_runs_and_the_host_share_a_published_range(user, near, machine):

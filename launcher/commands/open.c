@@ -1,0 +1,48 @@
+/* xdg-open and $BROWSER inside a sandbox. */
+#include "launcher/commands/open.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "policy/base/file.h"
+#include "policy/browser.h"
+#include "policy/inside.h"
+
+/* Programs often start a browser with its output discarded, or read it and show none of it. */
+static void show(const char *text, bool user_must_act)
+{
+    struct stat status;
+    bool discarded = fstat(STDOUT_FILENO, &status) == 0 && S_ISCHR(status.st_mode);
+    puts(text);
+    if (isatty(STDOUT_FILENO) || !(discarded || user_must_act))
+        return;
+    AUTO_CLOSE int terminal = open("/dev/tty", O_WRONLY | O_CLOEXEC);
+    if (terminal >= 0)
+        dprintf(terminal, "\r\n%s\r\n", text);
+}
+
+int open_url(const struct call *call)
+{
+    if (call->args.count != 1 || call->args.at[0][0] == '-' || !inside_sandbox()) {
+        say("this " BROWSER_NAME " works inside a sandbox, and takes one URL");
+        return EXIT_COULD_NOT_RUN;
+    }
+    const char *url = call->args.at[0];
+    AUTO_JSON cJSON *request = cJSON_CreateObject();
+    json_add_string(request, "request", "open");
+    json_add_string(request, "url", browser_encode(url));
+    AUTO_JSON cJSON *reply = control_ask(request);
+    if (reply)
+        printf("Opened in the host's browser: %s\n", text_inert(url));
+    else
+        show(strf("Open this on the host (%s): %s", text_inert(failure()), text_inert(url)), false);
+
+    uint16_t port = browser_login_port(url);
+    if (port && !cJSON_IsTrue(cJSON_GetObjectItem(reply, "published")))
+        show(strf("The login returns to localhost:%u. For that to lead into the sandbox, first run "
+                  "on the host: claude-sandbox allow --publish %u",
+                  port, port),
+             true);
+    return EXIT_GOOD;
+}

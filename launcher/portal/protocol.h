@@ -1,0 +1,60 @@
+/* The portal does one job on the host for a sandbox: it runs a companion command, reads an image
+ * from the clipboard, or opens a URL. It needs the user's rights for that, so it is not confined,
+ * and takes from the sandbox only a keyword or a URL, each matched against an allow-list. */
+#pragma once
+
+#include "policy/places.h"
+#include "policy/plan.h"
+#include "sandbox/helper/serial.h"
+
+#define PORTAL_PATH LIBEXEC_DIR "/portal"
+/* The scratch folder inside that takes pasted images. */
+#define PASTE_FOLDER "/tmp"
+
+enum portal_job { PORTAL_CALL, PORTAL_LIST, PORTAL_OPEN, PORTAL_PASTE };
+
+struct portal_setup {
+    enum portal_job job;
+    const char *text; /* of the control request */
+    int target;       /* the connection that takes the reply, or PASTE_FOLDER */
+    int channel;      /* to the supervisor; either side learns of the other's end when it closes */
+    struct host host; /* only uid, state_dir and env are passed */
+    const char *workspace;
+    struct mounts mounts; /* only what plan_writes needs */
+    bool may_publish;     /* no lock forbids a login's port */
+};
+
+static inline void portal_layout(struct serial *serial, void *settings)
+{
+    struct portal_setup *setup = settings;
+    serial_value(serial, setup->job);
+    serial_string(serial, &setup->text);
+    serial_fd(serial, &setup->target);
+    serial_fd(serial, &setup->channel);
+    serial_value(serial, setup->host.uid);
+    serial_string(serial, &setup->host.state_dir);
+    serial_strings(serial, &setup->host.env);
+    serial_string(serial, &setup->workspace);
+    serial_length(serial, &setup->mounts);
+    vec_each (row, &setup->mounts) {
+        serial_value(serial, row->kind);
+        serial_string(serial, &row->path);
+        serial_string(serial, &row->source);
+    }
+    serial_value(serial, setup->may_publish);
+}
+
+struct portal_message {
+    enum {
+        /* From the portal. */
+        PORTAL_CONFIRM, /* text: a question for the user */
+        PORTAL_VERDICT, /* text: HOST:PORT; with the socket that takes the broker's answer */
+        PORTAL_LOGIN,   /* port: to publish for one login */
+        PORTAL_PASTED,  /* text: the image's path inside */
+        /* To it. */
+        PORTAL_YES,
+        PORTAL_NO,
+    } kind;
+    uint16_t port;
+    char text[2048];
+};
