@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "launcher/command.h"
+#include "launcher/commands/open.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/browser.h"
 #include "policy/places.h"
 
 extern const struct command command_run, command_shell, command_install, command_upgrade,
@@ -135,11 +137,10 @@ int main(int argc, char **argv)
         return complain(EXIT_SANDBOX_FAILED);
     struct call call = {.env = caller_environment()};
     const char *name = path_name(argv[0]);
-    if (agent_find(name)) {
-        call.args = strings_from((const char *const *)argv + 1);
+    call.args = strings_from((const char *const *)argv + 1);
+    if (agent_find(name))
         return start_agent(name, &call);
-    }
-    int status = dispatch(argv, &call);
+    int status = str_eq(name, BROWSER_NAME) ? open_url(&call) : dispatch(argv, &call);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         failure_set_errno("cannot write the output");
         return complain(EXIT_COULD_NOT_RUN);

@@ -1,3 +1,4 @@
+#include "policy/browser.h"
 #include "policy/credentials/secret.h"
 #include "policy/entry.h"
 #include "policy/environment.h"
@@ -55,6 +56,7 @@ static const struct {
     {plan_virtualenvs, true},
     {plan_running_servers, true},
     {plan_keeper, false},
+    {plan_browser, true},
     {plan_own_guards, false},
     {plan_entry_guard, false},
     {plan_finish, false},
