@@ -14,18 +14,17 @@
 static int activity = -1;
 
 /* Parallel launches each add to the ledger, so it is read again under a lock. */
-static int save_ledger(const struct run *run)
+int records_save_links(const struct plan *plan, int state)
 {
-    const struct links *ours = run->plan->links;
-    AUTO_CLOSE int lock = open_exact(run->state, "links.lock", O_RDWR | O_CREAT, 0600);
+    AUTO_CLOSE int lock = open_exact(state, "links.lock", O_RDWR | O_CREAT, 0600);
     struct links all;
     if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
         return fail_errno("cannot lock " LINKS_LEDGER);
-    if (links_load(&all, run->plan->host) < 0)
+    if (links_load(&all, plan->host) < 0)
         return -1;
-    links_merge(&all, ours);
+    links_merge(&all, plan->links);
     const char *text = links_text(&all);
-    return replace_file(run->state, LINKS_LEDGER, text, strlen(text), 0600);
+    return replace_file(state, LINKS_LEDGER, text, strlen(text), 0600);
 }
 
 static int lock_activity(int command, short type)
@@ -46,7 +45,8 @@ static int open_records(struct run *run, const char *state)
     if ((run->state = make_folders(AT_FDCWD, state, 0700)) < 0)
         return -1;
     AUTO_CLOSE int workspace = make_folders(AT_FDCWD, run->workspace_dir, 0700);
-    if (workspace < 0 || (run->plan->links->changed && save_ledger(run) < 0) ||
+    if (workspace < 0 ||
+        (run->plan->links->changed && records_save_links(run->plan, run->state) < 0) ||
         (activity = open_exact(run->state, LINKS_ACTIVITY, O_RDWR | O_CREAT, 0600)) < 0)
         return -1;
     name_workspace(workspace, run->plan->workspace);
@@ -92,7 +92,7 @@ static void after(struct run *run)
     vec_each (folder, &links->state)
         if (activity >= 0 && plan_writes(run->plan, *folder))
             links_note_planted(links, *folder);
-    if (links->changed && save_ledger(run) < 0)
+    if (links->changed && records_save_links(run->plan, run->state) < 0)
         say("%s", failure());
     /* Only the last run gets this lock. If emptying fails, links are just trusted less. */
     if (activity >= 0 && lock_activity(F_OFD_SETLK, F_WRLCK) == 0 && ftruncate(activity, 0) < 0)

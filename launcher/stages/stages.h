@@ -9,4 +9,7 @@ extern const struct stage stage_records, stage_network, stage_create, stage_revi
 
 control_handler serve_why, serve_verdict, serve_companion;
 
+/* Adds what the plan has learnt to the ledger of symlinks in the state folder. */
+int records_save_links(const struct plan *plan, int state);
+
 struct sandbox *run_sandbox(const struct run *run);

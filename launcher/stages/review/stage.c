@@ -175,7 +175,7 @@ static struct baseline take_baseline(const struct plan *plan)
     return baseline;
 }
 
-static int begin(const struct run *run)
+static int begin(const struct run *run, bool snapshot)
 {
     const struct plan *plan = run->plan;
     struct baseline *baseline = &stage.pending.baseline;
@@ -184,7 +184,7 @@ static int begin(const struct run *run)
     *baseline = take_baseline(plan);
     stage.stamp = quiet_stamp(baseline, plan);
     bool copied = quiet_find_copies(baseline);
-    if (wants_snapshot(plan)) {
+    if (snapshot) {
         const char *git = git_find_program(plan->host, plan->links);
         if ((git ? run_start_job(run, git) : fail("git is not installed")) == 0)
             return pending_write(&stage.pending);
@@ -207,10 +207,34 @@ static int before(struct run *run)
     review_recover(run->plan->host);
     stage.shadows = shadows_find(run->plan);
     stage.sandbox_started = look_clock();
-    if (begin(run) == 0)
+    if (begin(run, wants_snapshot(run->plan)) == 0)
         return 0;
     pending_remove(&stage.pending);
     return fail("cannot prepare the exit review: %s", failure());
+}
+
+int review_begin_grant(const struct plan *plan, const char *run_id)
+{
+    /* With the run's own start, its findings join the run's in the ledger. */
+    struct strings paths = pending_files(plan->host, plan->workspace);
+    struct baseline own;
+    vec_each (path, &paths)
+        if (str_ends(*path, run_id) && baseline_read(&own, *path) == 0)
+            stage.launched = own.started;
+    struct run run = {plan, .id = strf("%s+%ju", run_id, (uintmax_t)look_clock())};
+    if (begin(&run, false) == 0)
+        return take_fd(&stage.pending.fd);
+    pending_remove(&stage.pending);
+    return fail("cannot prepare the exit review: %s", failure());
+}
+
+void review_end_grants(const struct plan *plan, const char *run_id)
+{
+    struct strings paths = pending_files(plan->host, plan->workspace);
+    struct pending grant;
+    vec_each (path, &paths)
+        if (strstr(*path, strf("%s+", run_id)) && pending_adopt(&grant, *path))
+            end(&grant, &(struct ending){0});
 }
 
 static bool was_quiet(const struct plan *plan)

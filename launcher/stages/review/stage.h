@@ -11,3 +11,11 @@ void review_recover(const struct host *host);
 
 /* The same for the review command, which shows the findings itself. */
 void review_recover_quietly(const struct host *host);
+
+/* For `allow`: starts one more pending review in that run, of what the plan's rows let it write.
+ * Returns the locked file, which the run's supervisor holds. */
+int review_begin_grant(const struct plan *plan, const char *run_id);
+
+/* Before the run's own review, which says the findings: finishes those reviews. Their files must be
+ * unlocked by then. */
+void review_end_grants(const struct plan *plan, const char *run_id);
