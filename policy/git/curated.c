@@ -4,6 +4,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/credentials/secret.h"
 #include "policy/git/plan.h"
 #include "policy/links.h"
 #include "policy/tools/gaps.h"
@@ -124,8 +125,12 @@ static void put_file(struct curator *curator, struct output *out, const char *ke
         (required_in_name && !strstr(path_name(path), required_in_name)))
         return;
     const char *content = plan_read(curator->plan, path);
-    if (content && !strstr(content, "PRIVATE KEY"))
-        put(out, key, add_part(curator, content));
+    if (!content || strstr(content, "PRIVATE KEY"))
+        return;
+    const char *part = add_part(curator, content);
+    put(out, key, part);
+    vec_push(&curator->plan->keeper->named_files,
+             (struct named_file){path, part, !required_in_name});
 }
 
 static bool is_public_key(const char *text)

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+#include "policy/credentials/secret.h"
+
 /* ---- URLs ---- */
 
 #define URL_ENDS " \t\r\n,|\"'"
@@ -125,7 +127,7 @@ enum { KEY_LENGTH_MAX = 512 };
 
 /* Patterns and paths are normalised, and a path starts with a slash. */
 struct filter {
-    struct strings patterns;
+    struct strings patterns, stand_ins;
     const char *section;
     struct filtered *result;
 };
@@ -178,13 +180,18 @@ static bool prune(struct filter *filter, cJSON *node, const char *path, const ch
     }
     if (cJSON_IsNull(node) || cJSON_IsObject(node))
         return false;
+    struct strings unquoted = str_split(cJSON_IsString(node) ? node->valuestring : "", "\"'");
+    if (unquoted.count == 1 && strings_has(&filter->stand_ins, unquoted.at[0]))
+        return true;
     if (cJSON_IsRaw(node) || !is_carried(filter, path)) {
         bool lost = cJSON_IsRaw(node) && may_hold_carried(filter, path);
         vec_push(lost ? &result->unreadable : &result->left_out, without_credentials(label));
         return false;
     }
     if (cJSON_IsString(node)) {
-        const char *value = without_credentials(node->valuestring);
+        const char *value = logins_are_among(node->valuestring, &filter->stand_ins)
+                                ? strf("%s", node->valuestring)
+                                : without_credentials(node->valuestring);
         if (!str_eq(value, node->valuestring))
             vec_push(&result->left_out, strf("the credentials in %s", label));
         vec_push(&result->values, value);
@@ -194,14 +201,15 @@ static bool prune(struct filter *filter, cJSON *node, const char *path, const ch
 }
 
 int settings_filter(const struct tool *tool, const struct format *format, const char *name,
-                    const char *text, struct filtered *result)
+                    const char *text, struct strings stand_ins, struct filtered *result)
 {
     const char *after_mark = str_after(text, UTF8_BOM);
     AUTO_JSON cJSON *tree = format->read(after_mark ? after_mark : text, name);
     if (!tree)
         return -1;
     *result = (struct filtered){0};
-    struct filter filter = {.section = tool->section ? normalised(tool->section, "*") : NULL,
+    struct filter filter = {.stand_ins = stand_ins,
+                            .section = tool->section ? normalised(tool->section, "*") : NULL,
                             .result = result};
     for (const char *const *key = tool->keys; *key; key++)
         vec_push(&filter.patterns, normalised(*key, "*@/"));

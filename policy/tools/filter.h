@@ -10,9 +10,10 @@ struct filtered {
     struct strings unreadable; /* keys that may be carried, but whose value was not understood */
 };
 
-/* Fails if the text is not in that format. */
+/* Fails if the text is not in that format. A setting that is one of the stand-ins is carried too,
+ * and a URL keeps such a password. */
 int settings_filter(const struct tool *tool, const struct format *format, const char *name,
-                    const char *text, struct filtered *result);
+                    const char *text, struct strings stand_ins, struct filtered *result);
 
 /* The tool whose setting this variable is, or null. */
 const struct tool *tool_of_variable(const char *name);

@@ -4,6 +4,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/credentials/secret.h"
 #include "policy/keys.h"
 #include "policy/plan/parts.h"
 #include "policy/tools/filter.h"
@@ -37,6 +38,8 @@ static void show_paths(struct plan *plan, const char *value, const char *origin,
     vec_each (word, &words) {
         const char *local = str_after(*word, "file://");
         const char *path = expand_home(local ? local : *word, plan->home);
+        if (*path == '/')
+            vec_push(&plan->keeper->named_files, (struct named_file){path, NULL, trusted});
         if (*path == '/' && plan_show_named(plan, path, trusted, origin))
             gap_add(plan, GAP_SETTINGS, GAP_ONCE, gap_read_line(plan, path),
                     "%s names %s, which is not shown inside", origin, path);
@@ -55,8 +58,9 @@ static void name_variables(struct plan *plan, const char *value, const char *ori
     }
 }
 
-static int read_filtered(const struct tool *tool, const struct format *format, const char *path,
-                         const struct resolved *real, struct filtered *result)
+static int read_filtered(const struct plan *plan, const struct tool *tool,
+                         const struct format *format, const char *path, const struct resolved *real,
+                         struct filtered *result)
 {
     if (real->suspect)
         return fail("a sandbox may have made the symlink %s", real->suspect);
@@ -64,7 +68,9 @@ static int read_filtered(const struct tool *tool, const struct format *format, c
     const char *text = read_file_exact(AT_FDCWD, real->path, TOML_MAX, &size);
     if (text && strlen(text) != size)
         return fail("%s is not UTF-8 text", path);
-    return text ? settings_filter(tool, format, path, text, result) : -1;
+    return text ? settings_filter(tool, format, path, keeper_mask(plan, text),
+                                  keeper_stand_ins(plan), result)
+                : -1;
 }
 
 /* The text for the sandbox. What it lacks is noted as gaps. */
@@ -73,7 +79,7 @@ static const char *carried_text(struct plan *plan, const struct tool *tool,
 {
     struct resolved real = links_resolve(plan->links, path);
     struct filtered result;
-    if (read_filtered(tool, format, path, &real, &result) < 0) {
+    if (read_filtered(plan, tool, format, path, &real, &result) < 0) {
         gap_add(plan, GAP_SETTINGS, GAP_SAFEGUARD, NULL, "%s goes without your settings: %s",
                 tool->name, failure());
         return "";

@@ -9,6 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                             &format_toml,  &format_yaml, &format_xml};
     struct filtered result;
     array_each (format, formats)
-        settings_filter(&everything, *format, "fuzz", str_slice((const char *)data, size), &result);
+        settings_filter(&everything, *format, "fuzz", str_slice((const char *)data, size),
+                        (struct strings){0}, &result);
     return 0;
 }

@@ -74,8 +74,9 @@ static void carries_only_the_listed_keys(void **state)
     };
     array_each (row, cases) {
         struct filtered result;
-        assert_int_equal(
-            settings_filter(tool_named(row->tool), row->format, "f", row->text, &result), 0);
+        assert_int_equal(settings_filter(tool_named(row->tool), row->format, "f", row->text,
+                                         (struct strings){0}, &result),
+                         0);
         assert_string_equal(result.text, row->carried);
         assert_int_equal(result.unreadable.count, 0);
     }
@@ -91,8 +92,12 @@ static void refuses_what_nests_too_deeply(void **state)
         buffer_addf(&xml, "<a>");
     }
     struct filtered result;
-    assert_int_equal(settings_filter(tool_named("conda"), &format_yaml, "f", yaml.at, &result), -1);
-    assert_int_equal(settings_filter(tool_named("Maven"), &format_xml, "f", xml.at, &result), -1);
+    assert_int_equal(settings_filter(tool_named("conda"), &format_yaml, "f", yaml.at,
+                                     (struct strings){0}, &result),
+                     -1);
+    assert_int_equal(settings_filter(tool_named("Maven"), &format_xml, "f", xml.at,
+                                     (struct strings){0}, &result),
+                     -1);
     assert_string_equal(failure(), "f: not valid XML");
 }
 
