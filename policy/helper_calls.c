@@ -53,7 +53,7 @@ const struct helper_calls helper_calls[HELPER_KINDS] = {
               ONLY(ioctl, 1, SECCOMP_IOCTL_NOTIF_SEND)),
     },
 
-    [HELPER_CONTROL] = {EVENT_LOOP "accept4 recvmsg sendmsg", RULES(NO_NEW_CODE)},
+    [HELPER_CONTROL] = {EVENT_LOOP "accept4 recvmsg sendmsg shutdown", RULES(NO_NEW_CODE)},
 
     [HELPER_KEEPER] = {EVENT_LOOP OPENSSL "recvmsg sendmsg shutdown", RULES(NO_NEW_CODE)},
 
