@@ -83,7 +83,7 @@ static int set_up(struct init_setup *init, const struct plan *plan, pid_t superv
         return fail("cannot create the network namespace: %s", userns_obstacle(errno));
     if (await_maps(init->channel) < 0 || (jailed && jail_send_sockets(init->jail_channel) < 0))
         return -1;
-    /* These two are optional, since a container's /proc/sys is read-only. Claude Code keys some of
+    /* These two are optional, since a container's /proc/sys is read-only. An agent may key some of
      * its state by PID, so parallel runs should not all have the same. */
     (void)write_setting(AT_FDCWD, "sys/kernel/ns_last_pid", strf("%d", supervisor));
     if (jailed)
