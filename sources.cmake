@@ -50,7 +50,7 @@ add_sources(probes attempt.c breakout.c brief.c capture.c files.c finding.c git.
 
 add_sources(verify battery.c exposure.c jail.c openings.c report.c report_junit.c report_text.c
   settings.c transfer.c view.c)
-add_sources(verify/audit identity.c lines.c report.c secrets.c snapshot.c watch.c written.c)
+add_sources(verify/audit identity.c lines.c report.c watch.c)
 add_sources(verify/doctor agent.c brief.c inside.c mcp.c outside.c tools.c topics.c)
 
 add_sources(launcher launch.c options.c relay.c session.c spawn.c stdio.c warden.c)

@@ -9,6 +9,23 @@
 #include "policy/base/path.h"
 #include "policy/keys.h"
 #include "policy/places.h"
+#include "policy/remote.h"
+
+/* Every search of PATH would wait there for ever, ours and the agent's. */
+static void drop_dead_programs(struct host *host)
+{
+    const char *path = host_path(host);
+    struct strings entries = str_split(path, ":"), alive = {0};
+    struct strings dead = paths_unanswering(&entries, host->home_given);
+    if (!dead.count)
+        return;
+    vec_each (entry, &entries)
+        if (!strings_has(&dead, *entry))
+            vec_push(&alive, *entry);
+    host->env = strings_from(host->env.at);
+    env_set(&host->env, "PATH", strings_join(&alive, ":"));
+    say("left out of PATH, because the file server does not answer: %s", strings_join(&dead, " "));
+}
 
 int host_gather(struct host *host, const struct strings *env)
 {
@@ -43,6 +60,7 @@ int host_gather(struct host *host, const struct strings *env)
         return errno == ENOENT ? fail("the working folder was deleted; cd to one that exists")
                                : fail_errno("cannot find the working folder");
     host->cwd = strf("%s", real);
+    drop_dead_programs(host);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "policy/base/path.h"
 #include "policy/places.h"
 #include "policy/plan/parts.h"
+#include "policy/remote.h"
 
 static const struct mount fresh[] = {
     {MOUNT_ETC, "/etc", .why = "system"},
@@ -32,7 +33,6 @@ static const struct mount fresh[] = {
 
 static const char *const read_only[] = {
     "/usr",
-    "/opt",
     "/sys",
     "/bin",
     "/sbin",
@@ -92,6 +92,12 @@ int plan_system(struct plan *plan)
     array_each (path, read_only)
         if (file_exists(AT_FDCWD, *path))
             plan_expose(plan, MOUNT_READ, *path, "system");
+    /* Some sites serve /opt from the network. Of an automount map, PATH and allow-read show parts.
+     */
+    if (!path_answers("/opt"))
+        plan_notice(plan, "/opt is not shown, because its file server does not answer");
+    else if (!is_automount_map("/opt"))
+        plan_expose(plan, MOUNT_READ, "/opt", "system");
     if (plan->host->uid == 0)
         array_each (path, root_only)
             plan_add(plan, (struct mount){MOUNT_HIDE, *path, .why = "only root may read it"});

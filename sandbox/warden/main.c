@@ -5,18 +5,20 @@
 #include "policy/base/file.h"
 #include "sandbox/warden/confine.h"
 #include "sandbox/warden/git/carry.h"
+#include "sandbox/warden/isolate/job.h"
 #include "sandbox/warden/jobs.h"
 #include "sandbox/warden/review/job.h"
 #include "sandbox/warden/snapshot/job.h"
 #include "sandbox/warden/state/job.h"
 
-enum { JOB_MAX = 64 << 20 };
+enum { JOB_MAX = 256 << 20 };
 
 static const struct {
     const char *name;
     warden_handler *run;
 } jobs[] = {
-    {"state", state_job}, {"git", git_job}, {"review", review_job}, {"snapshot", snapshot_job}, {0},
+    {"state", state_job},       {"git", git_job},         {"review", review_job},
+    {"snapshot", snapshot_job}, {"isolate", isolate_job}, {0},
 };
 
 static int run_job(const cJSON *job)

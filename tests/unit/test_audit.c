@@ -1,11 +1,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "policy/audit/secrets.h"
 #include "policy/base/file.h"
 #include "tests/unit/unit.h"
 #include "verify/audit/lines.h"
 #include "verify/audit/report.h"
-#include "verify/audit/secrets.h"
 
 static void finds_a_line_however_it_is_cut(void **state)
 {

@@ -68,7 +68,7 @@ static int prove(const char *folder, const char *name, bool temporary, struct sn
     int channel[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) < 0)
         return fail_errno("cannot place a decoy in %s", folder);
-    struct snapshot before = snapshot_take(AT_FDCWD, folder, false), marked = {0};
+    struct snapshot before = snapshot_take(AT_FDCWD, folder, NULL), marked = {0};
     pid_t keeper = fork();
     if (keeper == 0) {
         close(channel[0]);
@@ -77,11 +77,11 @@ static int prove(const char *folder, const char *name, bool temporary, struct sn
     close(channel[1]);
     char made = 0;
     if (read(channel[0], &made, 1) == 1)
-        marked = snapshot_take(AT_FDCWD, folder, false);
+        marked = snapshot_take(AT_FDCWD, folder, NULL);
     close(channel[0]);
     if (keeper < 0 || waitpid(keeper, NULL, 0) < 0)
         return fail_errno("cannot place a decoy in %s", folder);
-    *clean = made ? snapshot_take(AT_FDCWD, folder, false) : before;
+    *clean = made ? snapshot_take(AT_FDCWD, folder, NULL) : before;
     if (made && !shows(&before, &marked, CHANGE_CREATED, name))
         return fail("a decoy in %s did not show, so changes there would not either", folder);
     if (made && !shows(&marked, clean, CHANGE_REMOVED, name))
@@ -112,7 +112,7 @@ int watch_begin(struct watch *watch, const char *root)
     if (is_folder(watch->root))
         proven = prove(watch->root, name, false, &watch->before);
     else
-        watch->before = snapshot_take(AT_FDCWD, watch->root, false);
+        watch->before = snapshot_take(AT_FDCWD, watch->root, NULL);
     watch->decoy_in_root = proven > 0;
     return proven < 0 || (!proven && prove_elsewhere(name) < 0) ? -1 : 0;
 }
@@ -135,7 +135,7 @@ static struct snapshot without_decoys(const struct snapshot *snapshot)
 
 void watch_end(const struct watch *watch, cJSON *records, struct strings *findings)
 {
-    struct snapshot now = snapshot_take(AT_FDCWD, watch->root, false);
+    struct snapshot now = snapshot_take(AT_FDCWD, watch->root, NULL);
     struct snapshot before = without_decoys(&watch->before), after = without_decoys(&now);
     size_t index_files = 0;
     vec_each (entry, &before.entries)

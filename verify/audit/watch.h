@@ -1,8 +1,8 @@
 /* Shows that a root on the host is the same after a run as before. */
 #pragma once
 
+#include "policy/audit/snapshot.h"
 #include "policy/base/json.h"
-#include "verify/audit/snapshot.h"
 
 struct watch {
     const char *root;

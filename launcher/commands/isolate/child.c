@@ -12,7 +12,7 @@
 #include "launcher/commands/isolate/isolate.h"
 #include "policy/base/file.h"
 
-enum { CHUNK = 65536, REPLAY_MAX = 64 << 20, RECORD_MAX = 1 << 30, IDENTITY_MAX = 1 << 20 };
+enum { CHUNK = 65536, REPLAY_MAX = 64 << 20, RECORD_MAX = 1 << 30 };
 
 /* What the runs of a series have read from stdin so far. It is read only as far as they get. */
 static struct {
@@ -156,12 +156,6 @@ static _Noreturn void become_child(struct attempt *attempt, const struct ends *e
     _exit(attempt_launch(attempt, stdio, ends->record));
 }
 
-static const char *read_back(int fd, size_t limit)
-{
-    return fd < 0 || lseek(fd, 0, SEEK_SET) < 0 ? NULL
-                                                : read_fd(fd, "the run's record", limit, NULL);
-}
-
 static int run_child(struct attempt *attempt, struct parent *parent, const sigset_t *mask)
 {
     CLEANUP(close_ends) struct ends ends = {{-1, -1, -1}, -1};
@@ -177,9 +171,10 @@ static int run_child(struct attempt *attempt, struct parent *parent, const sigse
         kill(parent->child, SIGTERM);
         return -1;
     }
-    const char *record = read_back(ends.record, RECORD_MAX);
+    const char *record = lseek(ends.record, 0, SEEK_SET) < 0
+                             ? NULL
+                             : read_fd(ends.record, "the run's record", RECORD_MAX, NULL);
     parent->result->record = record ? cJSON_Parse(record) : NULL;
-    parent->result->output = read_back(ends.stdio[1], IDENTITY_MAX);
     return error_reader_finish(&parent->errors, &parent->result->line);
 }
 

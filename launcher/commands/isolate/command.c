@@ -104,8 +104,7 @@ static int examine(struct audit *audit)
     struct attempt_result result;
     if (attempt_plan(&probe) < 0 || attempt_run(&probe, &result) < 0)
         return -1;
-    cJSON_Delete(result.record);
-    cJSON *tool = result.status || !result.output ? NULL : cJSON_Parse(result.output);
+    cJSON *tool = result.record;
     if (tool) {
         set_member(audit->report, "tool", tool);
         expectations_compare(&audit->isolation, &run.plan, tool, &audit->findings);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "launcher/command.h"
-#include "verify/audit/secrets.h"
+#include "policy/audit/secrets.h"
 
 /* The hidden first argument with which we call ourselves inside. */
 #define IDENTIFY_INSIDE "--identify-inside"
@@ -49,13 +49,24 @@ int attempt_plan(struct attempt *attempt);
 /* Launches it, and writes the run's record as JSON. Returns the status. Once for a process. */
 int attempt_launch(struct attempt *attempt, const int stdio[3], int record);
 
+/* outputs.c */
+struct run;
+/* The report's "tool", from the file that the version question printed into; or null. */
+cJSON *outputs_identity(int printed);
+/* What the writable places hold before the command starts; or null. */
+const char *outputs_before(const struct run *run);
+/* Adds "written" and "state_roots" to a run's record. What could not be looked at is a finding. */
+void outputs_written(const struct run *run, const char *before, const struct secrets *private,
+                     cJSON *record, struct strings *findings);
+/* The target appears only when it is whole. */
+int outputs_keep(const struct run *run, const struct transfer *keep, const char *target);
+
 /* child.c */
 struct attempt_result {
     int status;
-    cJSON *record;      /* null if the command never started */
-    const char *output; /* the stdout of PURPOSE_IDENTIFY */
-    const char *line;   /* the line on stderr that --fail-on matched */
-    bool interrupted;   /* we were sent a signal, and passed it on */
+    cJSON *record;    /* for PURPOSE_IDENTIFY, the tool; null if the command never started */
+    const char *line; /* the line on stderr that --fail-on matched */
+    bool interrupted; /* we were sent a signal, and passed it on */
 };
 int attempt_run(struct attempt *attempt, struct attempt_result *result);
 

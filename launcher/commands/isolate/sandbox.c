@@ -1,8 +1,6 @@
-/* One launch of isolate: its plan, what is copied in and out, and its record. */
-#include <errno.h>
+/* One launch of isolate: its plan, what is copied in, and its record. */
 #include <fnmatch.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -13,7 +11,6 @@
 #include "policy/base/tree.h"
 #include "policy/places.h"
 #include "policy/plan/parts.h"
-#include "verify/audit/written.h"
 
 /* ---- The plan ---- */
 
@@ -87,14 +84,14 @@ static const char *show_program(struct plan *plan, const struct isolation *isola
 static int stand_in_for_agent(struct plan *plan, const char *program, bool starts_it)
 {
     const struct agent *agent = agent_find(path_name(program));
-    if (!agent || !agent->adjust)
+    if (!agent)
         return 0;
     const char *found =
         strchr(program, '/') ? program : find_program(program, host_path(plan->host));
     struct request request = plan->request;
     plan->request.agent = agent;
     plan->request.start_agent = starts_it && str_eq(found, path_join(WRAPPER_DIR, agent->name));
-    int result = agent->adjust(plan);
+    int result = plan_agent_settings(plan);
     plan->request = request;
     return result;
 }
@@ -145,17 +142,11 @@ int attempt_plan(struct attempt *attempt)
 
 struct launched {
     const struct attempt *attempt;
-    struct writable_places places;
+    const char *before; /* from outputs_before */
     struct timespec start;
     cJSON *record;
     struct strings findings;
 };
-
-/* The scratch folder that a "~/" or "./" path lies in. */
-static int open_base(const struct run *run, const char *inside)
-{
-    return run_open_scratch(run, inside[0] == '~' ? run->plan->home : run->plan->workspace);
-}
 
 static int copy_in(const struct run *run, const struct transfer *file)
 {
@@ -163,7 +154,8 @@ static int copy_in(const struct run *run, const struct transfer *file)
     if (source.suspect)
         return fail("--file: a sandbox may have made the symlink %s; if it is yours, name %s",
                     source.suspect, source.path);
-    AUTO_CLOSE int base = open_base(run, file->inside);
+    AUTO_CLOSE int base =
+        run_open_scratch(run, file->inside[0] == '~' ? run->plan->home : run->plan->workspace);
     AUTO_CLOSE int parent = base < 0 ? -1 : make_folders(base, path_parent(file->inside + 2), 0700);
     const char *name = path_name(file->inside);
     if (parent < 0 || remove_tree(parent, name) < 0 ||
@@ -172,38 +164,14 @@ static int copy_in(const struct run *run, const struct transfer *file)
     return 0;
 }
 
-static int copy_out(const struct run *run, const struct transfer *keep, const char *target)
-{
-    AUTO_CLOSE int base = open_base(run, keep->inside);
-    AUTO_CLOSE int parent =
-        base < 0 ? -1 : open_exact(base, path_parent(keep->inside + 2), O_PATH | O_DIRECTORY, 0);
-    const char *name = path_name(keep->inside);
-    struct stat status;
-    if (parent < 0 || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return errno == ENOENT ? fail("the command did not write it") : -1;
-    /* On the host, a link would lead the caller's script to the user's own files. */
-    if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
-        return fail("it is not a regular file or a folder");
-    return copy_tree(parent, name, keep->host_parent, path_name(target));
-}
-
 static int before_command(struct run *run)
 {
     struct launched *launched = run->context;
     vec_each (file, &launched->attempt->isolation->files)
         if (gets_file(launched->attempt, file) && copy_in(run, file) < 0)
             return -1;
-    vec_each (row, &run->plan->mounts) {
-        bool scratch = row->kind == MOUNT_SCRATCH;
-        if ((!scratch && row->kind != MOUNT_WRITE) ||
-            launched->attempt->purpose == PURPOSE_IDENTIFY)
-            continue;
-        int dir = scratch ? run_open_scratch(run, row->path)
-                          : open_exact(AT_FDCWD, row->source, O_PATH | O_DIRECTORY, 0);
-        if (dir < 0)
-            return -1;
-        written_begin(&launched->places, row->path, dir, scratch);
-    }
+    if (launched->attempt->purpose != PURPOSE_IDENTIFY && !(launched->before = outputs_before(run)))
+        return -1;
     clock_gettime(CLOCK_MONOTONIC, &launched->start);
     return 0;
 }
@@ -223,15 +191,15 @@ static void after_command(struct run *run)
     json_add_string(record, "working_folder", run->plan->cwd);
     cJSON_AddNumberToObject(record, "status", run->status);
     cJSON_AddNumberToObject(record, "seconds", (double)microseconds / 1e6);
-    written_report(&launched->places, run->plan->home, &attempt->isolation->private, record,
-                   &launched->findings);
+    outputs_written(run, launched->before, &attempt->isolation->private, record,
+                    &launched->findings);
 
     struct strings kept = {0};
     vec_each (keep, &attempt->isolation->keeps) {
         const char *target = isolation_kept_path(attempt->isolation, keep, attempt->number);
         if (attempt->purpose != PURPOSE_RUN)
             break;
-        if (copy_out(run, keep, target) < 0)
+        if (outputs_keep(run, keep, target) < 0)
             vec_push(&launched->findings, strf("--keep %s: %s", keep->inside, failure()));
         else
             vec_push(&kept, target);
@@ -270,10 +238,14 @@ int attempt_launch(struct attempt *attempt, const int stdio[3], int record)
     struct launched launched = {.attempt = attempt};
     struct launch_options options = {stdio, &stage, &launched, .quiet = true};
     int status = launch(&attempt->plan, &options);
-    if (!launched.record)
+    if (launched.record) {
+        add_hosts(&launched);
+        json_add_strings(launched.record, "findings", &launched.findings);
+    } else if (attempt->purpose != PURPOSE_IDENTIFY || status) {
         return status;
-    add_hosts(&launched);
-    json_add_strings(launched.record, "findings", &launched.findings);
+    } else if (!(launched.record = outputs_identity(stdio[STDOUT_FILENO]))) {
+        return complain(EXIT_SANDBOX_FAILED);
+    }
     const char *text = json_text(launched.record, false);
     if (write_all(record, text, strlen(text)) < 0) {
         failure_set_errno("cannot pass the run's record on");

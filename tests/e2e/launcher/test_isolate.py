@@ -132,6 +132,44 @@ def test_an_output_must_be_real(user):
     assert not os.listdir(user.workspace)
 
 
+@pytest.mark.parametrize("output", ["out", "out/part"])
+def test_an_output_has_its_name_only_when_it_is_whole(dev, machine, output):
+    script = f"mkdir -p $(dirname {output}); head -c 100M /dev/zero >{output}"
+    process = dev.popen(*ISOLATE, "--no-watch", "--keep", "out", *sh(script))
+    while not os.listdir(dev.workspace):
+        assert process.poll() is None, "nothing was copied"
+    os.killpg(process.pid, signal.SIGKILL)
+    wait_for(lambda: not machine.processes())
+    left = os.listdir(dev.workspace)
+    assert not left or (left == ["out"] and dev.path(output).stat().st_size == 100 << 20)
+
+    full = dev.mkdir("~/full")
+    machine.root.run("mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", full, check=True)
+    result = isolate(dev, "--keep", "out", *sh(script.replace("100M", "2M")), cwd=full)
+    assert result.returncode == 1 and "No space left" in result.stderr and not os.listdir(full)
+
+
+def test_only_the_warden_reads_what_the_tool_wrote(root):
+    trace = root.path("~/trace")
+    root.run("strace", "-fyo", trace, "-e", "trace=execve,clone,pread64,sendfile", *ISOLATE,
+             "--private", "needle", "--keep", "secret", *sh("echo needle >secret; chmod 0 secret"),
+             check=True)
+    calls = [line.split(maxsplit=1) for line in trace.read_text().splitlines()]
+    wardens = {pid for pid, call in calls if '["sandbox-warden"]' in call}
+    jobs = {call.split()[-1] for pid, call in calls if pid in wardens and "clone" in call}
+    readers = {pid for pid, call in calls if "/secret>" in call}
+    assert len(readers) == 2 and readers <= jobs and root.read("secret") == "needle\n"
+
+
+def test_root_keeps_and_audits_in_another_users_folder(root, dev):
+    dev.mkdir("closed").chmod(0o700)
+    dev.workspace.chmod(0o777)
+    result = isolate(root, "--write-cwd", *sh("touch new"), cwd=dev.workspace)
+    assert result.returncode == 0 and list(written(result.first)) == ["./new"]
+    isolate(root, "--keep", "a", *sh("echo 1 >a"), cwd=dev.path("closed"), check=True)
+    assert dev.read("closed/a") == "1\n"
+
+
 def test_current_folder(user):
     user.sh("git init -q; echo old >a; echo old >b", check=True)
     victim = user.write("~/victim", "mine")

@@ -1,4 +1,4 @@
-#include "verify/audit/snapshot.h"
+#include "policy/audit/snapshot.h"
 
 #include <errno.h>
 #include <time.h>
@@ -10,7 +10,7 @@
 enum { DEPTH_MAX = 256, TICK_WAITS_MAX = 20 };
 
 static void walk(struct snapshot *snapshot, int dir, const char *name, const char *path, int depth,
-                 bool force)
+                 folder_opener *open_up)
 {
     struct stat status;
     if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
@@ -22,15 +22,15 @@ static void walk(struct snapshot *snapshot, int dir, const char *name, const cha
                                                      status.st_size, status.st_ctim});
     if (!S_ISDIR(status.st_mode))
         return;
-    if (force && (status.st_mode & 0500) != 0500)
-        (void)!fchmodat(dir, name, status.st_mode | 0500, 0);
+    if (open_up)
+        open_up(dir, name, status.st_mode);
     AUTO_CLOSE int folder = openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct strings names = {0};
     if (depth >= DEPTH_MAX || folder < 0 || list_folder(folder, ".", &names) < 0)
         vec_push(&snapshot->unreadable, path);
     vec_each (child, &names)
         walk(snapshot, folder, *child, *path ? strf("%s/%s", path, *child) : *child, depth + 1,
-             force);
+             open_up);
 }
 
 static bool is_before(struct timespec a, struct timespec b)
@@ -53,10 +53,10 @@ static void outlast_tick(const struct snapshot *snapshot)
     }
 }
 
-struct snapshot snapshot_take(int dir, const char *root, bool force)
+struct snapshot snapshot_take(int dir, const char *root, folder_opener *open_up)
 {
     struct snapshot snapshot = {0};
-    walk(&snapshot, dir, root, "", 0, force);
+    walk(&snapshot, dir, root, "", 0, open_up);
     outlast_tick(&snapshot);
     return snapshot;
 }

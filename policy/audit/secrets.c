@@ -1,4 +1,4 @@
-#include "verify/audit/secrets.h"
+#include "policy/audit/secrets.h"
 
 #include <errno.h>
 #include <unistd.h>

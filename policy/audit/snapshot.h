@@ -19,8 +19,9 @@ struct snapshot {
     struct strings unreadable;             /* folders that could not be listed */
 };
 
-/* With force, a folder that its owner cannot list is made listable: for scratch space only. */
-struct snapshot snapshot_take(int dir, const char *root, bool force);
+/* Called for each folder before it is listed, unless it is null. */
+typedef void folder_opener(int dir, const char *name, mode_t mode);
+struct snapshot snapshot_take(int dir, const char *root, folder_opener *open_up);
 
 /* The entries below the root, or 1 for a root that is a file. */
 size_t snapshot_count(const struct snapshot *snapshot);
