@@ -2,6 +2,8 @@
  * written afresh, so nothing depends on how a terminal reads a malformed one. */
 #include "sandbox/relay/escapes.h"
 
+#include <sys/param.h>
+
 #include "policy/base/text.h"
 #include "sandbox/relay/escapes_replies.h"
 
@@ -127,8 +129,9 @@ static size_t ascii_prefix(const char *bytes, size_t size)
         block = (block < 0) | (block == ESC) | (block == CAN) | (block == ENQ);
         uint64_t halves[2];
         memcpy(halves, &block, sizeof halves);
+        /* Both supported machines are little-endian. */
         if (halves[0] | halves[1])
-            break;
+            return at + (halves[0] ? 0 : 8) + (size_t)__builtin_ctzll(halves[!halves[0]]) / 8;
     }
     while (at < size && plain_ascii((unsigned char)bytes[at]))
         at++;
@@ -140,6 +143,18 @@ static size_t plain_prefix(const char *bytes, size_t size)
     size_t at = 0;
     for (size_t step = 1; step && at < size; at += step)
         step = (bytes[at] & 0x80 ? plain_character : ascii_prefix)(bytes + at, size - at);
+    return at;
+}
+
+/* Text, and the sequences within it that only draw. */
+static size_t drawing_prefix(const char *bytes, size_t size)
+{
+    size_t at = 0;
+    for (size_t step = 1; step && at < size; at += step) {
+        size_t left = size - at;
+        step = bytes[at] == ESC ? escape_drawing_length(bytes + at, MIN(left, CONTROL_MAX))
+                                : plain_prefix(bytes + at, left);
+    }
     return at;
 }
 
@@ -354,7 +369,7 @@ static size_t take_many(struct escapes *filter, const char *bytes, size_t size)
     struct parser *parser = filter->parsers;
     size_t count = 0;
     if (parser->state == TEXT && !parser->character_size) {
-        count = plain_prefix(bytes, size);
+        count = drawing_prefix(bytes, size);
         put(filter, bytes, count);
     } else if (parser->state == CONTROL || parser->state == STRING) {
         unsigned char last = parser->state == CONTROL ? '?' : '~';

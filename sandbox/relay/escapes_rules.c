@@ -45,13 +45,16 @@ static enum escape_verdict pass_if(bool condition)
 
 /* ---- Control sequences (CSI) ---- */
 
+/* Colours, the cursor, erasing and scrolling. */
+#define DRAWING_FINALS "m@ABCDEFGHIJKLMPSTXZ^`abdefghjklqrsu"
+
 static const struct control_rule {
     char prefix;
     const char *intermediates, *finals;
     const char *parameters; /* the only ones allowed, or null */
     enum escape_verdict verdict;
 } control_rules[] = {
-    {0, "", "m@ABCDEFGHIJKLMPSTXZ^`abdefghjklqrsu", NULL, ESCAPE_PASS},
+    {0, "", DRAWING_FINALS, NULL, ESCAPE_PASS},
     {'?', "", "hlJKrsW", NULL, ESCAPE_PASS},
     {'>', "", "mnpsu", NULL, ESCAPE_PASS},
     {'<', "", "u", NULL, ESCAPE_PASS},
@@ -74,6 +77,20 @@ static const struct control_rule {
     {'>', "", "cq", ",0", ESCAPE_QUERY},
     {'=', "", "c", ",0", ESCAPE_QUERY},
 };
+
+size_t escape_drawing_length(const char *bytes, size_t size)
+{
+    static bool finals[UINT8_MAX + 1];
+    if (!finals['m'])
+        for (const char *final = DRAWING_FINALS; *final; final++)
+            finals[(uint8_t)*final] = true;
+    if (size < 3 || bytes[0] != '\033' || bytes[1] != '[')
+        return 0;
+    size_t at = 2;
+    while (at + 1 < size && bytes[at] >= '0' && bytes[at] <= ';')
+        at++;
+    return finals[(uint8_t)bytes[at]] ? at + 1 : 0;
+}
 
 bool escape_has_parameter(const char *sequence, unsigned number)
 {

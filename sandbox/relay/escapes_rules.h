@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum escape_verdict {
     ESCAPE_DROP,
@@ -15,3 +16,7 @@ enum escape_verdict escape_verdict(const char *sequence);
 
 /* Whether a control sequence's parameters include this number. */
 bool escape_has_parameter(const char *sequence, unsigned number);
+
+/* The length of the whole sequence at the start of the bytes, ESC included, if it only draws and so
+ * passes as it is; else 0. Most sequences are of this kind, and need no escape_verdict. */
+size_t escape_drawing_length(const char *bytes, size_t size);

@@ -13,6 +13,8 @@
 
 /* If input stays unread for this long, no other program in the pipeline is reading it. */
 enum { UNCLAIMED_MS = 50 };
+/* So many large reads follow each other before the keys get their turn. */
+enum { BURST = 16, FLOOD_BYTES = 1024 };
 
 static struct {
     int outer;              /* the caller's terminal */
@@ -128,7 +130,7 @@ static size_t drop_doubled_returns(char *bytes, size_t size)
     return kept;
 }
 
-static bool copy_output(void)
+static size_t copy_output(void)
 {
     char bytes[PUMP_SIZE];
     ssize_t size = read(tty.master, bytes, sizeof bytes);
@@ -136,7 +138,7 @@ static bool copy_output(void)
         escapes_feed(tty.filter, bytes, drop_doubled_returns(bytes, (size_t)size));
     else if (size == 0 || errno != EAGAIN)
         loop_forget(tty.master);
-    return size > 0;
+    return size > 0 ? (size_t)size : 0;
 }
 
 static void on_output(int fd, short events, void *context)
@@ -144,7 +146,10 @@ static void on_output(int fd, short events, void *context)
     (void)fd, (void)events, (void)context;
     if (!tty.held && wants_keys())
         take();
-    copy_output();
+    /* The kernel hands over 4 KiB at a time, so during a flood the next read rarely comes back empty.
+     */
+    for (int i = 0; i < BURST && tty.master >= 0 && copy_output() >= FLOOD_BYTES; i++)
+        continue;
 }
 
 void terminal_resize(void)
