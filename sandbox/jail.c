@@ -67,6 +67,9 @@ static int report_listens(void)
 int jail_send_callback_fds(const struct net_policy *net, int channel)
 {
     struct message_fds fds = {{sock_diag_open(), sock_diag_open()}, 2};
+    /* No server inside can be seen then, but callback ports work. */
+    if (fds.at[WATCH_LISTENERS] < 0 && errno == EPROTONOSUPPORT)
+        return send_and_close(channel, JAIL_WATCH_FDS, &(struct message_fds){0});
     if (fds.at[WATCH_LISTENERS] < 0 || fds.at[WATCH_CLOSED] < 0)
         return fail_errno("cannot open a sock_diag socket for the egress jail");
     bool on_demand = false;

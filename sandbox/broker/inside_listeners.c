@@ -15,6 +15,7 @@
 
 enum { SOON_MS = 2, BACK_OFF = 4, LAST_LOOK_MS = 512, POLL_MS = 200 };
 
+struct port_set brokers_ports;
 static int sock_diag = -1;
 static struct fd_watch listen_calls, closed_sockets;
 static struct timer after_listen, next_look;
@@ -106,14 +107,18 @@ void inside_listeners_await(struct listener_interest wanted)
     interest = wanted;
     if (wanted.stops != subscribed && (subscribed = subscribe(wanted.stops)))
         look_within(SOON_MS); /* a server may have stopped just before */
-    if (wanted.retry || (wanted.stops && !subscribed) || (wanted.starts && !listen_calls.ready))
+    bool unreported = (wanted.stops && !subscribed) || (wanted.starts && !listen_calls.ready);
+    if (sock_diag >= 0 && (wanted.retry || unreported))
         look_within(POLL_MS);
 }
 
 int inside_listeners_find(struct port_set *ports)
 {
     *ports = (struct port_set){0};
-    return sock_diag < 0 ? 0 : listeners_find(sock_diag, ports);
+    int result = tell_change ? listeners_find(sock_diag, ports) : 0;
+    for (size_t i = 0; i < LENGTH(ports->words); i++)
+        ports->words[i] &= ~brokers_ports.words[i];
+    return result;
 }
 
 void inside_listeners_adopt(const struct message_fds *fds, void (*changed)(void))

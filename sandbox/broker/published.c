@@ -120,6 +120,22 @@ static void on_init_message(struct fd_watch *watch, uint32_t events)
     }
 }
 
+int inside_socket(int family)
+{
+    if (!spare.count)
+        spare_ordered = spare_ordered || message_send(init.fd, "", 1, NULL) == 0;
+    while (spare_ordered && init.ready)
+        on_init_message(&init, EPOLLIN);
+    errno = EMFILE;
+    if (!spare.count)
+        return -1;
+    spare.count -= per_connection;
+    AUTO_CLOSE int socket4 = spare.at[spare.count];
+    AUTO_CLOSE int socket6 = per_connection > 1 ? spare.at[spare.count + 1] : -1;
+    errno = EAFNOSUPPORT;
+    return take_fd(family == AF_INET ? &socket4 : &socket6);
+}
+
 /* ---- Listeners on the host ---- */
 
 static int listen_on(struct fd_watch *watch, const struct address *address, uint16_t port)

@@ -9,6 +9,9 @@
  * 1024 for the whole run. */
 int published_start(int channel);
 
+/* A new TCP socket in the sandbox's network. It may wait for init. Sets errno only. */
+int inside_socket(int family);
+
 /* Takes and releases ports, as broker.net and the listeners inside now ask. */
 void published_update(void);
 
