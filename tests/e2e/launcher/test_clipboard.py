@@ -1,4 +1,4 @@
-"""Ctrl-V with an image on the clipboard of a real X server."""
+"""Ctrl-V with an image on the clipboard of a real X server or Wayland compositor."""
 import base64
 import json
 import re
@@ -83,6 +83,23 @@ def test_an_image_is_handed_over_on_the_keystroke_and_text_never(user, copy):
         copy(text, kind)
         assert type_line(terminal, b"a\x16b") == (b"a\x16b", images)
     assert not user.path("~/planted-ran").exists()
+
+
+def test_wayland(dev):
+    runtime = dev.mkdir("~/runtime")
+    runtime.chmod(0o700)
+    dev.env["XDG_RUNTIME_DIR"] = str(runtime)
+    dev.popen("sway", "-c", dev.write("~/sway.conf", "xwayland disable\n"),
+              env={"WLR_BACKENDS": "headless", "WLR_RENDERER": "pixman"})
+    dev.env["WAYLAND_DISPLAY"] = wait_for(lambda: next(runtime.glob("wayland-?"), None)).name
+    terminal = start_reader(dev, "--agent", "claude")
+    assert type_line(terminal, b"\x16") == (b"\x16", "[]")
+    for content, typed in (PNG, b"IMAGE"), (b"a password", b"\x16"):
+        with dev.write("~/copied", content).open() as file:
+            dev.popen("wl-copy", "--foreground", "--type",
+                      "image/png" if content == PNG else "text/plain", stdin=file)
+        wait_for(lambda: dev.run("wl-paste", "--no-newline", text=False).stdout == content)
+        assert type_line(terminal, b"\x16") == (typed, f"[({len(PNG)}, 'PNG')]")
 
 
 @by_turns("case", ["off", "no agent", "no xclip"])
