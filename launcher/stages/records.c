@@ -8,6 +8,7 @@
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/base/whole.h"
 #include "policy/links.h"
 #include "policy/snapshot.h"
 
@@ -35,9 +36,7 @@ static int lock_activity(int command, short type)
 /* Stores the workspace's path for `clean` to print. A failure costs only that label. */
 static void name_workspace(int folder, const char *workspace)
 {
-    AUTO_CLOSE int fd = open_exact(folder, WORKSPACE_NAME_FILE, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    if (fd >= 0 && write_all(fd, workspace, strlen(workspace)) < 0)
-        unlinkat(folder, WORKSPACE_NAME_FILE, 0);
+    (void)create_whole(folder, WORKSPACE_NAME_FILE, workspace, 0600);
 }
 
 static int open_records(struct run *run, const char *state)

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "policy/base/file.h"
+#include "policy/remote.h"
 
 enum { SOCKET_LIST_MAX = 64 << 20 };
 
@@ -24,8 +25,10 @@ struct strings bound_sockets(void)
 struct strings plan_shown_sockets(const struct plan *plan)
 {
     struct strings names = bound_sockets(), shown = {0};
+    struct strings dead = paths_unanswering(&names, NULL);
     vec_each (name, &names) {
-        const char *real = **name == '/' ? canonical_path(*name) : NULL;
+        const char *real =
+            **name == '/' && !strings_has(&dead, *name) ? canonical_path(*name) : NULL;
         struct stat status;
         if (real && str_eq(plan_host_path(plan, real), real) && lstat(real, &status) == 0 &&
             S_ISSOCK(status.st_mode))

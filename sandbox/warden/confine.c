@@ -1,6 +1,7 @@
 #include "sandbox/warden/confine.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -101,6 +102,10 @@ static int show(int root, const struct view *view)
 {
     ARENA_SCOPE;
     AUTO_CLOSE int source = open_exact(AT_FDCWD, view->path, O_PATH | O_NOFOLLOW, 0);
+    /* Root's working folder may lie below another user's closed one. */
+    char cwd[PATH_MAX];
+    if (source < 0 && errno == EACCES && str_eq(getcwd(cwd, sizeof cwd), view->path))
+        source = open_exact(AT_FDCWD, ".", O_PATH, 0);
     struct stat status;
     /* A missing or unreadable path is skipped; the job then gets an ordinary error for it. */
     if (source < 0 || fstat(source, &status) < 0)
@@ -156,6 +161,17 @@ static int enter_root(const cJSON *job)
     return 0;
 }
 
+/* An automount may have expired since the launch, and only the host's namespace can renew it. */
+static void renew_automounts(const cJSON *job)
+{
+    static const char *const lists[] = {"read", "write", "hostile", "concealed"};
+    array_each (list, lists) {
+        struct strings paths = json_strings(job, *list);
+        vec_each (path, &paths)
+            close_fd(&(int){open_exact(AT_FDCWD, *path, O_PATH | O_DIRECTORY, 0)});
+    }
+}
+
 static int enter_namespaces(void)
 {
     const char *user = strf("%u %u 1", geteuid(), geteuid());
@@ -185,6 +201,7 @@ int warden_confine(const cJSON *job)
 {
     if (syscall(SYS_close_range, WARDEN_PASSED_FD + 1, ~0U, 0) < 0)
         return fail_errno("cannot confine the warden");
+    renew_automounts(job);
     if (enter_namespaces() < 0 || enter_root(job) < 0 || privileges_drop() < 0 ||
         filter_load(&(struct plan){.host = &(struct host){.uid = geteuid()}}) < 0)
         return -1;

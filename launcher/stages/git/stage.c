@@ -14,6 +14,7 @@
 #include "policy/base/path.h"
 #include "policy/base/stored.h"
 #include "policy/links.h"
+#include "policy/remote.h"
 #include "policy/review/look.h"
 #include "sandbox/watch.h"
 
@@ -153,7 +154,9 @@ static void recover_run(const struct host *host, const char *folder, const char 
     /* Only one try, so that no workspace holds up the launches in another. The copy itself stays
      * until it has been carried, and the next run there tries again. */
     unlink(path);
-    if (job && finish(&(struct git_round){job, host, .folder = folder}) < 0)
+    const char *workspace = json_string(job, "workspace");
+    if (job && (!workspace || path_answers(workspace)) &&
+        finish(&(struct git_round){job, host, .folder = folder}) < 0)
         say("%s", failure());
 }
 

@@ -10,6 +10,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/program.h"
+#include "policy/remote.h"
 #include "policy/review/known.h"
 #include "policy/review/quiet.h"
 
@@ -88,8 +89,10 @@ static void recover_one(const struct host *host, struct pending *pending, bool q
     const struct baseline *baseline = &pending->baseline;
     struct stat status;
     struct links links;
-    if (fstat(pending->fd, &status) == 0 && (status.st_mode & 0777) == FAILED_MODE &&
-        !path_within(host->cwd, baseline->workspace)) {
+    bool failed = fstat(pending->fd, &status) == 0 && (status.st_mode & 0777) == FAILED_MODE;
+    if (!path_within(host->cwd, baseline->workspace) &&
+        (failed || !path_answers(baseline->workspace))) {
+        (void)fchmod(pending->fd, FAILED_MODE);
         close_fd(&pending->fd);
         return;
     }

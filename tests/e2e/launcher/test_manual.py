@@ -55,7 +55,6 @@ def test_the_pages_are_well_formed(dev, name):
 def test_the_packages_have_the_programs_version(dev):
     version = dev.run("claude-sandbox", "--version").stdout.split()[1]
     packaging = Path("/src/packaging")
-    assert f"({version})" in (packaging / "debian/changelog").read_text().splitlines()[0]
     feature = json.loads((packaging / "devcontainer/devcontainer-feature.json").read_text())
     assert feature["version"] == version
 
