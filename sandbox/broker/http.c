@@ -261,7 +261,7 @@ struct buffer http_for_proxy(const struct http_request *request, const char *hos
     struct buffer head = {0};
     struct cursor path = request->path, text = request->headers;
     skip(&path, "/");
-    add_text(&head, request->method, strf(" http://%s/", host));
+    add_text(&head, request->method, host ? strf(" http://%s/", host) : " /");
     add_text(&head, path, " ");
     add_text(&head, request->version, "\r\n");
     for (struct http_header header; http_next_header(&text, &header);) {

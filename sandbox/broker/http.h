@@ -59,7 +59,8 @@ struct http_framing {
 /* Checks a response's headers as strictly as a request's, and finds where its body ends. */
 bool http_read_framing(const struct http_response *response, struct http_framing *framing);
 
-/* Rewrites a request's head for a proxy, which gets one request for each connection. */
+/* Rewrites a request's head for a proxy, which gets one request for each connection. With a null
+ * host, it is for the server itself. */
 struct buffer http_for_proxy(const struct http_request *request, const char *host,
                              const char *credentials);
 /* Makes a CONNECT request. Here and in http_for_proxy, credentials may be null. */
