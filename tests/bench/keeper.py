@@ -26,7 +26,7 @@ def send(path):
         pass
 if sys.argv[1] == "events":
     send("events")
-    delays = [time.monotonic() - float(lines.readline()[6:]) for _ in range(100)]
+    delays = [-float(lines.readline()[6:]) + time.monotonic() for _ in range(100)]
 for _ in range(0 if delays else 1000):
     start = time.monotonic()
     send("empty")
