@@ -22,6 +22,16 @@ static void show(const char *text, bool user_must_act)
         dprintf(terminal, "\r\n%s\r\n", text);
 }
 
+/* Not so for a port that is published already, or where the host's network is shared. */
+static bool needs_publishing(uint16_t port)
+{
+    AUTO_JSON cJSON *request = cJSON_CreateObject();
+    json_add_string(request, "request", "verdict");
+    json_add_string(request, "target", strf("localhost:%u", port));
+    AUTO_JSON cJSON *answer = control_ask(request);
+    return cJSON_IsFalse(cJSON_GetObjectItem(answer, "published"));
+}
+
 int open_url(const struct call *call)
 {
     if (call->args.count != 1 || call->args.at[0][0] == '-' || !inside_sandbox()) {
@@ -39,7 +49,7 @@ int open_url(const struct call *call)
         show(strf("Open this on the host (%s): %s", text_inert(failure()), text_inert(url)), false);
 
     uint16_t port = browser_login_port(url);
-    if (port && !cJSON_IsTrue(cJSON_GetObjectItem(reply, "published")))
+    if (port && !cJSON_IsTrue(cJSON_GetObjectItem(reply, "published")) && needs_publishing(port))
         show(strf("The login returns to localhost:%u. For that to lead into the sandbox, first run "
                   "on the host: claude-sandbox allow --publish %u",
                   port, port),

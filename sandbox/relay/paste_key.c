@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define MOUSE "\033[M"
+
 enum { CTRL_V = 0x16, ESC = 0x1b, FIELDS = 3, PARTS = 3, NUMBER_MAX = 0x10ffff };
 /* The modifiers are sent as 1 plus these bits. */
 enum { CONTROL = 4, CAPS_LOCK = 64, NUM_LOCK = 128 };
@@ -49,6 +51,12 @@ size_t paste_key_find(struct paste_scanner *scanner, const char *bytes, size_t s
             (*length = plain ? 1 : encoded_key_length(bytes + at, size - at))) {
             scanner->matched = 0;
             return at;
+        }
+        /* The old form of a mouse report ends in three bytes that may have any value. */
+        if (!scanner->in_text && size - at >= strlen(MOUSE) &&
+            !memcmp(bytes + at, MOUSE, strlen(MOUSE))) {
+            at += strlen(MOUSE) + 2;
+            continue;
         }
         const char *marker = scanner->in_text ? PASTE_END : PASTE_BEGIN;
         scanner->matched =

@@ -13,11 +13,11 @@ static void finds_ctrl_v_in_each_encoding(void **state)
     (void)state;
     static const char *const keys[] = {"\026",          "\033[118;5u",        "\033[118;5:1u",
                                        "\033[118;133u", "\033[1084::118;69u", "\033[27;5;118~"};
-    /* A release, a repeat, other modifiers, other keys, and a Dvorak K where QWERTY has V. */
+    /* A release, a repeat, other modifiers, other keys, a Dvorak K where QWERTY has V, a mouse. */
     static const char *const others[] = {
-        "\033[118;5:3u", "\033[118;5:2u", "\033[118u",         "\033[118;6u",   "\033[118;7u",
-        "\033[99;5u",    "\033[118;5R",   "\033[107::118;5u",  "\033[27;5;99~", "\033\026",
-        "\033[118;5",    "\033[?118;5u",  "\033[4294967414;5u"};
+        "\033[118;5:3u", "\033[118;5:2u", "\033[118u",          "\033[118;6u",   "\033[118;7u",
+        "\033[99;5u",    "\033[118;5R",   "\033[107::118;5u",   "\033[27;5;99~", "\033\026",
+        "\033[118;5",    "\033[?118;5u",  "\033[4294967414;5u", "\033[M#!\026"};
     array_each (key, keys)
         assert_true(is_paste_key(*key));
     array_each (other, others) {

@@ -16,6 +16,7 @@
 #include "launcher/commands/companion/companion.h"
 #include "policy/base/clock.h"
 #include "policy/base/file.h"
+#include "policy/base/whole.h"
 #include "policy/inside.h"
 #include "sandbox/events.h"
 #include "sandbox/loop.h"
@@ -43,7 +44,7 @@ struct server {
 static int set_aside(int dir, const char *name)
 {
     const char *aside = strf("%.200s.set-aside-%jd", name, (intmax_t)monotonic_ms());
-    if (renameat2(dir, name, dir, aside, RENAME_NOREPLACE) < 0)
+    if (rename_new(dir, name, dir, aside) < 0)
         return fail_errno("cannot move %s out of the way", name);
     return 0;
 }

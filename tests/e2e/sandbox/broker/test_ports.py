@@ -102,6 +102,8 @@ SERVERS = """
         elif verb == "answer":
             with servers[port].accept()[0] as peer:
                 peer.sendall(sys.argv[1].encode())
+        elif verb == "why":
+            os.system(f"claude-sandbox why localhost:{port} >why")
         print("done")
 """
 
@@ -137,6 +139,8 @@ def test_two_runs_and_the_host_share_a_published_range(user, near, machine):
     assert "localhost:3000 on the host does not lead" in second.stderr.readline()
     wait_for(lambda: is_held(user, 3010))
     assert (answer(first, 3000), answer(second, 3010)) == ("first", "second")
+    order(second, "why 3000")
+    assert "another program on the host has it" in user.read("why")
     order(first, "close 3000")
     wait_for(lambda: user.run("ss", "-Hltnp4", "sport", "3000").stdout and is_asleep(
         int(machine.root.run("pgrep", "-nx", "sandbox-broker").stdout)))
