@@ -1,4 +1,5 @@
 /* The part of inside.h that needs JSON, which init does not link. */
+#include <errno.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -10,11 +11,21 @@
 
 enum { PLAN_MAX = 64 << 20 };
 
-cJSON *inside_plan(void)
+static cJSON *read_plan(int dir, const char *path)
 {
     size_t size;
-    const char *text = read_file(AT_FDCWD, INSIDE_PLAN, PLAN_MAX, &size);
+    const char *text = read_file_exact(dir, path, PLAN_MAX, &size);
     return text ? json_parse(text, size, INSIDE_PLAN) : NULL;
+}
+
+cJSON *inside_plan(void)
+{
+    return read_plan(AT_FDCWD, INSIDE_PLAN);
+}
+
+cJSON *sandbox_plan(int root)
+{
+    return read_plan(root, &INSIDE_PLAN[1]);
 }
 
 int control_open(const cJSON *request)
@@ -24,8 +35,9 @@ int control_open(const cJSON *request)
         return fail("the request is longer than %d bytes", CONTROL_MESSAGE_MAX);
     struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = INSIDE_CONTROL};
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    /* After EPIPE, the reply says why the request was not taken. */
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        message_send(fd, text, strlen(text), NULL) < 0)
+        (message_send(fd, text, strlen(text), NULL) < 0 && errno != EPIPE))
         return fail_errno("cannot reach the supervisor at " INSIDE_CONTROL);
     return take_fd(&fd);
 }
@@ -33,8 +45,11 @@ int control_open(const cJSON *request)
 cJSON *control_ask(const cJSON *request)
 {
     AUTO_CLOSE int fd = control_open(request);
-    if (fd < 0)
-        return NULL;
+    return fd < 0 ? NULL : control_receive(fd);
+}
+
+cJSON *control_receive(int fd)
+{
     AUTO_FREE char *text = xcalloc(1, CONTROL_MESSAGE_MAX);
     ssize_t size = message_receive(fd, text, CONTROL_MESSAGE_MAX, NULL);
     if (size <= 0) {

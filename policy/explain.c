@@ -1,35 +1,38 @@
 #include "policy/explain.h"
 
+#include "policy/advice.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/credentials/secret.h"
 #include "policy/environment.h"
+#include "policy/grants/wish.h"
 #include "policy/keys.h"
-#include "policy/net/policy.h"
+#include "policy/net/ports.h"
 #include "policy/plan/guarded.h"
 #include "policy/plan/parts.h"
 #include "policy/state/plan.h"
 
-struct target target_read(const char *text, const char *home, const char *cwd)
+struct query query_read(const char *text, const char *home, const char *cwd)
 {
     if (text[0] == '$')
-        return (struct target){TARGET_VARIABLE, text + 1};
+        return (struct query){QUERY_VARIABLE, text + 1};
     const char *first = str_slice(text, strcspn(text, "/"));
     bool plain_folder = strchr(text, '/') && !strpbrk(first, ".:") && !str_eq(first, "localhost");
     if (*text &&
         (strchr("/.~", text[0]) || plain_folder || file_exists(AT_FDCWD, path_join(cwd, first))))
-        return (struct target){TARGET_PATH, path_clean(path_join(cwd, expand_home(text, home)))};
+        return (struct query){QUERY_PATH, path_clean(path_join(cwd, expand_home(text, home)))};
     bool capitals = *text && !text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")] &&
                     strpbrk(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-    return (struct target){capitals ? TARGET_VARIABLE : TARGET_HOST, text};
+    return (struct query){capitals ? QUERY_VARIABLE : QUERY_HOST, text};
 }
 
-const char *target_kind_name(enum target_kind kind)
+const char *query_kind_name(enum query_kind kind)
 {
-    return kind == TARGET_PATH ? "path" : kind == TARGET_VARIABLE ? "variable" : "host";
+    return kind == QUERY_PATH ? "path" : kind == QUERY_VARIABLE ? "variable" : "host";
 }
 
 static struct net_answer explain_path(const struct plan *plan, const char *path,
-                                      const char **access)
+                                      const char **access, const char **note)
 {
     const struct mount *row = plan_mount_at(plan, path);
     const char *shown = plan_host_path(plan, path);
@@ -60,16 +63,23 @@ static struct net_answer explain_path(const struct plan *plan, const char *path,
         return (struct net_answer){
             false, strf("only %s sees its state; ask with --agent %s", owner->name, owner->name),
             NULL};
-    bool device = str_after(path, "/dev/") && row->kind != MOUNT_SCRATCH;
     /* No line is offered that would have no effect, or would show the whole home. */
     bool withheld = made || row->kind == MOUNT_HIDE || path_within(plan->host->home, path) ||
                     str_eq(path, "/dev") || folder_is_ours(plan, path);
-    const char *line = config_line(device ? KEY_ALLOW_DEVICE : KEY_ALLOW_READ, path);
-    return (struct net_answer){false, row->why, withheld ? NULL : line};
+    struct advice advice = withheld ? (struct advice){0} : advise_on_path(plan, path);
+    *note = advice.note;
+    return (struct net_answer){false, row->why, advice.line};
 }
 
 static struct net_answer explain_variable(const struct plan *plan, const char *name)
 {
+    vec_each (credential, &plan->keeper->credentials)
+        if (str_eq(env_get(&plan->env, name), credential->stand_in))
+            return (struct net_answer){true,
+                                       strf("holds a stand-in that works only towards %s: %s",
+                                            strings_join(&credential->hosts, ", "),
+                                            credential->why),
+                                       NULL};
     struct env_verdict verdict = env_verdict(plan->config, plan->request.agent, name);
     if (!verdict.passed && env_get(&plan->env, name))
         return (struct net_answer){true, "set by the sandbox itself", NULL};
@@ -85,30 +95,41 @@ static struct net_answer explain_variable(const struct plan *plan, const char *n
                                verdict.passed || env_reserved(name) ? NULL : line};
 }
 
-cJSON *explain(const struct plan *plan, struct target target, bool offline)
+cJSON *explanation(const struct config *config, struct query target, struct net_answer answer)
 {
-    struct net_answer answer;
-    const char *access = NULL;
-    if (target.kind == TARGET_VARIABLE && !key_specs[KEY_PASS_ENV].clean(target.name))
-        return NULL;
-    if (target.kind == TARGET_PATH)
-        answer = explain_path(plan, target.name, &access);
-    else if (target.kind == TARGET_VARIABLE)
-        answer = explain_variable(plan, target.name);
-    else if (net_explain(plan->net, target.name, offline, &answer) < 0)
-        return NULL;
-
-    const char *lock = answer.allow ? config_lock_against(plan->config, answer.allow) : NULL;
+    const char *lock = answer.allow ? config_lock_against(config, answer.allow) : NULL;
     if (lock)
         answer = (struct net_answer){answer.allowed, strf("%s; %s", answer.rule, lock), NULL};
 
     cJSON *json = cJSON_CreateObject();
     json_add_string(json, "target", target.name);
-    json_add_string(json, "kind", target_kind_name(target.kind));
+    json_add_string(json, "kind", query_kind_name(target.kind));
     cJSON_AddBoolToObject(json, "allowed", answer.allowed);
-    if (access)
-        json_add_string(json, "access", access);
     json_add_string(json, "rule", answer.rule);
     json_add_string(json, "allow", answer.allow);
+    json_add_string(json, "command", allow_command(answer.allow));
+    return json;
+}
+
+cJSON *explain(const struct plan *plan, struct query target, bool offline)
+{
+    struct net_answer answer;
+    const char *access = NULL, *note = NULL;
+    if (target.kind == QUERY_VARIABLE && !key_specs[KEY_PASS_ENV].clean(target.name))
+        return NULL;
+    if (target.kind == QUERY_PATH)
+        answer = explain_path(plan, target.name, &access, &note);
+    else if (target.kind == QUERY_VARIABLE)
+        answer = explain_variable(plan, target.name);
+    else if (net_explain(plan->net, target.name, offline, &answer) < 0)
+        return NULL;
+
+    cJSON *json = explanation(plan->config, target, answer);
+    if (access)
+        json_add_string(json, "access", access);
+    if (note)
+        json_add_string(json, "advice", note);
+    if (target.kind == QUERY_HOST)
+        ports_explain_on_host(plan->net, target.name, offline, json);
     return json;
 }

@@ -10,6 +10,8 @@ bool inside_sandbox(void);
 
 /* The plan, as plan_json gives it. Null with a failure. */
 cJSON *inside_plan(void);
+/* The same from outside, given the sandbox's root folder. */
+cJSON *sandbox_plan(int root);
 
 /* Sends {"request": NAME, ...} to the supervisor and returns the SOCK_SEQPACKET connection. */
 int control_open(const cJSON *request);
@@ -17,6 +19,8 @@ int control_open(const cJSON *request);
 /* The same, for a request with one JSON reply. A reply {"error": TEXT} is null with that failure.
  */
 cJSON *control_ask(const cJSON *request);
+/* The second half of control_ask. */
+cJSON *control_receive(int fd);
 
 /* The serving side: sends one JSON reply, or {"error": failure()} for null, and closes the
  * connection. Never waits. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -10,8 +11,11 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/inside.h"
 #include "policy/links.h"
+#include "policy/places.h"
 #include "policy/plan/guarded.h"
+#include "policy/plan/published.h"
 #include "sandbox/loop.h"
 #include "sandbox/root/root.h"
 #include "sandbox/sweep.h"
@@ -27,7 +31,10 @@ static struct {
     struct watch_client client, matches;
     struct strings names; /* sorted: the last steps of the rows' paths and sources */
     struct patterns patterns;
+    ino_t plan_file; /* the INSIDE_PLAN that the rows are from */
     pid_t stand_in;
+    int listener;
+    void (*serve)(void);
 } watch;
 
 static int open_inside(const struct mount *row)
@@ -126,10 +133,55 @@ static bool concerns_no_row(const char *name)
            !sweep_concerns(watch.sandbox->plan, name);
 }
 
+static ino_t plan_file(void)
+{
+    struct stat status;
+    int root = watch.sandbox->handles[HANDLE_ROOT];
+    return fstatat(root, &INSIDE_PLAN[1], &status, 0) < 0 ? 0 : status.st_ino;
+}
+
+static void index_plan(void)
+{
+    watch.names = (struct strings){0};
+    vec_each (row, &watch.sandbox->plan->mounts) {
+        vec_push(&watch.names, path_name(row->path));
+        if (row->source)
+            vec_push(&watch.names, path_name(row->source));
+    }
+    strings_sort(&watch.names);
+    watch.patterns = guarded_patterns(watch.sandbox->plan, false);
+}
+
+static void look_for_matches(struct watch_client *client);
+
+/* `allow` replaces INSIDE_PLAN, and then touches the mount table (sandbox/root/graft.h). */
+static int follow_grants(void)
+{
+    ino_t file = plan_file();
+    if (file == watch.plan_file)
+        return 0;
+    watch.plan_file = file;
+    AUTO_JSON cJSON *json = sandbox_plan(watch.sandbox->handles[HANDLE_ROOT]);
+    if (!json)
+        return -1;
+    struct plan *plan = arena_alloc(sizeof *plan);
+    *plan = *watch.sandbox->plan;
+    plan->mounts = (struct mounts){0};
+    plan_add_published(plan, json_first(json, "mounts"));
+    vec_each (row, &plan->mounts)
+        if (row->kind == MOUNT_WRITE && str_eq(row->source, row->path) &&
+            !links_writable_root(plan->links, row->path))
+            links_add_writable(plan->links, row->path, false);
+    watch.sandbox->plan = plan;
+    index_plan();
+    look_for_matches(&watch.matches);
+    return 0;
+}
+
 static void look(struct watch_client *client)
 {
     (void)client;
-    if (repair_all() < 0)
+    if (follow_grants() < 0 || repair_all() < 0)
         watch.on_failure(watch.context);
 }
 
@@ -211,14 +263,8 @@ void recover_watch(struct sandbox *sandbox, void (*on_failure)(void *context), v
     loop_watch(table.fd, POLLPRI, on_mount_table, NULL);
     watch_start(&watch.client);
 
-    vec_each (row, &sandbox->plan->mounts) {
-        vec_push(&watch.names, path_name(row->path));
-        if (row->source)
-            vec_push(&watch.names, path_name(row->source));
-    }
-    strings_sort(&watch.names);
-
-    watch.patterns = guarded_patterns(sandbox->plan, false);
+    watch.plan_file = plan_file();
+    index_plan();
     watch.matches = (struct watch_client){
         .look = look_for_matches, .events = IN_CREATE | IN_MOVED_TO, .changed = on_new_entry};
     bool recursive = false;
@@ -238,6 +284,23 @@ static void end_sandbox(void *context)
     _exit(1);
 }
 
+void recover_serve_while_stopped(int listener, void (*serve)(void))
+{
+    watch.listener = listener;
+    watch.serve = serve;
+}
+
+/* One descriptor that is readable when the mount table has changed or the listener has a caller. */
+static int stand_in_events(void)
+{
+    int events = epoll_create1(EPOLL_CLOEXEC), table = watch.sandbox->handles[HANDLE_MOUNT_TABLE];
+    if (epoll_ctl(events, EPOLL_CTL_ADD, table, &(struct epoll_event){.events = EPOLLPRI}) < 0 ||
+        (watch.serve && epoll_ctl(events, EPOLL_CTL_ADD, watch.listener,
+                                  &(struct epoll_event){.events = EPOLLIN}) < 0))
+        end_sandbox(NULL);
+    return events;
+}
+
 void recover_stand_in(void)
 {
     pid_t supervisor = getpid();
@@ -247,13 +310,16 @@ void recover_stand_in(void)
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != supervisor)
         _exit(1);
     watch.on_failure = end_sandbox;
+    int events = stand_in_events();
     for (bool first = true;; first = false) {
+        if (watch.serve)
+            watch.serve();
         look(&watch.client);
         if (first || watch.matches.due || watch.matches.unwatched)
             look_for_matches(&watch.matches);
         watch.matches.due = 0;
         watch.client.unwatched |= watch.matches.unwatched;
-        watch_wait(&watch.client, watch.sandbox->handles[HANDLE_MOUNT_TABLE], POLLPRI);
+        watch_wait(&watch.client, events, POLLIN);
     }
 }
 
@@ -264,4 +330,5 @@ void recover_resume(void)
         TEMP_FAILURE_RETRY(waitpid(watch.stand_in, NULL, 0));
     }
     watch_resume();
+    look(&watch.client);
 }

@@ -6,6 +6,7 @@
 
 #include "launcher/command.h"
 #include "policy/base/file.h"
+#include "policy/grants/wish.h"
 #include "policy/inside.h"
 #include "policy/net/log.h"
 #include "policy/net/name.h"
@@ -92,7 +93,7 @@ static void show(struct view *view, const struct log_records *records)
         vec_push(&rows, row_of(record));
         widen(view, &rows.at[rows.count - 1]);
         if (record->allow && !record->routine && view->remedies.count < REMEDIES_MAX)
-            strings_add_once(&view->remedies, text_inert(record->allow));
+            strings_add_once(&view->remedies, record->allow);
     }
     if (rows.count && !view->headed) {
         widen(view, &heading);
@@ -141,9 +142,12 @@ static int show_file(struct view *view, const char *path)
     if (!view->json && !view->headed)
         printf("The latest run %s.\n", view->denied ? "was denied nothing" : "made no connection");
     if (view->remedies.count)
-        printf("\nTo allow one, add its line to ~/" USER_CONFIG_DIR "/config and start again:\n");
-    vec_each (line, &view->remedies)
-        printf("  %s\n", *line);
+        printf("\nTo allow one in a running sandbox, run its command. --save also adds the line in "
+               "brackets to\n~/" USER_CONFIG_DIR "/config, for later runs.\n");
+    vec_each (line, &view->remedies) {
+        const char *command = allow_command(*line);
+        printf("  %-48s  [%s]\n", command ? command : "(only at a launch)", text_inert(*line));
+    }
     return 0;
 }
 

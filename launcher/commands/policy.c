@@ -225,7 +225,7 @@ const struct command command_policy = {
     "check reads FILE alone, or else every layer, as a launch does, without using the network. It\n"
     "exits 1 if the configuration is invalid or an expectation is missed.\n"
     "\n"
-    "  --agent NAME    for a run of claude, codex or pi\n"
+    "  --agent NAME    for a run of {agents}\n"
     "  --json          print the plan as JSON\n"
     "  --expect TABLE  a file of lines: allow TARGET, deny TARGET, write PATH or read-only PATH\n"
     "\n"

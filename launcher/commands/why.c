@@ -5,57 +5,47 @@
 #include <unistd.h>
 
 #include "launcher/command.h"
-#include "launcher/stages/stages.h"
-#include "policy/base/path.h"
-#include "policy/explain.h"
+#include "launcher/commands/grants/offers.h"
 #include "policy/inside.h"
 #include "policy/links.h"
+#include "policy/places.h"
+#include "policy/plan/published.h"
 
 cJSON *why_on_host(const struct plan *plan, const char *text, bool offline)
 {
-    struct target target = target_read(text, plan->host->home, plan->host->cwd);
-    if (target.kind == TARGET_PATH)
+    struct query target = query_read(text, plan->host->home, plan->host->cwd);
+    if (target.kind == QUERY_PATH)
         target.name = links_resolve(plan->links, target.name).path;
     return explain(plan, target, offline);
 }
 
-/* Hosts are the broker's to judge (serve_verdict), which knows what the run has resolved. */
-void serve_why(struct run *run, const struct control_request *request, int connection)
+cJSON *why_inside(const struct plan *plan, struct query target)
 {
-    ARENA_SCOPE;
-    const char *text = request->text;
-    AUTO_JSON cJSON *answer = NULL;
-    if (request->kind == REQUEST_WHY_VARIABLE)
-        answer = explain(run->plan, (struct target){TARGET_VARIABLE, text}, true);
-    else if (text[0] == '/')
-        answer = explain(run->plan, (struct target){TARGET_PATH, path_clean(text)}, true);
-    else
-        failure_set("the path in the request is not absolute");
-    control_reply(connection, answer);
-}
-
-static cJSON *why_inside(const struct call *call, const char *text)
-{
-    char cwd[PATH_MAX];
-    struct target target =
-        target_read(text, env_get(&call->env, "HOME"), getcwd(cwd, sizeof cwd) ? cwd : "/");
-    if (target.kind == TARGET_PATH)
+    if (target.kind == QUERY_PATH)
         target.name = links_resolve(&(struct links){0}, target.name).path;
-    bool host = target.kind == TARGET_HOST;
+    if (target.kind != QUERY_HOST)
+        return explain(plan, target, true);
+
+    /* Only the broker knows what the run has resolved. */
     AUTO_JSON cJSON *request = cJSON_CreateObject();
-    json_add_string(request, "request", host ? "verdict" : "why");
-    json_add_string(request, host ? "target" : target_kind_name(target.kind), target.name);
-    cJSON *answer = control_ask(request);
-    if (answer && host) {
-        json_add_string(answer, "target", target.name);
-        json_add_string(answer, "kind", target_kind_name(target.kind));
-    }
+    json_add_string(request, "request", "verdict");
+    json_add_string(request, "target", target.name);
+    AUTO_JSON cJSON *verdict = control_ask(request);
+    if (!verdict)
+        return NULL;
+    cJSON *answer = explanation(plan->config, target,
+                                (struct net_answer){json_is_true(verdict, "allowed"),
+                                                    json_string(verdict, "rule"),
+                                                    json_string(verdict, "allow")});
+    for (const cJSON *member = verdict->child; member; member = member->next)
+        if (!cJSON_HasObjectItem(answer, member->string))
+            cJSON_AddItemToObject(answer, member->string, cJSON_Duplicate(member, true));
     return answer;
 }
 
 static bool is_allowed(const cJSON *answer)
 {
-    return cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(answer, "allowed"));
+    return json_is_true(answer, "allowed");
 }
 
 const char *why_sentence(const cJSON *answer)
@@ -76,14 +66,75 @@ const char *why_sentence(const cJSON *answer)
         strf("%s: %s [%s]", json_string(answer, "target"), words, json_string(answer, "rule")));
 }
 
-static cJSON *ask(const struct call *call, const char *agent)
+static cJSON *answer_inside(const struct call *call)
+{
+    char cwd[PATH_MAX];
+    AUTO_JSON cJSON *json = inside_plan();
+    if (!json)
+        return NULL;
+    struct plan plan = plan_published(json);
+    return why_inside(&plan, query_read(call->args.at[0], env_get(&call->env, "HOME"),
+                                        getcwd(cwd, sizeof cwd) ? cwd : "/"));
+}
+
+/* The verdict is that of a new launch, which a running sandbox may be ahead of. */
+static void add_granted_runs(cJSON *answer, const struct host *host)
+{
+    AUTO_RUNNINGS struct runnings runs = {0};
+    struct strings ids = {0};
+    struct offer offer = {.kind = OFFER_DENIED};
+    if (!wish_of_line(&offer.wish, json_string(answer, "allow")) || running_list(host, &runs) < 0)
+        return;
+    vec_each (run, &runs)
+        if (running_is_meant(run, host, NULL) && run->grants.count && offer_is_granted(&offer, run))
+            vec_push(&ids, run->id);
+    if (ids.count)
+        json_add_strings(answer, "granted_to", &ids);
+}
+
+static cJSON *find_answer(const struct call *call, const char *agent)
 {
     if (inside_sandbox())
-        return session_check_agent(agent, true) < 0 ? NULL : why_inside(call, call->args.at[0]);
+        return session_check_agent(agent, true) < 0 ? NULL : answer_inside(call);
     struct session session;
     if (session_open(&session, call, agent) < 0 || session_plan(&session) < 0)
         return NULL;
-    return why_on_host(&session.plan, call->args.at[0], false);
+    cJSON *answer = why_on_host(&session.plan, call->args.at[0], false);
+    add_granted_runs(answer, &session.host);
+    return answer;
+}
+
+static void print_remedy(const cJSON *answer)
+{
+    const char *line = json_string(answer, "allow"), *what = is_allowed(answer) ? "writing" : "it";
+    struct strings granted = json_strings(answer, "granted_to");
+    struct wish wish;
+    if (!line)
+        return;
+    if (!wish_of_line(&wish, line)) {
+        printf("To allow %s, add this at the top of ~/" USER_CONFIG_DIR "/config on the host, and "
+               "start again:\n    %s\n",
+               what, text_inert(line));
+        return;
+    }
+    if (granted.count)
+        printf("That is for a new launch: `claude-sandbox allow` has granted %s to the run %s.\n",
+               what, text_inert(strings_join(&granted, ", ")));
+    printf("To allow %s without a restart, run this on the host:\n    %s\n"
+           "With --save, that also adds this line to the configuration:\n    %s\n",
+           what, wish_command(wish, "allow"), text_inert(line));
+    if (inside_sandbox())
+        printf("From here, to ask the user and wait:\n    %s REASON\n", wish_command(wish, "ask"));
+}
+
+static void print_answer(const cJSON *answer)
+{
+    puts(why_sentence(answer));
+    if (json_string(answer, "advice"))
+        puts(text_inert(json_string(answer, "advice")));
+    print_remedy(answer);
+    if (json_string(answer, "note"))
+        puts(text_inert(json_string(answer, "note")));
 }
 
 static int why(struct call *call)
@@ -98,20 +149,14 @@ static int why(struct call *call)
         say("why takes one target: a path, a variable or HOST:PORT");
         return EXIT_COULD_NOT_RUN;
     }
-    AUTO_JSON cJSON *answer = ask(call, agent);
+    AUTO_JSON cJSON *answer = find_answer(call, agent);
     if (!answer)
         return complain(EXIT_COULD_NOT_RUN);
 
-    const char *line = json_string(answer, "allow");
     if (as_json)
         json_print(answer);
     else
-        puts(why_sentence(answer));
-    if (line && !as_json)
-        printf("To allow %s, add this at the top of ~/.config/claude-sandbox/config on the host, "
-               "and start "
-               "again:\n    %s\n",
-               is_allowed(answer) ? "writing" : "it", text_inert(line));
+        print_answer(answer);
     return is_allowed(answer) ? EXIT_GOOD : EXIT_FINDING;
 }
 
@@ -120,13 +165,14 @@ const struct command command_why = {
     "give the verdict for a path, a variable or a host, and its rule",
     "Usage: claude-sandbox why [--agent NAME] [--json] TARGET\n"
     "\n"
-    "Says whether the sandbox gets TARGET, which rule decides, and the line that would allow it.\n"
+    "Says whether the sandbox gets TARGET, which rule decides, and the command that would allow "
+    "it.\n"
     "Inside a sandbox it answers for that run. Exits 0 if allowed and 1 if denied.\n"
     "\n"
     "TARGET is a path (it starts with /, . or ~, exists here, or is like src/new.c), a variable\n"
     "(in capitals, or after $), or else HOST[:PORT] or a URL.\n"
     "\n"
-    "  --agent NAME  for a run of claude, codex or pi\n"
+    "  --agent NAME  for a run of {agents}\n"
     "  --json        print the answer as JSON\n"
     "\n"
     "Examples:\n"

@@ -3,16 +3,17 @@
 #include <errno.h>
 
 #include "launcher/spawn.h"
+#include "launcher/stages/grants.h"
+#include "launcher/stages/portal.h"
+#include "launcher/stages/questions.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "policy/places.h"
 
 static control_handler *const handlers[REQUEST_KINDS] = {
-    [REQUEST_WHY_PATH] = serve_why,
-    [REQUEST_WHY_VARIABLE] = serve_why,
-    [REQUEST_VERDICT] = serve_verdict,
-    [REQUEST_COMPANION_CALL] = serve_companion,
-    [REQUEST_COMPANION_LIST] = serve_companion,
+    [REQUEST_VERDICT] = serve_verdict,          [REQUEST_ASK] = serve_ask,
+    [REQUEST_COMPANION_CALL] = serve_companion, [REQUEST_COMPANION_LIST] = serve_companion,
+    [REQUEST_OPEN_URL] = serve_open_url,
 };
 
 static struct helper_process reader = {.path = CONTROL_PATH, .title = "the control helper"};
@@ -55,12 +56,14 @@ static void on_first_connection(int listener, short events, void *run)
 static int ready(struct run *run)
 {
     loop_watch(run_sandbox(run)->handles[HANDLE_CONTROL], POLLIN, on_first_connection, run);
+    grants_listen(run);
     return helper_pin(&reader);
 }
 
 static void after(struct run *run)
 {
-    (void)run;
+    grants_end(run);
+    questions_end();
     helper_reap(&reader);
 }
 

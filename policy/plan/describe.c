@@ -1,8 +1,10 @@
 /* The plan as JSON. */
 #include <sys/stat.h>
 
+#include "policy/credentials/secret.h"
 #include "policy/net/policy.h"
-#include "policy/plan.h"
+#include "policy/plan/published.h"
+#include "policy/state/plan.h"
 
 const char *mount_kind_name(enum mount_kind kind)
 {
@@ -16,15 +18,22 @@ const char *mount_kind_name(enum mount_kind kind)
     return names[kind];
 }
 
+cJSON *mount_json(const struct mount *row)
+{
+    cJSON *item = cJSON_CreateObject();
+    json_add_string(item, "kind", mount_kind_name(row->kind));
+    json_add_string(item, "path", row->path);
+    json_add_string(item, "source", row->source);
+    json_add_string(item, "why", row->why);
+    if (row->private_copy)
+        cJSON_AddTrueToObject(item, "private_copy");
+    return item;
+}
+
 static void add_mounts(cJSON *array, const struct plan *plan)
 {
-    vec_each (row, &plan->mounts) {
-        cJSON *item = json_append_object(array);
-        json_add_string(item, "kind", mount_kind_name(row->kind));
-        json_add_string(item, "path", row->path);
-        json_add_string(item, "source", row->source);
-        json_add_string(item, "why", row->why);
-    }
+    vec_each (row, &plan->mounts)
+        cJSON_AddItemToArray(array, mount_json(row));
 }
 
 static void add_settings(cJSON *array, const struct config *config)
@@ -35,6 +44,33 @@ static void add_settings(cJSON *array, const struct config *config)
             json_add_string(item, "key", config_key_name(key));
             json_add_string(item, "value", setting->value);
             json_add_string(item, "origin", setting->origin);
+        }
+    }
+}
+
+static void add_locks(cJSON *object, const struct config *config)
+{
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        if (config->locked_at[key])
+            json_add_string(object, config_key_name(key), config->locked_at[key]);
+}
+
+static void add_agent_state(cJSON *object, const struct state_plan *state)
+{
+    json_add_string(object, "folder", state->root);
+    cJSON_AddBoolToObject(object, "shared", state->shared);
+}
+
+static void add_stand_ins(cJSON *array, const struct plan *plan, const struct strings *names)
+{
+    vec_each (credential, &plan->keeper->credentials) {
+        vec_each (name, names) {
+            if (!str_eq(env_get(&plan->env, *name), credential->stand_in))
+                continue;
+            cJSON *item = json_append_object(array);
+            json_add_string(item, "variable", *name);
+            json_add_strings(item, "hosts", &credential->hosts);
+            json_add_string(item, "why", credential->why);
         }
     }
 }
@@ -68,11 +104,31 @@ cJSON *plan_json(const struct plan *plan)
     cJSON_AddBoolToObject(json, "nested_namespaces", plan->nested_namespaces);
     add_mounts(cJSON_AddArrayToObject(json, "mounts"), plan);
     json_add_strings(json, "environment", &names);
+    add_stand_ins(cJSON_AddArrayToObject(json, "stand_ins"), plan, &names);
     json_add_strings(json, "files", &plan->config->files);
     add_settings(cJSON_AddArrayToObject(json, "settings"), plan->config);
+    add_locks(cJSON_AddObjectToObject(json, "locks"), plan->config);
+    cJSON_AddArrayToObject(json, "grants");
+    if (plan->state)
+        add_agent_state(cJSON_AddObjectToObject(json, "agent_state"), plan->state);
     cJSON_AddItemToObject(json, "network", net_json(plan->net));
     json_add_strings(json, "swept", &plan->swept);
     json_add_strings(json, "notices", &plan->notices);
     add_namespaces(cJSON_AddObjectToObject(json, "launcher_namespaces"));
     return json;
+}
+
+static cJSON *emptied(cJSON *json, const char *key)
+{
+    cJSON *array = cJSON_CreateArray();
+    cJSON_ReplaceItemInObject(json, key, array);
+    return array;
+}
+
+void plan_republish(cJSON *json, const struct plan *plan)
+{
+    add_mounts(emptied(json, "mounts"), plan);
+    add_settings(emptied(json, "settings"), plan->config);
+    if (plan->net)
+        cJSON_ReplaceItemInObject(json, "network", net_json(plan->net));
 }

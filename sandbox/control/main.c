@@ -13,22 +13,22 @@
 #include "sandbox/helper/confine.h"
 #include "sandbox/loop.h"
 
-enum { WAITING_MAX = 32, ACCEPT_PAUSE_MS = 100 };
+enum { WAITING_MAX = 256, ACCEPT_PAUSE_MS = 100 };
 
 /* {"request": NAME, MEMBER: TEXT} */
 static const struct {
     const char *name, *member;
 } requests[REQUEST_KINDS] = {
-    [REQUEST_WHY_PATH] = {"why", "path"},
-    [REQUEST_WHY_VARIABLE] = {"why", "variable"},
     [REQUEST_VERDICT] = {"verdict", "target"},
+    [REQUEST_ASK] = {"ask", "text"},
     [REQUEST_COMPANION_CALL] = {"companion", "call"},
     [REQUEST_COMPANION_LIST] = {"companion", "list"},
+    [REQUEST_OPEN_URL] = {"open", "url"},
 };
 
 static struct control_setup setup;
 
-/* Connections that have not sent their request yet. A new one pushes out the oldest. */
+/* Connections that have not sent their request yet. A new one ends the oldest one's wait. */
 static struct waiting {
     bool used;
     int fd;
@@ -39,6 +39,8 @@ static int read_request(int connection, struct control_request *request)
 {
     char *bytes = arena_alloc(CONTROL_MESSAGE_MAX);
     ssize_t size = message_receive(connection, bytes, CONTROL_MESSAGE_MAX, NULL);
+    if (size == 0)
+        return fail("more than %d requests are waiting; try again", WAITING_MAX);
     AUTO_JSON cJSON *json = size > 0 ? json_parse(bytes, (size_t)size, "the request") : NULL;
     for (enum request_kind kind = 0; kind < REQUEST_KINDS; kind++) {
         const char *text = json_string(json, requests[kind].member);
@@ -88,8 +90,8 @@ static void on_connection(int listener, short events, void *context)
     }
     struct waiting *slot = &waiting[next_slot++ % WAITING_MAX];
     if (slot->used) {
-        loop_forget(slot->fd);
-        close(slot->fd);
+        shutdown(slot->fd, SHUT_RD);
+        on_request(slot->fd, 0, slot);
     }
     *slot = (struct waiting){true, connection};
     loop_watch(connection, POLLIN, on_request, slot);

@@ -6,11 +6,11 @@
 #include "sandbox/helper/serial.h"
 
 enum request_kind {
-    REQUEST_WHY_PATH,
-    REQUEST_WHY_VARIABLE,
     REQUEST_VERDICT,
+    REQUEST_ASK,            /* text: as for QUESTION_ASK in launcher/stages/questions.h */
     REQUEST_COMPANION_CALL, /* text: the keyword */
     REQUEST_COMPANION_LIST, /* text: "json", or anything else for plain text */
+    REQUEST_OPEN_URL,
     REQUEST_KINDS,
     REQUEST_FAILED = REQUEST_KINDS, /* the helper could not start; text: why */
 };

@@ -114,6 +114,18 @@ int root_build(const struct plan *plan, const char *plan_text, struct root_handl
     return 0;
 }
 
+int root_assemble(const struct plan *plan)
+{
+    struct builder builder = {.plan = plan};
+    if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail_errno("cannot mount in a user namespace");
+    if (make_stage(&builder) < 0 || apply_rows(&builder) < 0)
+        return -1;
+    const char *top = plan->mounts.at->path;
+    int tree = tree_clone(builder.root, top + 1, 0);
+    return tree < 0 ? fail_errno("cannot mount %s", top) : tree;
+}
+
 bool root_row_covers(const struct plan *plan, const struct mount *row)
 {
     if (mount_is_guard(row))

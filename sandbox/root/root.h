@@ -12,6 +12,10 @@ struct root_handles {
 /* In a new mount namespace, with every capability. On success the host's files are out of reach. */
 int root_build(const struct plan *plan, const char *plan_text, struct root_handles *handles);
 
+/* The same for a plan whose rows all lie at or below its first, but the host's files stay in view.
+ * Returns the first row's mount with the others in it, not yet attached. */
+int root_assemble(const struct plan *plan);
+
 /* Whether the row is mounted on one of the host's files. The kernel detaches such a mount when the
  * host replaces the file. */
 bool root_row_covers(const struct plan *plan, const struct mount *row);

@@ -5,6 +5,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/root/builder.h"
@@ -94,14 +95,9 @@ int root_clone_host(const struct mount *row)
                                                 : TREE_DEVICE);
 }
 
-static const char *index_of(const struct builder *builder, const struct mount *row)
-{
-    return strf("%td", row - builder->plan->mounts.at);
-}
-
 static int clone_scratch(const struct builder *builder, const struct mount *row)
 {
-    const char *name = index_of(builder, row);
+    const char *name = strf("%td", row - builder->plan->mounts.at);
     bool shared = str_ends(row->path, "/tmp") || str_eq(row->path, "/dev/shm");
     mode_t mode = shared ? S_ISVTX | 0777 : str_eq(row->path, "/run") ? 0755 : 0700;
     return mkdirat(builder->scratch, name, mode) < 0 ? -1 : tree_clone(builder->scratch, name, 0);
@@ -122,7 +118,8 @@ static int make_object(const struct mount *row, int dir, const char *name)
 /* A folder stays writable until row_seal, for the mount points of the rows below it. */
 static int clone_part(const struct builder *builder, const struct mount *row)
 {
-    const char *name = index_of(builder, row);
+    /* Not named by the row's index, which a grant changes. */
+    const char *name = strf("%s-%.32s", mount_kind_name(row->kind), digest_text(row->path));
     if (!file_exists(builder->parts, name) && make_object(row, builder->parts, name) < 0)
         return -1;
     bool folder = row->kind == MOUNT_SEALED || row->kind == MOUNT_HIDE;

@@ -93,7 +93,7 @@ def test_a_proxy_variable(user, machine, far):
     def fetch():
         return user.sandbox("curl", "-s", "public.example", env={"http_proxy": proxy})
     result = holds_only_when_locked(machine, [], "allow-ip", fetch)
-    assert result.stdout == "direct" and "/etc/environment" in result.stderr
+    assert result.returncode == 7 and "/etc/environment" in result.stderr
     machine.root.write("/etc/environment", f'no_proxy=a,b\nHTTPS_PROXY="{proxy}/"\n')
     assert fetch().stdout == "secret"
 

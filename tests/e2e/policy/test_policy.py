@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from unix_sockets import listen
 from world.addresses import PRIVATE, PUBLIC
 
 
@@ -86,6 +87,7 @@ def test_why(user, inside):
     config = user.config("hide = .env", "pass-env = WANTED", f"allow-ip = {PRIVATE}:5432",
                          "protect = rules")
     user.write(".env")
+    user.mkdir("~/.aws")
     user.symlink("link", user.write("rules"))
 
     def verdict(target):
@@ -116,7 +118,8 @@ def test_why_offers_only_lines_that_work(dev, machine):
     dev.config(why(dev, odd)["allow"])
     assert dev.sandbox("cat", odd).stdout == "shown"
     # At the end, the line could fall under a section that does not apply.
-    assert "at the top of" in dev.run("claude-sandbox", "why", "~/.aws").stdout
+    assert "at the top of" in dev.run("claude-sandbox", "why", "GH_TOKEN").stdout
+    dev.mkdir("~/.aws")
     for target in ("~", "/home", "/etc/resolv.conf", "/proc/cpuinfo", "DISABLE_AUTOUPDATER"):
         assert why(dev, target)["allow"] is None, target
     assert why(dev, "/etc/resolv.conf")["access"] == "scratch"
@@ -127,6 +130,34 @@ def test_why_offers_only_lines_that_work(dev, machine):
     for target in ("~/.aws", "GH_TOKEN", f"{PRIVATE}:22"):
         answer = why(dev, target)
         assert answer["allow"] is None and "locked at /etc/claude-sandbox.conf:1" in answer["rule"]
+
+
+def test_whys_advice_is_safe_to_follow(user):
+    user.workspace = user.mkdir("~/code/app")
+    user.write("~/.ssh/id_ed25519")
+    user.write("~/deploy", "-----BEGIN OPENSSH PRIVATE KEY-----")
+    user.write("~/tls.pem", "-----BEGIN PRIVATE KEY-----")
+    user.write("~/.aws/config")
+    inside = ("claude-sandbox", "run")
+    with listen(user, "~/docker.sock"), listen(user, "~/plain"):
+        for target, line, advice, places in (
+                ("~/absent.txt", None, "does not exist", [()]),
+                ("~/.ssh/id_ed25519", "ssh-agent = on", "cannot read", [(), inside]),
+                ("~/.ssh", "ssh-agent = on", "cannot read", [(), inside]),
+                ("~/deploy", "ssh-agent = on", "cannot read", [()]),
+                ("~/tls.pem", None, "private key", [()]),
+                ("~/docker.sock", f"allow-socket = {user.home}/docker.sock", "as good as the host",
+                 [(), inside]),
+                ("~/plain", f"allow-socket = {user.home}/plain", "socket", [()]),
+                ("~/.aws", f"allow-read = {user.home}/.aws", "holds credentials", [(), inside]),
+                ("../w", None, f"allow-write = {user.home}/code/w", [()])):
+            for within in places:
+                answer = why(user, target, *within)
+                assert answer["allow"] == line and advice in answer["advice"], target
+    # From inside, the answer tells nothing about the host's files.
+    assert why(user, "~/deploy", *inside)["advice"] == why(user, "~/deplox", *inside)["advice"]
+    said = user.sandbox("claude-sandbox", "why", "~/deploy").stdout
+    assert f"sandbox allow {user.home}/deploy" in said and f"sandbox ask {user.home}/deploy" in said
 
 
 def test_why_tells_a_new_path_from_a_host(dev):

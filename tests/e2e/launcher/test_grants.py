@@ -1,0 +1,353 @@
+"""`ps`, `allow` and `ask`: changing what a running sandbox may do."""
+import json
+import os
+import socket
+
+import pytest
+
+from git_support import Session, git, make_repo
+from unix_sockets import CONNECT, listen
+from world.addresses import PRIVATE
+from world.user import wait_for
+
+CONFIG = "~/.config/claude-sandbox/config"
+
+
+def allow(user, *words, status=0, **options):
+    result = user.run("claude-sandbox", "allow", *words, **options)
+    assert result.returncode == status
+    return result.stdout + result.stderr
+
+
+def runs(user):
+    return json.loads(user.run("claude-sandbox", "ps", "--json", check=True).stdout)["runs"]
+
+
+def grants(user):
+    return [(grant["key"], grant["value"]) for run in runs(user) for grant in run["grants"]]
+
+
+def why(session, target):
+    return json.loads(session.output(f"claude-sandbox why --json {target}"))
+
+
+def failed_checks(session):
+    report = json.loads(session.output("claude-sandbox verify --here --json"))
+    assert report["checks"]
+    return [check for check in report["checks"] if check["status"] == "fail"]
+
+
+@pytest.fixture
+def app(user):
+    """A workspace whose parent is read-only inside."""
+    user.workspace = user.mkdir("~/code/app")
+    return user
+
+
+def test_a_path_is_granted_and_revoked(app, root):
+    protos = app.write("../protos/a.proto", "message").parent.resolve()
+    note = app.write("~/notes/todo", "milk")
+    root.write("/srv/data/real/set", "numbers")
+    root.symlink("/srv/latest", "data/real")
+    session = Session(app)
+    assert not session.run("cat ../protos/a.proto")
+    assert why(session, "../protos")["command"] == f"claude-sandbox allow {protos}"
+
+    assert f"allow-read = {protos}" in allow(app, "../protos", note, "/srv/latest")
+    read = "cat ../protos/a.proto ~/notes/todo /srv/latest/set"
+    assert session.output(read) == "messagemilknumbers"
+    assert not any(session.run(f"touch {path}") for path in ("../protos/x", "../x", "/srv/x", note))
+    assert why(session, "../protos")["rule"] == "allow-read (claude-sandbox allow)"
+    assert str(protos) in session.output("claude-sandbox policy show")
+    assert failed_checks(session) == []
+    assert "already" in allow(app, "../protos/a.proto", "./")
+    assert "has granted it to the run" in app.run("claude-sandbox", "why", "../protos").stdout
+    assert f"was granted allow-read = {note}" in app.run("claude-sandbox", "ps").stdout
+
+    allow(app, "--write", "../protos")
+    assert session.run("echo new >../protos/b.proto") and app.read("../protos/b.proto") == "new\n"
+    assert failed_checks(session) == []
+
+    allow(app, "--revoke", "../protos", note, "/srv/data/real")
+    assert not any(session.run(f"test -e {path}") for path in ("../protos", note, "/srv/data"))
+    assert not why(session, "../protos")["allowed"] and failed_checks(session) == []
+    assert grants(app) == [] and note.read_text() == "milk"
+    assert "no such grant" in allow(app, "--revoke", "../protos", status=1)
+    assert session.end() == "" and runs(app) == []
+    assert app.sandbox("test", "-e", "../protos").returncode == 1
+
+
+def test_a_revoke_does_not_pretend(app):
+    make_repo(app, "../lib")
+    session = Session(app)
+    allow(app, "--write", "../lib")
+    session.process.stdin.write("exec 7>../lib/log\n")
+    assert session.run("true")
+    assert "open for writing" in allow(app, "--revoke", "../lib", status=1)
+    assert why(session, "../lib")["access"] == "write"
+
+    session.process.stdin.write("exec 7>&-; cd ../lib\n")
+    assert session.run("touch made")
+    assert "stays readable" in allow(app, "--revoke", "../lib", status=1)
+    assert not session.run("touch more") and not session.run("touch .git/hooks/pre-commit")
+    assert why(session, ".")["access"] == "read" and grants(app)[0][0] == "allow-read"
+    session.process.stdin.write("cd ../app\n")
+    assert session.run("true")
+    allow(app, "--revoke", "../lib")
+    assert not session.run("test -e ../lib")
+
+
+def test_a_writable_grant_has_the_guards_of_a_launch(app):
+    lib = make_repo(app, "../lib").resolve()
+    app.write("../lib/.env", "secret")
+    app.write("../lib/deploy/run", "")
+    app.write("~/secret/key", "secret")
+    app.config(f"hide = {lib}/.env", f"hide = {lib}/*.pem", f"protect = {lib}/deploy/run")
+    session = Session(app)
+    assert f"{lib}/.git stays read-only" in allow(app, "--write", "../lib")
+    assert session.run("cd ../lib && echo more >>file && git diff | grep more")
+    for attempt in ("touch .git/hooks/pre-commit", "git config a.b c", "mv .git aside",
+                    "echo x >deploy/run", "mv deploy aside", "grep secret .env"):
+        assert not session.run(f"cd ../lib && {attempt}"), attempt
+
+    app.sh("echo secret >new; mv new .env; echo secret >late.pem", cwd=lib, check=True)
+    wait_for(lambda: not session.run("grep secret ../lib/.env ../lib/late.pem"))
+    assert session.run("cd ../lib && echo 'run me' >.envrc && ln -s ~/secret link && "
+                       "git init -q inner && git -C inner config core.fsmonitor 'touch ran'")
+    assert "may have made the symlink" in allow(app, "../lib/link", status=1)
+    assert "would show" in allow(app, "--revoke", "../lib", status=1)
+    assert not session.run("touch ../lib/x") and not session.run("grep secret ../lib/.env")
+
+    said = session.end()
+    assert ".envrc" in said and "inner" in said and "killed" not in said
+    git(app, "status", cwd=lib / "inner")
+    assert not (lib / "inner/ran").exists()
+    assert ".envrc" in app.run("claude-sandbox", "review").stdout
+    assert os.listdir(app.path("~/.local/state/claude-sandbox/unreviewed")) == []
+
+
+def test_a_killed_runs_grant_is_reviewed_by_the_next(dev):
+    make_repo(dev, "~/lib")
+    session = Session(dev)
+    allow(dev, "--write", "~/lib")
+    assert session.run("echo planted >~/lib/.envrc")
+    session.process.kill()
+    session.end()
+    assert runs(dev) == []
+    assert "lib/.envrc" in dev.sandbox("true").stderr
+
+
+def test_what_cannot_be_granted_says_why(app, machine):
+    app.write("~/private/x")
+    app.write("~/tools/bin/x")
+    app.write("~/.claude/settings.json", "{}")
+    app.write(".env")
+    app.config("hide = ~/private", "hide = .env")
+    app.env["PATH"] += f":{app.home}/tools/bin"
+    session = Session(app)
+    for words, reason in {
+            "../nothing": "does not exist", "~/private": "config:1", "./.env": "config:2",
+            "~/.config/claude-sandbox": "never shown", "--write /usr": "undo the sandbox",
+            "..": "needs a restart, because it holds", "--write ~/tools": "is on PATH",
+            "~/.claude": "needs a restart", "GH_TOKEN": "needs a restart",
+            "LD_PRELOAD": "reserved", "224.0.0.1:80": "multicast"}.items():
+        assert reason in allow(app, *words.split(), status=1), words
+    for words in ("--write a.example", "--publish x", "3000", "--revoke", "--yes", "--run 1 ./x",
+                  "--write --publish 1", "a:b:c"):
+        allow(app, *words.split(), status=2)
+    assert "--run names one" in allow(app, "/srv", cwd="~/", status=2)
+
+    machine.config("lock = allow-read, allow-ip, local-port, publish-port")
+    app.mkdir("../lib")
+    for words in ("../lib", "--write ../lib", f"{PRIVATE}:22", "localhost:5432", "--publish 3000"):
+        assert "locked at /etc/claude-sandbox.conf:1" in allow(app, *words.split(), status=1)
+    assert grants(app) == [] and not session.run("test -e ../lib")
+
+
+def test_a_grant_as_good_as_the_host_needs_confirming(user):
+    user.write("~/.ssh/id_ed25519", "secret")
+    user.write("~/.bashrc")
+    user.write("~/keys/tls.pem", "-----BEGIN PRIVATE KEY-----")
+    engine = user.path("~/engine/docker.sock")
+    session = Session(user)
+    with listen(user, engine):
+        for words in ("~/.ssh", "--write ~/.bashrc", str(engine), "~/engine", "~/keys/tls.pem",
+                      "localhost:2375"):
+            said = allow(user, *words.split(), status=1, input="yes\n")
+            assert "as good as the host" in said and "--yes" in said, words
+        assert grants(user) == []
+        assert f"DOCKER_HOST=unix://{engine}" in allow(user, "--yes", engine)
+        assert session.run(f"python3 -c '{CONNECT}' {engine}")
+    for answer, status in (("y", 1), ("yes", 0)):
+        terminal = user.pty("claude-sandbox", "allow", "~/.ssh")
+        terminal.expect("Type yes:")
+        terminal.send(f"{answer}\n")
+        assert terminal.wait() == status
+        assert session.run("grep secret ~/.ssh/id_ed25519") == (status == 0)
+
+
+def test_the_network_and_what_was_denied(user, near, far, dns):
+    near.http("127.0.0.1", 5432, "database")
+    far.http(PRIVATE, 8080, "registry")
+    dns.records["rebound.example"] = ["127.0.0.1"]
+    session = Session(user)
+    assert "Nothing was asked" in allow(user)
+    fetch = "curl -s localhost:5432; curl -s private.example:8080"
+    assert session.output(fetch) == ""
+    wait_for(lambda: "claude-sandbox allow localhost:5432" in allow(user))
+    assert "claude-sandbox allow private.example:8080" in allow(user)
+    assert "allow private.example:8080" in user.run("claude-sandbox", "log", "--denied").stdout
+    assert "if you mean that" in allow(user, "rebound.example:5432", status=1)
+
+    terminal = user.pty("claude-sandbox", "allow")
+    for question, answer in (("private.example:8080?", "y\n"), ("localhost:5432?", "\n")):
+        terminal.expect(f"Let it connect to {question}")
+        terminal.send(answer)
+    assert terminal.wait() == 0 and session.output(fetch) == "registry"
+    allow(user, "localhost:5432")
+    assert session.output(fetch) == "databaseregistry" and "Nothing was asked" in allow(user)
+    assert why(session, "localhost:5432")["allowed"]
+    assert "local-port=5432" in session.output("claude-sandbox verify --here")
+    allow(user, "--revoke", "127.0.0.1:5432", "http://private.example:8080/x")
+    assert session.output(fetch) == "" and not why(session, "localhost:5432")["allowed"]
+
+    def is_served():
+        with near.inside(), socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", 3000)) == 0
+    assert session.run("python3 -m http.server 3000 &")
+    allow(user, "--publish", "3000")
+    wait_for(is_served)
+    assert runs(user)[0]["published_ports"] == ["3000"]
+    allow(user, "--revoke", "--publish", "3000")
+    wait_for(lambda: not is_served())
+
+
+def test_ask(app):
+    protos = app.mkdir("../protos").resolve()
+    session = Session(app)
+
+    def ask(words):
+        assert session.run(f"rm -f status; (claude-sandbox ask {words}; echo $? >s; mv s status) &")
+        return wait_for(lambda: runs(app)[0]["requests"])
+
+    def outcome():
+        wait_for(app.path("status").exists)
+        return int(app.read("status"))
+
+    assert ask(r"""../protos "$(printf 'for \033[2J"it\nGrant?')" """) == [
+        {"kind": "read", "target": str(protos), "text": 'for \x1b[2J"it\nGrant?'}]
+    shown = f'asks to read {protos}, in its own words: "for \\x1b[2J\\"it\\nGrant?"'
+    assert shown in allow(app) and shown in app.run("claude-sandbox", "ps").stdout
+    allow(app, "../protos")
+    assert outcome() == 0 and runs(app)[0]["requests"] == []
+
+    ask("--write ../protos")
+    terminal = app.pty("claude-sandbox", "allow")
+    terminal.expect(f"Let it write {protos}? [y/N]")
+    terminal.send("n\n")
+    assert (terminal.wait(), outcome()) == (0, 1) and not session.run("touch ../protos/x")
+
+    statuses = session.output("""for words in ../protos GH_TOKEN ~/.ssh/id_rsa '' '--wait x a' \
+        '--wait 0 localhost:81'; do claude-sandbox ask $words >&2; echo $?; done""")
+    assert statuses.split() == ["0", "1", "1", "2", "2", "124"]
+    assert session.run("for i in $(seq 82 100); do claude-sandbox ask --wait 0 localhost:$i; done;:")
+    wait_for(lambda: runs(app)[0]["requests"][-1]["target"] == "localhost:100")
+    assert len(runs(app)[0]["requests"]) == 16
+    assert "16 requests from the sandbox went unanswered" in session.end()
+    assert app.run("claude-sandbox", "ask", "/srv").returncode == 2
+
+
+def test_stop_allow_and_continue_in_one_terminal(app, near):
+    near.http("127.0.0.1", 5432, "database")
+    lib = app.write("../lib/.env", "secret").parent.resolve()
+    app.config(f"hide = {lib}/.env")
+    app.write("job", """setsid sh -c 'until [ -e go ]; do sleep 0.02; done
+        until ! grep -q secret ../lib/.env; do sleep 0.02; done; touch guarded' &
+        exec sh -c 'claude-sandbox ask --write ../lib && touch ../lib/made; curl -s localhost:5432'
+        """)
+    terminal = app.pty("bash", "--norc", env={"PS1": "host> "})
+    terminal.send("claude-sandbox run -- sh job\n")
+    terminal.expect("waiting 60 s")
+    wait_for(lambda: runs(app)[0]["requests"])
+    terminal.send("\x1a")
+    terminal.expect("Stopped")
+    assert runs(app)[0]["stopped"]
+    terminal.send("claude-sandbox allow localhost:5432 && claude-sandbox allow\n")
+    terminal.expect("[y/N]")
+    terminal.send("y\n")
+    terminal.expect("allow-write =")
+    terminal.expect("host> ")
+    assert runs(app)[0]["requests"] == []
+
+    # The grant's guards are kept up although the supervisor is stopped.
+    app.sh("echo secret >new; mv new .env", cwd=lib, check=True)
+    app.write("go")
+    wait_for(app.path("guarded").exists)
+    terminal.send("fg\n")
+    terminal.expect("granted: write")
+    terminal.expect("database")
+    assert (lib / "made").exists()
+
+
+def test_a_sandbox_grants_itself_nothing(user):
+    user.mkdir("~/other")
+    home = user.mkdir("second-home")
+    other = user.mkdir("~/elsewhere")
+    second = user.popen("claude-sandbox", "run", "--", "sh", "-c", "echo; read x", cwd=other,
+                        env={"HOME": home})
+    second.stdout.readline()
+    name, = os.listdir(home / ".local/state/claude-sandbox/running")
+    greeted = ("python3", "-c", f"""import os, socket
+os.chdir("second-home/.local/state/claude-sandbox/running")
+peer = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+peer.connect("{name}")
+print(len(peer.recv(100)) > 0)""")
+    assert user.run(*greeted).stdout == "True\n"
+    assert user.sandbox(*greeted).stdout == "False\n"
+    result = user.sandbox_sh("claude-sandbox allow ~/other; claude-sandbox ps; "
+                             "ls ~/.local/state/claude-sandbox; echo >>/.claude-sandbox/plan.json")
+    assert result.stdout == "" and "cannot grant itself" in result.stderr and result.returncode
+
+
+def test_each_run_of_the_workspace_or_the_one_named(dev):
+    dev.write("~/a/x")
+    dev.write("~/b/x")
+    sessions = [Session(dev), Session(dev), Session(dev, cwd=dev.mkdir("~/other"))]
+    allow(dev, "~/a", cwd=dev.mkdir("sub"))
+    allow(dev, "--run", runs(dev)[1]["id"], "~/b")
+    allow(dev, "--run", sessions[2].process.pid, "~/b")
+    seen = [[session.run(f"test -e ~/{name}/x") for name in "ab"] for session in sessions]
+    assert seen == [[True, False], [True, True], [False, True]]
+
+
+def test_save_keeps_the_layout(dev):
+    odd = dev.mkdir("~/notes #1")
+    assert "with --save" in allow(dev, odd, status=2)
+    allow(dev, "--save", odd, odd)
+    assert dev.read(CONFIG) == f'[workspace {dev.workspace}]\nallow-read = "{odd}"\n'
+    dev.sandbox("test", "-e", odd, check=True)
+
+    before = "\ufeff# mine\r\n[Workspace ~/project]  # here\r\n\tgpu = off # no\r\n"
+    after = "\r\n# next\r\n[agent pi]\r\nide = off"
+    real = dev.write("~/dotfiles/sandbox", before + after, mode=0o640)
+    dev.path(CONFIG).unlink()
+    dev.symlink(CONFIG, real)
+    session = Session(dev)
+    allow(dev, "localhost:81")
+    allow(dev, "--save", "localhost:81", odd)
+    assert "Start the sandbox again" in allow(dev, "--save", "GH_TOKEN", status=1)
+    added = f'\tlocal-port = 81\r\n\tallow-read = "{odd}"\r\n\tpass-env = GH_TOKEN\r\n'
+    assert real.read_bytes().decode() == before + added + after
+    assert dev.path(CONFIG).is_symlink() and real.stat().st_mode & 0o777 == 0o640
+    session.end()
+
+    session = Session(dev)
+    assert "from its launch" in allow(dev, "--save", "--revoke", odd, status=1)
+    session.end()
+    allow(dev, "--save", "--revoke", "localhost:81", "GH_TOKEN")
+    assert real.read_bytes().decode() == before + after
+    allow(dev, "--save", "--publish", "3000-3010", cwd=odd)
+    assert real.read_bytes().decode().endswith(
+        f'ide = off\r\n\r\n[workspace "{odd}"]\r\npublish-port = 3000-3010\r\n')
+    real.write_text("gpu = off\n", encoding="utf-16")
+    assert "add the line yourself" in allow(dev, "--save", "localhost:82", status=1)
