@@ -110,3 +110,9 @@ int state_job(const cJSON *input)
     }
     return 0;
 }
+
+int logins_job(const cJSON *input)
+{
+    (void)input;
+    return fail("this version keeps no login outside");
+}

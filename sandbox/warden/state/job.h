@@ -4,3 +4,4 @@
 #include "policy/base/json.h"
 
 int state_job(const cJSON *input);
+int logins_job(const cJSON *input);

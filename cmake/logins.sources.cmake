@@ -1,0 +1,1 @@
+add_sources(policy/credentials plan.c)
