@@ -13,15 +13,23 @@
 extern const struct command command_run, command_shell, command_install, command_upgrade,
     command_uninstall, command_verify, command_doctor, command_policy, command_why, command_log,
     command_review, command_diff, command_rollback, command_clean, command_companion,
-    command_isolate, command_gh_auth, command_glab_auth, command_git_credential, command_probe;
+    command_isolate, command_gh_auth, command_glab_auth, command_git_credential, command_probe,
+    command_ps, command_allow, command_ask;
 
 /* A command without a summary is internal, and is not listed. */
 static const struct command *const commands[] = {
-    &command_run,       &command_shell,     &command_install,        &command_upgrade,
-    &command_uninstall, &command_verify,    &command_doctor,         &command_policy,
-    &command_why,       &command_log,       &command_review,         &command_diff,
-    &command_rollback,  &command_clean,     &command_companion,      &command_isolate,
-    &command_gh_auth,   &command_glab_auth, &command_git_credential, &command_probe,
+    &command_run,       &command_shell,
+    &command_install,   &command_upgrade,
+    &command_uninstall, &command_verify,
+    &command_doctor,    &command_policy,
+    &command_why,       &command_log,
+    &command_ps,        &command_allow,
+    &command_ask,       &command_review,
+    &command_diff,      &command_rollback,
+    &command_clean,     &command_companion,
+    &command_isolate,   &command_gh_auth,
+    &command_glab_auth, &command_git_credential,
+    &command_probe,
 };
 
 static void list_commands(FILE *out)

@@ -7,7 +7,7 @@
 extern const struct stage stage_records, stage_network, stage_create, stage_review, stage_git,
     stage_limits, stage_kept, stage_companion, stage_control;
 
-control_handler serve_why, serve_verdict, serve_companion;
+control_handler serve_verdict, serve_companion;
 
 /* Adds what the plan has learnt to the ledger of symlinks in the state folder. */
 int records_save_links(const struct plan *plan, int state);

@@ -165,7 +165,7 @@ def connect():
     peer = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     peer.connect("/.claude-sandbox/control")
     return peer
-silent = [connect() for _ in range(100)]
+silent = [connect() for _ in range(300)]
 for request in json.load(sys.stdin):
     with connect() as peer:
         peer.send(request.encode())
@@ -174,13 +174,13 @@ for request in json.load(sys.stdin):
 
 
 def test_bad_requests_get_an_error_and_the_run_goes_on(dev):
-    def why(path):
-        return json.dumps({"request": "why", "path": path})
+    def why(target):
+        return json.dumps({"request": "verdict", "target": target})
     requests = {"{": "does not know", "[" * 60000: "does not know", "x" * 70000: "does not know",
                 '{"request": "stop"}': "does not know", why(7): "does not know",
-                why("usr"): "not absolute", why("/" * 4096): "longer than 4095 bytes",
+                why("a:b:c"): "host name", why("/" * 4096): "longer than 4095 bytes",
                 '{"request": "verdict", "target": "b\\u00fccher.example"}': "ASCII",
-                why("/" * 4092 + "usr"): '"allowed":true'}
+                why("localhost:1"): '"allowed":false'}
     result = dev.sandbox("python3", "-c", ASK, input=json.dumps(list(requests)), check=True)
     answers = result.stdout.splitlines()
     assert len(answers) == len(requests)
