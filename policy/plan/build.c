@@ -1,4 +1,5 @@
 #include "policy/browser.h"
+#include "policy/credentials/plan.h"
 #include "policy/credentials/secret.h"
 #include "policy/entry.h"
 #include "policy/environment.h"
@@ -37,6 +38,7 @@ static const struct {
     {plan_agent_state, true},
     {plan_environment, false},
     {plan_secrets, false},
+    {plan_request_rules, false},
     {plan_etc_links, false},
     {plan_toolchains, false},
     {plan_locations, true},
@@ -55,6 +57,7 @@ static const struct {
     {plan_installed_programs, true},
     {plan_virtualenvs, true},
     {plan_running_servers, true},
+    {plan_logins, true},
     {plan_keeper, false},
     {plan_browser, true},
     {plan_own_guards, false},

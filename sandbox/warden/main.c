@@ -17,8 +17,13 @@ static const struct {
     const char *name;
     warden_handler *run;
 } jobs[] = {
-    {"state", state_job},       {"git", git_job},         {"review", review_job},
-    {"snapshot", snapshot_job}, {"isolate", isolate_job}, {0},
+    {"state", state_job},
+    {"git", git_job},
+    {"review", review_job},
+    {"snapshot", snapshot_job},
+    {"isolate", isolate_job},
+    {"logins", logins_job},
+    {0},
 };
 
 static int run_job(const cJSON *job)
