@@ -25,7 +25,8 @@ void relay_resume(void);
 void relay_pasted(const char *path);
 
 /* Puts a question to the user, who must type y or yes and Enter. Meanwhile the sandbox's output is
- * held back, and it gets no input. Returns false, without a call, if nobody can be asked now. */
+ * held back, and it gets no input. While a full-screen program draws there, only the bell rings,
+ * and no call follows. Returns false if the question was not passed on. */
 typedef void terminal_answer(bool yes, void *context);
 bool terminal_ask(const char *question, terminal_answer *answered, void *context);
 /* Withdraws the question, without a call. */

@@ -13,7 +13,7 @@
 #define BYTE "(0|[1-9][0-9]{0,2})"
 #define HTTPS_URL                                                                                  \
     "^https://((" NAME "|(" BYTE "\\.){3}" BYTE ")(:[0-9]{1,5})?)([/?#][a-z0-9" PUNCTUATION "]*)?" \
-                                                                                            "$"
+    "$"
 
 #define COLON "(:|%3A)"
 #define REDIRECT                                                                                   \

@@ -28,6 +28,9 @@ static int ask_user(const struct caller *caller, const char *question)
     int channel = caller->hang_ups[CHANNEL];
     struct pollfd watched[] = {{channel, POLLIN, 0}, {caller->hang_ups[CONNECTION], 0, 0}};
     struct portal_message message = {.kind = PORTAL_CONFIRM};
+    const char *notice = "claude-sandbox: waiting for the user's confirmation, which they can give "
+                         "on the host with: claude-sandbox allow\n";
+    send_frame(caller, FRAME_STDERR, notice, strlen(notice));
     if (portal_tell(caller->context, message, question, -1) < 0 ||
         poll(watched, LENGTH(watched), COMPANION_ANSWER_MILLISECONDS) <= 0 || watched[1].revents ||
         message_receive(channel, &message, sizeof message, NULL) <= 0)

@@ -10,6 +10,7 @@
 #include "launcher/relay.h"
 #include "launcher/spawn.h"
 #include "launcher/stages/network/stage.h"
+#include "launcher/stages/questions.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 
@@ -21,14 +22,23 @@ static struct worker {
     pid_t pid; /* 0 for a free slot */
     int channel;
     struct run *run;
-    bool asking, pasting;
+    bool on_terminal; /* its question was also put there */
+    bool pasting;
 } workers[WORKERS_MAX];
+
+static void withdraw(struct worker *worker)
+{
+    question_withdraw(worker);
+    if (worker->on_terminal)
+        terminal_withdraw();
+    worker->on_terminal = false;
+}
 
 static void answer(struct worker *worker, bool yes, const char *why_not)
 {
     struct portal_message message = {.kind = yes ? PORTAL_YES : PORTAL_NO};
     snprintf(message.text, sizeof message.text, "%s", why_not);
-    worker->asking = false;
+    withdraw(worker);
     (void)message_send(worker->channel, &message, sizeof message, NULL);
 }
 
@@ -40,8 +50,7 @@ static void on_answer(bool yes, void *worker)
 /* A portal ends soon after its channel closes, from whichever side. */
 static void dismiss(struct worker *worker)
 {
-    if (worker->asking)
-        terminal_withdraw();
+    withdraw(worker);
     if (worker->pasting)
         relay_pasted("");
     loop_forget(worker->channel);
@@ -59,10 +68,10 @@ static void on_message(int channel, short events, void *context)
     if (message_receive(channel, &message, sizeof message, &fds) != sizeof message) {
         dismiss(worker);
     } else if (message.kind == PORTAL_CONFIRM) {
-        worker->asking = true;
-        if (!terminal_ask(message.text, on_answer, worker))
-            answer(worker, false,
-                   "it needs the user's confirmation, and there is no terminal to ask on");
+        if (question_file(QUESTION_CONFIRM, message.text, on_answer, worker) < 0)
+            answer(worker, false, failure());
+        else
+            worker->on_terminal = terminal_ask(message.text, on_answer, worker);
     } else if (message.kind == PORTAL_VERDICT) {
         struct control_request request = {.kind = REQUEST_VERDICT};
         memcpy(request.text, message.text, sizeof message.text);

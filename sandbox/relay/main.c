@@ -70,8 +70,8 @@ static void obey(const struct relay_message *message, const struct message_fds *
         break;
     case RELAY_ASK:
         question = message->number;
-        if (suspended || !terminal_question(message->text, on_answer))
-            on_answer(false);
+        if (!suspended)
+            terminal_question(message->text, on_answer);
         break;
     case RELAY_WITHDRAW:
         terminal_drop_question();

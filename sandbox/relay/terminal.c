@@ -146,7 +146,8 @@ static void on_output(int fd, short events, void *context)
     (void)fd, (void)events, (void)context;
     if (!tty.held && wants_keys())
         take();
-    /* The kernel hands over 4 KiB at a time, so during a flood the next read rarely comes back empty.
+    /* The kernel hands over 4 KiB at a time, so during a flood the next read rarely comes back
+     * empty.
      */
     for (int i = 0; i < BURST && tty.master >= 0 && copy_output() >= FLOOD_BYTES; i++)
         continue;
@@ -260,10 +261,17 @@ static void on_answer(int fd, short events, void *context)
     }
 }
 
-bool terminal_question(const char *question, question_answered *answered)
+void terminal_question(const char *question, question_answered *answered)
 {
-    if (tty.master < 0 || tty.answered || !take())
-        return false;
+    struct termios inner;
+    if (tty.answered || tcgetattr(tty.master, &inner) < 0)
+        return;
+    if (!(inner.c_lflag & ICANON)) {
+        show("\a", 1, NULL);
+        return;
+    }
+    if (!take())
+        return;
     tty.answered = answered;
     tty.answer_size = 0;
     pump_pause(&tty.keys);
@@ -272,11 +280,11 @@ bool terminal_question(const char *question, question_answered *answered)
 
     /* Cancel a half-written sequence, and undo what could make the question unreadable. */
     ARENA_SCOPE;
-    const char *text = strf("\x18\x0f\x1b(B\x1b[0m\x1b[?2026l\r\n\x1b[Jclaude-sandbox: %s [y/N] ",
-                            text_inert(question));
+    const char *text =
+        strf("\x18\x0f\x1b(B\x1b[0m\x1b[?2026l\r\n\x1b[Jclaude-sandbox: %s Allow it? [y/N] ",
+             text_inert(question));
     show(text, strlen(text), NULL);
     loop_watch(tty.outer, POLLIN, on_answer, NULL);
-    return true;
 }
 
 void terminal_drop_question(void)

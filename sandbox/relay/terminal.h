@@ -18,8 +18,8 @@ void terminal_resume(void);
 void terminal_resize(void);
 
 /* Puts a question to the user, who must type y or yes and Enter. Meanwhile the sandbox's output is
- * held back, and it gets no input. Returns false, without a call, if nobody can be asked. */
+ * held back, and it gets no input. While a full-screen program draws there, only the bell rings. */
 typedef void question_answered(bool yes);
-bool terminal_question(const char *question, question_answered *answered);
+void terminal_question(const char *question, question_answered *answered);
 /* Withdraws the question, without a call. */
 void terminal_drop_question(void);

@@ -99,7 +99,7 @@ const struct command command_companion = {
         "  --workspace DIR     where the command is on offer, and runs (the current folder)\n"
         "  --timeout SECONDS   stop it after that long (600)\n"
         "  --max-output BYTES  drop its output after that much (1048576)\n"
-        "  --confirm           ask on the user's terminal before each call\n"
+        "  --confirm           ask the user before each call (see claude-sandbox allow)\n"
         "  --json              list as JSON\n\n"
         "Examples:\n"
         "  sudo claude-sandbox companion add deploy --workspace ~/site --confirm -- ./deploy.sh\n"

@@ -163,7 +163,7 @@ static int ask_on_terminal(const struct caller *caller, const char *question)
     if (terminal < 0)
         return fail("it needs the user's confirmation, and there is no terminal to ask on");
     tcflush(terminal, TCIFLUSH);
-    dprintf(terminal, "claude-sandbox: %s [y/N] ", question);
+    dprintf(terminal, "claude-sandbox: %s Allow it? [y/N] ", question);
     struct pollfd watched[] = {{terminal, POLLIN, 0}, {caller->hang_ups[0], POLLIN, 0}};
     char answer[64] = {0};
     if (poll(watched, LENGTH(watched), COMPANION_ANSWER_MILLISECONDS) <= 0 || !watched[0].revents ||

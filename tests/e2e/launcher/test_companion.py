@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 
 import pytest
 
@@ -291,8 +290,6 @@ def test_the_log_is_bounded_and_refusals_push_out_no_call(devs, dev):
 
 def test_confirmation(commands, user):
     commands.script("deploy", "touch deployed", "--confirm")
-    result = commands.call("deploy", stdin=subprocess.DEVNULL)
-    assert result.returncode == 126 and "confirmation" in result.stderr
     for key, status in (("n", 126), ("y", 0)):
         assert not user.path("deployed").exists()
         terminal = user.pty("claude-sandbox", "run", "--", *CALL.split(), "deploy")
@@ -300,6 +297,59 @@ def test_confirmation(commands, user):
         terminal.send(key + "\r")
         assert terminal.wait() == status
     assert user.path("deployed").exists()
+
+
+def answer_with_allow(user, key):
+    wait_for(lambda: "deploy.sh" in user.run("claude-sandbox", "ps").stdout)
+    terminal = user.pty("claude-sandbox", "allow")
+    terminal.expect("deploy.sh.")
+    terminal.expect("[y/N]")
+    terminal.send(key + "\r")
+    terminal.wait()
+
+
+def test_confirmation_without_a_terminal(commands, user):
+    commands.script("deploy", "touch deployed", "--confirm")
+    for key, status in (("n", 126), ("y", 0)):
+        assert not user.path("deployed").exists()
+        call = user.popen("claude-sandbox", "run", "--", *CALL.split(), "deploy")
+        assert "claude-sandbox allow" in call.stderr.readline()
+        answer_with_allow(user, key)
+        assert call.wait(20) == status
+    assert user.path("deployed").exists()
+
+
+@by_turns("suspend", [True, False])
+def test_confirmation_while_an_agent_draws(commands, user, agents, model, suspend):
+    commands.script("deploy", "touch deployed", "--confirm")
+    agents.set_up(user, "claude")
+    model.command = f"{CALL} deploy"
+    terminal = user.pty("bash", "--norc", env={"PS1": "host$ "})
+    terminal.send("claude --permission-mode default --allowedTools Bash -- go\n")
+    terminal.until(lambda: "deploy.sh" in user.run("claude-sandbox", "ps").stdout, "the question")
+    terminal.send("y")  # typed for the agent, so it is no answer
+    terminal.expect_screen("❯\xa0y")
+    assert b"Allow it?" not in terminal.output and not user.path("deployed").exists()
+    if suspend:
+        terminal.send("\x1a")
+        terminal.expect("Stopped")
+        terminal.send("claude-sandbox allow; fg\n")
+        terminal.expect("deploy.sh.")
+        terminal.expect("[y/N]")
+        terminal.send("y\r")
+    else:
+        answer_with_allow(user, "y")
+    terminal.until(user.path("deployed").exists, "the command")
+
+
+def test_a_hundred_calls_at_once_run_or_name_the_limit(commands, user):
+    commands.script("wait", "until [ -e go ]; do sleep 0.01; done")
+    result = user.sandbox_sh(f"""
+        for i in $(seq 100); do ({CALL} wait; echo $? >>statuses) & done
+        until [ "$(wc -l <statuses)" = 68 ]; do sleep 0.05; done 2>/dev/null; touch go; wait""")
+    assert sorted(user.read("statuses").split()) == ["0"] * 32 + ["125"] * 68
+    assert set(result.stderr.splitlines()) == {
+        "claude-sandbox: 32 calls to the host are under way, which is the limit; try again later"}
 
 
 def test_a_question_ends_with_its_caller(devs, dev):

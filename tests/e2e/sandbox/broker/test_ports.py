@@ -150,6 +150,17 @@ def test_two_runs_and_the_host_share_a_published_range(user, near, machine):
     assert first.communicate("", timeout=30) == second.communicate("", timeout=30) == ("", "")
 
 
+def test_a_port_is_published_during_the_run(user):
+    run = user.popen(*command(SERVERS), "inside")
+    order(run, "listen 50000")
+    user.run("claude-sandbox", "allow", "--publish", "50000", "3000-3001", check=True)
+    assert answer(run, 50000) == "inside"
+    order(run, "listen 3001")
+    wait_for(lambda: is_held(user, 3001))
+    user.run("claude-sandbox", "allow", "--revoke", "--publish", "50000", check=True)
+    assert is_free(50000) and answer(run, 3001) == "inside"
+
+
 def test_bad_ranges_and_locks(dev, machine):
     for value in "3010-3000", "0-5", "3000-", "1-65536", "8080:80", "3000-3001-3002":
         dev.config(f"publish-port = {value}")
