@@ -27,8 +27,10 @@ static const char *const entry_folders[] = {
     "/usr/bin",
 };
 
+/* No wildcard directly in the home: glob would follow every symlink there, to dead mounts too. */
 #define EXTENSIONS                                                                                 \
-    "{.vscode*,.cursor*,.windsurf*,.antigravity*,.local/share/code-server}/extensions"
+    "{.{vscode,cursor,windsurf,antigravity}{,-oss,-remote,-server}{,-insiders,-next,-nightly},"    \
+    ".local/share/code-server}/extensions"
 
 bool is_wrapper(const char *path)
 {
