@@ -1,17 +1,24 @@
 /* Claude Code. */
 #include <ctype.h>
 
+#include "policy/agent_arguments.h"
 #include "policy/agent_quirks.h"
 #include "policy/agent_review.h"
 #include "policy/base/file.h"
 #include "policy/base/json_edit.h"
 #include "policy/base/path.h"
+#include "policy/base/toml.h"
+#include "policy/places.h"
 #include "policy/plan/parts.h"
+#include "policy/state/plan.h"
 
 #define MANAGED_DIR "/etc/claude-code"
 #define MANAGED_FILE MANAGED_DIR "/managed-settings.json"
 /* Claude merges this folder's files in name order, and the last wins. */
 #define STAND_IN_FILE MANAGED_DIR "/managed-settings.d/zz-claude-sandbox.json"
+#define NOTE_FILE MANAGED_DIR "/.claude/rules/claude-sandbox.md"
+/* In the state folder: Claude's copy of the settings that its organisation's server manages. */
+#define SERVER_SETTINGS "remote-settings.json"
 
 /* ---- State ---- */
 
@@ -134,20 +141,87 @@ static void rewrite(struct strings *command, enum own_sandbox own)
     *command = rewritten;
 }
 
-static bool own_sandbox_is_enabled(struct plan *plan)
+/* What one text of settings makes of sandbox.enabled. */
+static bool enables_sandbox(const char *text, bool otherwise)
+{
+    if (!text || !strstr(text, "\"sandbox\""))
+        return otherwise;
+    AUTO_JSON cJSON *settings = json_parse(text, strlen(text), "");
+    const cJSON *sandbox = cJSON_GetObjectItemCaseSensitive(settings, "sandbox");
+    const cJSON *enabled = cJSON_GetObjectItemCaseSensitive(sandbox, "enabled");
+    return cJSON_IsBool(enabled) ? cJSON_IsTrue(enabled) : otherwise;
+}
+
+static bool own_sandbox_is_enabled(const struct plan *plan)
 {
     const struct agent *agent = plan->request.agent;
     bool on = false;
-    for (const struct agent_file *layer = agent->layers; layer->name; layer++) {
-        const char *text = plan_read(plan, agent_file_path(agent, layer, plan->host, plan->cwd));
-        if (!text || !strstr(text, "\"sandbox\""))
-            continue;
-        AUTO_JSON cJSON *settings = json_parse(text, strlen(text), layer->name);
-        const cJSON *sandbox = cJSON_GetObjectItemCaseSensitive(settings, "sandbox");
-        const cJSON *enabled = cJSON_GetObjectItemCaseSensitive(sandbox, "enabled");
-        on = cJSON_IsBool(enabled) ? cJSON_IsTrue(enabled) : on;
-    }
+    for (const struct agent_file *layer = agent->layers; layer->name; layer++)
+        on = enables_sandbox(plan_read(plan, agent_file_path(agent, layer, plan->host, plan->cwd)),
+                             on);
     return on;
+}
+
+static bool server_enables_sandbox(const struct plan *plan)
+{
+    const struct state_plan *state = plan->state;
+    if (!state)
+        return false;
+    const char *own = strf("%s/" STATE_FILES "/" SERVER_SETTINGS, state->store);
+    const char *text = read_file_exact(AT_FDCWD, own, TOML_MAX, NULL);
+    return enables_sandbox(text ? text : plan_read(plan, path_join(state->root, SERVER_SETTINGS)),
+                           false);
+}
+
+/* The settings with Claude's sandbox off, or null if they are not fit to edit. */
+static const char *without_sandbox(const char *text)
+{
+    if (!text || json_edit_check(text, strlen(text)) < 0)
+        return NULL;
+    const char *sandbox = json_edit_get(text, "sandbox");
+    return json_edit_set(
+        text, "sandbox",
+        json_edit_set(sandbox && *sandbox == '{' ? sandbox : "{}", "enabled", "false"));
+}
+
+/* Server-managed settings replace the managed files, ours included, but --settings still applies.
+ * Claude reads only the last such option, so the user's own is edited. */
+static void stand_in_by_option(struct plan *plan)
+{
+    struct typed_paths paths = typed_paths(plan->request.agent, &plan->argv);
+    const struct typed_path *given = NULL;
+    vec_each (path, &paths)
+        given = str_eq(path->option->name, "--settings") ? path : given;
+    bool in_file = given && *str_trim(given->value) != '{';
+    const char *file =
+        in_file ? links_resolve(plan->links, path_join(plan->cwd, given->value)).path : NULL;
+    const char *text = !given                       ? "{}"
+                       : !in_file                   ? given->value
+                       : plan_host_path(plan, file) ? plan_read(plan, file)
+                                                    : NULL;
+    if (!enables_sandbox(text, own_sandbox_is_enabled(plan)))
+        return;
+    plan_notice(plan, "this sandbox stands in for Claude's own, whose rules do not apply; %s",
+                own_sandbox_remedy(plan));
+
+    /* A rule such as Read(/x) starts at its file's folder, and would mean something else in a copy.
+     */
+    const char *edited = without_sandbox(text);
+    if (!edited || (in_file && strstr(edited, "(/")))
+        return;
+    if (in_file) {
+        plan_add_file(plan, INSIDE_DIR "/settings.json", edited,
+                      "--settings, with Claude's sandbox off");
+        edited = INSIDE_DIR "/settings.json";
+    }
+    if (given) {
+        *given->word = strf("%.*s%s", (int)(given->value - *given->word), *given->word, edited);
+        return;
+    }
+    struct strings argv = strings_from(LIST(plan->argv.at[0], "--settings", edited));
+    for (size_t i = 1; i < plan->argv.count; i++)
+        vec_push(&argv, plan->argv.at[i]);
+    plan->argv = argv;
 }
 
 /* Claude would report a session started, and it would be killed in the next instant. */
@@ -175,12 +249,23 @@ static int adjust(struct plan *plan)
     if (stand_in)
         plan_add_managed_file(plan, STAND_IN_FILE, "{\"sandbox\": {\"enabled\": false}}\n",
                               "ours stands in for Claude's own sandbox");
-    if (plan->request.start_agent)
-        rewrite(&plan->argv, stand_in ? OWN_SANDBOX_REPLACED : OWN_SANDBOX_KEPT);
-    if (plan->request.start_agent && stand_in && own_sandbox_is_enabled(plan))
-        plan_notice(plan, "this sandbox stands in for Claude's own, whose rules do not apply; %s",
+    if (!plan->request.start_agent)
+        return 0;
+    rewrite(&plan->argv, stand_in ? OWN_SANDBOX_REPLACED : OWN_SANDBOX_KEPT);
+    if (stand_in && server_enables_sandbox(plan))
+        plan_notice(plan,
+                    "your organisation's server turns on Claude's own sandbox, which cannot "
+                    "start here, so commands will fail; %s",
                     own_sandbox_remedy(plan));
+    else if (stand_in)
+        stand_in_by_option(plan);
     return 0;
+}
+
+/* A file of its own, so that the administrator's CLAUDE.md stays as it is. */
+static void tell(struct plan *plan, const char *note)
+{
+    plan_add_managed_file(plan, NOTE_FILE, note, NOTE_WHY);
 }
 
 /* ---- The updater ---- */
@@ -325,6 +410,12 @@ const struct agent claude_row = {
     .no_update_variable = UPDATER,
     .ide_variable = "CLAUDE_CODE_SSE_PORT",
     .own_sandbox_variable = "SANDBOX_RUNTIME",
+    .path_options = PATH_OPTIONS(
+        {PATH_FOLDER, "--add-dir", .several = true}, {PATH_READ, .name = "--settings"},
+        {PATH_READ, "--mcp-config", .several = true}, {PATH_READ, .name = "--plugin-dir"},
+        {PATH_READ, .name = "--system-prompt-file"},
+        {PATH_READ, .name = "--append-system-prompt-file"}, {PATH_OUTPUT, .name = "--debug-file"}),
+    .jobs = "jobs",
     .layers = FILES({IN_STATE, "settings.json"}, {IN_PROJECT, ".claude/settings.json"},
                     {IN_PROJECT, ".claude/settings.local.json"}, {IN_SYSTEM, MANAGED_FILE}),
     .mcp_files =
@@ -337,6 +428,7 @@ const struct agent claude_row = {
 const struct agent_hooks claude_hooks = {
     .rewrite = rewrite,
     .adjust = adjust,
+    .tell = tell,
     .stop_updater = stop_updater,
     .by_hand = "set env." UPDATER " to \"1\" and autoUpdates to false in it",
     .restore_updater = restore_updater,

@@ -1,13 +1,15 @@
 /* Codex. */
 #include <errno.h>
 
+#include "policy/agent_arguments.h"
 #include "policy/agent_quirks.h"
 #include "policy/agent_review.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/toml.h"
+#include "policy/net/policy.h"
 #include "policy/plan/parts.h"
-#include "policy/state/plan.h"
+#include "policy/tools/gaps.h"
 
 #ifdef __aarch64__
 #define RUST_TARGET "aarch64-unknown-linux-musl"
@@ -16,9 +18,9 @@
 #endif
 
 #define MANAGED_FILE "/etc/codex/managed_config.toml"
+#define REQUIREMENTS_FILE "/etc/codex/requirements.toml"
 #define NO_SANDBOX "danger-full-access"
 #define READ_ONLY "read-only"
-#define NOTICE_MARK ".claude-sandbox-noticed"
 
 enum { CONFIG_MAX = 1 << 20 };
 
@@ -77,20 +79,6 @@ static const struct state_table state_table = {
 };
 
 /* ---- Arguments ---- */
-
-/* The value of an option at this place, however it is spelled. Steps onto a separate value. */
-static const char *option_value(const struct strings *command, size_t *at, const char *letter,
-                                const char *name)
-{
-    const char *word = command->at[*at];
-    if (str_eq(word, letter) || str_eq(word, name))
-        return *at + 1 < command->count ? command->at[++*at] : NULL;
-    const char *rest = str_after(word, name);
-    if (rest)
-        return str_after(rest, "=");
-    rest = str_after(word, letter);
-    return rest ? rest + (*rest == '=') : NULL;
-}
 
 /* The mode that the arguments ask for, or null. As in Codex, -s beats -c. */
 static const char *requested_mode(const struct strings *command)
@@ -155,21 +143,20 @@ static bool configured_read_only(const char *text)
 
 /* ---- The plan ---- */
 
-static void say_what_changed(struct plan *plan, const char *mode, const char *managed)
+static bool asks_read_only(const struct plan *plan)
+{
+    return plan->request.start_agent && !own_sandbox_starts(plan) &&
+           str_eq(requested_mode(&plan->argv), READ_ONLY);
+}
+
+static void warn_of_ignored_mode(struct plan *plan, const char *managed)
 {
     const char *state = agent_state_folder(plan->request.agent, plan->host);
-    if (!mode && (configured_read_only(managed) ||
-                  configured_read_only(plan_read(plan, path_join(state, "config.toml")))))
+    if (!requested_mode(&plan->argv) &&
+        (configured_read_only(managed) ||
+         configured_read_only(plan_read(plan, path_join(state, "config.toml")))))
         plan_notice(plan, "the workspace is writable, although Codex's settings say " READ_ONLY
                           "; for that, run: codex -s " READ_ONLY);
-
-    if (!plan->state || file_exists(AT_FDCWD, path_join(state, NOTICE_MARK)))
-        return;
-    plan_notice(plan,
-                "this sandbox stands in for Codex's own, so its commands have this one's network "
-                "policy; %s",
-                own_sandbox_remedy(plan));
-    plan->state->mark = NOTICE_MARK;
 }
 
 static int adjust(struct plan *plan)
@@ -177,19 +164,65 @@ static int adjust(struct plan *plan)
     const char *managed = read_file(AT_FDCWD, MANAGED_FILE, CONFIG_MAX, NULL);
     if (!managed && errno != ENOENT)
         return -1;
-    const char *mode = plan->request.start_agent ? requested_mode(&plan->argv) : NULL;
-    enum own_sandbox own = own_sandbox_starts(plan)  ? OWN_SANDBOX_KEPT
-                           : str_eq(mode, READ_ONLY) ? OWN_SANDBOX_REPLACED_READ_ONLY
-                                                     : OWN_SANDBOX_REPLACED;
+    plan->workspace_read_only |= asks_read_only(plan);
+    enum own_sandbox own = own_sandbox_starts(plan)    ? OWN_SANDBOX_KEPT
+                           : plan->workspace_read_only ? OWN_SANDBOX_REPLACED_READ_ONLY
+                                                       : OWN_SANDBOX_REPLACED;
     plan_managed_folder(plan, path_parent(MANAGED_FILE));
     plan_add_managed_file(plan, MANAGED_FILE, codex_managed_config(managed ? managed : "", own),
                           "Codex's settings for this sandbox");
-    plan->workspace_read_only |= own == OWN_SANDBOX_REPLACED_READ_ONLY;
     if (plan->request.start_agent && own != OWN_SANDBOX_KEPT) {
+        warn_of_ignored_mode(plan, managed);
         rewrite(&plan->argv, own);
-        say_what_changed(plan, mode, managed);
     }
     return 0;
+}
+
+static bool runs_a_model(const struct strings *arguments)
+{
+    struct strings idle = strings_from(LIST("--version", "-V", "--help", "-h"));
+    for (size_t i = 0; i < arguments->count && !str_eq(arguments->at[i], "--"); i++)
+        if (strings_has(&idle, arguments->at[i]))
+            return false;
+    return !arguments_start_with(arguments, LIST("help", "login", "logout", "mcp", "plugin",
+                                                 "features", "completion", "doctor", "debug",
+                                                 "update", "upgrade", "apply", "a"));
+}
+
+/* Unwrapped, Codex gives its commands no network. */
+static void warn_of_network(struct plan *plan)
+{
+    const struct request *request = &plan->request;
+    bool open = !plan->net->jail || plan->net->egress == EGRESS_PUBLIC;
+    if (open && request->start_agent && !own_sandbox_starts(plan) && runs_a_model(&request->argv))
+        gap_add(
+            plan, GAP_AGENT, GAP_ONCE, NULL,
+            "this sandbox stands in for Codex's own, so its commands can reach the internet; "
+            "to limit them to Codex's own hosts, add under [agent codex] in %s: egress = allowlist",
+            path_join(plan->host->config_dir, "config"));
+}
+
+#define NOTE_KEY "additional_developer_instructions"
+
+/* This key adds to the user's developer_instructions, which a managed one would replace. */
+static void tell(struct plan *plan, const char *note)
+{
+    const char *text = read_file(AT_FDCWD, REQUIREMENTS_FILE, TOML_MAX, NULL);
+    if (!text && errno != ENOENT)
+        return;
+    text = !text ? "" : str_after(text, UTF8_BOM) ? text + strlen(UTF8_BOM) : text;
+    AUTO_JSON cJSON *requirements = toml_parse(text, REQUIREMENTS_FILE);
+    if (!requirements)
+        return; /* Codex reports the file as it is */
+    const char *earlier = json_string(requirements, NOTE_KEY);
+    AUTO_JSON cJSON *value = cJSON_CreateString(earlier ? strf("%s\n\n%s", earlier, note) : note);
+    struct buffer merged = {0};
+    buffer_addf(&merged, NOTE_KEY " = %s\n", json_bytes(value, false));
+    struct toml_statements all = toml_statements(text);
+    vec_each (one, &all)
+        if (one->kind != TOML_PAIR || !str_eq(strings_join(&one->path, " "), NOTE_KEY))
+            buffer_addf(&merged, "%s", one->text);
+    plan_add_managed_file(plan, REQUIREMENTS_FILE, buffer_text(&merged), NOTE_WHY);
 }
 
 /* ---- The updater ---- */
@@ -299,6 +332,10 @@ const struct agent codex_row = {
     .reserved = LIST("CODEX_HOME"),
     .no_update_variable = "CODEX_UPDATE_DISABLED",
     .own_sandbox_variable = "CODEX_SANDBOX_NETWORK_DISABLED",
+    .path_options = PATH_OPTIONS(
+        {PATH_WORKSPACE, "--cd", .letter = "-C"}, {PATH_FOLDER, .name = "--add-dir"},
+        {PATH_OUTPUT, "--output-last-message", .letter = "-o"},
+        {PATH_READ, .name = "--output-schema"}, {PATH_READ, "--image", "-i", .several = true}),
     .layers = FILES({IN_STATE, "config.toml"}, {IN_PROJECT, ".codex/config.toml"},
                     {IN_SYSTEM, MANAGED_FILE}),
     .mcp_files = FILES({IN_STATE, "config.toml"}, {IN_PROJECT, ".codex/config.toml"}),
@@ -310,6 +347,9 @@ const struct agent codex_row = {
 const struct agent_hooks codex_hooks = {
     .rewrite = rewrite,
     .adjust = adjust,
+    .asks_read_only = asks_read_only,
+    .tell = tell,
+    .warn = warn_of_network,
     .stop_updater = stop_updater,
     .by_hand = "add check_for_update_on_startup = false at its top",
     .restore_updater = restore_updater,

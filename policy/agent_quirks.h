@@ -12,6 +12,13 @@ struct agent_hooks {
     void (*rewrite)(struct strings *command, enum own_sandbox own);
     /* Calls rewrite, and adds the settings that exist only inside. */
     int (*adjust)(struct plan *plan);
+    /* Whether the arguments ask for a read-only run that our sandbox has to provide. */
+    bool (*asks_read_only)(const struct plan *plan);
+    /* Puts the note where the model gets it, beside anyone else's text. By default that is
+     * /AGENTS.md, for an agent that reads this name in every folder above the project. */
+    void (*tell)(struct plan *plan, const char *note);
+    /* Adds notices, once the network is planned. */
+    void (*warn)(struct plan *plan);
 
     /* For install. Takes the managed settings, or null if there are none, and gives them with the
      * updater off. Null, with a failure, for a file that must be left alone. */
@@ -32,7 +39,10 @@ const struct agent_hooks *agent_hooks(const struct agent *agent);
 #define COMMANDS(...) ((const struct command_setting[]){__VA_ARGS__, {.keys = NULL}})
 #define BLOCKING_HOOKS LIST("hooks.Pre*", "hooks.Permission*", "hooks.UserPrompt*", "hooks.*Stop.*")
 #define STATE(...) ((const struct agent_state[]){__VA_ARGS__, {NULL, NULL}})
+#define PATH_OPTIONS(...) ((const struct path_option[]){__VA_ARGS__, {.name = NULL}})
 #define FILES(...) ((const struct agent_file[]){__VA_ARGS__, {.name = NULL}})
+
+#define NOTE_WHY "tells the model about the sandbox"
 
 /* Whether the launch starts the agent's own updater. */
 bool agent_would_update(const struct plan *plan);

@@ -17,19 +17,34 @@
 #define HOOKS(name) &name##_hooks,
 EACH_BUILT_IN_AGENT(DECLARE)
 
-enum { AGENTS_MAX = 32 };
-
-static struct agent table[AGENTS_MAX + 1];
+static const struct agent *const built_in[] = {EACH_BUILT_IN_AGENT(ROW)};
+static struct agent table[LENGTH(built_in) + DEFINED_AGENTS_MAX + 1];
 const struct agent *const agents = table;
 
 /* C cannot initialise an array from rows in other files. */
 __attribute__((constructor)) static void fill_table(void)
 {
-    static const struct agent *const rows[] = {EACH_BUILT_IN_AGENT(ROW)};
-    array_each (row, rows) {
-        table[row - rows] = **row;
-        table[row - rows].adjust = plan_agent_settings;
-    }
+    array_each (row, built_in)
+        table[row - built_in] = **row;
+}
+
+int agent_add(const struct agent *row)
+{
+    struct agent *place = table + LENGTH(built_in);
+    while (place->name && !str_eq(place->name, row->name))
+        place++;
+    if (place == &table[LENGTH(table) - 1])
+        return fail("%s: at most %d agents can be defined", row->defined_at, DEFINED_AGENTS_MAX);
+    *place = *row;
+    return 0;
+}
+
+bool agent_is_built_in(const char *name)
+{
+    array_each (row, built_in)
+        if (str_eq((*row)->name, name))
+            return true;
+    return false;
 }
 
 const struct agent_hooks *agent_hooks(const struct agent *agent)
@@ -65,6 +80,12 @@ const char *agent_folder(const struct agent *agent)
 bool agent_installed(const struct agent *agent)
 {
     return is_program(path_join(agent_folder(agent), agent->command[0]));
+}
+
+const char *agent_install_command(const struct agent *agent)
+{
+    return agent->package ? strf("sudo claude-sandbox install --fetch %s", agent->name)
+                          : "sudo claude-sandbox install";
 }
 
 bool agent_state_is_moved(const struct agent *agent, const struct host *host)
@@ -165,8 +186,7 @@ int agent_command(const struct agent *agent, const struct strings *arguments,
                   struct strings *command)
 {
     if (!agent_installed(agent))
-        return fail("%s is not installed; run: sudo claude-sandbox install --fetch %s", agent->name,
-                    agent->name);
+        return fail("%s is not installed; run: %s", agent->name, agent_install_command(agent));
     *command = (struct strings){0};
     for (const char *const *part = agent->command; *part; part++)
         vec_push(command, path_join(agent_folder(agent), *part));

@@ -47,6 +47,18 @@ struct agent_advice {
     const char *key, *value; /* the key has dots between its levels */
 };
 
+/* An option whose value is a path. */
+struct path_option {
+    enum path_use {
+        PATH_WORKSPACE, /* the agent works there, and a relative PATH_FOLDER starts there */
+        PATH_FOLDER,    /* a further folder to work in */
+        PATH_OUTPUT,    /* a file that the agent writes */
+        PATH_READ,
+    } use;
+    const char *name, *letter;
+    bool several; /* it takes each word up to the next option */
+};
+
 /* Keys of an agent's settings that name a program. They are patterns, with dots between levels. */
 struct command_setting {
     enum { COMMAND_GUARD /* it can refuse an action */, COMMAND_SERVER, COMMAND_OTHER } role;
@@ -55,7 +67,8 @@ struct command_setting {
 
 struct agent {
     const char *name;
-    const char *package; /* on npm */
+    const char *defined_at; /* "FILE:LINE"; null for a built-in agent */
+    const char *package;    /* on npm. Without one, shipped.native holds the program's full path */
     struct shipping shipped;
     const char *const *command;      /* the start of argv, as paths below agent_folder() */
     const struct agent_state *state; /* its folder, then the files beside that */
@@ -80,22 +93,31 @@ struct agent {
     const char *ide_variable;          /* holds the port of the editor whose terminal this is */
     const char *own_sandbox_variable;  /* the agent sets it for a command in its own sandbox */
 
+    const struct path_option *path_options;
+    const char *jobs; /* in the state folder: it changes when a background session starts */
+
     const struct agent_file *layers;    /* its settings, the weakest first */
     const struct agent_file *mcp_files; /* those that may define MCP servers, */
     const char *mcp_member;             /* in this member */
     const struct agent_advice *advice;
     const struct agent_review *review; /* policy/agent_review.h; never null */
-    int (*adjust)(struct plan *plan);
 };
 
 /* Ends with a row whose name is null. */
 extern const struct agent *const agents;
+
+enum { DEFINED_AGENTS_MAX = 24 };
+
+/* Adds a defined agent to the table, in the place of an earlier definition of that name. */
+int agent_add(const struct agent *row);
+bool agent_is_built_in(const char *name);
 
 /* Null, with a failure that lists the names. */
 const struct agent *agent_find(const char *name);
 struct strings agent_names(void);
 const char *agent_folder(const struct agent *agent);
 bool agent_installed(const struct agent *agent);
+const char *agent_install_command(const struct agent *agent);
 
 /* The host's folder for the agent's settings, login and conversations: where the agent's variable
  * says, or else the usual one. It may be missing, and symlinks are not resolved. */

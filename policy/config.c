@@ -4,7 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "policy/agents.h"
+#include "policy/agent_defined.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/environment.h"
@@ -19,7 +19,9 @@ struct layer {
     struct config *config;
     const struct config_scope *scope;
     bool administrator;
-    bool applies; /* the current section does */
+    bool applies;                     /* the current section does */
+    const char *agent;                /* the current section's, or null */
+    struct agent_definitions defined; /* by this file */
     const char *locks[KEY_COUNT];
 };
 
@@ -166,28 +168,51 @@ static int enter_workspace(struct layer *layer, const char *name, const char *or
     return 0;
 }
 
+/* The name in a line "[KIND NAME]"; null for another kind. */
+static const char *section_name(const char *line, const char *kind)
+{
+    const char *inner = str_ends(line, "]") ? str_trim(str_slice(line + 1, strlen(line) - 2)) : "";
+    size_t length = strcspn(inner, " \t");
+    return strcasecmp(str_slice(inner, length), kind) ? NULL
+                                                      : typed_unquote(str_trim(inner + length));
+}
+
+const char *config_section_agent(const char *line)
+{
+    const char *name = section_name(line, "agent");
+    return name ? key_lower(name) : NULL;
+}
+
 static int enter_section(struct layer *layer, const struct typed_line *line)
 {
-    const char *inner = str_ends(line->text, "]")
-                            ? str_trim(str_slice(line->text + 1, strlen(line->text) - 2))
-                            : "";
-    size_t length = strcspn(inner, " \t");
-    const char *kind = str_slice(inner, length), *name = typed_unquote(str_trim(inner + length));
-    if (strcasecmp(kind, "workspace") == 0) {
+    const char *name = section_name(line->text, "workspace");
+    layer->agent = config_section_agent(line->text);
+    if (name) {
         if (enter_workspace(layer, name, line->origin) < 0)
             return -1;
         const char *home = name[0] == '~' && !layer->applies ? other_home(layer) : NULL;
         return home ? enter_workspace(layer, expand_home(name, home), line->origin) : 0;
     }
-    if (strcasecmp(kind, "agent") != 0)
+    if (!layer->agent)
         return fail("%s: a section is [agent NAME] or [workspace PATH]", line->origin);
+    layer->applies = str_eq(layer->agent, layer->scope->agent);
+    vec_each (defined, &layer->defined)
+        if (str_eq(defined->name, layer->agent))
+            return 0;
+    return agent_find(layer->agent) ? 0 : fail("%s: %s", line->origin, failure());
+}
 
-    const struct agent *agent = agents;
-    while (agent->name && strcasecmp(agent->name, name) != 0)
-        agent++;
-    if (!agent->name && !agent_find(name))
-        return fail("%s: %s", line->origin, failure());
-    layer->applies = str_eq(agent->name, layer->scope->agent);
+/* agent_definitions_read has checked the value. */
+static int place_definition(struct layer *layer, const char *key, const char *origin)
+{
+    if (!layer->agent || !layer->administrator)
+        return fail(
+            "%s: %s defines an agent, and works only under [agent NAME] in a file under /etc",
+            origin, key);
+    /* Not an error: a later release may build in an agent that was defined. */
+    if (agent_is_built_in(layer->agent) && layer->applies)
+        vec_push(&layer->config->notices,
+                 strf("%s: %s is ignored: %s is built in", origin, key, layer->agent));
     return 0;
 }
 
@@ -198,7 +223,10 @@ static int read_line(struct layer *layer, const struct typed_line *line)
     if (line->text[0] == ';' || str_after(line->text, "//"))
         return fail("%s: a comment starts with #", line->origin);
     size_t length = strcspn(line->text, "=: \t");
-    int key = key_find(str_slice(line->text, length));
+    const char *name = str_slice(line->text, length);
+    int key = key_find(name);
+    if (key < 0 && agent_key_defines(name))
+        return place_definition(layer, name, line->origin);
     if (key < 0)
         return fail("%s: %s", line->origin, failure());
     const char *rest = str_trim(line->text + length);
@@ -212,7 +240,8 @@ int config_read_text(struct config *config, const struct config_scope *scope, co
 {
     struct layer layer = {config, scope, administrator, .applies = true};
     struct typed_lines lines;
-    if (typed_lines(name, text, size, &lines) < 0)
+    if (typed_lines(name, text, size, &lines) < 0 ||
+        (administrator && agent_definitions_read(&lines, &layer.defined) < 0))
         return -1;
     vec_each (line, &lines)
         if (read_line(&layer, line) < 0)
@@ -249,26 +278,56 @@ static int check_missing(const char *path)
     return 0;
 }
 
-static int read_if_present(struct config *config, const struct config_scope *scope,
-                           const char *path, bool administrator)
+static int add_if_present(struct strings *files, const char *path)
 {
     if (!file_exists(AT_FDCWD, path) && (errno == ENOENT || errno == ENOTDIR))
         return check_missing(path);
-    return read_layer(config, scope, path, administrator);
+    vec_push(files, path);
+    return 0;
+}
+
+static int list_system_files(struct strings *files)
+{
+    struct strings names;
+    if (add_if_present(files, SYSTEM_CONFIG) < 0 ||
+        (list_folder(AT_FDCWD, SYSTEM_CONFIG_DIR, &names) < 0 &&
+         (errno != ENOENT || check_missing(SYSTEM_CONFIG_DIR) < 0)))
+        return -1;
+    vec_each (name, &names)
+        if (str_ends(*name, ".conf") && **name != '.')
+            vec_push(files, path_join(SYSTEM_CONFIG_DIR, *name));
+    return 0;
 }
 
 int config_load_system(struct config *config, const struct config_scope *scope)
 {
     *config = (struct config){0};
-    struct strings names;
-    if (read_if_present(config, scope, SYSTEM_CONFIG, true) < 0 ||
-        (list_folder(AT_FDCWD, SYSTEM_CONFIG_DIR, &names) < 0 &&
-         (errno != ENOENT || check_missing(SYSTEM_CONFIG_DIR) < 0)))
+    struct strings files = {0};
+    if (list_system_files(&files) < 0)
         return -1;
-    vec_each (name, &names)
-        if (str_ends(*name, ".conf") && **name != '.' &&
-            read_layer(config, scope, path_join(SYSTEM_CONFIG_DIR, *name), true) < 0)
+    vec_each (file, &files)
+        if (read_layer(config, scope, *file, true) < 0)
             return -1;
+    return 0;
+}
+
+int config_load_agents(void)
+{
+    struct strings files = {0};
+    if (list_system_files(&files) < 0)
+        return -1;
+    vec_each (file, &files) {
+        size_t size;
+        const char *text = read_file(AT_FDCWD, *file, FILE_MAX, &size);
+        struct typed_lines lines;
+        struct agent_definitions defined;
+        if (!text || typed_lines(*file, text, size, &lines) < 0 ||
+            agent_definitions_read(&lines, &defined) < 0)
+            return -1;
+        vec_each (row, &defined)
+            if (agent_add(row) < 0)
+                return -1;
+    }
     return 0;
 }
 
@@ -301,8 +360,10 @@ static int load_layers(struct config *config, const struct host *host, const cha
                        const char *start)
 {
     struct config_scope scope = {host->home, agent, host->cwd, host};
+    struct strings own = {0};
     if (config_load_system(config, &(struct config_scope){host->home, agent, start, host}) < 0 ||
-        read_if_present(config, &scope, path_join(host->config_dir, "config"), false) < 0)
+        add_if_present(&own, path_join(host->config_dir, "config")) < 0 ||
+        (own.count && read_layer(config, &scope, own.at[0], false) < 0))
         return -1;
     struct layer layer = {config, &scope, .applies = true};
     vec_each (entry, &host->env)

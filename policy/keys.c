@@ -10,7 +10,7 @@
 #include "policy/net/ports.h"
 #include "policy/places.h"
 
-static char *lower(const char *text)
+char *key_lower(const char *text)
 {
     char *copy = str_slice(text, strlen(text));
     for (char *at = copy; *at; at++)
@@ -27,7 +27,7 @@ static const char *refuse(const char *value, const char *wanted)
 static const char *one_of(const char *value, const char *const *choices)
 {
     struct strings list = strings_from(choices);
-    const char *word = lower(value);
+    const char *word = key_lower(value);
     return strings_has(&list, word) ? word
                                     : refuse(value, strf("one of %s", strings_join(&list, ", ")));
 }
@@ -141,7 +141,7 @@ static const char *clean_size(const char *value)
 {
     static const char units[] = "kmgt";
     size_t digits = strspn(value, "0123456789");
-    const char *unit = lower(str_trim(value + digits));
+    const char *unit = key_lower(str_trim(value + digits));
     const char *letter = *unit ? strchr(units, *unit) : NULL;
     unsigned shift = letter ? 10 * (unsigned)(letter - units + 1) : 0;
     uint64_t number;
@@ -206,7 +206,7 @@ const struct key_spec key_specs[KEY_COUNT] = {
 
 int key_find(const char *spelling)
 {
-    char *name = lower(spelling);
+    char *name = key_lower(spelling);
     for (char *at = name; (at = strchr(at, '_'));)
         *at = '-';
     for (int key = 0; key < KEY_COUNT; key++)

@@ -23,6 +23,9 @@ struct key_spec {
 
 extern const struct key_spec key_specs[KEY_COUNT];
 
+/* A copy in lower case. */
+char *key_lower(const char *text);
+
 /* In any letter case, and with _ for -. Else -1, with a failure that names the nearest key. */
 int key_find(const char *spelling);
 

@@ -1,24 +1,46 @@
-/* claude, codex, pi, `run` and `shell`: one launch, with three ways to name the command. */
+/* An agent's wrapper, `run` and `shell`: one launch, with three ways to name the command. */
 #include <unistd.h>
 
 #include "launcher/command.h"
 #include "launcher/launch.h"
 #include "launcher/stages/review/stage.h"
+#include "policy/agent_arguments.h"
 #include "policy/base/file.h"
+#include "policy/base/path.h"
 #include "policy/inside.h"
+#include "policy/state/plan.h"
+#include "policy/state/stamp.h"
 #include "sandbox/exec.h"
 
-static int run_sandboxed(const struct call *call, const char *agent, bool start_agent)
+static uint64_t jobs_stamp(const struct plan *plan)
 {
-    struct session session;
-    if (session_open(&session, call, agent) < 0)
+    const struct state_plan *state = plan->state;
+    if (!plan->request.start_agent || !plan->request.agent->jobs)
+        return 0;
+    const char *folder = state->shared ? state->root : path_join(state->store, STATE_FILES);
+    return stamp_at(AT_FDCWD, path_join(folder, plan->request.agent->jobs));
+}
+
+static int run_sandboxed(struct call *call, const char *agent, bool start_agent)
+{
+    struct session session = {
+        .request = {.agent = agent ? agent_find(agent) : NULL, .start_agent = start_agent}};
+    if (host_gather(&session.host, &call->env) < 0 ||
+        (start_agent &&
+         typed_workspace_enter(session.request.agent, &call->args, &session.host) < 0) ||
+        config_load(&session.config, &session.host, agent) < 0)
         return complain(EXIT_SANDBOX_FAILED);
     session.request.argv = call->args;
-    session.request.start_agent = start_agent;
     review_recover(&session.host);
     if (session_plan(&session) < 0)
         return complain(EXIT_SANDBOX_FAILED);
-    return launch(&session.plan, &(struct launch_options){0});
+    uint64_t jobs = jobs_stamp(&session.plan);
+    int status = launch(&session.plan, &(struct launch_options){0});
+    if (jobs_stamp(&session.plan) != jobs)
+        say("background sessions end with the run that started them; to keep one going, start %s "
+            "from: claude-sandbox shell --agent %s",
+            agent, agent);
+    return status;
 }
 
 int start_agent(const char *name, struct call *call)
@@ -75,7 +97,7 @@ const struct command command_run = {
     "Runs a command in the sandbox that the agents get. Exits with its status (128+N for a\n"
     "signal), 125 if the sandbox failed, 126 if it cannot be run and 127 if it is not found.\n"
     "\n"
-    "  --agent NAME  with the state, variables and settings of claude, codex or pi\n"
+    "  --agent NAME  with the state, variables and settings of {agents}\n"
     "\n"
     "Examples:\n"
     "  claude-sandbox run -- npm test\n"
@@ -90,7 +112,7 @@ const struct command command_shell = {
     "\n"
     "Starts $SHELL in the sandbox, to see what an agent sees.\n"
     "\n"
-    "  --agent NAME  with the state, variables and settings of claude, codex or pi\n"
+    "  --agent NAME  with the state, variables and settings of {agents}\n"
     "\n"
     "Examples:\n"
     "  claude-sandbox shell\n"

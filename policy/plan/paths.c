@@ -1,6 +1,7 @@
 /* The paths that the configuration names, and the guards on the configuration itself. */
 #include <sys/stat.h>
 
+#include "policy/agent_arguments.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/keys.h"
@@ -109,6 +110,7 @@ int plan_configured_paths(struct plan *plan)
         vec_each (setting, &plan->config->of[*key])
             if (allow(plan, *key, setting) < 0)
                 return -1;
+    plan_typed_paths(plan);
     return plan_guards_early(plan) < 0 ? -1 : plan_apply_locks(plan);
 }
 

@@ -37,6 +37,12 @@ static int add_job(struct work *work, const char *name, const char *path, const 
     vec_each (job, &work->jobs)
         if (job->agent == agent)
             return fail("%s is named twice; give each agent one source", name);
+    if (release && !agent->package) {
+        if (!work->upgrade || !str_eq(release, "latest"))
+            return fail("%s has no npm package to fetch: %s names its program", name,
+                        agent->defined_at);
+        path = agent->shipped.native[0];
+    }
     /* Not every shell expands a ~ after NAME=. */
     path = path ? expand_home(path, home_of(invoking_user(&work->caller))) : NULL;
     if (path && path[0] != '/') {
@@ -111,7 +117,11 @@ static int prepare_fetched(struct work *work, struct job *job, const struct reco
 /* No one asked for this agent, so its trouble does not stop the others. */
 static void prepare_found(struct work *work, struct job *job)
 {
-    if (job->survey.best.path && copy(work, job, &job->survey.best) < 0)
+    const struct agent *agent = job->agent;
+    struct source *best = &job->survey.best;
+    if ((!agent->package &&
+         source_inspect(best, agent, agent->shipped.native[0], true) != SOURCE_USABLE) ||
+        (best->path && copy(work, job, best) < 0))
         vec_push(&job->survey.refused, strf("%s", failure()));
     if (!job->added.folder && interruptions_check() == 0)
         vec_each (reason, &job->survey.refused)
@@ -145,7 +155,9 @@ static int switch_over(struct work *work, const struct job *job)
     }
     /* A copy that we could not adopt keeps working until there is one to take its place. */
     if (!agent_installed(job->agent))
-        return job->survey.refused.count ? 0 : wrapper_place(job->agent->name);
+        return job->survey.refused.count || job->agent->defined_at
+                   ? 0
+                   : wrapper_place(job->agent->name);
     if (wrapper_place(job->agent->name) < 0)
         return -1;
     vec_each (entry, &job->survey.entries)
@@ -170,8 +182,7 @@ static void report(const struct work *work)
         if (agent_installed(job->agent))
             say("%s %s %s", name, release, job->added.folder ? "is installed" : "is kept");
         else
-            say("%s is not installed; to get it: sudo claude-sandbox install --fetch %s", name,
-                name);
+            say("%s is not installed; to get it: %s", name, agent_install_command(job->agent));
     }
     if (moved)
         say("in shells that are already open, run: hash -r");
@@ -210,7 +221,7 @@ static int run_install(struct call *call)
     const struct option options[] = {
         {"--agent", .values = &given}, {"--fetch", .values = &fetched}, {0}};
     struct work work = {.caller = call->env};
-    if (call_options(call, options, OPERANDS_NONE) < 0)
+    if (call_options(call, options, OPERANDS_NONE) < 0 || config_load_agents() < 0)
         return complain(EXIT_COULD_NOT_RUN);
     vec_each (word, &given)
         if (add_adoption(&work, *word) < 0)
@@ -228,11 +239,17 @@ static int read_upgrade(struct work *work, struct call *call)
 {
     const char *from = NULL;
     const struct option options[] = {{"--from", .value = &from}, {0}};
-    if (call_options(call, options, OPERANDS_WORDS) < 0)
+    if (call_options(call, options, OPERANDS_WORDS) < 0 || config_load_agents() < 0)
         return -1;
-    if (!call->args.count || (from && (call->args.count > 1 || strchr(call->args.at[0], '@'))))
-        return fail("name %s; see claude-sandbox upgrade --help",
-                    from ? "one agent, without a release, for --from" : "the agent to upgrade");
+    if (from && (call->args.count != 1 || strchr(call->args.at[0], '@')))
+        return fail(
+            "name one agent, without a release, for --from; see claude-sandbox upgrade --help");
+    bool all = !call->args.count;
+    for (const struct agent *agent = agents; all && agent->name; agent++)
+        if (agent_installed(agent))
+            vec_push(&call->args, agent->name);
+    if (!call->args.count)
+        return fail("no agent is installed; run: sudo claude-sandbox install");
     vec_each (word, &call->args)
         if ((from ? add_job(work, *word, from, NULL) : add_fetch(work, *word)) < 0)
             return -1;
@@ -267,15 +284,16 @@ const struct command command_install = {
 
 const struct command command_upgrade = {
     "upgrade", "swap an agent for another release",
-    "Usage: claude-sandbox upgrade NAME[@VERSION]...\n"
+    "Usage: claude-sandbox upgrade [NAME[@VERSION]]...\n"
     "       claude-sandbox upgrade NAME --from PATH\n"
     "\n"
     "Fetches the latest release from npm, or the one named, and switches to it in one step.\n"
-    "Running agents carry on with the old one. Needs root.\n"
+    "Without a name, it upgrades every installed agent. Running agents carry on with the old\n"
+    "release. Needs root.\n"
     "\n"
     "  --from PATH  copy this program, or this npm package's folder, instead\n"
     "\n"
     "Examples:\n"
-    "  sudo claude-sandbox upgrade claude\n"
+    "  sudo claude-sandbox upgrade\n"
     "  sudo claude-sandbox upgrade codex@0.177.3\n",
     run_upgrade};

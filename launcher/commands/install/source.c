@@ -89,7 +89,9 @@ static enum recognition inspect_scripted(struct source *source, const struct age
             return SOURCE_UNUSABLE;
         }
     }
-    const char *script = json_string(cJSON_GetObjectItem(manifest, "bin"), agent->name);
+    const cJSON *scripts = cJSON_GetObjectItem(manifest, "bin");
+    const char *script =
+        cJSON_IsString(scripts) ? scripts->valuestring : json_string(scripts, agent->name);
     if (!script || !file_exists(AT_FDCWD, path_join(package, script))) {
         failure_set("%s lacks the script that starts %s", package, agent->name);
         return SOURCE_UNUSABLE;
@@ -159,8 +161,11 @@ enum recognition source_inspect(struct source *source, const struct agent *agent
         return usable(source, real, ".");
     if (agent->shipped.native && (vouched ? is_program(real) : is_vendors(agent, real)))
         return inspect_program(source, agent, real);
-    failure_set("%s is not %sthe npm package %s", path,
-                agent->shipped.native ? strf("%s's own program or ", agent->name) : "",
-                agent->package);
+    if (agent->package)
+        failure_set("%s is not %sthe npm package %s", path,
+                    agent->shipped.native ? strf("%s's own program or ", agent->name) : "",
+                    agent->package);
+    else
+        failure_set("%s is not a program", path);
     return SOURCE_FOREIGN;
 }

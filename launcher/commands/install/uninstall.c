@@ -22,8 +22,14 @@ static int put_everything_back(const struct record *record, const struct strings
     vec_each (path, &record->moved)
         if (entry_put_back(*path) < 0)
             result = complain(-1);
-    for (const struct agent *agent = agents; agent->name; agent++)
-        if (wrapper_remove(agent->name) < 0)
+    /* An agent's definition may be gone, and its wrapper still there. */
+    struct strings names = agent_names(), present;
+    list_folder(AT_FDCWD, AGENTS_DIR, &present);
+    vec_each (name, &present)
+        if (read_link(AT_FDCWD, path_join(AGENTS_DIR, *name)))
+            strings_add_once(&names, *name);
+    vec_each (name, &names)
+        if (wrapper_remove(*name) < 0)
             result = complain(-1);
     if (managed_uninstall(record, env) < 0 || result < 0)
         return fail("not everything is back; mend the above and run uninstall again");
@@ -64,7 +70,7 @@ static int run_uninstall(struct call *call)
     interruptions_ignore();
     struct strings env = helper_environment(&call->env), fetched = {0};
     for (const struct agent *agent = agents; agent->name; agent++)
-        if (str_eq(store_current(&record, agent).source, "npm"))
+        if (agent->package && str_eq(store_current(&record, agent).source, "npm"))
             vec_push(&fetched, agent->package);
 
     if (put_everything_back(&record, &env) < 0 || store_remove() < 0 || record_remove() < 0 ||

@@ -1,1 +1,0 @@
-#include "policy/base/json_edit.h"
