@@ -1,8 +1,9 @@
 /* Codex. */
+#include "policy/agent_codex.h"
+
 #include <errno.h>
 
 #include "policy/agent_arguments.h"
-#include "policy/agent_quirks.h"
 #include "policy/agent_review.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"

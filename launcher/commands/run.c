@@ -8,6 +8,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/inside.h"
+#include "policy/places.h"
 #include "policy/state/plan.h"
 #include "policy/state/stamp.h"
 #include "sandbox/exec.h"
@@ -46,6 +47,13 @@ static int run_sandboxed(struct call *call, const char *agent, bool start_agent)
 int start_agent(const char *name, struct call *call)
 {
     struct strings argv;
+    if (!agent_find(name)) {
+        if (config_load_agents() == 0)
+            failure_set("no [agent] section in " SYSTEM_CONFIG " or " SYSTEM_CONFIG_DIR
+                        " defines it");
+        say("cannot start %s: %s", name, failure());
+        return EXIT_SANDBOX_FAILED;
+    }
     if (agent_command(agent_find(name), &call->args, &argv) < 0)
         return complain(EXIT_NOT_FOUND);
     return inside_sandbox() ? exec_command(&argv, &call->env) : run_sandboxed(call, name, true);

@@ -1,4 +1,4 @@
-#include "policy/agent_quirks.h"
+#include "policy/agent_codex.h"
 #include "tests/unit/unit.h"
 
 #define KEPT OWN_SANDBOX_KEPT
