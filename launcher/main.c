@@ -146,7 +146,9 @@ int main(int argc, char **argv)
     struct call call = {.env = caller_environment()};
     const char *name = path_name(argv[0]);
     call.args = strings_from((const char *const *)argv + 1);
-    if (agent_find(name))
+    config_load_agents();
+    /* An installed agent's definition may be gone. */
+    if (agent_find(name) || (*name && *name != '.' && is_folder(path_join(AGENTS_DIR, name))))
         return start_agent(name, &call);
     int status = str_eq(name, BROWSER_NAME) ? open_url(&call) : dispatch(argv, &call);
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -16,9 +16,6 @@
 #define SYSTEM_CONFIG "/etc/claude-sandbox.conf"
 #define SYSTEM_CONFIG_DIR "/etc/claude-sandbox.conf.d"
 
-#define CLAUDE_MANAGED "/etc/claude-code/managed-settings.json"
-#define CODEX_MANAGED "/etc/codex/managed_config.toml"
-
 /* Below the user's home, and never visible inside. */
 #define USER_CONFIG_DIR ".config/claude-sandbox"
 #define USER_STATE_DIR ".local/state/claude-sandbox"

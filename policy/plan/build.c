@@ -1,3 +1,4 @@
+#include "policy/agent_note.h"
 #include "policy/browser.h"
 #include "policy/credentials/plan.h"
 #include "policy/credentials/secret.h"
@@ -60,6 +61,7 @@ static const struct {
     {plan_logins, true},
     {plan_keeper, false},
     {plan_browser, true},
+    {plan_agent_note, true},
     {plan_own_guards, false},
     {plan_entry_guard, false},
     {plan_finish, false},

@@ -111,9 +111,11 @@ int plan_finish(struct plan *plan)
     if (refuse_closed_folders(plan) < 0)
         return -1;
     report_unfollowed_links(plan);
+    /* An output file that the user named stays writable. */
     if (plan->workspace_read_only)
         vec_each (row, &plan->mounts)
-            if (row->kind == MOUNT_WRITE && path_within(row->path, plan->workspace))
+            if (row->kind == MOUNT_WRITE && row->create != CREATE_FILE &&
+                path_within(row->path, plan->workspace))
                 row->kind = MOUNT_READ;
 
     sort_rows(&plan->mounts);

@@ -1,4 +1,4 @@
-#include "policy/agent_quirks.h"
+#include "policy/agent_codex.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
