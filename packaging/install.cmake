@@ -4,10 +4,10 @@ option(AGENT_WRAPPERS "Place the agents' wrappers; else `claude-sandbox install`
 set(LIBEXEC /usr/libexec/claude-sandbox)
 if(PACKAGED)
   set(SHARE /usr/share)
-  set(zsh_functions vendor-completions)
+  set(ZSH_FUNCTIONS vendor-completions CACHE STRING "The folder in share/zsh for completions")
 else()
   set(SHARE /usr/local/share)
-  set(zsh_functions site-functions)
+  set(ZSH_FUNCTIONS site-functions)
 endif()
 
 install(TARGETS claude-sandbox init relay broker control warden shim RUNTIME DESTINATION ${LIBEXEC})
@@ -17,7 +17,7 @@ install(FILES docs/man/claude-sandbox.1 DESTINATION ${SHARE}/man/man1)
 install(FILES docs/man/claude-sandbox.conf.5 DESTINATION ${SHARE}/man/man5)
 install(FILES packaging/completions/claude-sandbox.bash RENAME claude-sandbox
         DESTINATION ${SHARE}/bash-completion/completions)
-install(FILES packaging/completions/_claude-sandbox DESTINATION ${SHARE}/zsh/${zsh_functions})
+install(FILES packaging/completions/_claude-sandbox DESTINATION ${SHARE}/zsh/${ZSH_FUNCTIONS})
 install(PROGRAMS packaging/completions/candidates DESTINATION ${LIBEXEC})
 include(packaging/verify.cmake OPTIONAL)
 

@@ -12,6 +12,25 @@ static bool sysctl_is(const char *name, const char *value)
     return text && str_eq(str_trim(text), value);
 }
 
+static bool apparmor_restricts(void)
+{
+    return sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1");
+}
+
+/* Several things may stand in the way at once, so the flags for all of them are named. */
+static const char *container_obstacle(void)
+{
+    const char *label = read_file(AT_FDCWD, "/proc/self/attr/current", 4096, NULL);
+    return strf("a seccomp filter or a security module forbids them, as Docker's defaults do; "
+                "start the container with "
+                "--security-opt seccomp=docker-seccomp.json (from claude-sandbox's packaging "
+                "folder) --security-opt %s%s",
+                label && strstr(label, ":container_") ? "label=disable" : "apparmor=unconfined",
+                apparmor_restricts() ? ", and on its host run: sudo apparmor_parser --replace "
+                                       "apparmor-profile (from the same folder)"
+                                     : "");
+}
+
 const char *userns_obstacle(int error)
 {
     static const char *const kinds[] = {"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"};
@@ -31,14 +50,13 @@ const char *userns_obstacle(int error)
     if (geteuid() != 0 && sysctl_is("kernel/unprivileged_userns_clone", "0"))
         return "the sysctl kernel.unprivileged_userns_clone is 0; run: sudo sysctl -w "
                "kernel.unprivileged_userns_clone=1";
-    if (geteuid() != 0 && sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1"))
+    if (file_exists(AT_FDCWD, "/.dockerenv") || file_exists(AT_FDCWD, "/run/.containerenv"))
+        return container_obstacle();
+    if (geteuid() != 0 && apparmor_restricts())
         return "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns); "
                "run: sudo claude-sandbox install, which loads the profile that allows ours";
     if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0)
-        return "a seccomp filter forbids them, as Docker's default does; start the container with "
-               "--security-opt seccomp=docker-seccomp.json (from claude-sandbox's packaging "
-               "folder) "
-               "--security-opt apparmor=unconfined";
+        return container_obstacle();
     return "a chroot or a security module forbids them; leave the chroot, or see the kernel's log "
            "for the module's denial";
 }

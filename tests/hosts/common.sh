@@ -4,6 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 cache=${TEST_CACHE:-/var/cache/claude-sandbox-tests}/hosts
+mirror=${DEBIAN_MIRROR:-http://deb.debian.org/debian}
 
 # What depends most on the host. Emulation is too slow for the whole suite, and in a container
 # many tests cannot plant their files or run their controls.
@@ -47,6 +48,35 @@ unpack() {
     done
     rm -rf "$tree.apt"
     echo "$*" >"$tree.done"
+}
+
+# Usage: once FOLDER FUNCTION ARGUMENT...
+# Has the function fill the folder, unless it has done so for these arguments.
+once() {
+    local folder=$1
+    [[ $(cat "$folder.done" 2>/dev/null) != "${1##*/} ${*:2}" ]] || return 0
+    echo "Downloading for ${1##*/}"
+    rm -rf --one-file-system "$folder" "$folder.done"
+    mkdir -p "$folder"
+    "$2" "$folder" "${@:3}"
+    echo "${1##*/} ${*:2}" >"$folder.done"
+}
+
+# Usage: apt_repository FOLDER SUITE PACKAGE...
+apt_repository() {
+    local state=$1/state
+    mkdir -p "$state"/{archives,lists}/partial
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $2 main" >"$state/list"
+    local apt=(apt-get -qq -o "Dir::Cache=$state" -o "Dir::State::Lists=$state/lists"
+        -o "Dir::Etc::SourceList=$state/list" -o "Dir::Etc::SourceParts=$state/none"
+        -o Dir::State::Status=/dev/null -o Debug::NoLocking=true -o APT::Sandbox::User=root)
+    "${apt[@]}" update
+    "${apt[@]}" install --yes --download-only --no-install-recommends "${@:3}"
+    for package in "$state"/archives/*.deb; do
+        mv "$package" "$1/$(basename "${package//%/}")"
+    done
+    rm -r "$state"
+    (cd "$1" && dpkg-scanpackages . >Packages)
 }
 
 # Usage: in_world MODULE ARGUMENT...

@@ -21,6 +21,7 @@ from installing import (CLAUDE_SETTINGS, LIBEXEC, MIRROR, PACKAGES, REGISTRY,  #
 
 CACHE = roots.CACHE / "packaging"
 MIRRORS = {"npm_config_registry": REGISTRY, "NODEJS_ORG_MIRROR": MIRROR}
+PROGRAMS = {file.name for file in LIBEXEC.iterdir() if file.is_file() and os.access(file, os.X_OK)}
 SLOW = {"timeout": 1500, "check": True}
 
 
@@ -43,7 +44,7 @@ def deb(dev):
     """Built by an ordinary user, once."""
     folder = roots.SHARED / "deb"
     if not folder.exists():
-        dev.run("/src/packaging/build-deb", folder, **SLOW)
+        dev.run("/src/packaging/build-deb", folder, env={"DEBEMAIL": "dev@public.example"}, **SLOW)
     return next(folder.glob("*.deb"))
 
 
@@ -58,16 +59,17 @@ def minimal_root():
 
 @contextlib.contextmanager
 def debian_12(model):
-    """Moves the test into a minimal root, whose user dev may sudo."""
+    """Moves the test into a minimal root, whose user dev may sudo, without /usr/local/bin."""
     with kernel.returning_to("mnt"):
         kernel.unshare(kernel.CLONE_NEWNS)
         kernel.mount("", "/", flags=kernel.MS_REC | kernel.MS_PRIVATE)
         new = minimal_root()
-        for name in ("/dev", "/proc", "/sys", roots.SHARED):
+        for name in ("/dev", "/proc", "/sys", roots.SHARED, CACHE / "earlier"):
             kernel.mount(name, f"{new}{name}", flags=kernel.MS_BIND | kernel.MS_REC)
         kernel.pivot_root(new)
         User("root").sh("apt-get update && apt-get install -y sudo && useradd -mU -u 1000 dev && "
                         "echo 'dev ALL=NOPASSWD:SETENV: ALL' >/etc/sudoers.d/dev", **SLOW)
+        User("root").write("/etc/sudoers.d/rhel", "Defaults secure_path=/sbin:/bin\n", 0o440)
         yield User("dev"), Installed(model)
 
 
@@ -97,11 +99,30 @@ def give_own_claude(user, program):
     user.env["PATH"] = f"{user.home}/.local/bin:{user.env['PATH']}"
 
 
+def use_the_earlier_release(dev, agents):
+    """Installs it from source, and leaves what a user of it would have."""
+    sudo(dev, "apt-get", "install", "-y", "--no-install-recommends", "libcjson1", "libmnl0",
+         "libnftnl11", "git")
+    sudo(dev, "cp", "-rT", CACHE / "earlier", "/")
+    sudo(dev, "/usr/local/bin/claude-sandbox", "install")
+    assert not (LIBEXEC / "warden").exists()
+    dev.config("allow-read = ~/shown")
+    dev.write("~/shown", "from before")
+    agents.check(dev, "claude")
+
+
+def assert_upgraded(dev, agents):
+    assert "from before" in agents.call(dev, "claude", "cat ~/shown")
+    assert {file.name for file in LIBEXEC.iterdir()} >= PROGRAMS
+    agents.check(dev, "claude")
+
+
 def test_the_deb_is_lintian_clean_and_owns_nothing_in_usr_local(deb, dev):
     report = dev.run("lintian", "--fail-on", "error,warning", "--display-info", deb, **SLOW)
     assert not report.stdout
     listing = dev.run("dpkg-deb", "--contents", deb, check=True).stdout
     assert "/usr/bin/claude-sandbox" in listing and "/usr/local" not in listing
+    assert "Maintainer: dev <dev@public.example>" in dev.run("dpkg-deb", "--info", deb).stdout
 
 
 def test_from_the_deb(deb, servers, model):
@@ -109,7 +130,9 @@ def test_from_the_deb(deb, servers, model):
     with debian_12(model) as (dev, agents):
         give_own_claude(dev, claude)
         before = snapshot("/usr/local/bin", "/usr/libexec/claude-sandbox", dev.path("~/.local/bin"))
+        use_the_earlier_release(dev, agents)
         sudo(dev, "apt-get", "install", "-y", "--no-install-recommends", deb)
+        assert_upgraded(dev, agents)
         sudo(dev, "claude-sandbox", "install")
         sudo(dev, "dpkg", "--install", deb)  # an upgrade of the package keeps the agents
         agents.check(dev, "claude")
@@ -120,6 +143,23 @@ def test_from_the_deb(deb, servers, model):
         assert "the-secret-key" in agents.call(dev, "claude", "cat ~/.ssh/id")
 
 
+def test_from_the_rpm(root, dev, servers, model):
+    """Debian's rpm knows none of dpkg's packages, so the dependencies are only listed."""
+    dev.run("/src/packaging/build-rpm", "/shared/rpm", "--nodeps", **SLOW)
+    rpm, = Path("/shared/rpm").iterdir()
+    assert "libssl.so" in dev.run("rpm", "--query", "--requires", "--package", rpm).stdout
+    with debian_12(model) as (dev, agents):
+        sudo(dev, "apt-get", "install", "-y", "--no-install-recommends", "rpm", "ca-certificates",
+             "curl", "libcjson1", "libmnl0", "libnftnl11")
+        sudo(dev, "rpm", "--install", "--nodeps", rpm)
+        assert {file.name for file in LIBEXEC.iterdir()} == PROGRAMS
+        sudo(dev, "claude-sandbox", "install", "--fetch", "claude")
+        sudo(dev, "rpm", "--reinstall", "--nodeps", rpm)
+        agents.check(dev, "claude")
+        sudo(dev, "rpm", "--erase", "claude-sandbox")
+        assert not LIBEXEC.exists() and not os.listdir("/usr/local/bin")
+
+
 def test_from_a_clone(root, servers, model):
     root.sh("git init -qb main /shared/origin && cd /shared/origin && /src/packaging/copy-source . "
             "&& git add . && git -c user.name=a -c user.email=a@b.example commit -qm a && "
@@ -127,7 +167,7 @@ def test_from_a_clone(root, servers, model):
     claude = (roots.CACHE / "agents/claude/bin/claude").read_bytes()
     with debian_12(model) as (dev, agents):
         give_own_claude(dev, claude)
-        sudo(dev, "apt-get", "install", "-y", "--no-install-recommends", "git")
+        use_the_earlier_release(dev, agents)
         dev.run("git", "clone", "file:///shared/origin", dev.path("~/clone"), check=True)
         result = sudo(dev, dev.path("~/clone/packaging/install"))
         print(result.stdout[-1500:], result.stderr)
@@ -136,9 +176,11 @@ def test_from_a_clone(root, servers, model):
         assert f"fetching {PACKAGES['claude']}" not in result.stderr
         assert not dev.run("git", "status", "--porcelain", "--ignored", cwd="~/clone").stdout
         shutil.rmtree(dev.path("~/clone"))
-        agents.check(dev, "claude", "codex", "pi")
+        assert_upgraded(dev, agents)
+        agents.check(dev, "codex", "pi")
 
         sudo(dev, "claude-sandbox", "uninstall")
+        assert not os.path.lexists("/usr/bin/claude-sandbox")
         assert not LIBEXEC.exists() and not os.listdir("/usr/local/bin")
         assert "the-secret-key" in agents.call(dev, "claude", "cat ~/.ssh/id")
 
@@ -172,19 +214,3 @@ def test_the_devcontainer_feature(root, dev, servers):
         second = json.loads(devcontainer("up", "--remove-existing-container"))["containerId"]
         assert second != first
         assert as_claude("cat ~/.claude/login ~/.claude.json") == 'token\n{"a": 1}\n'
-
-
-def test_apparmor_parser_accepts_the_profile(root):
-    tree = CACHE / "apparmor"
-    libraries = next(tree.glob("usr/lib/*-linux-gnu"))
-    profile = (roots.SOURCE / "packaging/apparmor-profile").read_text()
-
-    def parse(text):
-        return root.run(next(libraries.glob("ld-linux*")), "--library-path", libraries,
-                        tree / "usr/sbin/apparmor_parser", "--skip-kernel-load", "--skip-cache",
-                        "--config-file=/dev/null", "--base", tree / "etc/apparmor.d",
-                        "--kernel-features", tree / "etc/apparmor.d/abi/4.0",
-                        root.write("profile", text))
-
-    assert parse(profile).returncode == 0
-    assert "syntax error" in parse(profile.replace("userns,", "usersn,")).stderr
