@@ -10,6 +10,7 @@
 #include "launcher/stages/snapshot/job.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/base/tree.h"
 #include "policy/git/private.h"
 #include "policy/inside.h"
 #include "policy/links.h"
@@ -39,19 +40,16 @@ static uint64_t space_of(const char *path)
     return bytes;
 }
 
-/* Its space does not tell: a symlink takes none, and a closed folder hides its files. */
+static int stop_at_file(const struct walk_entry *entry, void *context)
+{
+    (void)context;
+    return S_ISDIR(entry->status.st_mode) ? 0 : WALK_STOP;
+}
+
+/* Not the same as taking space: a symlink takes none, and an unreadable folder may hold files. */
 static bool holds_anything(const char *path)
 {
-    if (!file_exists(AT_FDCWD, path) && errno == ENOENT)
-        return false;
-    FTS *tree = fts_open((char *[]){strf("%s", path), NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    if (!tree)
-        return true;
-    bool found = false;
-    for (const FTSENT *entry; !found && (entry = fts_read(tree));)
-        found = entry->fts_errno || (entry->fts_info != FTS_D && entry->fts_info != FTS_DP);
-    fts_close(tree);
-    return found;
+    return walk_tree(AT_FDCWD, path, stop_at_file, NULL) != 0;
 }
 
 static const char *space_text(uint64_t bytes)

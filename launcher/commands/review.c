@@ -48,8 +48,8 @@ static int open_review(struct review *review, const struct call *call)
     return links_load(&review->links, &session->host);
 }
 
-/* The folders that hold the findings. The warden that names them is not trusted, so only those
- * count that a sandbox could once write. */
+/* The folders that the warden needs to reach the findings. It names them itself and is not trusted,
+ * so it gets only those that a sandbox could once write. */
 static int find_folders(const struct review *review, struct strings *folders)
 {
     if (!file_exists(AT_FDCWD, path_join(review->present.folder, LEDGER_FILE)))
@@ -132,22 +132,23 @@ static int run(struct call *call)
 const struct command command_review = {
     .name = "review",
     .summary = "show or undo what runs left for the host to execute",
-    .help = "Usage: claude-sandbox review [--undo | --restore | --accept [PATH...]]\n"
-            "\n"
-            "Shows the last exit review of this workspace again, with diffs, and walks the whole\n"
-            "tree for nested repositories, setuid files and symlinks that point outside.\n"
-            "Exits 0 if there is nothing to look at, 1 if there is, and 2 if it could not run.\n"
-            "\n"
-            "  --undo     take the reported changes back\n"
-            "  --restore  give the files that were disarmed their names back, so git uses them\n"
-            "  --accept   carry the agents' settings, hooks, skills and the like that are held in\n"
-            "             this workspace to the host: all, or those at or below each PATH\n"
-            "\n"
-            "--undo and --restore delete nothing: what gives way is kept in a folder they name.\n"
-            "\n"
-            "Examples:\n"
-            "  claude-sandbox review | less\n"
-            "  claude-sandbox review --undo\n"
-            "  claude-sandbox review --accept ~/.claude/skills/deploy\n",
+    .help =
+        "Usage: claude-sandbox review [--undo | --restore | --accept [PATH...]]\n"
+        "\n"
+        "Shows the last exit review of this workspace again, with diffs, and walks the whole\n"
+        "tree for nested repositories, setuid files and symlinks that point outside.\n"
+        "Exits 0 if there is nothing to look at, 1 if there is, and 2 if it could not run.\n"
+        "\n"
+        "  --undo     take the reported changes back\n"
+        "  --restore  give the files that were disarmed their names back, so git uses them\n"
+        "  --accept   carry the agents' settings, hooks, skills and the like that are held in\n"
+        "             this workspace to the host: all, or those at or below each PATH\n"
+        "\n"
+        "--undo and --restore delete nothing: they move what they replace to a folder they name.\n"
+        "\n"
+        "Examples:\n"
+        "  claude-sandbox review | less\n"
+        "  claude-sandbox review --undo\n"
+        "  claude-sandbox review --accept ~/.claude/skills/deploy\n",
     .run = run,
 };

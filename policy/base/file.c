@@ -140,6 +140,12 @@ char *read_file_exact(int dir, const char *path, size_t limit, size_t *size)
     return fd < 0 ? NULL : read_regular(fd, path, limit, size);
 }
 
+int write_file_exact(int dir, const char *path, const void *bytes, size_t size, mode_t mode)
+{
+    AUTO_CLOSE int fd = open_exact(dir, path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, mode);
+    return fd < 0 || write_all(fd, bytes, size) < 0 ? fail_errno("cannot write %s", path) : 0;
+}
+
 int replace_file(int dir, const char *path, const void *bytes, size_t size, mode_t mode)
 {
     unsigned long long unique = 0;
@@ -208,6 +214,12 @@ bool is_folder(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool is_folder_exact(const char *path)
+{
+    AUTO_CLOSE int fd = open_folder_exact(AT_FDCWD, path);
+    return fd >= 0;
 }
 
 bool is_program(const char *path)

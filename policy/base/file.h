@@ -38,7 +38,10 @@ char *read_fd(int fd, const char *name, size_t limit, size_t *size);
 char *read_file(int dir, const char *path, size_t limit, size_t *size);
 char *read_file_exact(int dir, const char *path, size_t limit, size_t *size);
 
-/* Writes a neighbour, syncs it and renames it into place: readers see the old or the new. */
+/* Creates or overwrites a file in place, without syncing it or following a symlink. */
+int write_file_exact(int dir, const char *path, const void *bytes, size_t size, mode_t mode);
+
+/* Writes a temporary file, syncs it and renames it into place: readers see the old or the new. */
 int replace_file(int dir, const char *path, const void *bytes, size_t size, mode_t mode);
 
 /* One write to an existing file, as /proc and /sys want it. */
@@ -46,7 +49,7 @@ int write_setting(int dir, const char *path, const char *text);
 
 char *read_link(int dir, const char *path);
 
-/* Absolute and without symlinks, in the arena. Null if it leads nowhere; sets errno only. */
+/* Absolute and without symlinks, in the arena. Null if the file is missing; sets errno only. */
 char *canonical_path(const char *path);
 
 /* The names in a folder but "." and "..", sorted. A final symlink is followed. */
@@ -55,6 +58,7 @@ int list_folder(int dir, const char *path, struct strings *names);
 /* Whether anything, a dangling symlink included, has that name. */
 bool file_exists(int dir, const char *path);
 bool is_folder(const char *path);
+bool is_folder_exact(const char *path); /* with no symlink in its path */
 bool is_program(const char *path);
 
 /* The first executable of that name on a PATH, or null. */

@@ -29,8 +29,7 @@ struct known_folders {
     size_t count;
 };
 
-/* A relative name starts from the folder, which must have no symlink in its path. The cache may be
- * null. */
+/* A relative name starts from the folder, whose path has no symlink. The cache may be null. */
 struct resolved resolve_cached(struct known_folders *known, const char *folder, const char *name);
 
 /* The same without a cache, and with a null path if the result is uncertain. */

@@ -70,8 +70,9 @@ static void add_private_row(struct plan *plan, const char *path, const char *sou
                                   .private_copy = true});
 }
 
-/* Of the rows that the configuration gave: a work tree inside a bare repository stays the host's,
- * but no row may lead to git's own files. What is hidden stays so in the view of the host's. */
+/* Adjusts the first `count` rows where they lie in a git folder that gets a private copy. A work
+ * tree in a bare repository stays the host's, but no row may make git's own files writable. A
+ * hidden path is also hidden below INSIDE_HOST_GIT. */
 static void adapt_rows(struct plan *plan, struct git_private *copy, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -84,7 +85,7 @@ static void adapt_rows(struct plan *plan, struct git_private *copy, size_t count
             plan_add(plan, (struct mount){MOUNT_HIDE, strf(INSIDE_HOST_GIT "%s", row.path),
                                           .why = row.why});
         else if (mount_shows_host(&row) && git_file_kind(first) == GIT_FILE_UNKNOWN)
-            strings_add_once(&copy->holes, first);
+            strings_add_once(&copy->mount_points, first);
         else if (row.kind == MOUNT_WRITE && is_folder(row.path))
             add_private_row(plan, row.path, strf("%s/" PRIVATE_INSIDE "/%s", copy->folder, rest),
                             PRIVATE_GIT_WHY);
@@ -108,7 +109,7 @@ static void add_member(struct plan *plan, struct git_private *copy, const struct
     if (first && *first && git_file_kind(first) == GIT_FILE_UNKNOWN &&
         path_within(tree, plan->workspace) && plan_writes(plan, tree)) {
         plan_add(plan, (struct mount){MOUNT_WRITE, tree, .why = "a worktree in the git folder"});
-        strings_add_once(&copy->holes, first);
+        strings_add_once(&copy->mount_points, first);
     }
 }
 
@@ -137,7 +138,7 @@ static void guard_gitlink(struct plan *plan, struct git_private *copy, const cha
         return;
     } else if (copy && exists && list_folder(AT_FDCWD, path, &names) == 0 && !names.count) {
         add_private_row(plan, path, git_private_mount(copy, path), why);
-        vec_push(&copy->unborn, path);
+        vec_push(&copy->empty_submodules, path);
     } else {
         plan_add(plan, (struct mount){MOUNT_PROTECT, path, .why = why,
                                       .create = exists ? CREATE_NOTHING : CREATE_PLACEHOLDER});
@@ -207,10 +208,9 @@ void git_plan_access(struct plan *plan)
     struct repo_list sorted = {0};
     vec_each (repo, &git->repos)
         vec_push(&sorted, repo);
-    if (sorted.count) {
-        qsort(sorted.at, sorted.count, sizeof *sorted.at, by_git_dir);
+    vec_sort(&sorted, by_git_dir);
+    if (sorted.count)
         git->program = git_find_program(plan->host, plan->links);
-    }
     size_t given_rows = plan->mounts.count;
     for (size_t start = 0, end = 0; start < sorted.count; start = end) {
         while (end < sorted.count &&

@@ -13,8 +13,8 @@ static bool is_object_store(const char *real)
            git_is_git_dir(path_parent(real));
 }
 
-/* A lender may borrow in turn. A sandbox can write the list, so nothing but another repository's
- * objects is taken from it, and not under the name of a link that it may have planted. */
+/* Follows info/alternates, recursively. A sandbox can write that file, so a line counts only if it
+ * names another repository's objects, and a suspect symlink is replaced by its target. */
 void git_add_borrowed(const struct plan *plan, const char *objects, struct strings *borrowed)
 {
     const char *text =

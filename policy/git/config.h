@@ -25,8 +25,7 @@ struct git_config {
  * them before it gives up. */
 int git_config_parse(struct git_config *config, const char *name, const char *text, size_t size);
 
-/* Like read_file with our limit, but it never opens a device: the path may be a sandbox's choice.
- */
+/* Like read_file, but it never opens a device: a sandbox may have chosen the path. */
 char *git_read_file(const char *path, size_t *size);
 
 /* The same as git_config_parse for a regular file, following symlinks. A missing one is empty. */

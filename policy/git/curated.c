@@ -168,7 +168,7 @@ static const char *over_https(const struct curator *curator, const char *url)
     return url;
 }
 
-/* The programs that a setting names and that stay out of view. */
+/* Shows the programs that a trusted setting names. Returns those that stay hidden. */
 static struct strings show_programs(struct plan *plan, const struct git_entry *entry, bool trusted)
 {
     const char *key = entry->key, *value = entry->value, *why = strf("git's %s", key);
@@ -186,9 +186,9 @@ static void carry_programs(struct plan *plan, const struct git_source *source,
 {
     if (!entry->value || !strchr(entry->value, '/'))
         return;
-    struct strings unseen = show_programs(plan, entry, trusted);
+    struct strings hidden = show_programs(plan, entry, trusted);
     bool guards = !git_key_in(entry->key, other_commands) && plan->git->repos.count;
-    vec_each (path, &unseen)
+    vec_each (path, &hidden)
         gap_add(plan, GAP_GIT, guards ? GAP_SAFEGUARD : GAP_DOCTOR, gap_read_line(plan, *path),
                 "git goes without %s, which %s in %s needs", *path, entry->key,
                 path_clean(source->path));
@@ -309,7 +309,7 @@ static const char *signing_obstacle(const struct plan *plan, const struct git_co
     return NULL;
 }
 
-/* Where git looks for a file inside; null if the host's own is there, or is hidden on purpose. */
+/* The path that git opens inside; null if the host's file is shown or hidden there. */
 static const char *vacant_place(const struct plan *plan, const char *named)
 {
     const char *path = path_clean(named), *personal = path_within(path, plan->host->home_given);
@@ -319,7 +319,8 @@ static const char *vacant_place(const struct plan *plan, const char *named)
     return around == MOUNT_SCRATCH || around == MOUNT_SEALED ? path : NULL;
 }
 
-/* A repository's config is not ours to rewrite. The key is public, and the ssh agent lists it. */
+/* A repository's own config may name the signing key's .pub file, so copy that file in. It gives
+ * nothing away: the ssh agent lists the key anyway. */
 static void show_key_file(struct plan *plan, const char *value)
 {
     if (!str_ends(value, ".pub") || (*value != '/' && *value != '~'))
@@ -359,7 +360,7 @@ static void tell_hidden_files(struct plan *plan, const struct git_source *source
     }
 }
 
-/* Git skips a hook whose symlink leads nowhere, without a word. */
+/* Git silently skips a hook that is a dangling symlink. */
 static void tell_hidden_hooks(struct plan *plan, const struct git_repo *repo)
 {
     const char *folder = repo->hooks_path ? repo->hooks_path : path_join(repo->common_dir, "hooks");
@@ -367,8 +368,8 @@ static void tell_hidden_hooks(struct plan *plan, const struct git_repo *repo)
     if (!plan_host_path(plan, folder) ||
         (repo->hooks_path && !links_writable_root(plan->links, folder)))
         return;
-    struct strings unseen = plan_show_hooks(plan, folder, false, WHY);
-    vec_each (path, &unseen)
+    struct strings hidden = plan_show_hooks(plan, folder, false, WHY);
+    vec_each (path, &hidden)
         gap_add(plan, GAP_GIT, GAP_SAFEGUARD,
                 gap_read_line(plan, links_resolve(plan->links, *path).path),
                 "git goes without %s, which leads out of view", *path);

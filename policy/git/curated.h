@@ -2,7 +2,7 @@
  * credential and no path to a file that is hidden there. */
 #pragma once
 
-#include "policy/git/source.h"
+#include "policy/git/includes.h"
 
 /* Effective is what holds in the workspace's repository. Remotes of the https_hosts are reached
  * over https, however they are spelled. */

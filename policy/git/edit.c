@@ -14,9 +14,7 @@ int git_table_parse(struct git_table *table, const char *name, struct git_text t
     struct git_config config = {0};
     if (git_config_parse(&config, name, text.at, text.size) < 0)
         return -1;
-    if (config.entries.count)
-        qsort(config.entries.at, config.entries.count, sizeof *config.entries.at,
-              by_key_then_place);
+    vec_sort(&config.entries, by_key_then_place);
     vec_each (entry, &config.entries) {
         if (!table->count || !str_eq(table->at[table->count - 1].key, entry->key))
             vec_push(table, {.key = entry->key});
@@ -32,7 +30,7 @@ static int by_key(const void *key, const void *setting)
 
 static const struct git_setting *find(const struct git_table *table, const char *key)
 {
-    return table->count ? bsearch(key, table->at, table->count, sizeof *table->at, by_key) : NULL;
+    return vec_search(table, key, by_key);
 }
 
 struct strings git_table_values(const struct git_table *table, const char *key)

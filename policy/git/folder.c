@@ -1,7 +1,6 @@
 #include "policy/git/folder.h"
 
 #include <dirent.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -39,9 +38,8 @@ enum git_file git_file_kind(const char *name)
     if (git_file_is_transient(name))
         return GIT_FILE_TRANSIENT;
     array_each (row, files)
-        for (const char *const *pattern = row->patterns; *pattern; pattern++)
-            if (fnmatch(*pattern, name, 0) == 0)
-                return row->kind;
+        if (str_matches_any(name, row->patterns, 0))
+            return row->kind;
     return GIT_FILE_UNKNOWN;
 }
 
@@ -123,8 +121,7 @@ static const struct dirent *next_entry(struct walk *walk, DIR *listing)
     return NULL;
 }
 
-/* A sum, because listings come in no order. A folder's own times are left out: locks change them.
- */
+/* A sum, since listings have no order. A folder's own times are left out: locks change them. */
 static uint64_t stamp_tree(struct walk *walk, int dir, const struct dirent *entry,
                            const char *parent, int depth)
 {
@@ -207,7 +204,7 @@ struct git_stamp git_stamp(const char *folder, const struct git_stamp_options *o
         stamp_member(&walk, listing, ".", 0);
     else
         vec_push(&walk.stamp.members, {.name = "."});
-    qsort(walk.stamp.members.at, walk.stamp.members.count, sizeof *walk.stamp.members.at, by_name);
+    vec_sort(&walk.stamp.members, by_name);
     /* What was not read to its end never counts as unchanged. */
     if (walk.entries > ENTRIES_MAX)
         vec_each (member, &walk.stamp.members)
@@ -217,8 +214,7 @@ struct git_stamp git_stamp(const char *folder, const struct git_stamp_options *o
 
 const struct git_member *git_stamp_find(const struct git_stamp *stamp, const char *name)
 {
-    return bsearch(&(struct git_member){.name = name}, stamp->members.at, stamp->members.count,
-                   sizeof *stamp->members.at, by_name);
+    return vec_search(&stamp->members, &(struct git_member){.name = name}, by_name);
 }
 
 uint64_t git_index_stamp(const char *git_dir)

@@ -59,7 +59,7 @@ static int load_config(struct plan *plan, const struct git_repo *repo, const cha
     return 0;
 }
 
-/* A folder in the work tree is the project's own code, which the exit review reports. */
+/* A hooksPath in the work tree is the project's own code: it stays writable, and is reviewed. */
 static int guard_hooks_path(struct plan *plan, struct git_repo *repo, const char *value)
 {
     if (!value || !*value || str_eq(value, "/dev/null"))

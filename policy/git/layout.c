@@ -1,20 +1,22 @@
 #include "policy/git/layout.h"
 
-#include <limits.h>
-
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/config.h"
 
+const char *git_pointer_target(const char *text, size_t size, const char *prefix)
+{
+    while (text && size && (text[size - 1] == '\n' || text[size - 1] == '\r'))
+        size--;
+    return text ? str_after(str_slice(text, size), prefix) : NULL;
+}
+
 /* Follows a one-line file that holds a path, which may be relative to the file's folder. */
 static const char *follow(const char *folder, const char *name, const char *prefix)
 {
-    char *text = git_read_file(path_join(folder, name), NULL);
-    if (!text)
-        return NULL;
-    for (size_t end = strlen(text); end && strchr("\r\n", text[end - 1]);)
-        text[--end] = '\0';
-    const char *target = str_after(text, prefix);
+    size_t size = 0;
+    const char *text = git_read_file(path_join(folder, name), &size);
+    const char *target = git_pointer_target(text, size, prefix);
     return target && *target ? path_join(folder, target) : NULL;
 }
 

@@ -14,8 +14,12 @@ bool git_is_bare(const char *path);
 /* In bytes. */
 size_t git_hash_size(const struct git_config *config);
 
-/* The failure for a path that its mode closes. A sandbox could do that so that the next launch
- * misses what is there, so the launch stops. */
+/* The path that the text of a .git, gitdir or commondir file names after the prefix; or null. The
+ * text may be null. */
+const char *git_pointer_target(const char *text, size_t size, const char *prefix);
+
+/* Fails for a path whose permissions make it unreadable. A sandbox could set them to hide a
+ * repository from the next launch, so that launch stops. */
 int git_fail_closed(const char *path);
 
 /* Where FOLDER/.git leads, be it a folder, a symlink or a gitdir file; or null. */

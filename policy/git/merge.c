@@ -59,8 +59,7 @@ static int find_changes(struct git_merge *merge, const struct git_table *host)
         change.overruled = !git_values_eq(now, change.before);
         vec_push(&merge->changes, change);
     }
-    if (merge->changes.count)
-        qsort(merge->changes.at, merge->changes.count, sizeof *merge->changes.at, by_key);
+    vec_sort(&merge->changes, by_key);
     return 0;
 }
 
@@ -80,7 +79,7 @@ static const char *judge_value(const struct git_merge *merge, const char *key, c
                : "that is no repository out of the sandbox's reach";
 }
 
-/* With extensions.worktreeConfig, these two would hold for every worktree. */
+/* With extensions.worktreeConfig, core.bare and core.worktree would hold for every worktree. */
 static bool places_work_tree(const struct git_table *host)
 {
     struct strings bare = git_table_values(host, "core.bare");
@@ -140,9 +139,8 @@ static const char *judge(const struct git_merge *merge, const struct git_table *
 static struct strings merged_values(const struct git_merge *merge, const struct git_table *host,
                                     const char *key)
 {
-    struct git_change wanted = {.key = key};
     const struct git_change *change =
-        bsearch(&wanted, merge->changes.at, merge->changes.count, sizeof wanted, by_key);
+        vec_search(&merge->changes, &(struct git_change){.key = key}, by_key);
     return change && !change->refusal ? change->after : git_table_values(host, key);
 }
 
@@ -166,7 +164,7 @@ static bool lacks_remote(const struct git_merge *merge, const struct git_table *
     return false;
 }
 
-/* The reverse: the address goes, and a setting stays that would then name a path. */
+/* Whether the change removes a remote's URL while another setting still names that remote. */
 static bool orphans_remote(const struct git_merge *merge, const struct git_table *host,
                            const struct git_change *change)
 {

@@ -38,15 +38,13 @@ static bool is_no_option(const char *line)
     return *line != '-';
 }
 
-/* Git runs git-merge-NAME for any other. */
+/* For any other merge strategy, git runs the program git-merge-NAME. */
 static bool is_strategy(const char *line)
 {
-    struct strings known =
-        strings_from(LIST("ort", "recursive", "resolve", "ours", "subtree", "octopus"));
-    return strings_has(&known, line);
+    return str_among(line, LIST("ort", "recursive", "resolve", "ours", "subtree", "octopus"));
 }
 
-/* Quoted for a shell, which older releases of git really gave them to. */
+/* Older releases of git pass these lines to a shell, so they may hold nothing that it expands. */
 static bool is_quoted_words(const char *line)
 {
     return !line[strspn(line, WORD " '\"/=")];
@@ -74,10 +72,10 @@ static bool is_sequencer_option(const char *line)
 static bool is_todo_step(const char *line)
 {
     struct strings words = str_split(line, " \t\r");
-    struct strings steps = strings_from(
+    const char *const *steps =
         LIST("pick", "p", "revert", "reword", "r", "edit", "e", "squash", "s", "fixup", "f", "drop",
-             "d", "noop", "break", "b", "label", "l", "reset", "t", "merge", "m"));
-    if (!words.count || *words.at[0] == '#' || strings_has(&steps, words.at[0]))
+             "d", "noop", "break", "b", "label", "l", "reset", "t", "merge", "m");
+    if (!words.count || *words.at[0] == '#' || str_among(words.at[0], steps))
         return true;
     return (str_eq(words.at[0], "update-ref") || str_eq(words.at[0], "u")) && words.count > 1 &&
            is_branch_or_id(words.at[1]);
@@ -126,9 +124,8 @@ static const struct git_operation_rule rules[] = {
 const struct git_operation_rule *git_operation_rule(const char *name)
 {
     array_each (rule, rules)
-        for (const char *const *pattern = rule->patterns; *pattern; pattern++)
-            if (fnmatch(*pattern, name, FNM_PATHNAME | FNM_EXTMATCH) == 0)
-                return rule;
+        if (str_matches_any(name, rule->patterns, FNM_PATHNAME | FNM_EXTMATCH))
+            return rule;
     return NULL;
 }
 

@@ -20,8 +20,8 @@ void git_private_to_json(const struct git_private *copy, cJSON *json)
     json_add_string(json, "folder", copy->folder);
     json_add_strings(json, "hidden", &copy->hidden);
     json_add_strings(json, "prunable", &copy->prunable);
-    json_add_strings(json, "holes", &copy->holes);
-    json_add_strings(json, "unborn", &copy->unborn);
+    json_add_strings(json, "holes", &copy->mount_points);
+    json_add_strings(json, "unborn", &copy->empty_submodules);
     cJSON *trees = cJSON_AddObjectToObject(json, "trees");
     vec_each (tree, &copy->trees)
         json_add_string(trees, tree->member, tree->path);
@@ -33,11 +33,11 @@ struct git_private git_private_from_json(const cJSON *json)
                                json_copy(json, "folder"),
                                .hidden = json_strings(json, "hidden"),
                                .prunable = json_strings(json, "prunable"),
-                               .holes = json_strings(json, "holes"),
-                               .unborn = json_strings(json, "unborn")};
-    const cJSON *trees = cJSON_GetObjectItemCaseSensitive(json, "trees");
-    for (const cJSON *tree = trees ? trees->child : NULL; tree; tree = tree->next)
-        vec_push(&copy.trees, {strf("%s", tree->string), json_copy(trees, tree->string)});
+                               .mount_points = json_strings(json, "holes"),
+                               .empty_submodules = json_strings(json, "unborn")};
+    for (const cJSON *tree = json_first(json, "trees"); tree; tree = tree->next)
+        vec_push(&copy.trees, {strf("%s", tree->string),
+                               tree->valuestring ? strf("%s", tree->valuestring) : NULL});
     return copy;
 }
 
@@ -74,8 +74,8 @@ static const char *made_inside(const struct git_stamp *inside)
 const char *git_made_text(const struct git_private *copy, const struct git_stamps *stamps)
 {
     return strf("%s%s%" PRIx64 " %s %s\n", made_inside(&stamps->inside),
-                git_stamp_text(&stamps->host), stamps->host.rest, strings_join(&copy->holes, "/"),
-                strings_join(&copy->prunable, "/"));
+                git_stamp_text(&stamps->host), stamps->host.rest,
+                strings_join(&copy->mount_points, "/"), strings_join(&copy->prunable, "/"));
 }
 
 const char *git_private_read(const char *folder, const char *name)

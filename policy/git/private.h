@@ -38,15 +38,16 @@ struct git_private {
     struct VEC(struct git_tree) trees;
     struct strings hidden;   /* members whose work tree the sandbox does not see */
     struct strings prunable; /* worktrees whose folder is gone */
-    struct strings holes;    /* entries that other rows are mounted in, so they are not copied */
-    struct strings unborn;   /* folders of submodules that are not checked out */
+    struct strings
+        mount_points; /* entries that other rows are mounted in, so they are not copied */
+    struct strings empty_submodules; /* folders of submodules that are not checked out */
 };
 struct git_privates VEC(struct git_private);
 
 void git_private_to_json(const struct git_private *copy, cJSON *json);
 struct git_private git_private_from_json(const cJSON *json);
 
-/* The source of the row that covers a submodule's .git file or folder. */
+/* The private file or folder that is mounted over a submodule's .git file, or its empty folder. */
 const char *git_private_mount(const struct git_private *copy, const char *path);
 
 struct git_stamps {
@@ -73,7 +74,7 @@ enum git_private_state {
 enum git_private_state git_private_state(const struct git_private *copy,
                                          const struct git_stamps *stamps);
 
-/* Whether the state is GIT_PRIVATE_WRITTEN, without a look at the host. */
+/* Whether the state is GIT_PRIVATE_WRITTEN, without reading the host's folder. */
 bool git_private_is_written(const struct git_private *copy);
 
 /* Whether a copy's folder may hold the only copy of someone's work. */

@@ -5,10 +5,10 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/git/enclosing.h"
 #include "policy/git/index.h"
 #include "policy/git/layout.h"
 #include "policy/git/plan.h"
-#include "policy/git/reach.h"
 #include "policy/git/search.h"
 #include "policy/links.h"
 
@@ -31,24 +31,18 @@ static int fail_unless_missing(const char *path)
     return errno == EACCES ? git_fail_closed(path) : fail_errno("cannot read %s", path);
 }
 
-static bool is_plain_folder(const char *path)
-{
-    AUTO_CLOSE int fd = open_folder_exact(AT_FDCWD, path);
-    return fd >= 0;
-}
-
 static int list_subfolders(const char *path, struct strings *folders)
 {
     struct strings names;
     if (list_folder(AT_FDCWD, path, &names) < 0)
         return fail_unless_missing(path);
     vec_each (name, &names)
-        if (is_plain_folder(path_join(path, *name)))
+        if (is_folder_exact(path_join(path, *name)))
             vec_push(folders, path_join(path, *name));
     return 0;
 }
 
-/* Of the user's own folders only: another's cannot have been closed from a sandbox. */
+/* Whether a folder of the user's own is unreadable. A sandbox cannot chmod another user's. */
 static bool is_closed(const struct plan *plan, const char *path)
 {
     struct stat status;
@@ -106,10 +100,10 @@ static int add_gitlinks(struct plan *plan, size_t number)
         struct resolved real = links_resolve(plan->links, path);
         if (real.closed && is_closed(plan, real.closed))
             return git_fail_closed(real.closed);
-        if (!is_plain_folder(path_parent(path)))
+        if (!is_folder_exact(path_parent(path)))
             continue;
         vec_push(&plan->git->repos.at[number].gitlinks, path);
-        if (is_plain_folder(path) && add_tree(plan, GIT_SUBMODULE, path) < 0)
+        if (is_folder_exact(path) && add_tree(plan, GIT_SUBMODULE, path) < 0)
             return -1;
     }
     return 0;
@@ -152,7 +146,7 @@ static int add_repo(struct plan *plan, enum git_role role, const char *git_dir, 
     vec_push(&plan->git->repos,
              {role, tree, git_dir, common, .prunable = linked && !tree && is_prunable(git_dir)});
     bool shown = tree && plan_host_path(plan, tree);
-    if (shown && !is_plain_folder(path_join(tree, ".git")))
+    if (shown && !is_folder_exact(path_join(tree, ".git")))
         strings_add_once(&plan->git->pointers, path_join(tree, ".git"));
     if (plan_writes(plan, git_dir) &&
         ((linked ? add_repo(plan, GIT_WORKTREE, common, git_work_tree_of(common))
@@ -197,11 +191,11 @@ int git_find_repos(struct plan *plan)
         if (row->kind == MOUNT_WRITE && str_eq(row->source, row->path))
             strings_add_once(&places, row->source);
 
-    const char *own = git_reach(plan, plan->workspace);
+    const char *own = git_mount_enclosing(plan, plan->workspace);
     if (own && add_tree(plan, GIT_TOP, own) < 0)
         return -1;
     if (!str_eq(plan->cwd, plan->workspace) && path_within(plan->cwd, plan->workspace)) {
-        const char *current = git_reach(plan, plan->cwd);
+        const char *current = git_mount_enclosing(plan, plan->cwd);
         if (current && add_tree(plan, GIT_TOP, current) < 0)
             return -1;
     }

@@ -3,6 +3,5 @@
 
 #include "policy/plan.h"
 
-/* Fills plan->git->repos (but for hooks_path) and pointers, and shows the workspace's own in full.
- */
+/* Fills plan->git's repos (but for hooks_path) and pointers. Also calls git_mount_enclosing. */
 int git_find_repos(struct plan *plan);

@@ -42,7 +42,7 @@ static bool is_name(const char *value)
     return is_text(value) && *value && *value != '-' && !strchr(value, ' ');
 }
 
-/* It is the submodule's path as a rule, spaces and all, and becomes one below .git/modules. */
+/* A submodule's name may hold spaces and slashes. Git uses it as a path below .git/modules. */
 static bool is_module_name(const char *name)
 {
     return is_text(name) && *name && *name != '-' && !strstr(strf("/%s/", name), "/../");
@@ -90,7 +90,7 @@ bool git_url_is_network(const char *url)
            !str_after(url + host, "://") && is_authority(str_slice(url, host));
 }
 
-/* From the host on; null unless git hands the address to ssh. */
+/* The URL from its host name on; null unless git would use ssh for it. */
 static const char *ssh_host(const char *url)
 {
     if (!git_url_is_network(url))
@@ -112,7 +112,7 @@ bool git_url_is_own_ssh(const char *url)
     char own[HOST_NAME_MAX + 1] = {0};
     gethostname(own, sizeof own - 1);
     const char *label = str_slice(host, strcspn(host, ".:/]"));
-    /* The empty one stands for ::1. */
+    /* The empty label is that of ::1. */
     const char *const labels[] = {"localhost",
                                   "ip6-localhost",
                                   "ip6-loopback",
@@ -165,10 +165,9 @@ static bool is_off(const char *value)
 /* What `git lfs install --local` writes. */
 static bool is_lfs_filter(const char *value)
 {
-    struct strings stock = strings_from(
-        LIST("git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs smudge --skip -- %f",
-             "git-lfs filter-process", "git-lfs filter-process --skip"));
-    return strings_has(&stock, value);
+    return str_among(value, LIST("git-lfs clean -- %f", "git-lfs smudge -- %f",
+                                 "git-lfs smudge --skip -- %f", "git-lfs filter-process",
+                                 "git-lfs filter-process --skip"));
 }
 
 /* The first row with the key and a fitting value decides. */

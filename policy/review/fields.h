@@ -42,8 +42,7 @@ const char *fields_unpack(const struct field *fields, void *record, const cJSON 
 /* With "version": 1. */
 const char *fields_text(const struct field *fields, const void *record);
 
-/* Fills a zeroed record. Fails with ENOTSUP for a later release's file, EINVAL for a damaged one.
- */
+/* Fills a zeroed record. errno is ENOTSUP for a later release's file, EINVAL if damaged. */
 int fields_read(const struct field *fields, void *record, int fd, const char *name);
 int fields_parse(const struct field *fields, void *record, const char *text, size_t size,
                  const char *name);

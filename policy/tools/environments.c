@@ -5,13 +5,13 @@
 #include "policy/plan/parts.h"
 #include "policy/tools/gaps.h"
 
-/* A sandbox can write the virtualenv, so what its links lead to is named, and never shown. */
+/* A sandbox can write the virtualenv's symlinks, so a hidden interpreter is reported, not shown. */
 static void check_virtualenv(struct plan *plan, const char *folder)
 {
     const char *python = path_join(folder, "bin/python");
     if (!file_exists(AT_FDCWD, python) || !plan_show_named(plan, python, false, "a virtualenv"))
         return;
-    /* On PATH, it has a line already. */
+    /* A virtualenv on PATH has been reported already. */
     vec_each (doubt, &plan->doubts)
         if (path_within(doubt->path, folder))
             return;

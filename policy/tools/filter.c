@@ -88,7 +88,7 @@ static const char *normalised(const char *key, const char *kept)
     return result;
 }
 
-/* A variable's name does not show where one level ends, so a token could pass as the last. */
+/* A variable's name has no separator between levels, so a final * could also match "..._TOKEN". */
 static bool names_variable(const char *pattern, const char *name)
 {
     return !str_ends(pattern, "*") && !fnmatch(normalised(pattern, "*@"), name, 0);

@@ -1,7 +1,7 @@
 /* The allow-list, applied to one tool's settings. Nothing here touches the file system. */
 #pragma once
 
-#include "policy/tools/table.h"
+#include "policy/tools/tools.h"
 
 struct filtered {
     const char *text;          /* the file for the sandbox; empty if nothing is carried */

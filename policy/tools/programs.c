@@ -1,5 +1,6 @@
 #include "policy/tools/programs.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,9 +12,7 @@
 
 enum { WORDS_MAX = 256 };
 
-static const char *const script_endings[] = {".sh",  ".bash", ".zsh", ".py",  ".js", ".mjs",
-                                             ".cjs", ".ts",   ".mts", ".rb",  ".pl", ".lua",
-                                             ".php", ".jar",  ".awk", ".sed", ".jq"};
+#define SCRIPTS "*.@(sh|bash|zsh|py|js|mjs|cjs|ts|mts|rb|pl|lua|php|jar|awk|sed|jq)"
 
 /* Roughly as a shell splits it, without the files that output is sent to. A quoted word may be a
  * command in turn, as with sh -c, so its own words follow. */
@@ -63,14 +62,6 @@ static const char *path_of(const struct plan *plan, const char *word)
     return *word == '/' ? path_clean(word) : NULL;
 }
 
-static bool is_script(const char *path)
-{
-    array_each (ending, script_endings)
-        if (str_ends(path, *ending))
-            return true;
-    return false;
-}
-
 static const char *first_line(const char *real)
 {
     char start[256] = {0};
@@ -81,7 +72,7 @@ static const char *first_line(const char *real)
 }
 
 static void show_file(struct plan *plan, const char *path, bool trusted, const char *why,
-                      struct strings *unseen)
+                      struct strings *hidden)
 {
     struct resolved real = links_resolve(plan->links, path);
     if (S_ISDIR(real.mode) ? folder_objection(plan, real.path) != NULL : !S_ISREG(real.mode))
@@ -89,12 +80,12 @@ static void show_file(struct plan *plan, const char *path, bool trusted, const c
     /* The mode alone tells nothing: on some file systems every file is executable. */
     bool executable = S_ISREG(real.mode) && (real.mode & S_IXUSR) && !real.suspect;
     const char *line = executable ? first_line(real.path) : "", *shebang = str_after(line, "#!");
-    bool runs =
-        shebang || str_after(line, "\177ELF") || (S_ISREG(real.mode) && is_script(real.path));
+    bool runs = shebang || str_after(line, "\177ELF") ||
+                (S_ISREG(real.mode) && !fnmatch(SCRIPTS, path_name(real.path), FNM_EXTMATCH));
     if (runs && trusted)
         plan_show_program(plan, path, why);
     if (plan_show_named(plan, path, false, why)) {
-        strings_add_once(unseen, path);
+        strings_add_once(hidden, path);
         return;
     }
     struct strings words = str_split(shebang ? shebang : "", " \t");
@@ -102,31 +93,31 @@ static void show_file(struct plan *plan, const char *path, bool trusted, const c
     if (interpreter && trusted && !links_writable_root(plan->links, real.path))
         plan_show_program(plan, interpreter, why);
     if (interpreter && plan_show_named(plan, interpreter, false, why))
-        strings_add_once(unseen, interpreter);
+        strings_add_once(hidden, interpreter);
 }
 
 struct strings plan_show_command(struct plan *plan, const char *command, bool trusted,
                                  const char *why)
 {
-    struct strings words = {0}, unseen = {0};
+    struct strings words = {0}, hidden = {0};
     add_words(command, &words);
     vec_each (word, &words) {
         const char *path = strlen(*word) < PATH_MAX ? path_of(plan, *word) : NULL;
         if (path)
-            show_file(plan, path, trusted, why, &unseen);
+            show_file(plan, path, trusted, why, &hidden);
     }
-    return unseen;
+    return hidden;
 }
 
 struct strings plan_show_hooks(struct plan *plan, const char *folder, bool trusted, const char *why)
 {
-    struct strings names = {0}, unseen = {0};
+    struct strings names = {0}, hidden = {0};
     if (plan_show_named(plan, folder, trusted, why))
         return strings_from(LIST(folder));
     trusted = trusted && !links_writable_root(plan->links, links_resolve(plan->links, folder).path);
     list_folder(AT_FDCWD, folder, &names);
     vec_each (name, &names)
         if (!str_ends(*name, ".sample") && name - names.at < WORDS_MAX)
-            show_file(plan, path_join(folder, *name), trusted, why, &unseen);
-    return unseen;
+            show_file(plan, path_join(folder, *name), trusted, why, &hidden);
+    return hidden;
 }

@@ -71,7 +71,7 @@ struct live_servers servers_find(const struct plan *plan)
     return servers;
 }
 
-/* Quick signs of a server. PostgreSQL, wherever its folder lies, makes a System V segment. */
+/* A quick test before the slow search. PostgreSQL always makes a System V shared memory segment. */
 static bool server_is_likely(const struct plan *plan)
 {
     array_each (folder, usual_folders)

@@ -23,14 +23,7 @@ const char *tool_file_path(const struct plan *plan, const struct tool_file *file
     return path_clean(file->name ? path_join(start, file->name) : start);
 }
 
-static const char *some_keys(struct strings keys)
-{
-    size_t more = keys.count > KEYS_NAMED ? keys.count - KEYS_NAMED : 0;
-    keys.count -= more;
-    return strf("%s%s", strings_join(&keys, ", "), more ? strf(" and %zu more", more) : "");
-}
-
-/* A certificate, a local index or a list of constraints. */
+/* Shows the files that a value names, such as a certificate or a local package index. */
 static void show_paths(struct plan *plan, const char *value, const char *origin, bool trusted)
 {
     struct strings words = str_split(value, " \n,\"'");
@@ -46,7 +39,7 @@ static void show_paths(struct plan *plan, const char *value, const char *origin,
     }
 }
 
-/* Only the user may let a variable in: it could be the token that the file keeps out of itself. */
+/* Reports each ${VARIABLE} that is not passed. It may hold a token, so the user decides. */
 static void name_variables(struct plan *plan, const char *value, const char *origin)
 {
     for (const char *at = value; (at = strstr(at, "${")); at++) {
@@ -87,11 +80,11 @@ static const char *carried_text(struct plan *plan, const struct tool *tool,
     if (result.unreadable.count)
         gap_add(plan, GAP_SETTINGS, GAP_SAFEGUARD, NULL,
                 "%s goes without %s of %s; write that without tabs, aliases, tags or block text",
-                tool->name, some_keys(result.unreadable), path);
+                tool->name, strings_summary(result.unreadable, KEYS_NAMED), path);
     if (result.left_out.count)
         gap_add(plan, GAP_SETTINGS, GAP_DOCTOR, gap_read_line(plan, path),
                 "%s goes without %s of %s; showing the whole file gives away any token in it",
-                tool->name, some_keys(result.left_out), path);
+                tool->name, strings_summary(result.left_out, KEYS_NAMED), path);
     vec_each (value, &result.values) {
         name_variables(plan, *value, path);
         if (tool->shows_paths)

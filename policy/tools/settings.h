@@ -1,8 +1,8 @@
-/* The user's settings for package managers and other tools, as filtered copies (table.c). */
+/* The user's settings for package managers and other tools, as filtered copies (tools.c). */
 #pragma once
 
 #include "policy/plan.h"
-#include "policy/tools/table.h"
+#include "policy/tools/tools.h"
 
 /* Runs once the caches are planned: a tool's folder may lie in one. */
 int plan_tool_settings(struct plan *plan);

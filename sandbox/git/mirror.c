@@ -1,17 +1,16 @@
 #include "sandbox/git/mirror.h"
 
 #include <errno.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/base/tree.h"
 
 /* Another program's folder, such as git-annex's, is copied only if it is this small. */
 enum { FOREIGN_ENTRIES_MAX = 1000, FOREIGN_BYTES_MAX = 16 << 20, DEPTH_MAX = 64 };
 
-/* Whatever else has the name gives way. */
+/* Opens a folder, or makes it in place of whatever has that name. */
 static int make_folder(int dir, const char *name)
 {
     int fd = open_folder_exact(dir, name);
@@ -31,11 +30,8 @@ int mirror_file(int from, const char *name, int to, const char *to_name)
         return fail("%s is not a regular file", name);
     int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
     AUTO_CLOSE int out = remove_tree(to, to_name) < 0 ? -1 : openat(to, to_name, flags, 0600);
-    off_t left = status.st_size;
-    for (ssize_t sent = 1; out >= 0 && left > 0 && sent > 0; left -= sent)
-        if ((sent = sendfile(out, in, NULL, (size_t)left)) < 0)
-            close_fd(&out);
-    if (out < 0 || fchmod(out, (status.st_mode & 0777) | 0600) < 0 ||
+    if (out < 0 || copy_content(in, out, status.st_size) < 0 ||
+        fchmod(out, (status.st_mode & 0777) | 0600) < 0 ||
         futimens(out, (struct timespec[]){status.st_atim, status.st_mtim}) < 0)
         return fail_errno("cannot copy %s", name);
     return 0;
@@ -54,25 +50,24 @@ static int put_text(int to, const char *name, const char *text)
 {
     if (str_eq(read_file_exact(to, name, strlen(text), NULL), text))
         return 0;
-    AUTO_CLOSE int fd =
-        remove_tree(to, name) < 0 ? -1 : open_exact(to, name, O_WRONLY | O_CREAT | O_EXCL, 0666);
-    return fd < 0 || write_all(fd, text, strlen(text)) < 0 ? fail_errno("cannot write %s", name)
-                                                           : 0;
+    return remove_tree(to, name) < 0 ? -1 : write_file_exact(to, name, text, strlen(text), 0666);
 }
 
-/* The names in either folder, once each. */
-static int names_in_both(int from, int to, struct strings *names)
+struct folders {
+    int host, base, inside; /* without a base, `base` is the host's descriptor */
+};
+
+/* The names in any of the folders, once each. */
+static int names_in(struct folders at, struct strings *names)
 {
-    struct strings all, theirs;
-    if (list_folder(to, ".", &all) < 0 || (list_folder(from, ".", &theirs) < 0 && errno != ENOENT))
-        return -1;
-    vec_each (name, &theirs)
-        vec_push(&all, *name);
-    strings_sort(&all);
-    *names = (struct strings){0};
-    vec_each (name, &all)
-        if (!str_eq(name[0], name[1]))
-            vec_push(names, *name);
+    const int dirs[] = {at.host, at.inside, at.base};
+    struct strings all = {0};
+    for (int i = 0; i < (at.base == at.host ? 2 : 3); i++) {
+        if (list_folder(dirs[i], ".", names) < 0 && errno != ENOENT)
+            return -1;
+        strings_extend(&all, *names);
+    }
+    *names = strings_distinct(all);
     return 0;
 }
 
@@ -86,7 +81,7 @@ static int sync_folder(int from, int to, const char *name, int depth)
         return errno == ENOENT ? remove_tree(to, name) : -1;
     AUTO_CLOSE int target = make_folder(to, name);
     struct strings names;
-    if (target < 0 || names_in_both(source, target, &names) < 0)
+    if (target < 0 || names_in((struct folders){source, source, target}, &names) < 0)
         return -1;
     vec_each (child, &names)
         if (sync_entry(source, target, *child, depth + 1) < 0)
@@ -117,28 +112,26 @@ static int sync_entry(int from, int to, const char *name, int depth)
     return errno == ENOENT ? remove_tree(to, name) : -1;
 }
 
-static bool fits(int dir, const char *name, long *entries, off_t *bytes)
-{
-    struct stat status;
-    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return true;
-    if (--*entries < 0 || (*bytes -= status.st_size) < 0 || str_eq(name, ".git") ||
-        (!S_ISLNK(status.st_mode) && faccessat(dir, name, R_OK, AT_EACCESS) < 0))
-        return false;
-    AUTO_CLOSE int folder = S_ISDIR(status.st_mode) ? open_folder_exact(dir, name) : -1;
-    struct strings names = {0};
-    if (folder >= 0 && list_folder(folder, ".", &names) < 0)
-        return false;
-    vec_each (child, &names)
-        if (!fits(folder, *child, entries, bytes))
-            return false;
-    return true;
-}
-
-struct folders {
-    int host, base, inside; /* base is the host's too if there is none */
+struct budget {
+    long entries;
+    off_t bytes;
 };
 
+/* Stops at what is too large to copy, unreadable, or a work tree. */
+static int spend_budget(const struct walk_entry *entry, void *context)
+{
+    struct budget *left = context;
+    if (entry->leaving)
+        return 0;
+    bool readable =
+        S_ISLNK(entry->status.st_mode) || faccessat(entry->dir, entry->name, R_OK, AT_EACCESS) == 0;
+    return --left->entries < 0 || (left->bytes -= entry->status.st_size) < 0 || !readable ||
+                   str_eq(entry->name, ".git")
+               ? WALK_STOP
+               : 0;
+}
+
+/* Where the sandbox sees a file of the host's git folder, read-only. */
 static const char *shown_inside(const struct git_private *copy, const char *path)
 {
     return strf(INSIDE_HOST_GIT "%s", git_member_path(copy->path, path));
@@ -181,7 +174,7 @@ int mirror_large_files(const struct git_private *copy, const char *member, int h
     return link_large_files(host, inside, GIT_LFS_STORE, shown_inside(copy, member), 2);
 }
 
-/* The base's copy is the source of the sandbox's, so that the two are of the same moment. */
+/* The sandbox's copy is made from the base's, so the two agree even if the host changes. */
 static int sync_compared(struct folders at, const char *name)
 {
     if (at.base != at.host && sync_entry(at.host, at.base, name, 0) < 0)
@@ -193,10 +186,8 @@ static int sync_stash_log(struct folders at)
 {
     const char *folder = path_parent(GIT_STASH_LOG);
     AUTO_CLOSE int from = open_folder_exact(at.inside, folder);
-    if (at.base == at.host)
+    if (at.base == at.host || from < 0 || !file_exists(from, "stash"))
         return 0;
-    if (from < 0 || !file_exists(from, "stash"))
-        return remove_tree(at.base, "logs");
     AUTO_CLOSE int to = make_folders(at.base, folder, 0777);
     return to < 0 ? -1 : sync_entry(from, to, "stash", 1);
 }
@@ -215,18 +206,19 @@ static int sync_top_entry(const struct mirror *mirror, struct folders at, const 
         return sync_compared(at, name);
     if (kind == GIT_FILE_MEMBERS)
         return mirror->alone ? 0 : sync_members(mirror, at, path, true, depth + 1);
+    /* The base needs no other kind of file, and the warden's records there are out of date. */
+    if (at.base != at.host && remove_tree(at.base, name) < 0)
+        return -1;
     if (kind == GIT_FILE_TRANSIENT)
-        return (at.base != at.host && remove_tree(at.base, name) < 0)
-                   ? -1
-                   : remove_tree(at.inside, name);
+        return remove_tree(at.inside, name);
     if (kind == GIT_FILE_STORE || (str_eq(name, "locked") && !file_exists(at.host, name)))
         return 0;
-    if (strings_has(&mirror->copy->holes, path)) {
-        AUTO_CLOSE int hole = make_folder(at.inside, name);
-        return hole < 0 ? -1 : 0;
+    if (strings_has(&mirror->copy->mount_points, path)) {
+        AUTO_CLOSE int folder = make_folder(at.inside, name);
+        return folder < 0 ? -1 : 0;
     }
-    if (kind == GIT_FILE_UNKNOWN &&
-        !fits(at.host, name, &(long){FOREIGN_ENTRIES_MAX}, &(off_t){FOREIGN_BYTES_MAX}))
+    struct budget budget = {FOREIGN_ENTRIES_MAX, FOREIGN_BYTES_MAX};
+    if (kind == GIT_FILE_UNKNOWN && walk_tree(at.host, name, spend_budget, &budget))
         return put_link(at.inside, name, shown_inside(mirror->copy, path));
     return sync_entry(at.host, at.inside, name, 0);
 }
@@ -234,27 +226,21 @@ static int sync_top_entry(const struct mirror *mirror, struct folders at, const 
 static int sync_member(const struct mirror *mirror, struct folders at, const char *member,
                        int depth)
 {
-    struct strings names, left_in_base = {0};
-    if (names_in_both(at.host, at.inside, &names) < 0 ||
-        (at.base != at.host && list_folder(at.base, ".", &left_in_base) < 0))
-        return -1;
-    vec_each (name, &left_in_base)
-        if (!file_exists(at.host, *name) &&
-            !(mirror->alone && git_file_kind(*name) == GIT_FILE_MEMBERS) &&
-            remove_tree(at.base, *name) < 0)
-            return -1;
+    struct strings names;
     /* Loose refs first, as git reads them: one that is packed meanwhile is then in packed-refs. */
-    if (sync_compared(at, "refs") < 0 || sync_compared(at, "packed-refs") < 0)
+    if (names_in(at, &names) < 0 || sync_compared(at, "refs") < 0 ||
+        sync_compared(at, "packed-refs") < 0)
         return -1;
     vec_each (name, &names)
         if (!str_eq(*name, "refs") && !str_eq(*name, "packed-refs") &&
             sync_top_entry(mirror, at, member, *name, depth) < 0)
             return -1;
-    if (!git_member_is_worktree(member))
-        return sync_stash_log(at) < 0 ||
-                       mirror_large_files(mirror->copy, member, at.host, at.inside) < 0
-                   ? -1
-                   : borrow_objects(mirror, member, at.inside);
+    if (!git_member_is_worktree(member)) {
+        if (sync_stash_log(at) < 0 ||
+            mirror_large_files(mirror->copy, member, at.host, at.inside) < 0)
+            return -1;
+        return borrow_objects(mirror, member, at.inside);
+    }
     if (file_exists(at.host, "locked"))
         return 0;
     return strings_has(&mirror->copy->prunable, member)
@@ -280,7 +266,7 @@ static int sync_members(const struct mirror *mirror, struct folders parent, cons
         return -1;
     if (!is_list && file_exists(host, "HEAD"))
         return sync_member(mirror, at, path, depth);
-    if (names_in_both(host, at.base == host ? inside : base, &names) < 0)
+    if (names_in((struct folders){host, host, with_base ? base : inside}, &names) < 0)
         return -1;
     vec_each (child, &names)
         if (sync_members(mirror, at, path_join(path, *child), false, depth + 1) < 0)

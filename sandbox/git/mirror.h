@@ -1,19 +1,19 @@
-/* Copies a host's git folder into its private one. It reads only the host's files, and copies just
- * those whose size or time differs. */
+/* Copies a host's git folder into its private one, as rsync would: only the files whose size or
+ * time differs. It parses none of them. */
 #pragma once
 
 #include "policy/git/private.h"
 
-/* What keeps git from removing or pruning a worktree that the sandbox cannot remove whole. */
+/* The sandbox cannot remove a worktree that existed at launch, so git is told that it is locked. */
 #define WORKTREE_LOCK_REASON "claude-sandbox: remove or move this worktree on the host\n"
 
 struct mirror {
     const struct git_private *copy;
     int host, base, inside; /* the three folders; base is -1 for a copy that is never carried */
-    bool alone;             /* leave the members below it as they are */
+    bool alone;             /* skip the member's own worktrees and submodules */
 };
 
-/* One member. */
+/* The member is "." for the whole git folder, or a worktree's or submodule's path in it. */
 int mirror_member(const struct mirror *mirror, const char *member);
 
 /* Links to each of a repository's Git LFS files, given its two folders. LFS follows git's
@@ -23,6 +23,5 @@ int mirror_large_files(const struct git_private *copy, const char *member, int h
 /* What objects/info/alternates holds in a private repository. */
 const char *mirror_alternates(const struct git_private *copy, const char *member);
 
-/* Makes to/to_name a copy of a regular file, with its mode and time; git judges its index by that.
- */
+/* Copies a regular file with its mode and time. Git compares the index's time with its files'. */
 int mirror_file(int from, const char *name, int to, const char *to_name);

@@ -3,12 +3,12 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/warden/confine.h"
-#include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/members.h"
 #include "sandbox/warden/git/notes.h"
-#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/reset.h"
-#include "sandbox/warden/git/vet.h"
+#include "sandbox/warden/git/submodules.h"
+#include "sandbox/warden/git/swap.h"
+#include "sandbox/warden/git/transfer.h"
 
 bool carry_writable(const struct carry *carry, const char *path)
 {
@@ -28,7 +28,7 @@ bool member_is_quiet(const struct member *repo)
     return own && own->files == repo->inside_stamp.files;
 }
 
-/* Compares a member's line with the one in its half of PRIVATE_CARRIED. */
+/* Compares a member's stamps on one side with those that PRIVATE_CARRIED has for that side. */
 static void find_changes(struct member *member, const struct git_stamp *stamp, const char *carried,
                          bool *index_changed)
 {
@@ -54,16 +54,16 @@ static void mark_changes(struct carry *carry, const struct git_stamps *stamps)
     }
 }
 
-static void step(struct member *member, int (*part)(struct member *), bool *open)
+static void step(struct member *member, int (*part)(struct member *), bool *pending)
 {
     struct carry *carry = member->carry;
     size_t notes = carry->notes.count;
     if (part(member) < 0) {
         carry->failure = carry->failure ? carry->failure : strf("%s", failure());
-        *open = true;
+        *pending = true;
     }
-    /* What was refused is looked at again when the run ends, to be named then. */
-    *open = *open || carry->notes.count > notes;
+    /* A refused change stays pending, so that the last carry finds and reports it. */
+    *pending = *pending || carry->notes.count > notes;
 }
 
 /* In the order in which git itself writes: the index before the commit that it becomes. */
@@ -80,24 +80,24 @@ static void carry_repo(struct member *repo)
     }
     vec_each (member, &members)
         if ((*member)->files_changed)
-            step(*member, config_carry, &(*member)->files_open);
+            step(*member, config_carry, &(*member)->files_pending);
     if (repo->files_changed)
-        step(repo, shallow_carry, &repo->files_open);
+        step(repo, shallow_carry, &repo->files_pending);
     vec_each (member, &members)
         if ((*member)->host_index_changed || (*member)->inside_index_changed)
-            step(*member, index_carry, &(*member)->index_open);
-    bool refs_open = false;
+            step(*member, index_carry, &(*member)->index_pending);
+    bool refs_pending = false;
     if (changed)
-        step(repo, refs_carry, &refs_open);
+        step(repo, refs_carry, &refs_pending);
     if (repo->files_changed)
-        step(repo, stash_carry, &repo->files_open);
+        step(repo, stash_carry, &repo->files_pending);
     vec_each (member, &members) {
         if ((*member)->files_changed)
-            step(*member, operations_carry, &(*member)->files_open);
-        (*member)->files_open |= refs_open || carry->asked;
+            step(*member, operations_carry, &(*member)->files_pending);
+        (*member)->files_pending |= refs_pending || carry->asked;
     }
     if (carry->last && !carry->failure && !carry->asked)
-        step(repo, objects_salvage, &repo->files_open);
+        step(repo, objects_salvage, &repo->files_pending);
 }
 
 /* The stamps are those from before the carry, so a change during it is seen by the next. */
@@ -106,9 +106,9 @@ static void record_stamps(struct carry *carry, struct git_stamps *stamps)
     vec_each (each, &carry->members) {
         const struct member *member = *each;
         struct git_member *own = (struct git_member *)git_stamp_find(&stamps->inside, member->name);
-        if (own && (member->files_open || carry->last))
+        if (own && (member->files_pending || carry->last))
             own->files = 1;
-        if (own && (member->index_open || carry->last))
+        if (own && (member->index_pending || carry->last))
             own->index = 1;
     }
     (void)file_put(carry->folder, PRIVATE_CARRIED, text_content(git_carried_text(stamps)));
@@ -118,7 +118,7 @@ static int carry_copy(struct carry *carry)
 {
     locks_settle(carry, true);
     struct git_stamps stamps = git_private_stamps(&carry->copy, NULL, NULL);
-    if ((carry->last && vet_place_trees(carry) < 0) || members_gather(carry, &stamps) < 0)
+    if ((carry->last && submodules_deliver(carry) < 0) || members_gather(carry, &stamps) < 0)
         return -1;
     mark_changes(carry, &stamps);
     vec_each (member, &carry->members)
@@ -133,8 +133,7 @@ static int carry_copy(struct carry *carry)
 static void carry_one(const cJSON *job, const cJSON *json)
 {
     ARENA_SCOPE;
-    struct carry carry = {job, git_private_from_json(json),
-                          .report = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(job, "report"))};
+    struct carry carry = {job, git_private_from_json(json), .report = json_is_true(job, "report")};
     carry.host = warden_conceal(carry.copy.path);
     carry.folder = warden_conceal(carry.copy.folder);
     AUTO_CLOSE int lock = git_private_lock(carry.folder);
@@ -154,8 +153,7 @@ static void carry_one(const cJSON *job, const cJSON *json)
 
 int git_job(const cJSON *input)
 {
-    const cJSON *copies = cJSON_GetObjectItemCaseSensitive(input, "copies");
-    for (const cJSON *copy = copies ? copies->child : NULL; copy; copy = copy->next)
+    for (const cJSON *copy = json_first(input, "copies"); copy; copy = copy->next)
         carry_one(input, copy);
     return 0;
 }

@@ -14,7 +14,7 @@
 /* The job's answer is a list of texts, each ending in a NUL and starting with one of these. */
 enum {
     CARRY_LINE = 'l',     /* for the user */
-    CARRY_AGAIN = 'a',    /* something stood in the way for now */
+    CARRY_AGAIN = 'a',    /* a temporary failure: run the job again */
     CARRY_QUESTION = 'q', /* is this path a repository that no sandbox can write? */
 };
 
@@ -24,24 +24,25 @@ int git_job(const cJSON *input);
 
 struct side {
     const char *dir, *common; /* the member's git folder, and its repository's */
-    const char *view;         /* what git is given in its place (view.h); made on first use */
+    const char *stub;         /* what git is given in its place (stubs.h); made on first use */
 };
 
+/* One git folder: the repository's own, or that of a linked worktree or submodule in it. */
 struct member {
     struct carry *carry;
     const char *name;
     struct member *repo; /* itself, unless it is a linked worktree */
     const char *tree;    /* its work tree, if the sandbox sees it */
-    bool present;        /* on all three sides; else it was just made again */
-    bool active;         /* the sandbox may change its HEAD, index and state */
+    bool present; /* on all three sides; false if it was wrecked and has just been made again */
+    bool active;  /* the sandbox may change its HEAD, index and state */
     struct side host, inside, base;
     bool files_changed, host_index_changed, inside_index_changed; /* since the last carry */
     struct git_member inside_stamp;                               /* when this carry began */
-    bool index_behind;           /* the host could not be given the sandbox's changes to it */
-    bool files_open, index_open; /* the next carry must look at them again */
-    const char *objects_view;    /* view.c's */
-    bool swept;                  /* the host has every commit of its private objects */
-    struct strings host_tips;    /* commits that the host is known to have whole */
+    bool index_behind;                 /* the host's index lacks changes of the sandbox's */
+    bool files_pending, index_pending; /* the next carry must compare them again */
+    const char *objects_stub;          /* made by stubs.c on first use */
+    bool salvaged;                     /* the host has every commit of its private objects */
+    struct strings host_tips;          /* commits whose whole history the host has */
 };
 struct members VEC(struct member *);
 
@@ -57,8 +58,8 @@ struct carry {
     struct git_private copy;
     const char *host, *folder; /* copy.path and copy.folder, where they can be written */
     bool report;               /* a run is ending */
-    bool last;                 /* and no other uses the copy, so nothing needs to go in */
-    const char *failure;       /* the first thing that stood in the way: the copy must be kept */
+    bool last;                 /* and no other run uses the copy, so only the host is updated */
+    const char *failure;       /* the first temporary failure: the copy must be kept */
     bool asked;                /* the launcher must answer a question first */
     struct members members;
     struct VEC(struct note) notes;
@@ -71,8 +72,7 @@ bool member_is_quiet(const struct member *repo);
 /* The host's name for a file of a member. */
 const char *member_file(const struct member *member, const char *name);
 
-/* Each returns -1, with a failure, if something stood in the way for now. What is refused for good
- * gets a note instead. */
+/* Each returns -1 for a temporary failure. A change that is refused gets a note instead. */
 int config_carry(struct member *member);
 int shallow_carry(struct member *repo);
 int index_carry(struct member *member);

@@ -1,8 +1,8 @@
 /* config and config.worktree, key by key (policy/git/merge.h). */
 #include "policy/base/path.h"
 #include "policy/git/merge.h"
-#include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/notes.h"
+#include "sandbox/warden/git/swap.h"
 
 static struct git_text text_of(struct content file)
 {
@@ -14,7 +14,7 @@ static struct content content_of(struct git_text text)
     return (struct content){text.at ? text.at : "", .size = text.size};
 }
 
-/* The warden does not see the rest of the machine, so the launcher answers, and starts it again. */
+/* The warden cannot see that path. It asks the launcher, which starts it again with the answer. */
 static bool trusts_path(const char *path, const void *context)
 {
     struct member *member = (struct member *)context;
@@ -27,50 +27,41 @@ static bool trusts_path(const char *path, const void *context)
     return cJSON_IsTrue(known);
 }
 
-static void note_changes(struct member *member, const char *name, const struct git_merge *merge)
+static void note_filter(struct carry *carry, const char *path, const struct git_change *change)
 {
-    struct carry *carry = member->carry;
-    const char *path = member_file(member, name);
-    vec_each (change, &merge->changes) {
-        const char *text = git_change_text(change), *reason = change->refusal;
-        if (reason)
-            notes_add(carry, (struct note){path, .text = text, .reason = reason,
-                                           .lasting = change->overruled});
-        /* An address that was removed and then added again is followed too. */
-        else if (git_change_redirects(change) || notes_have(carry, path, change->key))
-            notes_add(
-                carry,
-                (struct note){path, change->key, .lasting = true,
-                              .text = strf("the sandbox changed where a remote leads: %s", text)});
-        if (!reason || !git_key_in(change->key, LIST("filter.*.clean", "filter.*.process")))
-            continue;
-        const char *filter = git_key_split(change->key).subsection;
-        struct strings on_host = json_strings(carry->job, "filters");
-        if (!change->after.count)
-            notes_add(
-                carry,
-                (struct note){
-                    path, .text = strf(
-                              "the sandbox switched the filter '%.80s' off, so what it committed "
-                              "may be unfiltered or plaintext; check before you push",
-                              filter)});
-        else if (!change->before.count && !strings_has(&on_host, filter))
-            notes_add(carry,
-                      (struct note){
-                          path, .text = strf("the filter '%.80s' was set up only in the sandbox. "
-                                             "The host and the next run lack it, and would "
-                                             "commit its files unfiltered: as plaintext, if it "
-                                             "encrypts them. Set it up on the host "
-                                             "before you commit",
-                                             filter)});
-    }
+    const char *filter = git_key_split(change->key).subsection, *text = NULL;
+    struct strings on_host = json_strings(carry->job, "filters");
+    if (!change->after.count)
+        text = strf("the sandbox switched the filter '%.80s' off, so what it committed may be "
+                    "unfiltered or plaintext; check before you push",
+                    filter);
+    else if (!change->before.count && !strings_has(&on_host, filter))
+        text = strf("the filter '%.80s' was set up only in the sandbox. The host and the next run "
+                    "lack it, and would commit its files unfiltered: as plaintext, if it encrypts "
+                    "them. Set it up on the host before you commit",
+                    filter);
+    if (text)
+        notes_add(carry, (struct note){path, .text = text});
+}
+
+static void note_change(struct carry *carry, const char *path, const struct git_change *change)
+{
+    const char *text = git_change_text(change), *reason = change->refusal;
+    if (reason)
+        notes_add(carry, (struct note){path, NULL, text, reason, .lasting = change->overruled});
+    /* An earlier note means that the URL was removed, and is now added again. */
+    else if (git_change_redirects(change) || notes_have(carry, path, change->key))
+        note_news(carry, path, change->key,
+                  strf("the sandbox changed where a remote leads: %s", text));
+    if (reason && git_key_in(change->key, LIST("filter.*.clean", "filter.*.process")))
+        note_filter(carry, path, change);
 }
 
 static int carry_file(struct member *member, const char *name)
 {
     struct carry *carry = member->carry;
     struct three_files files = files_get(member, name, GIT_CONFIG_MAX);
-    bool host_readable = files.host.at || !files.host.status.st_mode;
+    bool host_readable = !content_unreadable(files.host);
     bool host_changed = host_readable && !content_eq(files.host, files.base);
     if (!host_changed && content_eq(files.inside, files.base))
         return 0;
@@ -78,13 +69,12 @@ static int carry_file(struct member *member, const char *name)
                               text_of(files.inside),
                               text_of(files.host),
                               .per_worktree = !str_eq(name, "config"),
-                              .pushes_upstream = cJSON_IsTrue(
-                                  cJSON_GetObjectItemCaseSensitive(carry->job, "pushes_upstream")),
+                              .pushes_upstream = json_is_true(carry->job, "pushes_upstream"),
                               .trusts_path = trusts_path,
                               .context = member};
-    const char *problem = !host_readable ? "the host's is a symlink, or too large"
-                          : files.inside.status.st_mode && !files.inside.at
-                              ? "it is no regular file of at most 1 MB"
+    const char *problem = !host_readable ? "the host's config is a symlink, or over 1 MB"
+                          : content_unreadable(files.inside)
+                              ? "it is not a regular file, or is over 1 MB"
                           : git_merge(&merge) < 0 ? strf("%s", failure())
                                                   : NULL;
     if (problem) {
@@ -96,7 +86,8 @@ static int carry_file(struct member *member, const char *name)
     if (!git_text_eq(merge.new_host, merge.host) &&
         file_swap(carry, member->host.dir, name, files.host, content_of(merge.new_host)) < 0)
         return -1;
-    note_changes(member, name, &merge);
+    vec_each (change, &merge.changes)
+        note_change(carry, member_file(member, name), change);
     if (host_changed && !carry->last && !git_text_eq(merge.new_copy, merge.copy) &&
         file_swap(carry, member->inside.dir, name, files.inside, content_of(merge.new_copy)) < 0)
         return -1;

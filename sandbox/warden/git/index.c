@@ -6,11 +6,11 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/notes.h"
-#include "sandbox/warden/git/objects.h"
-#include "sandbox/warden/git/vet.h"
-#include "sandbox/warden/git/view.h"
+#include "sandbox/warden/git/stubs.h"
+#include "sandbox/warden/git/submodules.h"
+#include "sandbox/warden/git/swap.h"
+#include "sandbox/warden/git/transfer.h"
 
 #define NEXT_BASE "next-index"
 
@@ -35,12 +35,13 @@ struct work {
     struct member *member;
     const char *folder; /* scratch space for the copies that git reads */
     struct three_files files;
-    struct strings hidden; /* the paths that `hide` covers */
+    struct strings hidden; /* the paths that the key `hide` hides */
 };
 
-#define each_record(record, entry)                                                                 \
-    for (const char *(record) = (entry).records;                                                   \
-         (record) && (record) < (entry).records + (entry).size; (record) += strlen(record) + 1)
+static struct strings records_of(struct entry entry)
+{
+    return buffer_fields(&(struct buffer){(char *)entry.records, entry.size, 0});
+}
 
 static struct entry next_entry(const struct buffer *listing, size_t *at)
 {
@@ -84,8 +85,7 @@ static int by_path(const void *path, const void *change)
 
 static struct change *change_at(const struct changes *changes, const char *path)
 {
-    return changes->count ? bsearch(path, changes->at, changes->count, sizeof *changes->at, by_path)
-                          : NULL;
+    return vec_search(changes, path, by_path);
 }
 
 static struct git_call on_index(const struct work *work, const char *name, const char *const *args)
@@ -124,7 +124,7 @@ static int mark_intents(struct work *work, const char *name, struct buffer *list
     if (empty.count > PATHS_NAMED_MAX)
         args.at[fixed] = NULL;
     struct git_call call = on_index(work, name, args.at);
-    if (empty.count && view_objects_git(work->member->repo, true, &call) < 0)
+    if (empty.count && git_on_objects(work->member->repo, true, &call) < 0)
         return -1;
     /* "PATH\0", then lines of which the last ends in the flags. */
     for (const char *path = call.output.at;
@@ -144,8 +144,8 @@ static int list(struct work *work, const char *name, struct content file, struct
     struct git_call call = on_index(work, name, LIST("ls-files", "-z", "--stage", "-t"));
     if (file_put(work->folder, name, file) < 0)
         return -1;
-    if (view_objects_git(work->member->repo, true, &call) < 0)
-        return git_failed_for_now(&call) ? -1 : 1;
+    if (git_on_objects(work->member->repo, true, &call) < 0)
+        return git_may_retry(&call) ? -1 : 1;
     *listing = call.output;
     /* An index of version 2 has no room for that flag. */
     return file.size > 7 && file.at[7] > 2 ? mark_intents(work, name, listing) : 0;
@@ -153,7 +153,10 @@ static int list(struct work *work, const char *name, struct content file, struct
 
 static bool has_mode(struct entry entry, const char *mode)
 {
-    each_record(record, entry) if (str_after(record + 2, mode)) return true;
+    struct strings records = records_of(entry);
+    vec_each (record, &records)
+        if (str_after(*record + 2, mode))
+            return true;
     return false;
 }
 
@@ -175,15 +178,14 @@ static const char *judge(struct work *work, const struct change *change, bool sp
     if (!change->before.size &&
         path_within_any(path_join(member->tree, change->after.path), &work->hidden))
         return "that path is hidden";
-    each_record(record, change->after) if (!str_after(record + 2, "100644 ") &&
-                                           !str_after(record + 2, "100755 ") &&
-                                           !str_after(record + 2, "120000 ") &&
-                                           !str_after(record + 2,
-                                                      "160000 ")) return "git writes no such mode";
+    struct strings records = records_of(change->after);
+    vec_each (record, &records)
+        if (!str_among(str_slice(*record + 2, 6), LIST("100644", "100755", "120000", "160000")))
+            return "git writes no such mode";
     if (has_tag(change->after, 'S') && !has_tag(change->before, 'S') && !sparse)
         return "skip-worktree would hide its changes from you";
     if (has_mode(change->after, "160000") && !has_mode(change->before, "160000"))
-        return vet_gitlink(member->carry, path_join(member->tree, change->after.path));
+        return submodule_obstacle(member->carry, path_join(member->tree, change->after.path));
     return NULL;
 }
 
@@ -191,10 +193,10 @@ static int host_git(struct work *work, const char *const *args, struct buffer in
 {
     struct git_call call = on_index(work, "merged", args);
     call.input = input;
-    return view_git(work->member, &work->member->host, &call);
+    return git_on_side(work->member, &work->member->host, &call);
 }
 
-/* Entries come without file times, and some commands take that for a change. */
+/* New entries have no file times, and some git commands take that for a changed file. */
 static void refresh(struct work *work, const struct buffer *paths, size_t count)
 {
     if (count > PATHS_NAMED_MAX ||
@@ -218,8 +220,10 @@ static int apply(struct work *work, struct content index, const struct changes *
         if (!after.size || merging || has_tag(after, 'N') || has_tag(change->before, 'N'))
             buffer_add_field(&entries,
                              strf("0 %0*d\t%s", (int)strlen(id_in(known.records)), 0, after.path));
-        each_record(record, after) if (!has_tag(change->after, 'N'))
-            buffer_add_field(&entries, record + 2);
+        struct strings records = records_of(after);
+        vec_each (record, &records)
+            if (!has_tag(after, 'N'))
+                buffer_add_field(&entries, *record + 2);
         if (has_tag(change->after, 'N') || has_tag(after, 'S'))
             buffer_add_field(has_tag(change->after, 'N') ? &intents : &skipped, after.path);
         else if (has_tag(after, 'H') && !has_mode(after, "160000") && ++file_count)
@@ -284,16 +288,18 @@ static int sort_changes(struct work *work, const struct changes *ours, const str
         if (refusal)
             note_refusal(member, "index", change->after.path, refusal);
         vec_push(refusal ? left : &valid, *change);
-        each_record(record, change->after) if (!refusal && !str_after(record + 2, "160000") &&
-                                               !has_tag(change->after, 'S'))
-            vec_push(&ids, id_in(record));
+        struct strings records = records_of(change->after);
+        vec_each (record, &records)
+            if (!refusal && !str_after(*record + 2, "160000") && !has_tag(change->after, 'S'))
+                vec_push(&ids, id_in(*record));
     }
     if (objects_carry(member->repo, &ids, &refused) < 0)
         return -1;
     vec_each (change, &valid) {
         bool whole = true;
-        each_record(record, change->after) whole =
-            whole && (!refused.count || !strings_search(&refused, id_in(record)));
+        struct strings records = records_of(change->after);
+        vec_each (record, &records)
+            whole = whole && !strings_search(&refused, id_in(*record));
         if (!whole)
             note_refusal(member, "index", change->after.path, "its content is missing or broken");
         vec_push(whole ? accepted : left, *change);
@@ -327,8 +333,8 @@ static int advance_base(const struct member *member)
                : 0;
 }
 
-/* The next base is written first. After a kill, it tells the host's index from a change of the
- * user's, which would win against the sandbox's later ones. */
+/* NEXT_BASE is written first. After a kill it shows that the host's new index came from the warden.
+ * Otherwise that would count as the user's change, and win against the sandbox's later ones. */
 static int give_host(struct work *work, struct content wanted, struct content agreed)
 {
     struct member *member = work->member;
@@ -382,7 +388,7 @@ static int merge(struct work *work)
     struct content merged = files->host, own;
     if (sort_changes(work, &ours, &theirs, &accepted, &left) < 0)
         return -1;
-    member->index_open = left.count > 0;
+    member->index_pending = left.count > 0;
     /* Until the sandbox has the host's changes too, what it had is what both agree on. */
     struct content *agreed = theirs.count ? &files->inside : &merged;
     if (accepted.count &&
@@ -412,10 +418,10 @@ int index_carry(struct member *member)
     /* After the files were read: the sandbox's may have changed since this carry began. */
     member->inside_index_changed |=
         git_index_stamp(member->inside.dir) != member->inside_stamp.index;
-    if (files->host.status.st_mode && !files->host.at)
-        note_refusal(member, "index", "any change", "the host's is larger than 200 MB");
-    else if (files->inside.status.st_mode && !files->inside.at)
-        note_refusal(member, "index", "any change", "it is no regular file of at most 200 MB");
+    if (content_unreadable(files->host))
+        note_refusal(member, "index", "any change", "the host's index is over 200 MB");
+    else if (content_unreadable(files->inside))
+        note_refusal(member, "index", "any change", "it is not a regular file, or is over 200 MB");
     else if (member->inside_index_changed && files->inside.at &&
              !content_eq(files->inside, files->base))
         result = merge(&work);

@@ -1,4 +1,4 @@
-/* The files of Git LFS. */
+/* Carries the files of Git LFS, each of which is named by its SHA-256. */
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -9,7 +9,7 @@
 #include "policy/base/path.h"
 #include "sandbox/git/mirror.h"
 #include "sandbox/warden/git/notes.h"
-#include "sandbox/warden/git/objects.h"
+#include "sandbox/warden/git/transfer.h"
 
 /* The copy is what gets hashed, since the sandbox can still change the original. */
 static int carry_file(struct member *repo, const char *folder, const char *name)

@@ -8,16 +8,17 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/index.h"
+#include "policy/git/layout.h"
 #include "sandbox/git/mirror.h"
-#include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/notes.h"
-#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/refstore.h"
 #include "sandbox/warden/git/reset.h"
-#include "sandbox/warden/git/view.h"
+#include "sandbox/warden/git/stubs.h"
+#include "sandbox/warden/git/swap.h"
+#include "sandbox/warden/git/transfer.h"
 #include "sandbox/warden/review/dissociate.h"
 
-/* Until the carry sets HEAD. A reftable has the second for good, and its HEAD elsewhere. */
+/* A new member's HEAD file until its refs are carried. A reftable's never changes. */
 #define NO_BRANCH_YET "ref: refs/heads/claude-sandbox-unborn\n"
 #define REFTABLE_HEAD "ref: refs/heads/.invalid\n"
 
@@ -39,15 +40,13 @@ static bool exists(const struct side *side)
     return file_exists(AT_FDCWD, path_join(side->dir, "HEAD"));
 }
 
-/* Where a one-line file of git's points, as text: a symlink on the way fails when it is opened. */
+/* The path in a .git or gitdir file, unresolved: a symlink in it fails when it is opened. */
 static const char *pointer(const char *folder, const char *name, const char *prefix,
                            const char *from)
 {
-    const char *text = file_get(folder, name, PATH_MAX).at;
-    const char *target = text ? str_after(text, prefix) : NULL;
-    if (!target || strcspn(target, "\n") + 1 < strlen(target))
-        return NULL;
-    return path_clean(path_join(from, str_slice(target, strcspn(target, "\n"))));
+    struct content file = file_get(folder, name, PATH_MAX);
+    const char *target = git_pointer_target(file.at, file.size, prefix);
+    return target && !strchr(target, '\n') ? path_clean(path_join(from, target)) : NULL;
 }
 
 /* Whether the sandbox can write the folder, and its .git file leads to this member. */
@@ -65,10 +64,7 @@ static const char *named_tree(const struct member *member, const struct side *si
         const char *file = pointer(side->dir, "gitdir", "", own);
         return file && str_eq(path_name(file), ".git") ? path_parent(file) : NULL;
     }
-    struct content file = file_get(side->dir, "config", GIT_CONFIG_MAX);
-    struct git_config config = {0};
-    if (file.at)
-        (void)git_config_parse(&config, "config", file.at, file.size);
+    struct git_config config = content_config(file_get(side->dir, "config", GIT_CONFIG_MAX));
     const char *named = git_config_get(&config, "core.worktree");
     return named ? path_clean(path_join(own, named)) : NULL;
 }
@@ -102,10 +98,8 @@ static int make_empty(const struct member *member, const char *folder, const cha
                           file_put(folder, "reftable/tables.list", text_content("")) < 0)))
             return -1;
     } else {
-        struct content own = file_get(member->inside.dir, "config", GIT_CONFIG_MAX);
-        struct git_config settings = {0};
-        if (own.at)
-            (void)git_config_parse(&settings, "config", own.at, own.size);
+        struct git_config settings =
+            content_config(file_get(member->inside.dir, "config", GIT_CONFIG_MAX));
         const char *config = strf(
             "%s[core]\n\tbare = false\n%s", format_settings(&settings, false),
             tree ? git_entry_line("core.worktree", relative_path(member_file(member, "."), tree))
@@ -121,9 +115,8 @@ static int make_empty(const struct member *member, const char *folder, const cha
  * then reach the host like any others. */
 static int borrow_from_host(const struct member *member)
 {
-    const char *name = "objects/info/alternates",
-               *text = file_get(member->inside.dir, name, PATH_MAX).at;
-    struct strings lines = str_split(text ? text : "", "\n");
+    const char *name = "objects/info/alternates";
+    struct strings lines = content_lines(file_get(member->inside.dir, name, PATH_MAX));
     struct strings folders = json_strings(member->carry->job, "folders");
     const char *store = lines.count == 1 ? str_after(lines.at[0], INSIDE_HOST_GIT) : NULL;
     if (store && path_within_any(store, &folders) && !strstr(store, "..") &&
@@ -133,8 +126,8 @@ static int borrow_from_host(const struct member *member)
                     text_content(mirror_alternates(&member->carry->copy, member->name)));
 }
 
-/* The host's appears whole, by a rename. The base comes second, so that after a kill in between
- * the member still counts as new. */
+/* Makes a new member on the host, with one rename. Its base comes second, so that after a kill in
+ * between the member still counts as new. */
 static int add_outward(struct member *member, const char *tree)
 {
     struct carry *carry = member->carry;
@@ -163,8 +156,8 @@ static bool is_plain_name(const char *name)
     return strlen(name) < NAME_SIZE_MAX && git_path_is_safe(name);
 }
 
-/* On the host it must neither lie among another git folder's files nor take a folder's place. */
-static bool has_room(const struct member *member, const char *tree)
+/* A new member must not lie among another git folder's files on the host, nor replace a folder. */
+static bool name_is_free(const struct member *member, const char *tree)
 {
     if (exists(&member->host))
         return member->repo == member || str_eq(named_tree(member, &member->host), tree);
@@ -183,18 +176,18 @@ static int adopt(struct member *member)
 {
     const char *tree = named_tree(member, &member->inside);
     bool linked = member->repo != member;
-    /* A submodule waits with its gitlink. A worktree in scratch space ends with the run. */
+    /* A new submodule waits for the last carry. A worktree in a scratch folder is never carried. */
     bool is_repository = is_folder(path_join(member->inside.dir, "objects"));
     if (linked ? !is_own_tree(member, tree) : !member->carry->last || !is_repository)
         return 0;
-    if (!is_plain_name(member->name) || !has_room(member, tree)) {
+    if (!is_plain_name(member->name) || !name_is_free(member, tree)) {
         note_refusal(member, ".", "a new worktree or submodule", "its name is taken or unusual");
         return 0;
     }
     return add_outward(member, is_own_tree(member, tree) ? tree : NULL) < 0 ? -1 : 1;
 }
 
-static bool has_left(const struct member *member, const char *tree)
+static bool tree_is_gone(const struct member *member, const char *tree)
 {
     return tree &&
            (carry_writable(member->carry, tree) ||
@@ -206,14 +199,14 @@ static bool has_left(const struct member *member, const char *tree)
 static int remove_outward(struct member *member)
 {
     struct refs refs;
-    if (!has_left(member, named_tree(member, &member->host)) ||
+    if (!tree_is_gone(member, named_tree(member, &member->host)) ||
         file_exists(AT_FDCWD, path_join(member->host.dir, "locked")) ||
         file_exists(AT_FDCWD, path_join(member->host.dir, "modules")))
         return member_copy_inward(member->carry, member->name) < 0 ? -1 : 1;
     if (refs_read(member, &member->host, &refs))
         return -1;
-    struct tip head = {refs_value(&refs, "HEAD"), "HEAD of a worktree removed in the sandbox"};
-    if (tips_keep(member->repo, &(struct tips){&head, git_is_object_id(head.id), 0}) < 0 ||
+    const char *why = "HEAD of a worktree removed in the sandbox";
+    if (tip_keep(member->repo, pairs_get(&refs.list, "HEAD"), why) < 0 ||
         remove_tree(AT_FDCWD, member->host.dir) < 0)
         return -1;
     (void)rmdir(path_parent(member->host.dir));
@@ -230,7 +223,7 @@ static int follow_move(struct member *member)
     int result = 0;
     if (!content_eq(files.host, files.base)) {
         result = file_swap(member->carry, member->inside.dir, "gitdir", files.inside, wanted);
-    } else if (!str_eq(tree, old) && has_left(member, old) && is_own_tree(member, tree)) {
+    } else if (!str_eq(tree, old) && tree_is_gone(member, old) && is_own_tree(member, tree)) {
         wanted = text_content(strf("%s/.git\n", tree));
         result = file_swap(member->carry, member->host.dir, "gitdir", files.host, wanted);
     }
@@ -285,7 +278,7 @@ static void find_tree(struct member *member)
     member->tree = member->active ? tree : NULL;
 }
 
-/* Null if the member that holds it is not carried. */
+/* Null if its parent repository is not carried. */
 static struct member *new_member(struct carry *carry, const char *name)
 {
     struct member *member = arena_alloc(sizeof *member), *holder = NULL;

@@ -5,8 +5,8 @@
 
 #include "policy/base/path.h"
 #include "sandbox/warden/confine.h"
-#include "sandbox/warden/git/files.h"
-#include "sandbox/warden/git/vet.h"
+#include "sandbox/warden/git/submodules.h"
+#include "sandbox/warden/git/swap.h"
 
 #define NOTES_FILE "notes.json"
 
@@ -53,6 +53,11 @@ void notes_add(struct carry *carry, struct note note)
         vec_push(&carry->notes, note);
 }
 
+void note_news(struct carry *carry, const char *path, const char *key, const char *text)
+{
+    notes_add(carry, (struct note){path, key, text, .lasting = true});
+}
+
 void note_refusal(struct member *member, const char *file, const char *what, const char *reason)
 {
     notes_add(member->carry, (struct note){member_file(member, file), .text = strf("%.300s", what),
@@ -63,9 +68,9 @@ static void store(const struct carry *carry)
 {
     AUTO_JSON cJSON *list = cJSON_CreateArray();
     vec_each (note, &carry->notes) {
-        cJSON *item = note->lasting ? json_append_object(list) : NULL;
-        if (!item)
+        if (!note->lasting)
             continue;
+        cJSON *item = json_append_object(list);
         json_add_string(item, "path", note->path);
         json_add_string(item, "key", note->key);
         json_add_string(item, "text", note->text);
@@ -99,6 +104,6 @@ void notes_close(struct carry *carry)
         answer(CARRY_LINE,
                strf("%zu more of git's changes were not carried back; see claude-sandbox review",
                     refusals - REFUSALS_SAID));
-    vet_record_refusals(carry);
+    notes_record_refusals(carry);
     unlink(path_join(carry->folder, NOTES_FILE));
 }

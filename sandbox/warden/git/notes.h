@@ -1,4 +1,5 @@
-/* What the user is told when a run ends. Notes that only one carry could see wait in a file. */
+/* What the user is told when a run ends. A note that a later carry would not find again ("lasting")
+ * waits in a file until then. */
 #pragma once
 
 #include "sandbox/warden/git/carry.h"
@@ -7,6 +8,8 @@ void notes_load(struct carry *carry);
 void notes_add(struct carry *carry, struct note note);
 bool notes_have(const struct carry *carry, const char *path, const char *key);
 
+/* "PATH: TEXT", and lasting. The key may be null. */
+void note_news(struct carry *carry, const char *path, const char *key, const char *text);
 /* "PATH: not carried back, as REASON: WHAT". */
 void note_refusal(struct member *member, const char *file, const char *what, const char *reason);
 

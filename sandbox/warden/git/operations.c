@@ -3,9 +3,9 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/operation.h"
-#include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/notes.h"
-#include "sandbox/warden/git/objects.h"
+#include "sandbox/warden/git/swap.h"
+#include "sandbox/warden/git/transfer.h"
 
 #define HEX "0123456789abcdef"
 
@@ -14,15 +14,14 @@ enum { FILE_MAX = 16 << 20, FILES_MAX = 10000, SHORTEST_ID = 4 };
 /* An operation's folder goes when the operation ends, with whatever is in it. */
 static const char *const operations[] = {"rebase-merge", "rebase-apply", "sequencer"};
 
-/* The sandbox's text without the lines that do not fit, unless the host's has them already. */
+/* The sandbox's text without the lines that the rule refuses, unless the host has them already. */
 static struct content filtered(struct member *member, const char *name,
                                const struct git_operation_rule *rule,
                                const struct three_files *files)
 {
     if (!files->inside.at || rule->fits == git_any_line)
         return (struct content){files->inside.at, .size = files->inside.size};
-    struct strings known = str_split(files->host.at ? files->host.at : "", "\n");
-    struct strings refused = {0};
+    struct strings known = content_lines(files->host), refused = {0};
     strings_sort(&known);
     const char *kept = git_keep_lines(files->inside.at, rule->fits, &known, &refused);
     vec_each (line, &refused)
@@ -32,7 +31,7 @@ static struct content filtered(struct member *member, const char *name,
 
 static void add_object_names(struct content file, struct strings *names)
 {
-    struct strings lines = str_split(file.at ? file.at : "", "\n");
+    struct strings lines = content_lines(file);
     vec_each (line, &lines) {
         struct strings words = str_split(*line, " \t");
         for (size_t i = 0; i < words.count && i < 3; i++)
@@ -41,17 +40,14 @@ static void add_object_names(struct content file, struct strings *names)
     }
 }
 
-static bool is_comment(const char *line)
+/* Like the info/exclude of a new repository. */
+static bool has_only_comments(struct content file)
 {
-    return !*line || *line == '#';
-}
-
-/* As the info/exclude of a new repository does. */
-static bool says_nothing(struct content file)
-{
-    struct strings others = {0};
-    git_keep_lines(file.at ? file.at : "", is_comment, &(struct strings){0}, &others);
-    return !others.count;
+    struct strings lines = content_lines(file);
+    vec_each (line, &lines)
+        if (**line != '#')
+            return false;
+    return true;
 }
 
 struct move {
@@ -76,9 +72,9 @@ static void compare_file(struct member *member, const char *name, struct moves *
         return;
     }
     if (content_eq(files.inside, files.base) || (!rule->fits && !rule->named) ||
-        (rule->local && says_nothing(files.inside) && says_nothing(files.base)))
+        (rule->local && has_only_comments(files.inside) && has_only_comments(files.base)))
         return;
-    if (!rule->fits || !member->active || (files.inside.status.st_mode && !files.inside.at)) {
+    if (!rule->fits || !member->active || content_unreadable(files.inside)) {
         bool hook = str_after(name, "hooks/"), gone = !files.inside.status.st_mode;
         const char *change = gone ? "removed" : files.base.status.st_mode ? "changed" : "new";
         if (hook || !gone)
@@ -96,8 +92,7 @@ static void compare_file(struct member *member, const char *name, struct moves *
 
 static bool has_folder(const struct side *side, const char *name)
 {
-    AUTO_CLOSE int fd = open_folder_exact(AT_FDCWD, path_join(side->dir, name));
-    return fd >= 0;
+    return is_folder_exact(path_join(side->dir, name));
 }
 
 static void add_names(const struct member *member, const char *folder, struct strings *names)
@@ -117,8 +112,7 @@ static void add_names(const struct member *member, const char *folder, struct st
 static int keep_autostash(struct member *member, const char *operation)
 {
     const char *text = file_get(member->host.dir, path_join(operation, "autostash"), FILE_MAX).at;
-    struct tip tip = {text ? str_trim(text) : NULL, "an autostash, ended in the sandbox"};
-    return tips_keep(member->repo, &(struct tips){&tip, git_is_object_id(tip.id), 0});
+    return text ? tip_keep(member->repo, str_trim(text), "an autostash, ended in the sandbox") : 0;
 }
 
 /* 1 if the operation has ended on one side, and its folder was dealt with. */
@@ -154,10 +148,9 @@ int operations_carry(struct member *member)
         if (!ended)
             add_names(member, *operation, &names);
     }
-    strings_sort(&names);
+    names = strings_distinct(names);
     vec_each (name, &names)
-        if (!str_eq(name[0], name[1]))
-            compare_file(member, *name, &moves, &objects);
+        compare_file(member, *name, &moves, &objects);
     if (objects_carry(member->repo, &objects, &refused) < 0)
         return -1;
     vec_each (move, &moves)

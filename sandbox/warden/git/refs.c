@@ -1,18 +1,16 @@
 /* Branches, tags, HEAD and the other refs of a repository and its worktrees. */
 #include "policy/base/path.h"
 #include "sandbox/warden/git/notes.h"
-#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/refstore.h"
-#include "sandbox/warden/git/view.h"
+#include "sandbox/warden/git/stubs.h"
+#include "sandbox/warden/git/transfer.h"
 
 enum { SPARE_NAMES_MAX = 1000 };
 
 /* Never refs/replace, which changes what every other ref shows. jj keeps its commits by refs/jj. */
-static const char *const carried_prefixes[] = {
-    "refs/heads/",    "refs/tags/",     "refs/remotes/",  "refs/notes/",
-    "refs/jj/",       "refs/pull/",     "refs/bisect/",   "refs/rewritten/",
-    "refs/worktree/", "refs/original/", "refs/prefetch/",
-};
+static const char *const *const carried_refs = LIST(
+    "refs/heads/*", "refs/tags/*", "refs/remotes/*", "refs/notes/*", "refs/jj/*", "refs/pull/*",
+    "refs/bisect/*", "refs/rewritten/*", "refs/worktree/*", "refs/original/*", "refs/prefetch/*");
 
 enum step { SET, MOVE_HEAD, DELETE, STEPS };
 
@@ -37,20 +35,17 @@ static bool may_carry(const char *name, const char *value)
     if (target)
         return str_after(name, "refs/remotes/") && str_ends(name, "/HEAD") &&
                path_within(target, path_parent(name));
-    array_each (prefix, carried_prefixes)
-        if (str_after(name, *prefix))
-            return true;
-    struct strings roots = strings_from(root_refs);
-    return strings_has(&roots, name);
+    return str_matches_any(name, carried_refs, 0) || str_among(name, root_refs);
 }
 
-/* A null side is the private objects, whose word counts only where nothing is lost by a lie. */
+/* A null side asks the private objects. The sandbox can forge those, so use that only where a wrong
+ * answer loses nothing. */
 static bool is_ancestor_on(struct member *repo, struct side *side, const char *older,
                            const char *newer)
 {
     struct git_call call = {.args = LIST("merge-base", "--is-ancestor", older, newer)};
     return git_is_object_id(older) && git_is_object_id(newer) &&
-           (side ? view_git(repo, side, &call) : view_objects_git(repo, true, &call)) == 0;
+           (side ? git_on_side(repo, side, &call) : git_on_objects(repo, true, &call)) == 0;
 }
 
 static bool is_ancestor(struct member *repo, const char *older, const char *newer)
@@ -74,20 +69,16 @@ static void set_aside(struct sides *sides, const char *name, const char *value)
     for (int number = 1; number <= SPARE_NAMES_MAX; number++) {
         const char *spare =
             number > 1 ? strf("%s-sandbox-%d", own, number) : strf("%s-sandbox", own);
-        const char *taken = refs_value(&sides->host, spare);
+        const char *taken = pairs_get(&sides->host.list, spare);
         if (taken ? !is_ancestor(member->repo, taken, value)
-                  : refs_value(&sides->inside, spare) != NULL)
+                  : pairs_get(&sides->inside.list, spare) != NULL)
             continue;
         if (!str_eq(taken, value))
             add_update(sides, true, spare, taken, value);
-        notes_add(
-            member->carry,
-            (struct note){
-                member_file(member, "."), spare, .lasting = true,
-                .text =
-                    strf("both sides moved %s. The host's stays, and the run's is on the branch %s",
-                         is_branch(name) ? str_after(name, "refs/heads/") : name,
-                         str_after(spare, "refs/heads/"))});
+        note_news(member->carry, member_file(member, "."), spare,
+                  strf("both sides moved %s. The host's stays, and the run's is on the branch %s",
+                       is_branch(name) ? str_after(name, "refs/heads/") : name,
+                       str_after(spare, "refs/heads/")));
         return;
     }
 }
@@ -95,8 +86,9 @@ static void set_aside(struct sides *sides, const char *name, const char *value)
 static void compare_ref(struct sides *sides, const char *name)
 {
     struct member *member = sides->member, *repo = member->repo;
-    const char *host = refs_value(&sides->host, name), *inside = refs_value(&sides->inside, name),
-               *base = refs_value(&sides->base, name);
+    const char *host = pairs_get(&sides->host.list, name),
+               *inside = pairs_get(&sides->inside.list, name),
+               *base = pairs_get(&sides->base.list, name);
     if (str_eq(host, inside)) {
         vec_push(&sides->agreed.list, {name, host});
         return;
@@ -105,7 +97,7 @@ static void compare_ref(struct sides *sides, const char *name)
     bool allowed = may_carry(name, inside) && (member->active || !ref_is_per_worktree(name));
     if (ours && !allowed && !theirs) {
         if (inside && strchr(name, '/'))
-            note_refusal(member, ".", name, "it is no branch, tag or note");
+            note_refusal(member, ".", name, "it is not a branch, tag or note");
         return;
     }
     /* The run already has what the host added, and more. */
@@ -129,10 +121,10 @@ static void compare_refs(struct sides *sides)
     const struct refs *all[] = {&sides->host, &sides->inside, &sides->base};
     array_each (refs, all)
         vec_each (ref, &(*refs)->list)
-            vec_push(&names, ref->name);
-    strings_sort(&names);
+            vec_push(&names, ref->key);
+    names = strings_distinct(names);
     vec_each (name, &names)
-        if (!str_eq(name[0], name[1]) && !str_eq(*name, "refs/stash") && !str_eq(*name, KEPT_REF))
+        if (!str_eq(*name, "refs/stash") && !str_eq(*name, KEPT_REF))
             compare_ref(sides, *name);
 }
 
@@ -163,14 +155,15 @@ static int carry_objects(struct member *repo, struct sides_list *all)
     return 0;
 }
 
-/* HEAD needs no keeping: its reflog cannot be removed. A remote has its own tips. */
+/* Whether the old value may be the only way to reach some commits. HEAD's are in the host's reflog,
+ * and a remote-tracking ref's are on the remote. */
 static bool holds_history(const struct ref_update *update)
 {
     if (!git_is_object_id(update->old) || str_after(update->name, "refs/jj/"))
         return false;
     return str_eq(update->name, "MERGE_AUTOSTASH") ||
            (!ref_is_per_worktree(update->name) &&
-            !(update->new &&str_after(update->name, "refs/remotes/")));
+            (!update->new || !str_after(update->name, "refs/remotes/")));
 }
 
 /* Before a ref is deleted or rewound. */
@@ -193,12 +186,12 @@ static int keep_old_tips(struct member *repo, const struct sides_list *all)
 static const char *head_after(const struct sides *sides)
 {
     const struct ref_updates *moved = &sides->out[MOVE_HEAD];
-    return moved->count ? moved->at->new : refs_value(&sides->host, "HEAD");
+    return moved->count ? moved->at->new : pairs_get(&sides->host.list, "HEAD");
 }
 
 /* `git branch` deletes no branch that is checked out, so the refs were probably removed by hand.
  * The sandbox gets them all back. */
-static void undo_wild_deletions(struct sides_list *all)
+static void undo_manual_deletions(struct sides_list *all)
 {
     struct sides *shared = all->at;
     struct ref_updates *deleted = &shared->out[DELETE];
@@ -223,7 +216,7 @@ static void undo_wild_deletions(struct sides_list *all)
 static void hold_back_checkouts(struct sides_list *all)
 {
     vec_each (sides, all) {
-        const char *head = refs_value(&sides->host, "HEAD");
+        const char *head = pairs_get(&sides->host.list, "HEAD");
         struct ref_updates *updates = &all->at->out[SET], others = {0};
         if (!sides->member->index_behind)
             continue;
@@ -236,13 +229,14 @@ static void hold_back_checkouts(struct sides_list *all)
     }
 }
 
-/* A listing that git made while the sandbox was at work may lack a ref, and HEAD may be newer. */
+/* Refs that were listed while the sandbox's git was at work may lack one. So a deletion, or a HEAD
+ * on an unlisted branch, counts only if the sandbox has changed nothing during this carry. */
 static bool needs_quiet(const struct sides_list *all)
 {
     vec_each (sides, all) {
         const char *head = head_after(sides), *branch = head ? str_after(head, SYMBOLIC) : NULL;
-        if (sides->out[DELETE].count || (branch && !refs_value(&all->at->inside, branch) &&
-                                         !str_eq(head, refs_value(&sides->host, "HEAD"))))
+        if (sides->out[DELETE].count || (branch && !pairs_get(&all->at->inside.list, branch) &&
+                                         !str_eq(head, pairs_get(&sides->host.list, "HEAD"))))
             return true;
     }
     return false;
@@ -251,33 +245,28 @@ static bool needs_quiet(const struct sides_list *all)
 static int remember(struct sides *sides)
 {
     struct refs changes = sides->agreed, base = {0};
-    struct strings changed = {0};
     for (enum step step = SET; step < STEPS; step++) {
         vec_each (update, &sides->in[step]) {
             if (update->done)
                 vec_push(&changes.list, {update->name, update->new});
             if (update->refusal)
-                notes_add(sides->member->carry,
-                          (struct note){member_file(sides->member, "."), update->name,
-                                        .lasting = true,
-                                        .text = strf("the sandbox did not get the host's %s: %s",
-                                                     update->name, update->refusal)});
+                note_news(sides->member->carry, member_file(sides->member, "."), update->name,
+                          strf("the sandbox did not get the host's %s: %s", update->name,
+                               update->refusal));
         }
         vec_each (update, &sides->out[step]) {
-            /* The sandbox does not have a spare branch yet: that is news from the host. */
-            if (update->done && str_eq(update->new, refs_value(&sides->inside, update->name)))
+            /* A NAME-sandbox branch stays out of the base, so that the next carry brings it in. */
+            if (update->done && str_eq(update->new, pairs_get(&sides->inside.list, update->name)))
                 vec_push(&changes.list, {update->name, update->new});
             if (update->refusal)
                 note_refusal(sides->member, ".", update->name, update->refusal);
         }
     }
-    vec_each (ref, &changes.list) {
-        vec_push(&changed, ref->name);
+    pairs_sort(&changes.list);
+    vec_each (ref, &changes.list)
         vec_push(&base.list, *ref);
-    }
-    strings_sort(&changed);
     vec_each (ref, &sides->base.list)
-        if (!strings_search(&changed, ref->name))
+        if (!pairs_find(&changes.list, ref->key))
             vec_push(&base.list, *ref);
     return refs_remember(sides->member, &base);
 }
@@ -286,15 +275,15 @@ static int remember(struct sides *sides)
 static bool head_may_move(const struct sides *shared, const struct ref_updates *head)
 {
     const char *branch = head->count ? str_after(head->at->new, SYMBOLIC) : NULL;
-    bool exists =
-        !branch || !refs_value(&shared->inside, branch) || refs_value(&shared->host, branch);
+    bool exists = !branch || !pairs_get(&shared->inside.list, branch) ||
+                  pairs_get(&shared->host.list, branch);
     vec_each (update, &shared->out[SET])
         exists = exists || (update->done && str_eq(update->name, branch));
     return exists;
 }
 
-/* Deletions come after HEAD, so that it is never on a missing branch; then once more what a deleted
- * name stood in the way of, as topic does for topic/one. */
+/* Deletions come after HEAD has moved, so that HEAD is never on a missing branch. The other steps
+ * are then repeated, since a branch topic/one can be made only once topic is gone. */
 static int write_side(struct sides_list *all, bool outward)
 {
     static const enum step steps[] = {SET, MOVE_HEAD, DELETE, SET, MOVE_HEAD};
@@ -353,11 +342,11 @@ int refs_carry(struct member *repo)
         return fail("its refs keep changing");
     vec_each (ref, &all.at->host.list)
         if (git_is_object_id(ref->value) &&
-            (is_branch(ref->name) || str_after(ref->name, "refs/remotes/")))
+            (is_branch(ref->key) || str_after(ref->key, "refs/remotes/")))
             vec_push(&repo->host_tips, ref->value);
     if (carry_objects(repo, &all) < 0)
         return -1;
-    undo_wild_deletions(&all);
+    undo_manual_deletions(&all);
     if (keep_old_tips(repo, &all) < 0)
         return -1;
     if (all.at->in[SET].count && !repo->carry->last)

@@ -2,14 +2,14 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "sandbox/warden/git/files.h"
-#include "sandbox/warden/git/objects.h"
-#include "sandbox/warden/git/view.h"
+#include "sandbox/warden/git/stubs.h"
+#include "sandbox/warden/git/swap.h"
+#include "sandbox/warden/git/transfer.h"
 
 #define KNOWN_REFS "known-refs"
 #define FORMAT "--format=%(refname) %(objectname) %(symref)"
 
-enum { KNOWN_MAX = 256 << 20, ROOT_REF_MAX = 4096 };
+enum { KNOWN_MAX = 256 << 20 };
 
 static bool is_root_ref(const char *name)
 {
@@ -20,19 +20,6 @@ bool ref_is_per_worktree(const char *name)
 {
     return is_root_ref(name) || str_after(name, "refs/bisect/") ||
            str_after(name, "refs/rewritten/") || str_after(name, "refs/worktree/");
-}
-
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(((const struct ref *)a)->name, ((const struct ref *)b)->name);
-}
-
-const char *refs_value(const struct refs *refs, const char *name)
-{
-    const struct ref *ref = refs->list.count ? bsearch(&(struct ref){.name = name}, refs->list.at,
-                                                       refs->list.count, sizeof *ref, by_name)
-                                             : NULL;
-    return ref ? ref->value : NULL;
 }
 
 /* Lines of FORMAT. No ref's name holds a space. */
@@ -65,8 +52,8 @@ static int list_refs(struct member *member, struct side *side, struct refs *refs
         LIST("for-each-ref", FORMAT, "refs/bisect", "refs/rewritten", "refs/worktree");
     struct git_call call = {.args = linked && !reftable ? own : shared};
     if (call.args == shared || file_exists(AT_FDCWD, path_join(side->dir, "refs"))) {
-        if (view_git(member, side, &call) < 0)
-            return git_failed_for_now(&call) ? -1 : 1;
+        if (git_on_side(member, side, &call) < 0)
+            return git_may_retry(&call) ? -1 : 1;
         refs->flawed = *call.errors;
         add_listed(member, buffer_text(&call.output), refs);
     }
@@ -78,7 +65,7 @@ static int list_refs(struct member *member, struct side *side, struct refs *refs
     /* A HEAD on a branch without commits is not listed. */
     struct git_call head = {.args = LIST("symbolic-ref", "--no-recurse", "-q", "HEAD")};
     if (reftable && !strstr(strf("\n%s", buffer_text(&call.output)), "\nHEAD ") &&
-        view_git(member, side, &head) == 0)
+        git_on_side(member, side, &head) == 0)
         vec_push(&refs->list, {"HEAD", strf(SYMBOLIC "%s", str_trim(buffer_text(&head.output)))});
     return 0;
 }
@@ -91,8 +78,7 @@ int refs_read(struct member *member, struct side *side, struct refs *refs)
     if (known.at)
         add_listed(member, known.at, refs);
     int result = known.at ? 0 : list_refs(member, side, refs);
-    if (refs->list.count)
-        qsort(refs->list.at, refs->list.count, sizeof *refs->list.at, by_name);
+    pairs_sort(&refs->list);
     return result;
 }
 
@@ -102,7 +88,7 @@ int refs_remember(struct member *member, const struct refs *refs)
     vec_each (ref, &refs->list) {
         const char *target = ref->value ? str_after(ref->value, SYMBOLIC) : NULL;
         if (ref->value)
-            buffer_addf(&text, "%s %s%s\n", ref->name, target ? "- " : "",
+            buffer_addf(&text, "%s %s%s\n", ref->key, target ? "- " : "",
                         target ? target : ref->value);
     }
     return file_put(member->base.dir, KNOWN_REFS, text_content(buffer_text(&text)));
@@ -122,7 +108,7 @@ int refs_git(struct member *member, struct side *side, const struct strings *nam
     call->status = EXIT_NOT_EXECUTABLE;
     if (locks_expect(member->carry, &locks) < 0)
         return -1;
-    int result = view_git(member, side, call);
+    int result = git_on_side(member, side, call);
     locks_settle(member->carry, call->status > 128);
     return result;
 }
@@ -183,15 +169,15 @@ static int write_some(void *context, size_t first, size_t count)
         updates[i]->done = done;
         updates[i]->refusal = NULL;
     }
-    if (!done && count == 1 && git_failed_for_now(&call))
+    if (!done && count == 1 && git_may_retry(&call))
         batch->obstacle = strf("%s", failure());
     else if (!done && count == 1)
         updates[0]->refusal = strf("%s", failure());
     return !done;
 }
 
-/* Git cannot check the old value of a symbolic ref, and the private side's view has only copies of
- * the root refs. So such a file is compared here, and the private one replaced afterwards. */
+/* Git cannot check the old value of a symbolic ref, so a root ref's file is compared here. The
+ * sandbox's stub has only a copy of that file, so the real one is replaced afterwards. */
 static void write_alone(struct batch *batch, struct ref_update *update)
 {
     struct side *side = batch->side;

@@ -1,4 +1,4 @@
-/* Taking what a run wrote out of a private folder. */
+/* Removes what a run wrote from a private git folder: at the end, or if the run has wrecked it. */
 #pragma once
 
 #include "sandbox/warden/git/carry.h"

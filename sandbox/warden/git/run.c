@@ -22,9 +22,8 @@ void git_use_program(const char *path)
 
 static _Noreturn void become_git(const struct git_call *call, const int stdio[3])
 {
-    struct strings argv = strings_from(LIST("git")), given = strings_from(call->args);
-    vec_each (argument, &given)
-        vec_push(&argv, *argument);
+    struct strings argv = strings_from(LIST("git"));
+    strings_extend(&argv, strings_from(call->args));
     struct strings env = strings_from(
         LIST("GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_NO_REPLACE_OBJECTS=1",
              "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_LITERAL_PATHSPECS=1",
@@ -46,9 +45,8 @@ static _Noreturn void become_git(const struct git_call *call, const int stdio[3]
 }
 
 /* Reads the output until git closes it. False at the deadline, or past OUTPUT_MAX. */
-static bool collect(struct git_call *call, int pipe, pid_t child)
+static bool collect(struct git_call *call, int pipe, int ended)
 {
-    AUTO_CLOSE int ended = (int)syscall(SYS_pidfd_open, child, 0);
     int timeout = 1000 * (call->seconds ? call->seconds : DEFAULT_SECONDS);
     char chunk[65536];
     for (ssize_t got = pipe >= 0; got > 0;) {
@@ -62,9 +60,8 @@ static bool collect(struct git_call *call, int pipe, pid_t child)
 }
 
 /* At SIGTERM git removes its locks. */
-static void stop(pid_t child)
+static void stop(pid_t child, int ended)
 {
-    AUTO_CLOSE int ended = (int)syscall(SYS_pidfd_open, child, 0);
     kill(child, SIGTERM);
     if (poll(&(struct pollfd){ended, POLLIN, 0}, 1, GRACE_MS) < 1)
         kill(child, SIGKILL);
@@ -100,10 +97,11 @@ int git_run(struct git_call *call)
     close_fd(&ends[1]);
     if (child < 0)
         return fail_errno("cannot start git");
-    bool finished = collect(call, reading, child);
+    AUTO_CLOSE int ended = (int)syscall(SYS_pidfd_open, child, 0);
+    bool finished = collect(call, reading, ended);
     int status = -1;
     if (!finished)
-        stop(child);
+        stop(child, ended);
     TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     call->status = finished                          ? shell_status(status)
                    : call->output.count > OUTPUT_MAX ? 128 + SIGXFSZ
@@ -115,7 +113,34 @@ int git_run(struct git_call *call)
     if (call->status == 0)
         return 0;
     if (!finished)
-        return fail("git %s took too long, or gave too much", command_of(call));
+        return fail("git %s took too long, or printed too much", command_of(call));
     const char *cause = *call->errors ? call->errors : strf("ended with status %d", call->status);
     return fail("git %s: %.*s", command_of(call), (int)strcspn(cause, "\n"), cause);
+}
+
+bool git_may_retry(const struct git_call *call)
+{
+    const char *const *causes = LIST(
+        "*No space left*", "*quota exceeded*", "*Out of diskspace*", "*Input/output error*",
+        "*Read-only file*", "*File too large*", "*.lock': File exists*", "*cannot lock references*",
+        "*but expected*", "*reference already exists*", "*unable to resolve reference*");
+    static const int statuses[] = {EXIT_NOT_EXECUTABLE, EXIT_NOT_FOUND, EXIT_TIMED_OUT,
+                                   128 + SIGKILL,       128 + SIGTERM,  128 + SIGINT,
+                                   128 + SIGHUP};
+    array_each (status, statuses)
+        if (call->status == *status)
+            return true;
+    return call->errors && str_matches_any(call->errors, causes, 0);
+}
+
+void git_input_lines(struct git_call *call, const char *prefix, const char *const *texts,
+                     size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        buffer_addf(&call->input, "%s%s\n", prefix, texts[i]);
+}
+
+struct strings git_output_lines(const struct git_call *call)
+{
+    return str_split(buffer_text(&call->output), "\n");
 }

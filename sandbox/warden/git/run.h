@@ -1,6 +1,5 @@
-/* Runs git's plumbing in the warden. Git gets no system or global config, no network and no locale.
- * It does read the config of the git folder that it is given, so give it one of the warden's own.
- */
+/* Runs git's plumbing in the warden, with no system or global config, no network and no locale.
+ * Git does read the config of the git folder that it is given, so never give it a sandbox's. */
 #pragma once
 
 #include "policy/base/text.h"
@@ -20,5 +19,13 @@ struct git_call {
 
 void git_use_program(const char *path);
 
-/* Fails, with git's own words, unless the status is 0. */
+/* Fails, with git's own message, unless the status is 0. */
 int git_run(struct git_call *call);
+
+/* Whether a later try might succeed: the cause was a lock, a race, a full disk or a kill. */
+bool git_may_retry(const struct git_call *call);
+
+/* Adds each text to the input as a line, after the prefix. */
+void git_input_lines(struct git_call *call, const char *prefix, const char *const *texts,
+                     size_t count);
+struct strings git_output_lines(const struct git_call *call);

@@ -1,14 +1,14 @@
 /* The list of commits whose parents a shallow clone lacks. A commit on it hides its history from
  * git, and from git gc, so the host gets only one whose parents it really lacks. */
-#include "sandbox/warden/git/files.h"
-#include "sandbox/warden/git/objects.h"
-#include "sandbox/warden/git/view.h"
+#include "sandbox/warden/git/stubs.h"
+#include "sandbox/warden/git/swap.h"
+#include "sandbox/warden/git/transfer.h"
 
 enum { SHALLOW_MAX = 1 << 18 };
 
 static struct strings ids_in(struct content file)
 {
-    struct strings lines = str_split(file.at ? file.at : "", "\n"), ids = {0};
+    struct strings lines = content_lines(file), ids = {0};
     vec_each (line, &lines)
         if (git_is_object_id(*line))
             vec_push(&ids, *line);
@@ -22,18 +22,17 @@ static struct content content_of(struct strings ids)
     return text_content(ids.count ? strf("%s\n", strings_join(&ids, "\n")) : NULL);
 }
 
-/* None unless the content matches the id: git does not check that, and the sandbox names its files.
- */
+/* Empty unless the commit matches its id. Git does not check that, and the sandbox can forge it. */
 static struct strings parents_of(struct member *repo, const char *id)
 {
     struct git_call call = {.args = LIST("cat-file", "commit", id)};
     struct git_call hash = {.args = LIST("hash-object", "-t", "commit", "--literally", "--stdin")};
     struct strings parents = {0};
-    (void)view_objects_git(repo, true, &call);
+    (void)git_on_objects(repo, true, &call);
     hash.input = call.output;
-    if (view_git(repo, &repo->host, &hash) < 0 || !str_after(buffer_text(&hash.output), id))
+    if (git_on_side(repo, &repo->host, &hash) < 0 || !str_after(buffer_text(&hash.output), id))
         return parents;
-    struct strings lines = output_lines(&call);
+    struct strings lines = git_output_lines(&call);
     for (size_t i = 1; i < lines.count && git_is_object_id(str_after(lines.at[i], "parent ")); i++)
         vec_push(&parents, str_after(lines.at[i], "parent "));
     return parents;
@@ -43,8 +42,8 @@ static int lacks_a_parent(struct member *repo, const char *id)
 {
     struct strings parents = parents_of(repo, id);
     struct git_call call = {.args = LIST("cat-file", "--batch-check")};
-    add_lines(&call.input, "", parents.at, parents.count);
-    if (view_git(repo, &repo->host, &call) < 0)
+    git_input_lines(&call, "", parents.at, parents.count);
+    if (git_on_side(repo, &repo->host, &call) < 0)
         return -1;
     return strstr(buffer_text(&call.output), " missing") != NULL;
 }
@@ -55,7 +54,7 @@ static int gains_parents(struct member *repo, const char *id)
     return objects_carry(repo, &parents, &refused) < 0 ? -1 : parents.count && !refused.count;
 }
 
-/* The list, less what went from `before` to `after`, and with what came. */
+/* Applies the difference between `before` and `after` to the list. */
 static struct strings with_changes(const struct strings *list, const struct strings *before,
                                    const struct strings *after)
 {
@@ -69,7 +68,7 @@ static struct strings with_changes(const struct strings *list, const struct stri
     return result;
 }
 
-/* This runs before the host's tips are known: they would count the deeper history as present. */
+/* Runs before host_tips is filled, or the deepened history would count as transferred. */
 int shallow_carry(struct member *repo)
 {
     struct carry *carry = repo->carry;
@@ -78,7 +77,7 @@ int shallow_carry(struct member *repo)
         return 0;
     struct strings host = ids_in(files.host), base = ids_in(files.base),
                    inside = ids_in(files.inside);
-    if (files.inside.status.st_mode && !files.inside.at)
+    if (content_unreadable(files.inside))
         inside = base;
     struct strings agreed = {0}, dropped = {0};
     vec_each (id, &inside) {

@@ -2,11 +2,11 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/edit.h"
-#include "sandbox/warden/git/files.h"
 #include "sandbox/warden/git/notes.h"
-#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/refstore.h"
-#include "sandbox/warden/git/view.h"
+#include "sandbox/warden/git/stubs.h"
+#include "sandbox/warden/git/swap.h"
+#include "sandbox/warden/git/transfer.h"
 
 #define STASH "refs/stash"
 #define KNOWN_STASHES "known-stashes"
@@ -22,9 +22,9 @@ static int read_stashes(struct member *repo, struct side *side, struct strings *
         side == &repo->base ? file_get(side->dir, KNOWN_STASHES, KNOWN_MAX) : (struct content){0};
     bool possible =
         side_has_reftable(side) || file_exists(AT_FDCWD, path_join(side->dir, GIT_STASH_LOG));
-    if (!known.at && possible && view_git(repo, side, &call) < 0)
-        return git_failed_for_now(&call) ? -1 : 1;
-    *entries = known.at ? str_split(known.at, "\n") : output_lines(&call);
+    if (!known.at && possible && git_on_side(repo, side, &call) < 0)
+        return git_may_retry(&call) ? -1 : 1;
+    *entries = known.at ? str_split(known.at, "\n") : git_output_lines(&call);
     if (entries->count <= STASHES_MAX)
         return 0;
     failure_set("there are more than %d", STASHES_MAX);

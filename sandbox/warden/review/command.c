@@ -28,7 +28,7 @@ int review_paths(struct store *store, const cJSON *input)
     return 0;
 }
 
-/* With the findings that the user has not dealt with yet. */
+/* Opens the ledger, and drops the findings that the user has dealt with since. */
 static int open_standing(struct ledger *ledger, const cJSON *input)
 {
     struct findings standing = {0};
@@ -58,17 +58,16 @@ int review_show(struct store *store, const cJSON *input)
         printf("Left in %s, as of %s:\n", text_inert(workspace), date);
     } else {
         printf("No run has left anything %sto review in %s.\n",
-               cJSON_IsTrue(cJSON_GetObjectItem(input, "held")) ? "else " : "",
-               text_inert(workspace));
+               json_is_true(input, "held") ? "else " : "", text_inert(workspace));
     }
     vec_each (finding, &ledger.findings)
         report_in_full(finding, workspace);
-    if (cJSON_IsTrue(cJSON_GetObjectItem(input, "running")))
+    if (json_is_true(input, "running"))
         puts("A run is still going here; its changes are reviewed when it ends.");
     return answer(walk_workspace(workspace, &present.scope) > 0 || ledger.findings.count);
 }
 
-/* A symlink before what lies behind it; of two renames of one path, the later last. */
+/* By path, so that a symlink is undone before what lies behind it; then by time. */
 static int in_order(const void *a, const void *b)
 {
     const struct finding *left = a, *right = b;
@@ -76,7 +75,7 @@ static int in_order(const void *a, const void *b)
     return order ? order : (left->found > right->found) - (left->found < right->found);
 }
 
-static int mend(const char *workspace, const cJSON *input, bool undo)
+static int undo_or_restore(const char *workspace, const cJSON *input, bool undo)
 {
     AUTO_LEDGER struct ledger ledger;
     if (open_standing(&ledger, input) < 0)
@@ -85,8 +84,7 @@ static int mend(const char *workspace, const cJSON *input, bool undo)
     struct attic attic = {.folder = ledger.folder};
     struct strings lines = {0};
     bool failed = false;
-    if (findings->count)
-        qsort(findings->at, findings->count, sizeof *findings->at, in_order);
+    vec_sort(findings, in_order);
     vec_each (finding, findings) {
         const char *line = report_line(finding, workspace);
         bool wanted = undo || finding->aside;
@@ -115,10 +113,10 @@ static int mend(const char *workspace, const cJSON *input, bool undo)
 
 int review_undo(struct store *store, const cJSON *input)
 {
-    return mend(store->workspace, input, true);
+    return undo_or_restore(store->workspace, input, true);
 }
 
 int review_restore(struct store *store, const cJSON *input)
 {
-    return mend(store->workspace, input, false);
+    return undo_or_restore(store->workspace, input, false);
 }

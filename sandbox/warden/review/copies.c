@@ -19,8 +19,8 @@ void copies_use(struct objects *objects, const char *folder)
     plain_copies = path_join(folder, "copies");
 }
 
-/* A file that has just changed may change again under the same stamp, so the launcher must not find
- * its link. */
+/* A file that has just changed may change again under the same stamp. Its link gets a name that the
+ * launcher does not look up. */
 static void add_link(const struct file_info *file)
 {
     const char *link = file->fresh ? strf("%s-%s", copy_link(file), file->copy) : copy_link(file);
@@ -40,7 +40,7 @@ void copies_keep_bytes(struct file_info *file, const struct buffer *bytes)
 
 void copies_keep(struct file_info *file)
 {
-    /* A parallel run may write the file between the look and the copy, which would not fit it. */
+    /* A parallel run may be writing the file, and the copy must match the recorded stamp. */
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         struct file_info seen = inspect(file->path);
         struct buffer bytes;
@@ -59,7 +59,7 @@ static bool read_into(const char *path, struct buffer *bytes)
     return bytes->at != NULL;
 }
 
-/* It has no hash. A power cut leaves such a file short, or full of zeros. */
+/* A copy of release 0.1.0 has no hash. A power cut leaves such a file short, or full of zeros. */
 static bool read_plain_copy(const struct file_info *file, struct buffer *bytes)
 {
     if (!read_into(path_join(plain_copies, file->copy), bytes))

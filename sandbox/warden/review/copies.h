@@ -22,7 +22,6 @@ bool copies_read(const struct file_info *file, struct buffer *bytes);
 /* The same for what is there now. */
 bool copies_read_present(const struct file_info *file, struct buffer *bytes);
 
-/* Lets go of the older copies of the files that the wanted ones are of, and of any other after a
- * week. */
+/* Keeps the wanted copies. Drops older ones of the same files now, and others after a week. */
 struct sights VEC(struct file_info);
 void copies_prune(const struct sights *wanted);

@@ -60,7 +60,8 @@ static const char *set_aside(const char *path)
     return NULL;
 }
 
-/* Keeps a repository usable. Without the file it is just as safe, so a failure does not matter. */
+/* Writes the harmless part of a renamed file in its place, so that the repository stays usable. It
+ * is just as safe without that, so a failure does not matter. */
 static void leave_defused(const struct trap *trap, const char *aside)
 {
     struct file_info original = inspect(aside);

@@ -1,5 +1,5 @@
-/* Finds the repositories: in the ways that git does, and in those that the next launch will, since
- * that takes whatever it finds for the user's. */
+/* Visits each repository that git or the next launch could find: a launch trusts what it finds.
+ * Unlike policy/git/repos.c, this follows every pointer that git would, even a forged one. */
 #include "sandbox/warden/review/traps.h"
 
 #include <errno.h>
@@ -16,7 +16,7 @@
 enum { POINTER_MAX = 1 << 20, NESTED_DEEP = 16, PATH_LONG = 3000 };
 enum { GIT_DIRS_MAX = 10000, SPARSE_MAX = 1000000 };
 
-/* How a repository was reached: from 1 up, through that many others. */
+/* A depth from 1 up counts the repositories that led to this one. ALONE enters no nested one. */
 enum { ALONE = -1, PLACE = 0 };
 
 static bool examine_folder(struct scan *scan, const char *folder, int depth);
@@ -26,7 +26,7 @@ static bool has(const char *folder, const char *name)
     return file_exists(AT_FDCWD, path_join(folder, name));
 }
 
-/* Call it when a look into the folder has failed. Another user's was not closed from a sandbox. */
+/* After a failed access: reports a folder of the user's that the run made unreadable. */
 static void note_if_closed(struct scan *scan, const char *folder)
 {
     if (errno != EACCES)
@@ -42,12 +42,10 @@ static void note_if_closed(struct scan *scan, const char *folder)
 static const char *pointed_to(const char *file, const char *prefix, const char *from)
 {
     size_t size = 0;
-    char *text = read_file_exact(AT_FDCWD, file, POINTER_MAX, &size);
+    const char *text = read_file_exact(AT_FDCWD, file, POINTER_MAX, &size);
     if (text && !size)
         return "";
-    while (text && size && (text[size - 1] == '\n' || text[size - 1] == '\r'))
-        text[--size] = '\0';
-    const char *name = text ? str_after(text, prefix) : NULL;
+    const char *name = git_pointer_target(text, size, prefix);
     return name ? resolve_from(from, name).path : NULL;
 }
 
@@ -147,7 +145,7 @@ static void examine_members(struct scan *scan, const char *folder, bool in_git_d
     }
 }
 
-/* A folder that no index need name, and that the user or the next launch will enter. */
+/* A work tree that a git folder names: the user or the next launch will enter it. */
 static void examine_related(struct scan *scan, const char *folder, int depth)
 {
     if (!folder || !path_within_any(folder, &scan->scope->roots))
@@ -167,8 +165,7 @@ static void examine_tree(struct scan *scan, const char *git_dir, const char *tre
     examine_index(scan, git_dir, tree, git_hash_size(config), depth);
 }
 
-/* The work tree that a git folder names, which may be away for now. If a worktree's names none,
- * its index can still lead anywhere. */
+/* A linked worktree's index is checked even if its work tree is missing for now. */
 static void examine_named_tree(struct scan *scan, const char *git_dir, bool linked,
                                const struct git_config *config, int depth)
 {

@@ -1,5 +1,6 @@
-/* Finds what would make the host's git execute something, in the repositories that a run made:
- * where the next launch or the user is likely to find them, and wherever an index names one. */
+/* Finds traps: files in a repository that would make the host's git execute something. It searches
+ * wherever the next launch or the user is likely to find a repository, and wherever an index names
+ * one. A trap that was there before the run is the user's own, and is trusted. */
 #pragma once
 
 #include "policy/review/baseline.h"
@@ -14,18 +15,18 @@ struct trap {
     const char *path;    /* renaming this disarms it */
     const char *what;    /* a few words; may quote hostile text */
     const char *defused; /* its harmless part, to leave in its place; or null */
-    bool borrows;        /* it is mended instead (dissociate.h) */
+    bool borrows;        /* an alternates file, which is repaired instead (dissociate.h) */
 };
 
 struct scan {
     const struct scope *scope;
-    uint64_t since;                /* a guarded index that is older names nothing new */
-    bool alone;                    /* keep to the scope's places */
-    bool trusting;                 /* take every trap for trusted: only the marks are wanted */
+    uint64_t since;                /* the run's start: a guarded index that is older is not read */
+    bool alone;                    /* search only the scope's places */
+    bool trusting;                 /* before a run: trust every trap, and only collect the marks */
     struct VEC(struct trap) traps; /* those that are not trusted */
-    struct strings marks;          /* of every trap, trusted or not */
+    struct strings marks;          /* a digest of each trap, trusted or not */
     struct strings marked;         /* their paths */
-    struct strings unchecked;      /* folders that newly could hide one */
+    struct strings unchecked;      /* folders that the run made too large, or unreadable */
     struct seen seen;
 };
 
@@ -35,7 +36,7 @@ void traps_find(struct scan *scan);
  * enter the repositories nested in it. */
 bool traps_find_at(struct scan *scan, const char *folder);
 
-/* Whether this is of a kind that gets taken out of the config at that path. */
+/* Whether disarming the config at that path may have removed this setting. */
 struct git_entry;
 bool trap_may_be_setting(const char *path, const struct git_entry *entry);
 
@@ -45,14 +46,14 @@ struct git_config;
 
 bool trap_is_guarded(const struct scan *scan, const char *path);
 
-/* Notes the mark, which tells this trap from another at the same path. */
+/* Records the trap's digest. The mark is any text that differs between two traps at one path. */
 bool trap_is_new(struct scan *scan, const char *path, const char *mark);
 /* Records a trap if it is new, and returns whether it did. */
 bool trap_add(struct scan *scan, const char *path, const char *what, const char *mark);
 void trap_add_unchecked(struct scan *scan, const char *folder);
 
-/* A new symlink is itself the trap: what it shows may be a host file that is not ours to copy.
- * Returns where a trusted one leads, or the path itself. */
+/* Resolves a path, if its symlinks are trusted. Otherwise returns null, and the first new symlink
+ * is the trap: its target may be a host file that must not be renamed or copied. */
 const char *trap_past_links(struct scan *scan, const char *folder, const char *name,
                             const char *what);
 

@@ -1,4 +1,4 @@
-/* What counts as armed in a repository's config. */
+/* The traps in a repository's config. */
 #include <errno.h>
 
 #include "policy/base/file.h"
@@ -40,8 +40,7 @@ static bool armed(const struct scan *scan, const char *git_dir, const struct git
     return !tree || !path_within_any(tree, &scan->scope->roots);
 }
 
-/* What would not be carried into a repository's config, or not without a word, must not get in
- * through a file that it includes. */
+/* A setting that a carry would refuse or report must not get in through an included file. */
 static bool overrides(const struct git_entry *entry)
 {
     return git_setting_risk(entry->key, entry->value) != GIT_HARMLESS ||

@@ -1,4 +1,4 @@
-/* What counts as armed among the other files of a git folder that a run made. As for a carry, git
+/* The traps among the other files of a git folder that a run made. As for a carry, git
  * may find only regular files with known names, and no instruction to run a command. */
 #include <errno.h>
 
@@ -16,7 +16,7 @@ static void add(struct scan *scan, const char *path, const char *what, const cha
         scan->traps.at[scan->traps.count - 1].defused = defused;
 }
 
-/* The file without the lines that do not fit takes its place. */
+/* A file with a line that does not fit is a trap. A copy without such lines takes its place. */
 static void examine_lines(struct scan *scan, const char *path, bool (*fits)(const char *line),
                           const char *what)
 {
@@ -38,7 +38,7 @@ static bool is_table(const char *line)
     return !strchr(line, '/');
 }
 
-/* A clone made inside borrows from the view of the host's objects, which only the sandbox has. */
+/* A clone made inside borrows from the host's objects by a path that only the sandbox has. */
 static void examine_alternates(struct scan *scan, const char *path)
 {
     const char *text = read_file_exact(AT_FDCWD, path, TEXT_MAX, NULL);

@@ -1,4 +1,4 @@
-/* What counts as armed in a folder of hooks. */
+/* The traps in a folder of hooks. */
 #include <errno.h>
 
 #include "policy/base/digest.h"
@@ -44,8 +44,7 @@ static void examine_hook(struct scan *scan, const char *path, const struct strin
     const char *name = path_name(path), *real = resolve_from(path_parent(path), name).path;
     struct file_info hook = inspect(real ? real : path);
     bool runs = hook.mode & 0111 && !S_ISDIR(hook.mode);
-    /* A symlink counts even if its target is missing or not executable: that can change unreviewed.
-     */
+    /* A symlink counts even if its target is missing or not executable, which may change later. */
     if (!str_eq(real, path) && (!runs || scan->trusting))
         trap_add(scan, path, "git hook", strf("link %s", real ? real : ""));
     if (!real || !runs)

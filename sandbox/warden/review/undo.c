@@ -30,8 +30,7 @@ static int open_attic(struct attic *attic, const char *path)
     return make_folders(AT_FDCWD, strf("%s%s", attic->path, path_parent(path)), 0700);
 }
 
-/* Moves a file or folder to the attic. With `stay` it is only copied, to be replaced in one step.
- */
+/* Moves a file or folder to the attic. With `stay` it is only copied, for an atomic replacement. */
 static int to_attic(const char *path, struct attic *attic, bool stay)
 {
     if (!present(path).mode)
@@ -49,7 +48,7 @@ static int to_attic(const char *path, struct attic *attic, bool stay)
         return fail_errno("cannot move it away");
     if (copy_tree(from, name, to, kept) < 0)
         return -1;
-    /* The original goes next, and a crash must not take the copy with it. */
+    /* The original is removed next, and a crash must not take the copy with it. */
     AUTO_CLOSE int disk = open_exact(to, ".", O_RDONLY | O_DIRECTORY, 0);
     if (disk < 0 || syncfs(disk) < 0)
         return fail_errno("cannot write its copy to the disk");

@@ -1,5 +1,5 @@
-/* Takes findings back, or re-arms them. Whatever has to give way is moved to the attic first, under
- * its full path, so no byte is lost. No symlink is followed. */
+/* `review --undo` and `--restore`. Whatever is replaced or removed is first moved to a backup
+ * folder, the attic, under its full path, so no byte is lost. No symlink is followed. */
 #pragma once
 
 #include "sandbox/warden/review/ledger.h"

@@ -79,7 +79,7 @@ static void watch(struct extension *extension, const char *path, const struct ve
     add_earlier(extension, path, old);
 }
 
-/* A new worktree or clone of the project brings the project's own files, which are no news. */
+/* A new worktree or clone has copies of the project's own files, which are not reported. */
 static bool equals_projects_own(const struct baseline *baseline, const char *rest,
                                 const struct version *new)
 {
@@ -92,8 +92,8 @@ static const char *identity(const char *rest, const struct version *version)
     return strf("%o %s %s", version->mode, oid_text(version->id), rest);
 }
 
-/* The user's own file, in a folder that was renamed. Moved to a folder that was there before, it
- * would start to act where the user works, so that is still a finding. */
+/* Whether this is the user's own file, in a folder that was renamed. A file that moved to an
+ * existing folder is still a finding: it would start to act where the user works. */
 static bool moved_with_its_folder(const struct extension *extension, const char *rest,
                                   const struct path_change *change)
 {

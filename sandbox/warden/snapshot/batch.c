@@ -9,7 +9,7 @@
 
 enum { QUESTIONS_FD = 3, ANSWERS_FD = 4, A_DAY = 24 * 3600 };
 
-/* The other descriptors hold locks, and the ends of other batches. */
+/* Closes all other descriptors: they hold locks, and would keep other batches' pipes open. */
 static _Noreturn void serve(struct git_call call, int questions, int answers)
 {
     answers = fcntl(answers, F_DUPFD, ANSWERS_FD);

@@ -1,4 +1,4 @@
-/* A git command that stays running and answers one question at a time. */
+/* A git command that stays running and answers one request at a time, like cat-file --batch. */
 #pragma once
 
 #include <stdio.h>

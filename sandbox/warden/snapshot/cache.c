@@ -8,12 +8,6 @@
 #include "policy/base/path.h"
 #include "sandbox/warden/snapshot/repository.h"
 
-static void sort_rows(struct cache *rows)
-{
-    if (rows->count)
-        qsort(rows->at, rows->count, sizeof *rows->at, oid_compare);
-}
-
 /* On the disk the sorted rows are followed by one whose key is their hash. */
 static struct cache read_rows(int fd)
 {
@@ -42,7 +36,7 @@ struct cache cache_load(const struct objects *objects)
 
 void cache_save(const struct objects *objects, struct cache *rows, const struct cache *old)
 {
-    sort_rows(rows);
+    vec_sort(rows, oid_compare);
     if (rows->count == old->count &&
         (!rows->count || !memcmp(rows->at, old->at, rows->count * sizeof *rows->at)))
         return;
@@ -52,8 +46,7 @@ void cache_save(const struct objects *objects, struct cache *rows, const struct 
 
 bool cache_find(const struct cache *cache, struct oid key, struct oid *id)
 {
-    const struct cache_row *row =
-        cache->count ? bsearch(&key, cache->at, cache->count, sizeof *row, oid_compare) : NULL;
+    const struct cache_row *row = vec_search(cache, &key, oid_compare);
     if (row)
         *id = row->id;
     return row != NULL;
@@ -97,8 +90,8 @@ static struct buffer list_index(const struct repository *repo)
     return call.output;
 }
 
-/* An entry counts only if its blob is as long as its file: converting line ends or $Id$ changes
- * the length. One that is no older than the index may have changed within the same tick. */
+/* Skips an entry whose blob is not as long as its file, since git converted line endings or $Id$.
+ * Also skips one that is no older than the index: its file may have changed within that tick. */
 static void add_index_rows(const struct repository *repo, struct cache *rows)
 {
     struct stat index;
@@ -147,7 +140,7 @@ struct cache_seed cache_seed_start(const struct repositories *repos)
     struct cache rows = {0};
     vec_each (repo, repos)
         add_index_rows(repo, &rows);
-    sort_rows(&rows);
+    vec_sort(&rows, oid_compare);
     write_rows(seed.rows, &rows);
     _exit(0);
 }

@@ -17,7 +17,7 @@ void cache_save(const struct objects *objects, struct cache *rows, const struct 
 
 bool cache_find(const struct cache *cache, struct oid key, struct oid *id);
 
-/* The time is that of the file's last change, which no writer can set. */
+/* The time is the file's ctime, which no writer can set. */
 struct oid cache_file_key(uint64_t inode, uint64_t size, uint64_t seconds, uint64_t nanoseconds);
 
 /* A workspace's first snapshot has no cache, so the repositories' indexes stand in for it. A child

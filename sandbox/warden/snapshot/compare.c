@@ -24,7 +24,7 @@ static int read_side(struct store *store, const char *item, struct side *side)
     if (store_read(store, "tree", id, &rest) < 0)
         return -1;
     for (struct tree_item next; tree_next(&rest, &next);) {
-        /* A borrowed tree is the repository's, and git itself does not check these on reading. */
+        /* The tree may be borrowed from the repository, and git does not check names on reading. */
         if (!*next.name || strchr(next.name, '/') || str_eq(next.name, ".") ||
             str_eq(next.name, ".."))
             return fail("it holds the name '%s'", next.name);
@@ -56,16 +56,10 @@ static struct version version_of(const struct snapshot *snapshot, const char *it
 static struct strings names_to_compare(const struct comparison *comparison, const char *folder,
                                        const struct side *old, const struct side *new)
 {
-    struct strings names = pairs_differing(&old->items, &new->items), unique = {0};
+    struct strings names = pairs_differing(&old->items, &new->items);
     const char *listed = pairs_get(&comparison->listed, folder);
-    struct strings more = str_split(listed ? listed : "", "/");
-    vec_each (name, &more)
-        vec_push(&names, *name);
-    strings_sort(&names);
-    vec_each (name, &names)
-        if (name == names.at || !str_eq(*name, name[-1]))
-            vec_push(&unique, *name);
-    return unique;
+    strings_extend(&names, str_split(listed ? listed : "", "/"));
+    return strings_distinct(names);
 }
 
 static int compare_folder(struct comparison *comparison, const char *folder, const char *old_item,
@@ -118,10 +112,8 @@ static struct pairs names_by_folder(const struct strings *paths)
 int compare_files(struct store *store, const struct snapshot *old, const struct snapshot *new,
                   struct path_changes *changes)
 {
-    struct strings paths = pairs_differing(&old->modes, &new->modes),
-                   skipped = pairs_differing(&old->skipped, &new->skipped);
-    vec_each (path, &skipped)
-        vec_push(&paths, *path);
+    struct strings paths = pairs_differing(&old->modes, &new->modes);
+    strings_extend(&paths, pairs_differing(&old->skipped, &new->skipped));
     *changes = (struct path_changes){0};
     if (!paths.count && oid_equal(old->tree, new->tree))
         return 0;
@@ -137,8 +129,7 @@ static int by_path(const void *path, const void *change)
 
 const struct path_change *change_at(const struct path_changes *changes, const char *path)
 {
-    return changes->count ? bsearch(path, changes->at, changes->count, sizeof *changes->at, by_path)
-                          : NULL;
+    return vec_search(changes, path, by_path);
 }
 
 bool version_exists(const struct version *version)

@@ -40,7 +40,7 @@ static struct strings new_commits(const struct repository *old, const struct rep
         if (!strchr(ref->value, '/'))
             buffer_addf(&call.input, "^%s\n", ref->value);
     (void)git_run(&call);
-    return str_split(buffer_text(&call.output), "\n");
+    return git_output_lines(&call);
 }
 
 static void note(const char *text)
@@ -156,7 +156,7 @@ static void print_json(const struct store *store, const struct recorded_run *run
     json_print(json);
 }
 
-/* Prints a line if git's patch does not tell of this change. */
+/* Prints a line for a change that git's patch would not show. */
 static void print_beyond_patch(const struct path_change *change, const struct path_change *next)
 {
     const struct version *old = &change->old, *new = &change->new;
@@ -166,7 +166,7 @@ static void print_beyond_patch(const struct path_change *change, const struct pa
                   new->skipped ? new->skipped : old->skipped));
     else if (git_folder_length(path) && !S_ISREG(old->mode) && !S_ISREG(new->mode))
         note(strf("%s the git folder %s", word, path));
-    else if ((old->mode & S_IFMT) == (new->mode &S_IFMT) && old->mode != new->mode)
+    else if (old->mode != new->mode && !((old->mode ^ new->mode) & S_IFMT))
         note(strf("changed the mode of %s from %04o to %04o", path, old->mode & 07777,
                   new->mode & 07777));
     else if ((S_ISDIR(old->mode) || S_ISDIR(new->mode)) &&

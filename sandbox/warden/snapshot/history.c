@@ -14,9 +14,9 @@
 enum { DAY = 24 * 3600, KEPT_DAYS = 14, PRUNE_AFTER_BYTES = 128 << 20 };
 #define KEPT_BYTES (UINT64_C(2) << 30)
 
-/* Its size is how much has been stored since the last pruning, in KiB. It is all one hole. */
+/* A sparse file whose size counts the KiB that were stored since the last pruning. */
 #define GROWTH "growth"
-/* Its time is that of the last pruning. */
+/* An empty file whose mtime is that of the last pruning. */
 #define PRUNED "pruned"
 
 static const struct stored_format format = {1, 1 << 20, "remove it"};
@@ -59,8 +59,8 @@ int history_load(const struct store *store, const char *id, struct recorded_run 
         .id = id,
         .command = json_copy(json, "command"),
         .ended = json_string(json, "end") != NULL,
-        .killed = cJSON_IsTrue(cJSON_GetObjectItem(json, "killed")),
-        .rollback = cJSON_IsTrue(cJSON_GetObjectItem(json, "rollback")),
+        .killed = json_is_true(json, "killed"),
+        .rollback = json_is_true(json, "rollback"),
         .started = number(json, "started"),
         .files = number(json, "files"),
         .added = number(json, "added"),
@@ -97,9 +97,7 @@ int history_save(struct store *store, struct recorded_run *run)
     const char *text = json_bytes(json, false);
     AUTO_CLOSE int folder = make_folders(store->objects.dir, HISTORY_FOLDER, 0700);
     /* Not synced, like the objects: that would cost each launch more than the snapshot does. */
-    AUTO_CLOSE int fd =
-        folder < 0 ? -1 : open_exact(folder, "draft", O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    if (fd < 0 || write_all(fd, text, strlen(text)) < 0 ||
+    if (folder < 0 || write_file_exact(folder, "draft", text, strlen(text), 0600) < 0 ||
         renameat(folder, "draft", AT_FDCWD, run_path(store, run->id)) < 0)
         return fail_errno("cannot write to %s", store->objects.path);
     return 0;
@@ -187,7 +185,7 @@ bool history_is_due(const struct store *store)
             growth.st_size > PRUNE_AFTER_BYTES >> 10);
 }
 
-/* A snapshot that is missing or damaged needs nothing. */
+/* Adds the objects that a snapshot needs. One that is missing or damaged needs none. */
 static int keep_snapshot(struct store *store, struct oid id, struct oids *blobs, struct oids *trees)
 {
     struct snapshot snapshot;
@@ -220,23 +218,23 @@ int history_prune(struct store *store, bool all)
     struct strings ids = history_ids(store);
     struct oids trees = {0}, blobs = reviewed_blobs(store);
     uint64_t bytes = 0, oldest = (uint64_t)time(NULL) - KEPT_DAYS * DAY;
-    bool have_eventful = false;
+    bool have_changes = false;
     for (size_t i = ids.count; i--;) {
         struct recorded_run run;
         if (history_load(store, ids.at[i], &run) < 0) {
             if (errno != EBADMSG)
-                return -1; /* what a later release's record needs cannot be told */
+                return -1; /* a later release wrote it, and any object may be in use */
             continue;
         }
-        bool within = !all && run.started >= oldest && (!have_eventful || bytes < KEPT_BYTES);
+        bool within = !all && run.started >= oldest && (!have_changes || bytes < KEPT_BYTES);
         if (!within && (run.ended || run.started < oldest - KEPT_DAYS * DAY)) {
             unlinkat(store->objects.dir, lock_name(run.id), 0);
             unlink(run_path(store, run.id));
             continue;
         }
         bytes += run.added;
-        have_eventful =
-            have_eventful || (run.ended && !run.rollback && !oid_equal(run.start, run.end));
+        have_changes =
+            have_changes || (run.ended && !run.rollback && !oid_equal(run.start, run.end));
         if (keep_snapshot(store, run.start, &blobs, &trees) < 0 ||
             (run.ended && keep_snapshot(store, run.end, &blobs, &trees) < 0))
             return -1;

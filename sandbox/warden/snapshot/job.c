@@ -6,11 +6,6 @@
 #include "sandbox/warden/snapshot/diff.h"
 #include "sandbox/warden/snapshot/rollback.h"
 
-static bool flag(const cJSON *input, const char *name)
-{
-    return cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(input, name));
-}
-
 int snapshot_job_store(struct store *store, const cJSON *input)
 {
     *store = (struct store){.workspace = json_copy(input, "workspace"),
@@ -23,7 +18,7 @@ static int prune_action(const cJSON *input)
     struct store store;
     if (snapshot_job_store(&store, input) < 0)
         return -1;
-    return history_prune(&store, flag(input, "all"));
+    return history_prune(&store, json_is_true(input, "all"));
 }
 
 /* The run whose id starts as the input says; by default the latest that is no rollback. */
@@ -64,9 +59,9 @@ static int diff_action(const cJSON *input)
     struct store store;
     struct recorded_run run;
     struct strings paths = json_strings(input, "paths");
-    enum diff_format format = flag(input, "json")   ? DIFF_JSON
-                              : flag(input, "stat") ? DIFF_STAT
-                                                    : DIFF_PATCH;
+    enum diff_format format = json_is_true(input, "json")   ? DIFF_JSON
+                              : json_is_true(input, "stat") ? DIFF_STAT
+                                                            : DIFF_PATCH;
     if (choose_run(&store, input, &run) < 0 || diff_print(&store, &run, format, &paths) < 0)
         return -1;
     return answer(EXIT_GOOD);
@@ -102,7 +97,7 @@ static int list_action(const cJSON *input)
     return answer(EXIT_GOOD);
 }
 
-/* Its id sorts among those of the runs. */
+/* The rollback's own record, with an id of the same form as a run's. */
 static struct recorded_run own_record(void)
 {
     struct timespec now;
@@ -118,7 +113,8 @@ static int rollback_action(const cJSON *input)
     struct store store;
     struct recorded_run run;
     struct strings paths = json_strings(input, "paths");
-    struct rollback rollback = {&store, &paths, flag(input, "dry_run"), .own = own_record()};
+    struct rollback rollback = {&store, &paths, json_is_true(input, "dry_run"),
+                                .own = own_record()};
     if (choose_run(&store, input, &run) < 0 || rollback_run(&rollback, &run) < 0)
         return -1;
     return answer(rollback.left ? EXIT_FINDING : EXIT_GOOD);

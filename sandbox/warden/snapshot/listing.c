@@ -51,7 +51,8 @@ static int list(struct listings *listings, int fd, struct scanned_entries *entri
     return (int)size;
 }
 
-/* False once no folder is left. A listing that was reached through a symlink is never asked for. */
+/* False once no folder is left. This open may follow a symlink in the path, but the scan follows
+ * none, so it never uses such a listing. */
 static bool list_next(struct listings *listings)
 {
     size_t index = listings->next++;

@@ -49,9 +49,7 @@ int object_write(struct objects *objects, const char *type, struct oid id, const
 
     const char *path = object_path(id);
     AUTO_CLOSE int folder = make_folders(objects->dir, path_parent(path), 0700);
-    AUTO_CLOSE int fd =
-        folder < 0 ? -1 : open_exact(objects->dir, DRAFT, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    if (fd < 0 || write_all(fd, packed, packed_size) < 0 ||
+    if (folder < 0 || write_file_exact(objects->dir, DRAFT, packed, packed_size, 0600) < 0 ||
         renameat(objects->dir, DRAFT, folder, path_name(path)) < 0) {
         failure_set_errno("cannot write to %s", objects->path);
         unlinkat(objects->dir, DRAFT, 0);

@@ -40,6 +40,5 @@ struct oids VEC(struct oid);
 int objects_sweep(const struct objects *objects, const struct oids *blobs,
                   const struct oids *trees);
 
-/* The file of cache.h, in the store's folder. It vouches for objects, so it goes if one does.
- */
+/* The file of cache.h. It assumes that its objects exist, so it is removed when one is damaged. */
 #define STAT_CACHE "stat-cache"

@@ -1,10 +1,9 @@
 #include "sandbox/warden/snapshot/repository.h"
 
-#include <fts.h>
-
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/base/tree.h"
 #include "policy/git/folder.h"
 #include "sandbox/warden/confine.h"
 
@@ -12,12 +11,11 @@
 
 struct git_call repository_call(const struct repository *repo, const char *const *args)
 {
-    /* With no file to look at, git starts no filter. */
+    /* In an empty work tree, git has no file to run a filter on. */
     (void)mkdir(NO_WORK_TREE, 0500);
     struct strings words = strings_from(LIST("-c", "core.hooksPath=/dev/null", "-c",
                                              "core.fsmonitor=false", "-c", "log.showSignature=0"));
-    for (; *args; args++)
-        vec_push(&words, *args);
+    strings_extend(&words, strings_from(args));
     return (struct git_call){
         .args = words.at,
         .env = strings_from(LIST(strf("GIT_DIR=%s", repo->git_dir), "GIT_WORK_TREE=" NO_WORK_TREE)),
@@ -210,20 +208,19 @@ void repository_record(const struct store *store, struct repository *repo,
     repo->operation = operation_in(repo->git_dir);
 }
 
+static int stop_if_later(const struct walk_entry *entry, void *second)
+{
+    return entry->status.st_ctime > *(int64_t *)second ? WALK_STOP : 0;
+}
+
 bool repository_refs_written_after(const struct repository *repo, int64_t second)
 {
-    char *places[] = {
-        strf("%s/HEAD", repo->git_dir),         strf("%s/refs/heads", repo->common_dir),
-        strf("%s/refs/tags", repo->common_dir), strf("%s/packed-refs", repo->common_dir),
-        strf("%s/reftable", repo->common_dir),  NULL};
-    FTS *tree = fts_open(places, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    if (!tree)
-        return true;
-    bool written = false;
-    for (const FTSENT *entry; !written && (entry = fts_read(tree));)
-        written = entry->fts_info != FTS_NS && entry->fts_statp->st_ctime > second;
-    fts_close(tree);
-    return written;
+    const char *places[] = {path_join(repo->git_dir, "HEAD"), "refs/heads", "refs/tags",
+                            "packed-refs", "reftable"};
+    array_each (place, places)
+        if (walk_tree(AT_FDCWD, path_join(repo->common_dir, *place), stop_if_later, &second))
+            return true;
+    return false;
 }
 
 bool repository_lends(const struct repository *repo)
@@ -231,7 +228,7 @@ bool repository_lends(const struct repository *repo)
     return repo->commit && strlen(repo->commit) == OID_DIGITS;
 }
 
-/* A blob that git cannot give is passed over: a rollback names its path if it is needed. */
+/* A blob that git cannot read is skipped: a rollback names its path if it is needed. */
 static int keep_blob(struct store *store, const struct repository *repo, struct batch *reader,
                      const char *name, struct oid *copy)
 {

@@ -9,7 +9,7 @@ struct git_call repository_call(const struct repository *repo, const char *const
 /* The first line of such a call's output; null with a failure. */
 const char *repository_ask(const struct repository *repo, const char *const *args);
 
-/* Fills in all but the copies, or sets its error. Of the work trees that share a git folder, only
+/* Fills in all but `copies`, or sets `error`. Of the work trees that share a git folder, only
  * the first in the list gets the branches, tags and stashes. */
 void repository_record(const struct store *store, struct repository *repo,
                        const struct repositories *all);
@@ -21,7 +21,7 @@ bool repository_refs_written_after(const struct repository *repo, int64_t second
 int repository_folders(const struct store *store, const struct repository *repo,
                        struct buffer *listing);
 
-/* In the store's folder: what git last said of each repository. It may be deleted. */
+/* In the store's folder: a cache of git's output for each repository. It may be deleted. */
 #define GIT_ANSWERS "git-answers"
 
 /* Copies the staged blobs to the store: no ref keeps them in the repository. */

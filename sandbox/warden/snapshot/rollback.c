@@ -31,14 +31,13 @@ void rollback_report(struct rollback *rollback, int result, const char *verb, co
 static void name_unrecorded(const struct rollback *rollback)
 {
     struct strings names = {0};
-    size_t count = 0;
     vec_each (skipped, &rollback->first.skipped)
-        if (path_selected(skipped->key, rollback->paths) && count++ < NAMED_MAX)
+        if (path_selected(skipped->key, rollback->paths))
             vec_push(&names, strf("%s (%.*s)", skipped->key, (int)strcspn(skipped->value, ":"),
                                   skipped->value));
-    if (count)
-        printf("Never recorded, so not put back: %s%s\n", text_inert(strings_join(&names, ", ")),
-               count > NAMED_MAX ? strf(" and %zu more", count - NAMED_MAX) : "");
+    if (names.count)
+        printf("Never recorded, so not put back: %s\n",
+               text_inert(strings_summary(names, NAMED_MAX)));
 }
 
 static int take_present(struct rollback *rollback)

@@ -1,6 +1,6 @@
 /* `claude-sandbox rollback`. It compares three snapshots: the run's first and last, and one taken
- * now. Whatever the run changed, and nobody has changed since, goes back. The snapshot of now is on
- * the disk before anything is touched, so no byte is lost. */
+ * now. Whatever the run changed, and nobody has changed since, is restored. The third snapshot is
+ * synced to the disk before anything is touched, so no byte is lost. */
 #pragma once
 
 #include "sandbox/warden/snapshot/history.h"
@@ -24,8 +24,8 @@ int rollback_run(struct rollback *rollback, const struct recorded_run *run);
 /* Call it before each change. */
 int rollback_begin(struct rollback *rollback);
 
-/* Prints the line for one step: that it is done ("restore" or "remove"), or with result -1 that it
- * is left, with failure(). */
+/* Prints the line for one step. The verb is "restore" or "remove". With a result of -1, the line
+ * says that the step was left, and gives failure() as the reason. */
 void rollback_report(struct rollback *rollback, int result, const char *verb, const char *what);
 
 /* Gives their old modes to the paths that the run made unreadable, and returns how many. */

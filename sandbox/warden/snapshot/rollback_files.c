@@ -8,7 +8,7 @@
 #include "sandbox/warden/snapshot/progress.h"
 #include "sandbox/warden/snapshot/repository.h"
 #include "sandbox/warden/snapshot/rollback_steps.h"
-#include "sandbox/warden/snapshot/tree.h"
+#include "sandbox/warden/snapshot/write_tree.h"
 
 enum { NAMED_MAX = 10 };
 
@@ -40,7 +40,7 @@ int rollback_reopen(struct rollback *rollback)
         return -1;
     vec_each (change, &work.wanted) {
         if (!is_unreadable(&change->new) || change->old.skipped ||
-            !path_selected(change->path, rollback->paths) || !is_runs_doing(&work.by_run, change))
+            !path_selected(change->path, rollback->paths) || !changed_by_run(&work.by_run, change))
             continue;
         unsigned mode = change->old.mode ? change->old.mode : 0700;
         if (rollback->dry_run || set_mode(rollback, change->path, mode) == 0) {
@@ -84,7 +84,7 @@ static int check_contents(struct rollback *rollback, const struct path_change *c
     if (!replaces_content(change) ||
         object_read(&store->objects, "blob", change->new.id, &bytes) == 0)
         return 0;
-    /* It is borrowed from a commit that this rollback may take away, or its copy was damaged. */
+    /* The content is only in a commit that this rollback may drop, or its copy is damaged. */
     return read_present(rollback, change, &bytes) < 0
                ? -1
                : object_write(&store->objects, "blob", change->new.id, bytes.at, bytes.count);
@@ -169,16 +169,15 @@ static int set_folder_mode(struct rollback *rollback, const struct path_change *
     return S_ISDIR(change->old.mode) ? set_mode(rollback, change->path, change->old.mode) : 0;
 }
 
-/* Does one thing to each step that has met no trouble. Backwards, a folder comes after its files.
- */
+/* Acts on each step that has not failed. Backwards, a folder comes after its files. */
 static void for_each_step(struct work *work, bool backwards,
                           int (*act)(struct rollback *, const struct path_change *))
 {
     progress_begin(work->rollback->store->objects.dir, PROGRESS_RESTORING);
     for (size_t i = 0; i < work->steps.count; i++) {
         struct step *step = &work->steps.at[backwards ? work->steps.count - 1 - i : i];
-        if (!step->trouble && act(work->rollback, step->change) < 0)
-            step->trouble = strf("%s", failure());
+        if (!step->obstacle && act(work->rollback, step->change) < 0)
+            step->obstacle = strf("%s", failure());
         progress_count();
     }
 }
@@ -188,13 +187,13 @@ static int carry_out(struct work *work)
     struct rollback *rollback = work->rollback;
     bool any = false;
     vec_each (step, &work->steps)
-        any = any || !step->trouble;
+        any = any || !step->obstacle;
     if (!any || rollback->dry_run)
         return 0;
     if (rollback_begin(rollback) < 0)
         return fail("nothing was rolled back: %s", failure());
     vec_each (step, &work->steps)
-        if (!step->trouble)
+        if (!step->obstacle)
             unlock_parent(work, step->change->path);
     for_each_step(work, true, clear);
     for_each_step(work, false, put);
@@ -209,33 +208,30 @@ static void report(struct work *work)
 {
     const char *last = NULL;
     struct strings ignored = {0};
-    size_t count = 0;
     vec_each (step, &work->steps) {
         const struct path_change *change = step->change;
         size_t length = git_folder_length(change->path);
         if (!version_exists(&change->old) && str_eq(change->new.skipped, SKIPPED_IGNORED)) {
-            if (count++ < NAMED_MAX)
-                vec_push(&ignored, change->path);
+            vec_push(&ignored, change->path);
             continue;
         }
         const char *path = length ? str_slice(change->path, length) : change->path;
-        const char *line = strf("%s\n%s", path, step->trouble ? step->trouble : "");
-        bool implied = !length && !step->trouble && (!change->old.mode || !change->new.mode) &&
+        const char *line = strf("%s\n%s", path, step->obstacle ? step->obstacle : "");
+        bool implied = !length && !step->obstacle && (!change->old.mode || !change->new.mode) &&
                        step + 1 < work->steps.at + work->steps.count &&
                        path_within(step[1].change->path, path);
         if (implied || step->explained || str_eq(line, last))
             continue;
         last = line;
         const struct path_change *whole = change_at(&work->wanted, path);
-        bool missing = step->trouble && whole && !version_exists(&whole->new);
-        rollback_report(work->rollback, step->trouble ? fail("%s", step->trouble) : 0,
+        bool missing = step->obstacle && whole && !version_exists(&whole->new);
+        rollback_report(work->rollback, step->obstacle ? fail("%s", step->obstacle) : 0,
                         whole && !whole->old.mode ? "remove" : "restore",
                         missing ? strf("%s missing", path) : path);
     }
-    if (count)
+    if (ignored.count)
         rollback_report(work->rollback, fail("new ignored folders are not recorded"), "remove",
-                        strf("%s%s", strings_join(&ignored, ", "),
-                             count > NAMED_MAX ? strf(" and %zu more", count - NAMED_MAX) : ""));
+                        strings_summary(ignored, NAMED_MAX));
 }
 
 /* Whether one of the three snapshots may know the path, in its files or in an index. */
@@ -273,7 +269,7 @@ int rollback_files(struct rollback *rollback)
             return fail("there is no %s, now or before the run, so nothing was rolled back", *path);
     steps_choose(&work);
     for_each_step(&work, false, check_contents);
-    steps_spread_trouble(&work.steps);
+    steps_spread_obstacle(&work.steps);
     int result = carry_out(&work);
     if (result == 0)
         report(&work);

@@ -1,7 +1,7 @@
 /* Puts back the branches, tags, HEAD, dropped stashes and index of one repository. */
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "sandbox/warden/git/objects.h"
+#include "sandbox/warden/git/transfer.h"
 #include "sandbox/warden/snapshot/compare.h"
 #include "sandbox/warden/snapshot/diff.h"
 #include "sandbox/warden/snapshot/repository.h"
@@ -39,7 +39,7 @@ static const char *head_of(const struct repository *repo)
     return pairs_get(&repo->refs, "HEAD");
 }
 
-static bool went_elsewhere(const struct three *three)
+static bool head_moved_since(const struct three *three)
 {
     const char *head = head_of(three->now);
     return !str_eq(head, head_of(three->first)) && !str_eq(head, head_of(three->last));
@@ -53,13 +53,13 @@ static bool was_checked_out_since(const struct three *three, const char *ref)
         const struct three tree = {three->rollback, &it->first.repositories.at[i],
                                    &it->last.repositories.at[i], &it->now.repositories.at[i]};
         if (str_eq(tree.now->common_dir, three->now->common_dir) &&
-            str_eq(head_of(tree.now), ref) && went_elsewhere(&tree))
+            str_eq(head_of(tree.now), ref) && head_moved_since(&tree))
             return true;
     }
     return false;
 }
 
-/* Branches are shared, so it may well have been the user, over there, who moved it. */
+/* If another worktree has the branch checked out, the user probably moved it there, not the run. */
 static int check_not_in_use_elsewhere(const struct three *three, const char *ref)
 {
     const char *line = repository_ask(
@@ -77,8 +77,7 @@ static int check_not_in_use_elsewhere(const struct three *three, const char *ref
     return fail("it is checked out in %s", tree);
 }
 
-/* Keeps a tip in the reflog of KEPT_REF, as a carry does, so that the rollback can be rolled back.
- * The ref comes to rest on the empty tree, which `git log --all` passes over. */
+/* Keeps a tip in the reflog of KEPT_REF, as tips_keep does, so that the rollback can be undone. */
 static int keep_tip(const struct three *three, const char *ref, const char *tip)
 {
     if (!tip || strchr(tip, '/') || three->rollback->dry_run)
@@ -134,7 +133,7 @@ static void restore_refs(const struct three *three)
         }
 }
 
-/* A stash that the run added stays: it is in nobody's way. */
+/* Only the dropped ones: a stash that the run added does no harm. */
 static void restore_stashes(const struct three *three)
 {
     vec_each (stash, &three->first->stashes) {
@@ -156,11 +155,10 @@ static void restore_stashes(const struct three *three)
 static int return_blobs(const struct three *three, const struct strings *names)
 {
     struct git_call check = repository_call(three->now, LIST("cat-file", "--batch-check"));
-    vec_each (name, names)
-        buffer_addf(&check.input, "%s\n", *name);
+    git_input_lines(&check, "", names->at, names->count);
     if (git_run(&check) < 0)
         return -1;
-    struct strings answers = str_split(buffer_text(&check.output), "\n");
+    struct strings answers = git_output_lines(&check);
     vec_each (answer, &answers) {
         ARENA_SCOPE;
         const char *name = str_slice(*answer, strcspn(*answer, " "));
@@ -175,11 +173,6 @@ static int return_blobs(const struct three *three, const struct strings *names)
             return -1;
     }
     return 0;
-}
-
-static void add_line(struct buffer *lines, const char *line)
-{
-    buffer_add(lines, line, strlen(line) + 1);
 }
 
 /* The paths that need the skip-worktree bit, which writing an entry drops: those that have it, and
@@ -203,7 +196,7 @@ static int list_sparse(const struct three *three, const struct strings *paths,
             (pairs_get(present, *path)
                  ? pairs_get(&sparse, *path) != NULL
                  : !file_exists(AT_FDCWD, path_join(three->now->work_tree, *path))))
-            add_line(lines, *path);
+            buffer_add_field(lines, *path);
     }
     return 0;
 }
@@ -217,10 +210,10 @@ static int write_entries(const struct three *three, const struct strings *paths,
     vec_each (path, paths) {
         const char *old = pairs_get(present, *path), *new = pairs_get(wanted, *path);
         if (old)
-            add_line(&removals, strf("0 %s\t%s", str_split(old, " ").at[1], *path));
+            buffer_add_field(&removals, strf("0 %s\t%s", str_split(old, " ").at[1], *path));
         struct strings stages = str_split(new ? new : "", ",");
         vec_each (stage, &stages) {
-            add_line(&additions, strf("%s\t%s", *stage, *path));
+            buffer_add_field(&additions, strf("%s\t%s", *stage, *path));
             vec_push(&blobs, str_split(*stage, " ").at[1]);
         }
     }
@@ -242,7 +235,7 @@ static void restore_index(const struct three *three)
     if (str_eq(three->first->commit, three->last->commit) &&
         !pairs_differing(&three->first->staged, &three->last->staged).count)
         return;
-    if (!rollback->paths->count && went_elsewhere(three)) {
+    if (!rollback->paths->count && head_moved_since(three)) {
         rollback_report(
             rollback,
             fail("HEAD was moved after the run, to %s", diff_ref_value(head_of(three->now))),

@@ -7,7 +7,7 @@
 /* File times come from a clock that lags by up to one tick. */
 enum { TICK_MICROSECONDS = 10000 };
 
-bool is_runs_doing(const struct path_changes *by_run, const struct path_change *change)
+bool changed_by_run(const struct path_changes *by_run, const struct path_change *change)
 {
     const char *path = change->path;
     if (change_at(by_run, path))
@@ -57,7 +57,7 @@ static bool may_be_moved_here(const struct work *work, const struct path_change 
 #define MOVED_HERE "the run may have moved it here from a place that was not recorded"
 
 /* Null if the change can be taken back. Putting back what the user deleted loses nothing. */
-static const char *obstacle(const struct work *work, const struct path_change *change)
+static const char *file_obstacle(const struct work *work, const struct path_change *change)
 {
     const struct path_change *later = change_at(&work->since, change->path);
     if (change->old.skipped)
@@ -79,8 +79,7 @@ static const char *obstacle_in_git_folder(const struct work *work, const struct 
                                              : NULL;
 }
 
-/* Half of a git folder is of no use. Any `git status` rewrites the index, so that does not count.
- */
+/* Whether it changed after the run. The index does not count: any `git status` rewrites that. */
 static bool git_folder_was_used(const struct work *work, const char *folder)
 {
     vec_each (later, &work->since)
@@ -103,13 +102,13 @@ static bool leads_to_selected(const struct path_change *change, const struct str
 void steps_choose(struct work *work)
 {
     const struct rollback *rollback = work->rollback;
-    const char *git_folder = NULL, *git_trouble = NULL;
+    const char *git_folder = NULL, *git_obstacle = NULL;
     vec_each (change, &work->by_run)
         if (change->old.mode && !S_ISDIR(change->old.mode))
             vec_push(&work->recorded, {oid_text(change->old.id), ""});
     pairs_sort(&work->recorded);
     vec_each (change, &work->wanted) {
-        if (!is_runs_doing(&work->by_run, change) ||
+        if (!changed_by_run(&work->by_run, change) ||
             (!path_selected(change->path, rollback->paths) &&
              !leads_to_selected(change, rollback->paths)) ||
             (rollback->dry_run && is_unreadable(&change->new)))
@@ -117,51 +116,51 @@ void steps_choose(struct work *work)
         size_t length = git_folder_length(change->path);
         if (length && !(git_folder && path_within(change->path, git_folder))) {
             git_folder = str_slice(change->path, length);
-            git_trouble =
+            git_obstacle =
                 git_folder_was_used(work, git_folder) ? "it was changed after the run" : NULL;
         }
         vec_push(&work->steps,
-                 {change, .trouble = !length       ? obstacle(work, change)
-                                     : git_trouble ? git_trouble
-                                                   : obstacle_in_git_folder(work, change)});
+                 {change, .obstacle = !length        ? file_obstacle(work, change)
+                                      : git_obstacle ? git_obstacle
+                                                     : obstacle_in_git_folder(work, change)});
     }
 }
 
-/* Gives the first trouble in each git folder to all of its steps. */
+/* Half of a git folder is of no use, so one obstacle in it stops all of its steps. */
 static void keep_git_folders_whole(struct steps *steps)
 {
     for (size_t start = 0, end; start < steps->count; start = end) {
-        const char *path = steps->at[start].change->path, *trouble = NULL;
+        const char *path = steps->at[start].change->path, *obstacle = NULL;
         const char *folder = str_slice(path, git_folder_length(path));
         end = start + 1;
         while (*folder && end < steps->count && path_within(steps->at[end].change->path, folder))
             end++;
-        for (size_t i = start; i < end && !trouble; i++)
-            trouble = steps->at[i].trouble;
+        for (size_t i = start; i < end && !obstacle; i++)
+            obstacle = steps->at[i].obstacle;
         for (size_t i = start; i < end; i++)
-            steps->at[i].trouble = trouble;
+            steps->at[i].obstacle = obstacle;
     }
 }
 
 /* A folder cannot go while something in it is left. A dry run must know that too. */
-static void keep_folders_above_trouble(struct steps *steps)
+static void keep_folders_above_obstacle(struct steps *steps)
 {
     const char *left = NULL;
     for (size_t i = steps->count; i--;) {
         struct step *step = &steps->at[i];
         const struct path_change *change = step->change;
-        if (!step->trouble && left && S_ISDIR(change->new.mode) && !S_ISDIR(change->old.mode) &&
+        if (!step->obstacle && left && S_ISDIR(change->new.mode) && !S_ISDIR(change->old.mode) &&
             path_within(left, change->path)) {
-            step->trouble = "it is not empty";
+            step->obstacle = "it is not empty";
             step->explained = !change->old.mode;
         }
-        if (step->trouble && version_exists(&change->new))
+        if (step->obstacle && version_exists(&change->new))
             left = change->path;
     }
 }
 
-void steps_spread_trouble(struct steps *steps)
+void steps_spread_obstacle(struct steps *steps)
 {
     keep_git_folders_whole(steps);
-    keep_folders_above_trouble(steps);
+    keep_folders_above_obstacle(steps);
 }

@@ -5,13 +5,13 @@
 #include "sandbox/warden/snapshot/compare.h"
 #include "sandbox/warden/snapshot/rollback.h"
 
-/* One fixed name, so that repeating a rollback that was killed clears it away. */
+/* The temporary file. Its name is fixed, so that repeating a killed rollback removes it. */
 #define DRAFT ".claude-sandbox-rollback"
 
 struct step {
     const struct path_change *change; /* old is what is wanted, new what is there */
-    const char *trouble;              /* why it is left, or null */
-    bool explained;                   /* by the trouble of a step below it */
+    const char *obstacle;             /* why it is left, or null */
+    bool explained;                   /* by the obstacle of a step below it */
 };
 struct steps VEC(struct step);
 
@@ -33,11 +33,12 @@ static inline bool is_unreadable(const struct version *version)
     return str_eq(version->skipped, SKIPPED_UNREADABLE);
 }
 
-/* Whether the run changed this path. Below a folder that the last snapshot skipped, that is taken
- * for granted only if the run closed the folder, or if nothing is there now to be lost. */
-bool is_runs_doing(const struct path_changes *by_run, const struct path_change *change);
+/* Whether the run changed this path. Below a folder that the last snapshot skipped, that is
+ * unknown. It is assumed if the run made the folder unreadable, or if nothing is there now to be
+ * lost. */
+bool changed_by_run(const struct path_changes *by_run, const struct path_change *change);
 
 void steps_choose(struct work *work);
 
-/* Leaves the steps that cannot be done without one that has met trouble. */
-void steps_spread_trouble(struct steps *steps);
+/* Gives an obstacle to each step that depends on one that has an obstacle. */
+void steps_spread_obstacle(struct steps *steps);

@@ -16,17 +16,17 @@ struct scan {
     struct store *store;
     const struct snapshot *first;
     struct snapshot *snapshot;
-    struct pairs committed; /* folder: its tree in the commit of its repository */
-    struct pairs wanted;    /* staged files, work trees, and the folders above them */
-    struct strings unseen;  /* git folders and our own state */
-    const char *top;        /* where the ignore rules begin: the workspace, or a folder above */
-    const char *excludes;   /* that repository's info/exclude, or null */
+    struct pairs committed;  /* folder: its tree in the commit of its repository */
+    struct pairs wanted;     /* staged files, work trees, and the folders above them */
+    struct strings excluded; /* git folders and our own state */
+    const char *top;         /* where the ignore rules begin: the workspace, or a folder above */
+    const char *excludes;    /* that repository's info/exclude, or null */
     struct batch ignore;
     struct listings listings;
     uint64_t entries, bytes;
 };
 
-/* What the visit of one folder knows. Its two trees are read only when an entry is in doubt. */
+/* One folder of the scan. Its trees in the first snapshot and the commit are read on demand. */
 struct visit {
     struct scanned_folder *folder;
     struct visit *parent;
@@ -59,7 +59,7 @@ static const char *from_workspace(const struct scan *scan, const struct reposito
     return path_within(path_join(repo->work_tree, path), scan->store->workspace);
 }
 
-/* A commit that git cannot read lends nothing, and its files are copied. */
+/* Notes the tree of each folder in HEAD's commit. If git cannot read it, the files get copied. */
 static void note_committed(struct scan *scan, const struct repository *repo)
 {
     struct buffer output;
@@ -98,7 +98,7 @@ static void note_repositories(struct scan *scan)
             note_wanted(scan, from_workspace(scan, repo, entry->key));
         const char *own = path_within(repo->common_dir, scan->store->workspace);
         if (own)
-            strings_add_once(&scan->unseen, own);
+            strings_add_once(&scan->excluded, own);
         if (!scan->excludes && path_within(scan->store->workspace, repo->work_tree)) {
             scan->top = repo->work_tree;
             scan->excludes = path_join(repo->common_dir, "info/exclude");
@@ -206,7 +206,7 @@ static bool is_late(const struct scan *scan, const struct scanned_entry *entry)
     return scan->snapshot->until && (int64_t)entry->stamp.seconds > scan->snapshot->until;
 }
 
-/* Null if it is to be recorded. */
+/* Null if the entry is to be recorded. */
 static const char *reason_to_skip(struct scan *scan, struct visit *visit,
                                   const struct scanned_entry *entry)
 {
@@ -263,14 +263,14 @@ static int descend(struct scan *scan, struct visit *parent, struct scanned_entry
     return visit_folder(scan, &visit);
 }
 
-static bool is_unseen(const struct scan *scan, const struct visit *visit,
-                      const struct scanned_entry *entry)
+static bool is_excluded(const struct scan *scan, const struct visit *visit,
+                        const struct scanned_entry *entry)
 {
     return S_ISDIR(entry->stamp.mode) &&
-           strings_has(&scan->unseen, scan_join(visit->folder->path, entry->name));
+           strings_has(&scan->excluded, scan_join(visit->folder->path, entry->name));
 }
 
-/* Sorts out the entries of a folder that has been listed. */
+/* Drops the entries that are not recorded from a listed folder, and enters its subfolders. */
 static int visit_folder(struct scan *scan, struct visit *visit)
 {
     struct scanned_folder *folder = visit->folder;
@@ -287,7 +287,7 @@ static int visit_folder(struct scan *scan, struct visit *visit)
 
     size_t kept = 0;
     vec_each (entry, &folder->entries) {
-        if (is_unseen(scan, visit, entry))
+        if (is_excluded(scan, visit, entry))
             continue;
         unsigned mode = (unsigned)entry->stamp.mode;
         const char *why = reason_to_skip(scan, visit, entry);
@@ -316,7 +316,7 @@ struct scanned_folder *scan_workspace(struct store *store, const struct snapshot
     struct scan scan = {store, first, snapshot, .top = store->workspace};
     const char *state = path_within(store->state_dir, store->workspace);
     if (state)
-        vec_push(&scan.unseen, state);
+        vec_push(&scan.excluded, state);
     note_repositories(&scan);
     AUTO_CLOSE int fd = open_exact(AT_FDCWD, store->workspace, O_RDONLY | O_DIRECTORY, 0);
     struct visit visit = {arena_alloc(sizeof *visit.folder), .fd = fd};

@@ -10,7 +10,7 @@ struct scanned_entry {
         uint64_t mode, inode, size, seconds, nanoseconds;
     } stamp;
     struct scanned_folder *folder; /* null for a file or symlink */
-    struct oid id;                 /* for tree.c to fill in */
+    struct oid id;                 /* for write_tree.c to fill in */
 };
 struct scanned_entries VEC(struct scanned_entry);
 

@@ -8,8 +8,8 @@
 #include "policy/base/pairs.h"
 #include "sandbox/warden/snapshot/store.h"
 
-/* One that was found at launch. Any other .git folder is the sandbox's to write, so git is never
- * run in it: it is recorded as ordinary files. */
+/* A repository that was found at launch. Any other .git folder is the sandbox's to write, so git is
+ * never run in it: it is recorded as ordinary files. */
 struct repository {
     const char *work_tree, *git_dir, *common_dir; /* absolute */
     const char *commit;                           /* what HEAD leads to; null on an unborn branch */
@@ -30,9 +30,8 @@ struct repositories VEC(struct repository);
 struct snapshot {
     struct oid id, tree;
     unsigned umask;
-    struct pairs modes; /* in octal, where they are not what the umask gives */
-    struct pairs
-        skipped; /* path: why it is not recorded, then ':' and a stamp that tells changes */
+    struct pairs modes;   /* in octal, where they are not what the umask gives */
+    struct pairs skipped; /* path: "REASON:STAMP", for what is not recorded */
     struct repositories repositories;
     int64_t until;         /* if not 0, files that changed after this second are skipped */
     struct strings nested; /* absolute: the other folders that may be repositories */
@@ -41,7 +40,7 @@ struct snapshot {
 /* Takes the first snapshot of a run. Give it the umask and the repositories' three paths. */
 int snapshot_first(struct store *store, struct snapshot *snapshot);
 
-/* Takes one that can be compared with the first, whatever has happened to the ignore rules. */
+/* Takes a snapshot that compares with the first, even if the ignore rules have changed. */
 int snapshot_again(struct store *store, const struct snapshot *first, struct snapshot *snapshot);
 
 /* The same for a run that was killed, and was certainly over by that time. */

@@ -8,15 +8,10 @@
 
 #define GIT_DIR WARDEN_SCRATCH "/store"
 
-/* How many of the lenders git has been told of, plus one; 0 while its folder is not made. */
-static size_t told;
-
-bool store_borrow(struct store *store, const char *common_dir)
+void store_borrow(struct store *store, const char *common_dir)
 {
-    if (strchr(common_dir, '\n'))
-        return false;
-    strings_add_once(&store->lenders, common_dir);
-    return true;
+    if (!strchr(common_dir, '\n')) /* an alternates file has one path on each line */
+        strings_add_once(&store->lenders, common_dir);
 }
 
 static int make_git_dir(struct store *store)
@@ -34,7 +29,7 @@ static int make_git_dir(struct store *store)
         replace_file(info, "alternates", alternates.at, alternates.count, 0600) < 0)
         return -1;
     batch_stop(&store->reader);
-    told = store->lenders.count + 1;
+    store->lenders_written = store->lenders.count + 1;
     return 0;
 }
 
@@ -43,7 +38,7 @@ int store_prepare_call(struct store *store, struct git_call *call)
     vec_push(&call->env, "GIT_DIR=" GIT_DIR);
     call->cwd = call->cwd ? call->cwd : GIT_DIR "/refs"; /* an empty work tree */
     call->seconds = 600;
-    return told == store->lenders.count + 1 ? 0 : make_git_dir(store);
+    return store->lenders_written == store->lenders.count + 1 ? 0 : make_git_dir(store);
 }
 
 int store_read(struct store *store, const char *type, struct oid id, struct buffer *bytes)

@@ -8,13 +8,14 @@
 struct store {
     struct objects objects;
     const char *workspace;
-    const char *state_dir; /* never recorded, should it lie in the workspace */
-    struct strings lenders;
+    const char *state_dir;  /* never recorded, should it lie in the workspace */
+    struct strings lenders; /* the git folders whose objects are borrowed */
+    size_t lenders_written; /* how many of them git's alternates file has, plus one */
     struct batch reader;
 };
 
-/* Lets git find the objects of this git folder too. False if git cannot be told its name. */
-bool store_borrow(struct store *store, const char *common_dir);
+/* Lets git find the objects of this git folder too. */
+void store_borrow(struct store *store, const char *common_dir);
 
 /* Completes a call, so that git works on the store. */
 int store_prepare_call(struct store *store, struct git_call *call);

@@ -1,4 +1,4 @@
-#include "policy/git/reach.h"
+#include "policy/git/enclosing.h"
 
 #include <sys/stat.h>
 
@@ -20,7 +20,7 @@ static bool is_too_wide(const struct plan *plan, const char *folder)
     return false;
 }
 
-/* Like git, stops at another file system and distrusts what belongs to a stranger. */
+/* Like git, stops at another file system and distrusts a repository of another user's. */
 static const char *find_work_tree(const struct plan *plan, const char *start)
 {
     struct stat first, folder, entry;
@@ -60,7 +60,7 @@ static bool may_be_forged_at_both_ends(const struct plan *plan, const char *tree
     return first_run && birth(tree) <= first_run && first_run < birth(path_join(tree, ".git"));
 }
 
-static void reach_git_dir(struct plan *plan, const char *tree)
+static void mount_git_dir(struct plan *plan, const char *tree)
 {
     const char *git_dir = git_dir_of(tree);
     if (!git_dir)
@@ -83,7 +83,7 @@ static void reach_git_dir(struct plan *plan, const char *tree)
                                   .why = "the workspace's git folder"});
 }
 
-const char *git_reach(struct plan *plan, const char *folder)
+const char *git_mount_enclosing(struct plan *plan, const char *folder)
 {
     const char *tree = find_work_tree(plan, folder);
     if (!tree)
@@ -93,6 +93,6 @@ const char *git_reach(struct plan *plan, const char *folder)
                                       .path = tree,
                                       .source = tree,
                                       .why = "the rest of the repository"});
-    reach_git_dir(plan, tree);
+    mount_git_dir(plan, tree);
     return tree;
 }

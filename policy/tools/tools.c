@@ -1,6 +1,6 @@
 /* Only settings that restrict or redirect, and what those need to work. None may hold a secret,
  * other than in a URL. */
-#include "policy/tools/table.h"
+#include "policy/tools/tools.h"
 
 #define FILES(...) ((const struct tool_file[]){__VA_ARGS__, {0}})
 #define IN_CONFIG(file) "XDG_CONFIG_HOME", ".config", .name = (file)

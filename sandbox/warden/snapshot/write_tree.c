@@ -1,4 +1,4 @@
-#include "sandbox/warden/snapshot/tree.h"
+#include "sandbox/warden/snapshot/write_tree.h"
 
 #include <errno.h>
 #include <sha1.h>
@@ -43,7 +43,7 @@ static bool find_file(const struct builder *builder, struct scanned_entry *file)
            cache_find(&builder->seed, file_key(file), &file->id);
 }
 
-/* The commit's tree is part of it, since the folder's files may be borrowed from there. */
+/* The key includes the commit's tree, since the folder's files may be borrowed from there. */
 static struct oid folder_key(const struct scanned_folder *folder)
 {
     struct oid key;
@@ -71,8 +71,8 @@ int tree_read_file(int dir, const char *name, bool symlink, struct buffer *bytes
     return bytes->at ? 0 : -1;
 }
 
-/* Sets its id. With `keep`, also stores it. A file that cannot be read loses its mode, which drops
- * it from the tree. */
+/* Sets a file's id, and with `keep` stores it. A file that cannot be read loses its mode, which
+ * drops it from the tree. */
 static int read_entry(struct builder *builder, int dir, const struct scanned_folder *folder,
                       struct scanned_entry *file, bool keep)
 {
@@ -118,7 +118,7 @@ static struct buffer tree_bytes(const struct scanned_folder *folder)
         if (!mode)
             continue;
         buffer_add(&tree, start, strlen(start));
-        buffer_add(&tree, entry->name, strlen(entry->name) + 1);
+        buffer_add_field(&tree, entry->name);
         buffer_add(&tree, entry->id.bytes, OID_SIZE);
     }
     return tree;
@@ -132,8 +132,7 @@ static struct oids committed_blobs(struct builder *builder, const struct scanned
     if (folder->committed && store_read(builder->store, "tree", folder->commit_tree, &rest) == 0)
         for (struct tree_item item; tree_next(&rest, &item);)
             vec_push(&blobs, item.id);
-    if (blobs.count)
-        qsort(blobs.at, blobs.count, sizeof *blobs.at, oid_compare);
+    vec_sort(&blobs, oid_compare);
     return blobs;
 }
 
@@ -142,8 +141,7 @@ static int read_folder(struct builder *builder, struct scanned_folder *folder, s
 {
     struct objects *objects = &builder->store->objects;
     AUTO_CLOSE int dir = open_folder_exact(builder->workspace, *folder->path ? folder->path : ".");
-    if (folder->entries.count)
-        qsort(folder->entries.at, folder->entries.count, sizeof *folder->entries.at, in_git_order);
+    vec_sort(&folder->entries, in_git_order);
     vec_each (entry, &folder->entries) {
         if (!entry->folder && !find_file(builder, entry) &&
             read_entry(builder, dir, folder, entry, !folder->committed) < 0)
@@ -157,8 +155,7 @@ static int read_folder(struct builder *builder, struct scanned_folder *folder, s
 
     struct oids lent = committed_blobs(builder, folder);
     vec_each (entry, &folder->entries)
-        if (!entry->folder && entry->stamp.mode &&
-            !(lent.count && bsearch(&entry->id, lent.at, lent.count, OID_SIZE, oid_compare)) &&
+        if (!entry->folder && entry->stamp.mode && !vec_search(&lent, &entry->id, oid_compare) &&
             !object_exists(objects, entry->id) && read_entry(builder, dir, folder, entry, true) < 0)
             return -1;
     tree = tree_bytes(folder);

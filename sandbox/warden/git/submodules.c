@@ -1,4 +1,4 @@
-#include "sandbox/warden/git/vet.h"
+#include "sandbox/warden/git/submodules.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -26,7 +26,7 @@ static void record(const struct carry *carry, const struct findings *findings)
             answer(CARRY_LINE, report_line(finding, json_string(carry->job, "workspace")));
 }
 
-void vet_record_refusals(const struct carry *carry)
+void notes_record_refusals(const struct carry *carry)
 {
     struct findings findings = {0};
     vec_each (note, &carry->notes)
@@ -53,7 +53,7 @@ static bool all_disarmed(const struct findings *findings)
     return true;
 }
 
-const char *vet_gitlink(struct carry *carry, const char *path)
+const char *submodule_obstacle(struct carry *carry, const char *path)
 {
     struct strings guarded = json_strings(carry->job, "gitlinks");
     if (strings_has(&guarded, path))
@@ -71,8 +71,8 @@ static const char *moved(const char *path, const char *from, const char *to)
     return rest ? path_join(to, rest) : path;
 }
 
-/* It is put together beside its place, where relative paths lead the same way and the host's git
- * does not look. */
+/* Copies a submodule's work tree to a sibling of its path, disarms it there, and renames it. In a
+ * sibling, relative paths resolve the same way, and the host's git does not enter it. */
 static int place_tree(struct carry *carry, const char *source, const char *path)
 {
     const char *draft = strf("%s.claude-sandbox", path);
@@ -103,9 +103,9 @@ static int place_tree(struct carry *carry, const char *source, const char *path)
     return 0;
 }
 
-int vet_place_trees(struct carry *carry)
+int submodules_deliver(struct carry *carry)
 {
-    vec_each (path, &carry->copy.unborn) {
+    vec_each (path, &carry->copy.empty_submodules) {
         const char *source = git_private_mount(&carry->copy, *path);
         struct strings names;
         (void)!chmod(source, 0700);

@@ -1,6 +1,5 @@
 /* Turns a workspace into a git tree. A folder or file that equals its repository's commit is
- * borrowed, not copied. A stat cache spares reading what has not changed since the last snapshot.
- */
+ * borrowed, not copied. What the stat cache shows to be unchanged is not read. */
 #pragma once
 
 #include "sandbox/warden/snapshot/snapshot.h"

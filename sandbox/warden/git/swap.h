@@ -1,5 +1,4 @@
-/* Whole files in a git folder, read without following a symlink and replaced under git's own locks.
- */
+/* Reads files in a git folder without following a symlink, and replaces them under git's locks. */
 #pragma once
 
 #include <sys/stat.h>
@@ -16,12 +15,20 @@ struct content file_get(const char *folder, const char *name, size_t limit);
 /* A null text stands for no file. */
 struct content text_content(const char *text);
 bool content_eq(struct content a, struct content b);
+struct strings content_lines(struct content file);
+/* As a git config: the entries before the first error, if any. */
+struct git_config content_config(struct content file);
+
+static inline bool content_unreadable(struct content file)
+{
+    return file.status.st_mode && !file.at;
+}
 
 /* Replaces or removes a file that only the warden writes. Missing folders are made. */
 int file_put(const char *folder, const char *name, struct content wanted);
 
-/* The same for a file of git's, if it is still the one that was read. Git's lock is held only for
- * the rename, so that neither side's git is likely to meet it. */
+/* Compare-and-swap for a file of git's: fails unless it is still as `seen`. Git's lock is held only
+ * for the rename, so that neither side's git is likely to meet it. */
 int file_swap(struct carry *carry, const char *folder, const char *name, struct content seen,
               struct content wanted);
 

@@ -1,4 +1,4 @@
-#include "policy/git/source.h"
+#include "policy/git/includes.h"
 
 #include <errno.h>
 #include <fnmatch.h>

@@ -1,18 +1,19 @@
-/* Brings the sandbox's objects to the host, as a fetch would: git checks each one, and then that
- * the host has all that it leads to. */
+/* Transfers the sandbox's objects to the host, as a fetch would: git checks each object, and then
+ * their connectivity. */
 #pragma once
 
 #include "policy/git/operation.h"
 #include "sandbox/warden/git/carry.h"
 
-/* New LFS files go first. The names are hexadecimal, and may be abbreviated. `refused` gets those
- * that the host does not have whole afterwards, sorted; failure() says why the last one was
- * refused. */
+/* Transfers new LFS files, and then the named objects with all that they reach. The names are
+ * hexadecimal, and may be abbreviated. `refused` gets those that are incomplete on the host
+ * afterwards, sorted; failure() says why the last one was refused. */
 int objects_carry(struct member *repo, const struct strings *names, struct strings *refused);
 
 /* Carries every private object and LFS file, and keeps the commits that no ref of the host's leads
- * to. Sets repo->swept unless a commit was refused. */
+ * to. Sets repo->salvaged unless a commit was refused. */
 int objects_salvage(struct member *repo);
+/* Whether a private git folder has any object of its own. */
 bool objects_are_private(const char *git_dir);
 
 /* Copies the new LFS files whose content matches their name. */
@@ -26,7 +27,5 @@ struct tip {
 };
 struct tips VEC(struct tip);
 int tips_keep(struct member *repo, const struct tips *tips);
-
-/* Each text on a line of its own, after the prefix. */
-void add_lines(struct buffer *input, const char *prefix, const char *const *texts, size_t count);
-struct strings output_lines(const struct git_call *call);
+/* The same for one value, unless it is null or not an object id. */
+int tip_keep(struct member *repo, const char *id, const char *why);

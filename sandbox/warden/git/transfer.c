@@ -1,12 +1,12 @@
-#include "sandbox/warden/git/objects.h"
+#include "sandbox/warden/git/transfer.h"
 
 #include <arpa/inet.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "sandbox/warden/git/files.h"
-#include "sandbox/warden/git/view.h"
+#include "sandbox/warden/git/stubs.h"
+#include "sandbox/warden/git/swap.h"
 
 enum { PACK_SECONDS = 500, UNPACK_LIMIT = 100 /* git's own */, TIPS_NAMED = 20 };
 
@@ -17,20 +17,6 @@ enum { PACK_SECONDS = 500, UNPACK_LIMIT = 100 /* git's own */, TIPS_NAMED = 20 }
     "missingNameBeforeEmail=ignore,missingSpaceBeforeDate=ignore,missingSpaceBeforeEmail=ignore,"  \
     "missingTaggerEntry=ignore"
 
-void add_lines(struct buffer *input, const char *prefix, const char *const *texts, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        buffer_add(input, prefix, strlen(prefix));
-        buffer_add(input, texts[i], strlen(texts[i]));
-        buffer_add(input, "\n", 1);
-    }
-}
-
-struct strings output_lines(const struct git_call *call)
-{
-    return str_split(buffer_text(&call->output), "\n");
-}
-
 static bool is_partial(const struct member *repo)
 {
     struct git_config settings = member_settings(repo);
@@ -40,10 +26,10 @@ static bool is_partial(const struct member *repo)
     return false;
 }
 
-/* 0, 1 if git refused, or -1. */
+/* 0 for success, 1 if git refused the objects, and -1 for a temporary failure. */
 static int outcome(const struct git_call *call)
 {
-    return !call->status ? 0 : git_failed_for_now(call) ? -1 : 1;
+    return !call->status ? 0 : git_may_retry(call) ? -1 : 1;
 }
 
 static int feed_pack(struct member *repo, int pack, const char *const *args)
@@ -51,7 +37,7 @@ static int feed_pack(struct member *repo, int pack, const char *const *args)
     struct git_call call = {args, .input_fd = pack, .seconds = PACK_SECONDS};
     if (lseek(pack, 0, SEEK_SET) < 0)
         return fail_errno("cannot read the pack");
-    (void)view_git(repo, &repo->host, &call);
+    (void)git_on_side(repo, &repo->host, &call);
     return outcome(&call);
 }
 
@@ -93,13 +79,13 @@ static int transfer_some(void *context, size_t first, size_t count)
     struct git_call check = {
         LIST("rev-list", "--objects", "--quiet", missing, "--stdin", "--not", "--all"),
         .seconds = PACK_SECONDS};
-    add_lines(&check.input, "", transfer->ids.at + first, count);
-    add_lines(&packing.input, "", transfer->ids.at + first, count);
-    add_lines(&packing.input, "^", repo->host_tips.at, repo->host_tips.count);
-    if (view_objects_git(repo, true, &packing) < 0)
+    git_input_lines(&check, "", transfer->ids.at + first, count);
+    git_input_lines(&packing, "", transfer->ids.at + first, count);
+    git_input_lines(&packing, "^", repo->host_tips.at, repo->host_tips.count);
+    if (git_on_objects(repo, true, &packing) < 0)
         return outcome(&packing);
     int result = import_pack(repo, pack);
-    if (result == 0 && view_git(repo, &repo->host, &check) < 0)
+    if (result == 0 && git_on_side(repo, &repo->host, &check) < 0)
         result = outcome(&check);
     for (size_t i = 0; result == 0 && i < count; i++)
         transfer->whole[first + i] = true;
@@ -116,12 +102,12 @@ int objects_carry(struct member *repo, const struct strings *names, struct strin
         return 0;
     if (lfs_carry(repo) < 0)
         return -1;
-    add_lines(&find.input, "", names->at, names->count);
-    if (view_objects_git(repo, true, &find) < 0 && git_failed_for_now(&find))
+    git_input_lines(&find, "", names->at, names->count);
+    if (git_on_objects(repo, true, &find) < 0 && git_may_retry(&find))
         return -1;
     if (!find.status)
         failure_set("an object is missing");
-    struct strings found = output_lines(&find);
+    struct strings found = git_output_lines(&find);
     for (size_t i = 0; i < names->count; i++) {
         bool exists = i < found.count && git_is_object_id(found.at[i]);
         vec_push(exists ? &asked : refused, names->at[i]);
@@ -148,19 +134,19 @@ static int move_kept_ref(struct member *repo, const char *why, const struct tip 
         buffer_addf(&call.input, "start\nupdate " KEPT_REF " %s\ncommit\n", tips[i].id);
     if (locks_expect(repo->carry, &locks) < 0)
         return -1;
-    int result = view_git(repo, &repo->host, &call);
+    int result = git_on_side(repo, &repo->host, &call);
     locks_settle(repo->carry, result < 0 && call.status > 128);
     return result;
 }
 
-/* The ref comes to rest on the empty tree, which `git log --all` passes over. Git expires the log's
- * entries as unreachable ones: after 30 days. */
+/* The ref's last value is the empty tree, which `git log --all` skips. The tips are then
+ * unreachable from the ref, so git expires them from its reflog after 30 days. */
 int tips_keep(struct member *repo, const struct tips *tips)
 {
     struct git_call empty = {.args = LIST("hash-object", "-w", "-t", "tree", "--stdin")};
     if (!tips->count)
         return 0;
-    if (view_git(repo, &repo->host, &empty) < 0)
+    if (git_on_side(repo, &repo->host, &empty) < 0)
         return -1;
     size_t named = tips->count < TIPS_NAMED ? tips->count : TIPS_NAMED;
     for (size_t i = 0; i < named; i++)
@@ -171,6 +157,11 @@ int tips_keep(struct member *repo, const struct tips *tips)
         return -1;
     return move_kept_ref(repo, "end of list",
                          &(struct tip){.id = str_trim(buffer_text(&empty.output))}, 1);
+}
+
+int tip_keep(struct member *repo, const char *id, const char *why)
+{
+    return git_is_object_id(id) ? tips_keep(repo, &(struct tips){&(struct tip){id, why}, 1, 0}) : 0;
 }
 
 bool objects_are_private(const char *git_dir)
@@ -185,15 +176,15 @@ bool objects_are_private(const char *git_dir)
     return false;
 }
 
-/* Of commits that nothing on the host leads to, those that are no other's parent. */
+/* Keeps the newest of the commits that no ref or reflog on the host reaches. */
 static int keep_unreachable(struct member *repo, const struct strings *commits)
 {
     struct git_call call = {LIST("rev-list", "--parents", "--stdin", "--not", "--all", "--reflog"),
                             .seconds = PACK_SECONDS};
-    add_lines(&call.input, "", commits->at, commits->count);
-    if (commits->count && view_git(repo, &repo->host, &call) < 0)
+    git_input_lines(&call, "", commits->at, commits->count);
+    if (commits->count && git_on_side(repo, &repo->host, &call) < 0)
         return -1;
-    struct strings lines = output_lines(&call), ids = {0}, parents = {0};
+    struct strings lines = git_output_lines(&call), ids = {0}, parents = {0};
     vec_each (line, &lines) {
         struct strings words = str_split(*line, " ");
         vec_each (word, &words)
@@ -217,18 +208,18 @@ int objects_salvage(struct member *repo)
     if (lfs_carry(repo) < 0)
         return -1;
     if (!objects_are_private(repo->inside.dir)) {
-        repo->swept = true;
+        repo->salvaged = true;
         return 0;
     }
-    if (view_objects_git(repo, false, &all) < 0)
-        return git_failed_for_now(&all) ? -1 : 0;
-    struct strings lines = output_lines(&all), ids = {0}, wanted = {0}, commits = {0}, refused;
+    if (git_on_objects(repo, false, &all) < 0)
+        return git_may_retry(&all) ? -1 : 0;
+    struct strings lines = git_output_lines(&all), ids = {0}, wanted = {0}, commits = {0}, refused;
     vec_each (line, &lines)
         vec_push(&ids, str_slice(*line, strcspn(*line, " ")));
-    add_lines(&known.input, "", ids.at, ids.count);
-    if (view_git(repo, &repo->host, &known) < 0)
+    git_input_lines(&known, "", ids.at, ids.count);
+    if (git_on_side(repo, &repo->host, &known) < 0)
         return -1;
-    struct strings on_host = output_lines(&known);
+    struct strings on_host = git_output_lines(&known);
     for (size_t i = 0; i < ids.count; i++)
         if (i >= on_host.count || !git_is_object_id(on_host.at[i]))
             vec_push(&wanted, ids.at[i]);
@@ -245,6 +236,6 @@ int objects_salvage(struct member *repo)
     if (keep_unreachable(repo, &commits) < 0)
         return -1;
     failure_set("%s", cause);
-    repo->swept = whole;
+    repo->salvaged = whole;
     return 0;
 }

@@ -6,4 +6,4 @@
 
 /* Adds the rows, and returns the work tree that holds the folder; or null if there is none that the
  * sandbox may see. */
-const char *git_reach(struct plan *plan, const char *folder);
+const char *git_mount_enclosing(struct plan *plan, const char *folder);

@@ -1,4 +1,4 @@
-#include "sandbox/warden/git/files.h"
+#include "sandbox/warden/git/swap.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@
 #define LOCKS_FILE "locks"
 
 enum { LOCK_TRIES = 20, LAST_LOCK_TRIES = 100, LOCK_PAUSE_US = 5000 };
-/* A lock of ours holds at most a ref's value, and no git keeps such a one for long. */
+/* A lock that the warden left holds at most a ref's value. A live git soon drops such a lock. */
 enum { OUR_LOCK_SIZE = 512, STEP_SECONDS = 60, STALE_AFTER_US = 300000, LOCKS_MAX = 64 << 20 };
 
 struct content file_get(const char *folder, const char *name, size_t limit)
@@ -51,7 +51,20 @@ bool content_eq(struct content a, struct content b)
     return a.size == b.size && !memcmp(a.at, b.at, a.size);
 }
 
-/* Content that was read from a file keeps that file's time, by which git judges an index. */
+struct strings content_lines(struct content file)
+{
+    return str_split(file.at ? file.at : "", "\n");
+}
+
+struct git_config content_config(struct content file)
+{
+    struct git_config config = {0};
+    (void)git_config_parse(&config, "config", file.at, file.size);
+    return config;
+}
+
+/* Content that was read from a file keeps that file's time: git compares it with an index's
+ * entries, to find those that may have changed within the same tick. */
 static int write_draft(int dir, const char *name, struct content wanted, mode_t mode)
 {
     unlinkat(dir, name, 0);
