@@ -107,6 +107,19 @@ static const char *add_part(struct curator *curator, const char *content)
     return path;
 }
 
+/* A server that asks git for a password gets the stand-in of a `secret` that names it. */
+static void put_secrets(const struct plan *plan, struct output *out)
+{
+    vec_each (secret, &plan->config->of[KEY_SECRET]) {
+        struct strings words = str_split(secret->value, " ");
+        for (size_t i = 1; i < words.count && env_get(&plan->env, words.at[0]); i++) {
+            put(out, strf("credential.https://%s.username", words.at[i]), "x-access-token");
+            put(out, strf("credential.https://%s.helper", words.at[i]),
+                strf("!echo password=\"$%s\"; :", words.at[0]));
+        }
+    }
+}
+
 /* An http(s) address with a user or a token in it, anywhere in the text. */
 static bool holds_credential(const char *text)
 {
@@ -403,6 +416,7 @@ void git_plan_curated(struct plan *plan, const struct git_sources *user,
         vec_each (spelling, &spellings)
             put(&out, strf("url.https://%s/.insteadof", *host), *spelling);
     }
+    put_secrets(plan, &out);
     put(&out, "credential.helper",
         env_get(&plan->env, "LD_LIBRARY_PATH") ? "!LD_LIBRARY_PATH= " HELPER : HELPER);
 
