@@ -87,6 +87,14 @@ class Forge:
 
             do_POST = do_GET
 
+            def body(self) -> bytes:
+                if not self.headers["Transfer-Encoding"]:
+                    return super().body()
+                chunks = []
+                while not chunks or chunks[-1]:
+                    chunks.append(self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2])
+                return b"".join(chunks)
+
             def backend(self, body: bytes) -> bytes:
                 path, _, query = self.path.partition("?")
                 env = {"GIT_PROJECT_ROOT": "/srv/forge", "GIT_HTTP_EXPORT_ALL": "1",
