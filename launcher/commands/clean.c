@@ -14,6 +14,7 @@
 #include "policy/git/private.h"
 #include "policy/inside.h"
 #include "policy/links.h"
+#include "policy/remote.h"
 #include "policy/snapshot.h"
 
 enum { WORTH_ASKING = 1 << 20 };
@@ -191,7 +192,8 @@ static void clean_workspace(struct cleaning *cleaning, const char *folder)
 {
     const char *workspace = workspace_of(cleaning, folder);
     const char *store = path_join(folder, SNAPSHOT_STORE);
-    bool deleted = workspace && !file_exists(AT_FDCWD, workspace) && errno == ENOENT;
+    bool deleted = workspace && path_answers(workspace) && !file_exists(AT_FDCWD, workspace) &&
+                   errno == ENOENT;
     printf("%s%s: %s\n", text_inert(workspace ? workspace : folder), deleted ? " (deleted)" : "",
            space_text(space_of(folder)));
     if (workspace && pending_files(&cleaning->host, workspace).count) {

@@ -9,21 +9,22 @@
 
 enum { LINKS_MAX = 40 /* the kernel's */ };
 
-/* 0, with errno, if lstat fails. */
+/* 0, with errno, if the path is out of reach. Unlike lstat, statx mounts an automount point, which
+ * the sandbox could not do later. */
 static mode_t mode_of(struct known_folders *known, const char *path)
 {
     for (size_t i = 0; known && i < known->count; i++)
         if (str_eq(known->at[i].path, path))
             return known->at[i].mode;
-    struct stat status;
-    if (lstat(path, &status) < 0)
+    struct statx status;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_MODE, &status) < 0)
         return 0;
-    if (known && S_ISDIR(status.st_mode) && known->count < LENGTH(known->at) &&
+    if (known && S_ISDIR(status.stx_mode) && known->count < LENGTH(known->at) &&
         strlen(path) < sizeof known->at->path) {
         memcpy(known->at[known->count].path, path, strlen(path) + 1);
-        known->at[known->count++].mode = status.st_mode;
+        known->at[known->count++].mode = status.stx_mode;
     }
-    return status.st_mode;
+    return status.stx_mode;
 }
 
 struct resolved resolve_cached(struct known_folders *known, const char *folder, const char *name)

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/base/whole.h"
 
 enum { DEPTH_MAX = 256 };
 
@@ -88,13 +90,24 @@ static int copy_entry(const struct walk_entry *entry, void *context)
         AUTO_CLOSE int out = openat(*dir, to, O_WRONLY | O_CREAT | O_EXCL | common, 0600);
         copied = out >= 0 && copy_content(in, out, status.st_size) == 0 &&
                  fchmod(out, status.st_mode & 0755) == 0;
+        if (!copied && out >= 0)
+            unlinkat(*dir, to, 0);
     }
     return copied ? 0 : fail_errno("cannot copy %s", from);
 }
 
 int copy_tree(int from_dir, const char *from, int to_dir, const char *to)
 {
+    const char *draft =
+        path_join(path_parent(to), strf("%.200s.claude-sandbox-partial", path_name(to)));
     if (!file_exists(from_dir, from))
         return fail_errno("cannot read %s", from);
-    return walk_tree(from_dir, from, copy_entry, &(struct copying){to, {to_dir}});
+    if (remove_tree(to_dir, draft) < 0)
+        return -1;
+    int result = walk_tree(from_dir, from, copy_entry, &(struct copying){draft, {to_dir}});
+    int cause = errno;
+    if (file_exists(to_dir, draft) && rename_new(to_dir, draft, to_dir, to) < 0)
+        return fail_errno("cannot create %s", to);
+    errno = cause;
+    return result;
 }

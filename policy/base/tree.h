@@ -23,7 +23,7 @@ int walk_tree(int dir, const char *name, walk_visitor *visit, void *context);
 
 /* Copies a file, symlink or folder to a name that does not exist yet. Other kinds of file are
  * skipped. The copy belongs to the caller, and has no setuid or setgid bit and no write bit for
- * others. After a failure it copies what else it can. */
+ * others. After a failure it copies what else it can. A partly copied file never has its name. */
 int copy_tree(int from_dir, const char *from, int to_dir, const char *to);
 
 /* Between two regular files; holes stay holes. Sets errno only. */

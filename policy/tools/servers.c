@@ -1,10 +1,12 @@
 #include "policy/tools/servers.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/remote.h"
 #include "policy/tools/gaps.h"
 
 enum { ENTRIES_MAX = 256, PID_FILE_MAX = 4096, PROC_FILE_MAX = 1 << 20 };
@@ -17,7 +19,11 @@ static const char *const usual_folders[] = {
 static struct strings pid_files(const char *folder)
 {
     struct strings found = {0};
-    DIR *listing = opendir(folder);
+    /* A data folder is often a symlink to a file server, which may be down. */
+    int fd = open_exact(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY, 0);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (fd < 0 && errno == ELOOP && path_answers(folder))
+        listing = opendir(folder);
     const struct dirent *entry;
     for (int count = 0; listing && count < ENTRIES_MAX && (entry = readdir(listing)); count++)
         if (str_ends(entry->d_name, ".pid"))

@@ -9,32 +9,21 @@
 #include "policy/base/clock.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/base/whole.h"
 #include "sandbox/warden/review/dissociate.h"
 
 enum { PASSES_MAX = 64, NUMBERED_NAMES = 20 };
-
-static int rename_only_new(int dir, const char *from, const char *to)
-{
-    if (renameat2(dir, from, dir, to, RENAME_NOREPLACE) == 0)
-        return 0;
-    if (errno != EINVAL) /* NFS and 9p lack the flag */
-        return -1;
-    if (!file_exists(dir, to))
-        return renameat(dir, from, dir, to);
-    errno = EEXIST;
-    return -1;
-}
 
 int rename_beside(const char *path, const char *new_name)
 {
     AUTO_CLOSE int dir = open_parent(path);
     if (dir < 0)
         return -1;
-    int result = rename_only_new(dir, path_name(path), new_name);
+    int result = rename_new(dir, path_name(path), dir, new_name);
     struct stat status;
     if (result < 0 && errno == EACCES && fstat(dir, &status) == 0 &&
         fchmodat(dir, ".", (status.st_mode & 07777) | S_IWUSR, 0) == 0) {
-        result = rename_only_new(dir, path_name(path), new_name);
+        result = rename_new(dir, path_name(path), dir, new_name);
         int cause = errno;
         (void)!fchmodat(dir, ".", status.st_mode & 07777, 0);
         errno = cause;
@@ -66,11 +55,9 @@ static void leave_defused(const struct trap *trap, const char *aside)
 {
     struct file_info original = inspect(aside);
     AUTO_CLOSE int dir = open_parent(trap->path);
-    AUTO_CLOSE int fd = dir < 0 ? -1
-                                : open_exact(dir, path_name(trap->path),
-                                             O_WRONLY | O_CREAT | O_EXCL, original.mode & 0666);
-    if (fd >= 0 && write_all(fd, trap->defused, strlen(trap->defused)) == 0)
-        (void)!fchown(fd, (uid_t)original.uid, (gid_t)original.gid);
+    const char *name = path_name(trap->path);
+    if (dir >= 0 && create_whole(dir, name, trap->defused, original.mode & 0666) == 0)
+        (void)!fchownat(dir, name, (uid_t)original.uid, (gid_t)original.gid, AT_SYMLINK_NOFOLLOW);
 }
 
 /* Whether it renamed anything. */
