@@ -135,6 +135,10 @@ SSL *authority_serve(const char *name)
     if (!context && (context = tls_context(TLS_server_method()))) {
         leaf_key = new_key();
         SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+        /* The fastest first: these records never leave the machine. */
+        SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
+        SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:"
+                                          "TLS_CHACHA20_POLY1305_SHA256");
         SSL_CTX_set_num_tickets(context, 0);
     }
     X509 *leaf = context ? leaf_for(name) : NULL;

@@ -84,7 +84,7 @@ static bool wind_down(struct diverted *self)
     struct peer *client = &session->client, *server = &session->server;
     bytes_drop(&client->in, client->in.count);
     if (!client->out.count)
-        stream_shut(&self->client, !server->cut || session->down.stage != AT_BODY);
+        stream_shut(&self->client, !server->cut || session->last);
     if (!server->out.count)
         stream_shut(&self->server, true);
     return self->server.shut && self->client.shut && client->ended;

@@ -414,6 +414,9 @@ static bool is_stale(const struct session *session)
 static bool is_abandoned(const struct session *session)
 {
     const struct peer *client = &session->client;
+    /* After an early response, a client may stop its upload and wait for the connection's end. */
+    if (session->sent && session->down.stage == AT_END && session->server.ended)
+        return true;
     if (session->sent && session->exchange.hold_response && session->down.stage != AT_END)
         return false;
     return client->ended && (session->up.stage == AT_END || session->waiting || !client->in.count);

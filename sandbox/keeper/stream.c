@@ -31,7 +31,14 @@ int stream_open(struct stream *stream, int fd, SSL *ssl, struct peer *peer, fd_w
     *stream = (struct stream){.ssl = ssl, .peer = peer};
     if (fd_watch_open(&stream->watch, fd, STREAM_EVENTS, ready) < 0)
         return -1;
-    return ssl && SSL_set_fd(ssl, fd) == 1 ? 0 : -1;
+    /* Records are written several at a time: one write for each would halve the speed. */
+    BIO *buffer = ssl && SSL_set_fd(ssl, fd) == 1 ? BIO_new(BIO_f_buffer()) : NULL;
+    if (!buffer || BIO_set_write_buffer_size(buffer, 2L * WINDOW) != 1) {
+        BIO_free(buffer);
+        return -1;
+    }
+    SSL_set0_wbio(ssl, BIO_push(buffer, BIO_new_socket(fd, BIO_NOCLOSE)));
+    return BIO_next(buffer) ? 0 : -1;
 }
 
 void stream_wake(struct stream *stream)
@@ -59,6 +66,16 @@ static bool shake_hands(struct stream *stream)
     return !stream->read_blocked;
 }
 
+/* Returns whether all that was written has reached the socket, or never will. */
+static bool flush(struct stream *stream)
+{
+    BIO *buffer = SSL_get_wbio(stream->ssl);
+    if (BIO_wpending(buffer) && !stream->write_blocked && !stream->peer->deaf &&
+        BIO_flush(buffer) != 1 && !(stream->write_blocked = BIO_should_retry(buffer)))
+        stream->peer->deaf = true;
+    return !BIO_wpending(buffer) || stream->peer->deaf;
+}
+
 static bool write_out(struct stream *stream)
 {
     struct peer *peer = stream->peer;
@@ -69,6 +86,7 @@ static bool write_out(struct stream *stream)
         else if (!(stream->write_blocked = would_block(SSL_get_error(stream->ssl, 0))))
             peer->deaf = true;
     }
+    flush(stream);
     if (peer->deaf)
         bytes_drop(&peer->out, peer->out.count);
     return peer->out.count != before;
@@ -108,10 +126,13 @@ bool stream_move(struct stream *stream)
 
 void stream_shut(struct stream *stream, bool complete)
 {
-    if (stream->shut)
+    if (stream->shut || !flush(stream))
         return;
-    if (complete && stream->established && !stream->peer->deaf && !stream->peer->cut)
+    if (complete && stream->established && !stream->peer->deaf && !stream->peer->cut &&
+        !(SSL_get_shutdown(stream->ssl) & SSL_SENT_SHUTDOWN))
         SSL_shutdown(stream->ssl);
+    if (!flush(stream))
+        return;
     shutdown(stream->watch.fd, SHUT_WR);
     stream->shut = stream->peer->deaf = true;
 }

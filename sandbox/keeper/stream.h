@@ -28,7 +28,8 @@ void stream_wake(struct stream *stream);
  * changed. Nothing is written before the handshake has succeeded. */
 bool stream_move(struct stream *stream);
 
-/* Ends our direction. Without TLS's closing message, the other end can tell that data is missing.
+/* Ends our direction, and sets `shut` once that is done. Without TLS's closing message, the other
+ * end can tell that data is missing.
  */
 void stream_shut(struct stream *stream, bool complete);
 void stream_close(struct stream *stream);

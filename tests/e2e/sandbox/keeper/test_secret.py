@@ -135,7 +135,8 @@ def test_nothing_inside_holds_the_value(user, machine, site):
     keep_token(user, "pass-env = TOKEN COPY")
     user.write("~/.npmrc", f"//{HOST}/:_authToken={REAL}\n")
     process = user.popen(*RUN, "sh", "-c", f"""curl -so /dev/null {BEARER} https://{HOST}
-        curl -s {BEARER} -H "Host: $TOKEN" https://{HOST} >/dev/null; echo up; read x""", REAL,
+        curl -s {BEARER} -H "Host: $TOKEN" https://{HOST} >/dev/null
+        claude-sandbox why / >/dev/null; echo up; read x""", REAL,
                          env={"COPY": f"https://me:{REAL}@{HOST}"})
     assert process.stdout.readline() == "up\n" and len(site.seen) == 1
     keeper = keeper_pid(machine)
