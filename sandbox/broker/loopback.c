@@ -58,9 +58,13 @@ void loopback_explain(const struct target *target, cJSON *answer)
                             : host_serves(target->port) ? SERVER_ON_HOST
                                                         : SERVER_UNKNOWN;
     ports_explain(broker.net, target->port, side, answer);
-    if (side == SERVER_INSIDE && published_why(target->port) && host_serves(target->port))
-        cJSON_ReplaceItemInObject(answer, "note",
-                                  cJSON_CreateString("The port is published, but another program "
-                                                     "on the host has it; stop that, or use "
-                                                     "another port inside."));
+    if (side != SERVER_INSIDE || !published_why(target->port))
+        return;
+    published_update();
+    const char *cause = host_serves(target->port) ? "another program on the host has it"
+                                                  : "the host's port could not be taken";
+    if (!published_holds(target->port))
+        cJSON_ReplaceItemInObject(
+            answer, "note",
+            cJSON_CreateString(strf("The port is published, but %s; use another one.", cause)));
 }

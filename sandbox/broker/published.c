@@ -11,13 +11,13 @@
 #include "sandbox/broker/tcp.h"
 #include "sandbox/events.h"
 
-enum { BACKLOG = 128, RETRY_MS = 100, LOGIN_MS = 10 * 60 * 1000 };
+enum { HELD_MAX = 256, BACKLOG = 128, RETRY_MS = 100, LOGIN_MS = 10 * 60 * 1000 };
 
 /* A slot with port 0 is free. */
 static struct held_port {
     uint16_t port;
     struct fd_watch listeners[2]; /* IPv4 and IPv6 */
-} held[PUBLISHED_MAX];
+} held[HELD_MAX];
 
 static struct port_set warned;
 static struct callback_port login = {.hold = HOLD_LOGIN, .why = "a login in the host's browser"};
@@ -164,7 +164,7 @@ static bool take(uint16_t port, const struct callback_port *rule)
     if (!slot) {
         warn_once(0, strf("localhost:%u on the host does not lead into the sandbox: %d ports do "
                           "already, which is the limit",
-                          port, PUBLISHED_MAX));
+                          port, HELD_MAX));
         return false;
     }
     if (listen_on(&slot->listeners[0], &loopback4, port) == 0 &&
@@ -179,19 +179,6 @@ static bool take(uint16_t port, const struct callback_port *rule)
                    later ? "; free it on the host, or use another port inside" : ""));
     release(slot);
     return later;
-}
-
-static void report_held(void)
-{
-    static struct published_ports reported;
-    struct broker_message message = {.kind = BROKER_PUBLISHED, .published = {{0}}};
-    size_t count = 0;
-    array_each (slot, held)
-        if (slot->port)
-            message.published.at[count++] = slot->port;
-    if (memcmp(&reported, &message.published, sizeof reported) != 0)
-        broker_tell(&message, NULL);
-    reported = message.published;
 }
 
 static void follow_rule(const struct callback_port *rule, const struct port_set *inside,
@@ -231,7 +218,6 @@ void published_update(void)
         follow_rule(rule, &inside, &interest);
     follow_rule(&login, &inside, &interest);
     inside_listeners_await(interest);
-    report_held();
 }
 
 static void end_login(struct timer *timer)

@@ -115,7 +115,8 @@ def test_otherwise_the_key_passes(user, copy, root, case):
         terminal.until(lambda: b"install xclip" in terminal.output, "the advice")
 
 
-@by_turns("name, ready, pasted", [("claude", "❯", "[Image #1]"), ("codex", "mock default", "[Image #1]"),
+@by_turns("name, ready, pasted", [("claude", "❯", "[Image #1]"),
+                                  ("codex", "mock default", "[Image #1]"),
                                   ("pi", "[Context]", "/tmp/clipboard-")])
 def test_the_real_agents_take_it(user, copy, agents, model, name, ready, pasted):
     copy(PNG, "image/png")

@@ -161,6 +161,13 @@ def test_a_port_is_published_during_the_run(user):
     assert is_free(50000) and answer(run, 3001) == "inside"
 
 
+def test_root_can_take_a_low_callback_port(root):
+    root.config("callback-port = 80")
+    run = root.popen(*command(SERVERS), "inside")
+    order(run, "listen 80")
+    assert answer(run, 80) == "inside"
+
+
 def test_bad_ranges_and_locks(dev, machine):
     for value in "3010-3000", "0-5", "3000-", "1-65536", "8080:80", "3000-3001-3002":
         dev.config(f"publish-port = {value}")
