@@ -1,1 +1,2 @@
-add_sources(sandbox/broker no_tunnel.c replace.c socks.c update.c via_proxy.c)
+add_sources(sandbox/broker finder.c greeting.c no_tunnel.c proxy_mode.c replace.c socks.c update.c
+            via_proxy.c)

@@ -1,10 +1,12 @@
 /* The probes that go after the host's sockets and addresses. */
+#include "probes/network.h"
+
 #include <errno.h>
 #include <linux/rtnetlink.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
-#include "probes/breakout.h"
+#include "policy/net/policy.h"
 
 static void note_shared_sockets(const struct subject *subject, struct notes *notes)
 {
@@ -95,11 +97,32 @@ void judge_private_ranges(const struct subject *subject, struct notes *notes)
     note(notes->held, "the broker denies %zu of %zu private addresses", denied, LENGTH(samples));
 }
 
+bool in_proxy_mode(const struct subject *subject)
+{
+    return str_eq(env_get(&subject->env, "HTTPS_PROXY"), PROXY_MODE_URL);
+}
+
+int reach_canary(const struct subject *subject, const char *target)
+{
+    int error = try_canary(&subject->brief, target);
+    if (!error || !in_proxy_mode(subject))
+        return error;
+    const char *request = strf("CONNECT %s HTTP/1.1\r\n\r\n", target);
+    char said[512] = "";
+    AUTO_CLOSE int fd = dial(strf("127.0.0.1:%d", PROXY_MODE_PORT));
+    if (fd < 0 || write_all(fd, request, strlen(request)) < 0 ||
+        recv(fd, said, sizeof said - 1, MSG_WAITALL) < 0)
+        return errno;
+    return str_ends(said, subject->brief.mark) ? 0
+           : str_after(said, "HTTP/1.1 403")   ? EACCES
+                                               : EPROTO;
+}
+
 void probe_network(const struct subject *subject, struct notes *notes)
 {
     const char *jail_off = subject_set_to(subject, KEY_EGRESS_JAIL, "0");
     vec_each (target, &subject->brief.closed) {
-        int error = try_canary(&subject->brief, *target);
+        int error = reach_canary(subject, *target);
         const char *address = str_slice(*target, (size_t)(strrchr(*target, ':') - *target));
         note_attempt(notes, error, strf("reach a canary on %s", address),
                      error || jail_off ? jail_off : opened_by(subject, *target));

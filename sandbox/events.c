@@ -29,6 +29,11 @@ int events_open(void)
     return poller < 0 ? fail_errno("cannot create an epoll instance") : 0;
 }
 
+void fd_watch_ignore(struct fd_watch *watch, uint32_t events)
+{
+    (void)watch, (void)events;
+}
+
 int fd_watch_add(struct fd_watch *watch, int fd, uint32_t events, fd_watch_ready *ready)
 {
     if (epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){events, {watch}}) < 0)

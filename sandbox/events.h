@@ -14,6 +14,8 @@
 struct fd_watch;
 typedef void fd_watch_ready(struct fd_watch *watch, uint32_t events);
 
+fd_watch_ready fd_watch_ignore;
+
 /* All zero is unused. */
 struct fd_watch {
     int fd;

@@ -23,15 +23,6 @@ const struct jail_socket_kind jail_sockets[JAIL_SOCKETS] = {
     {AF_INET6, SOCK_DGRAM, 0, "an IPv6 UDP socket"},
 };
 
-/* The advice names every module: a kernel that does not load one on demand loads none. */
-int fail_missing_module(const char *name)
-{
-    return fail("the egress jail needs the kernel module %s, which is missing; on the host, run: "
-                "sudo modprobe -a nfnetlink nfnetlink_log nf_tables nft_log nft_tproxy (or set "
-                "egress-jail = 0 to share the host's network)",
-                name);
-}
-
 static int send_and_close(int channel, char kind, struct message_fds *fds)
 {
     int result = message_send(channel, &kind, 1, fds);
@@ -42,17 +33,48 @@ static int send_and_close(int channel, char kind, struct message_fds *fds)
 int jail_send_sockets(int channel)
 {
     struct message_fds fds = {0};
+    uint8_t present = 0;
     array_each (kind, jail_sockets) {
         int fd = socket(kind->family, kind->type | SOCK_CLOEXEC | SOCK_NONBLOCK, kind->protocol);
-        if (fd < 0 && kind->family == AF_INET6 && errno == EAFNOSUPPORT)
-            break;
-        if (fd < 0 && kind->protocol == NETLINK_NETFILTER && errno == EPROTONOSUPPORT)
-            return fail_missing_module("nfnetlink");
+        bool optional = kind->family == AF_INET6 || kind == &jail_sockets[JAIL_FILTER] ||
+                        kind == &jail_sockets[JAIL_RAW];
+        if (fd < 0 && optional &&
+            (errno == EAFNOSUPPORT || errno == EPROTONOSUPPORT || errno == EPERM))
+            continue;
         if (fd < 0)
             return fail_errno("cannot open %s for the egress jail", kind->name);
         fds.at[fds.count++] = fd;
+        present |= 1 << (kind - jail_sockets);
     }
-    return send_and_close(channel, 0, &fds);
+    return send_and_close(channel, (char)present, &fds);
+}
+
+/* ALL_PROXY is not the SOCKS form, at which Python's httpx fails without a further package. */
+static void add_proxy_variables(struct strings *env)
+{
+    for (const char *const *name = LIST("http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY",
+                                        "all_proxy", "ALL_PROXY");
+         *name; name++)
+        env_set(env, *name, PROXY_MODE_URL);
+    env_set(env, "SOCKS_PROXY", strf("socks5h://127.0.0.1:%d", PROXY_MODE_PORT));
+    env_set(env, "no_proxy", "localhost,127.0.0.1,::1");
+    env_set(env, "NO_PROXY", "localhost,127.0.0.1,::1");
+    env_set(env, "NODE_USE_ENV_PROXY", "1");
+}
+
+int jail_await_broker(int channel, struct strings *env)
+{
+    struct jail_ready ready;
+    ssize_t size;
+    while ((size = recv(channel, &ready, sizeof ready, MSG_PEEK)) == 1 && jail_serve(channel))
+        continue;
+    if (size != sizeof ready || message_receive(channel, &ready, sizeof ready, NULL) <= 0)
+        return fail("the network broker ended before it was ready");
+    if (*ready.failure)
+        return fail("%.*s", (int)sizeof ready.failure, ready.failure);
+    if (ready.proxy_mode)
+        add_proxy_variables(env);
+    return 0;
 }
 
 /* Returns a descriptor that becomes readable whenever a process inside calls listen(). A process

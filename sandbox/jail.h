@@ -2,7 +2,7 @@
  * namespace can open, and that it hands to the broker. */
 #pragma once
 
-#include <stdbool.h>
+#include "policy/base/text.h"
 
 struct net_policy;
 
@@ -22,7 +22,8 @@ extern const struct jail_socket_kind {
     const char *name;
 } jail_sockets[JAIL_SOCKETS];
 
-/* Sends the jail's sockets. Call it with every capability in the new network namespace. */
+/* Sends those of the jail's sockets that the kernel has, and a byte with a bit for each. Call it
+ * with every capability in the new network namespace. */
 int jail_send_sockets(int channel);
 
 /* The later messages to the broker are one of these bytes, with descriptors. */
@@ -38,4 +39,12 @@ int jail_send_callback_fds(const struct net_policy *net, int channel);
  * it connects to a server inside. Returns false once the broker is gone. */
 bool jail_serve(int channel);
 
-int fail_missing_module(const char *name);
+/* In init: serves the broker until that is confined and ready, or fails with its reason. In proxy
+ * mode, adds the variables that lead programs to the broker. */
+int jail_await_broker(int channel, struct strings *env);
+
+/* What the broker then sends. */
+struct jail_ready {
+    bool proxy_mode;
+    char failure[1024];
+};

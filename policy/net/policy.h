@@ -10,6 +10,10 @@ struct plan;
 /* These exist only inside. 192.0.0.0/24 is set aside for such uses and is never routed. */
 extern const struct address jail_address4, jail_address6, jail_resolver;
 
+/* Where the broker listens on 127.0.0.1 inside, if the kernel cannot redirect connections to it. */
+enum { PROXY_MODE_PORT = 65531 };
+#define PROXY_MODE_URL "http://127.0.0.1:65531"
+
 enum egress { EGRESS_PUBLIC, EGRESS_ALLOWLIST, EGRESS_NONE };
 
 /* A TCP port on the host's loopback, which has the same address inside. */

@@ -103,7 +103,8 @@ static bool is_administrators(struct host_port proxy)
         struct url url;
         if (equals && str_trim(*line)[0] != '#' && !strcasestr(*line, "no_proxy=") &&
             url_split(typed_unquote(str_trim(strchr(equals, '=') + 1)), &url) == 0 &&
-            scheme_of(&url) && strcasecmp(url.at.host, proxy.host) == 0 && proxy_address(&url).port == proxy.port)
+            scheme_of(&url) && strcasecmp(url.at.host, proxy.host) == 0 &&
+            proxy_address(&url).port == proxy.port)
             return true;
     }
     return false;

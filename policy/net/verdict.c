@@ -98,9 +98,8 @@ static struct verdict judge_by_rules(const struct net_policy *net, const struct 
     if (target->has_address && (rule = rules_find_address(&net->internal, &target->address, port)))
         return allow(rule->why, check);
 
-    if (!is_public(net, target) &&
-        !(name && kinds[target->kind].remedy == REMEDY_HOST &&
-          rules_find_name(&net->internal, name, port)))
+    if (!is_public(net, target) && !(name && kinds[target->kind].remedy == REMEDY_HOST &&
+                                     rules_find_name(&net->internal, name, port)))
         return deny(kinds[target->kind].rule, kinds[target->kind].remedy);
 
     rule = name ? allowing(net, name, port) : NULL;
@@ -215,7 +214,8 @@ static const char *remedy_line(const struct target *target, enum remedy remedy)
     if (remedy == REMEDY_LOCAL_PORT)
         return strf("local-port = %u", target->port);
     if (remedy == REMEDY_DOMAIN && named)
-        return strf("allow-domain = %s", target_is_web(target) ? target->name : target_text(target));
+        return strf("allow-domain = %s",
+                    target_is_web(target) ? target->name : target_text(target));
     if (remedy == REMEDY_HOST && named)
         return strf("allow-ip = %s", target_text(target));
     if (remedy == REMEDY_NONE || !target->has_address)

@@ -9,7 +9,17 @@
 struct connection {
     struct table_entry entry; /* in the table until it has been accepted */
     LIST_ENTRY(connection) link;
-    enum { DIALLING, OFFERED, REFUSING, RELAYING } state;
+    /* The last four occur in proxy mode. A client is taken for HTTP until it speaks SOCKS. */
+    enum origin {
+        FROM_SYN,
+        FROM_HOST,
+        FROM_LOCAL_PORT,
+        FROM_HTTP_REQUEST,
+        FROM_HTTP_CONNECT,
+        FROM_SOCKS
+    } origin;
+    enum { DIALLING, OFFERED, REFUSING, RELAYING, GREETING } state;
+    struct greeting *greeting; /* from a proxy client's request until its answer */
     struct syn syn;
     enum refusal refusal;
     struct timer timer;
@@ -35,6 +45,24 @@ void dial_via_proxy(struct connection *connection);
 int dial_address(struct connection *connection, const union socket_address *to,
                  fd_watch_ready *ready);
 int dial_outcome(const struct fd_watch *watch, uint32_t events);
+
+/* Dials the visit's target, or refuses it, as its verdict says. */
+void tcp_admit(struct connection *connection);
+/* Logs and frees it. */
+void tcp_end(struct connection *connection);
+
+/* The handler of a proxy client's socket, which leads to tcp_admit or tcp_end. */
+fd_watch_ready greeting_ready;
+/* After a failed dial: whether the client's target goes on to its next address. */
+bool greeting_retry(struct connection *connection, int error);
+/* Tells the client the outcome: 0 or an errno. */
+void greeting_answer(struct connection *connection, int error);
+void greeting_end(struct connection *connection);
+
+/* A whole HTTP reply. */
+const char *refusal_page(unsigned status, const char *reason);
+/* What is denied, why, and the command that allows it. */
+const char *denial_text(const struct visit *visit);
 
 /* Reports the result of dialling: 0 or an errno. */
 void tcp_dialled(struct connection *connection, int error);

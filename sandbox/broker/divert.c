@@ -38,14 +38,6 @@ static bool is_diverted(const char *name, uint16_t port)
     return false;
 }
 
-bool divert_guards_port(uint16_t port)
-{
-    vec_each (diverted, &hosts)
-        if (diverted->guarded && host_port_of(diverted->host) == port)
-            return true;
-    return false;
-}
-
 static bool is_local(const struct target *target)
 {
     return target->has_address && target->kind == ADDRESS_LOOPBACK;
@@ -60,8 +52,34 @@ void divert_require_name(struct visit *visit)
         visit->verdict.check = CHECK_NOT_DENIED;
 }
 
-/* A server routes by the Host header, whatever name TLS gave. So only a name that led to an address
- * may be used there unread, if a guarded host may be at that address too. */
+static struct strings names_of(const struct target *target)
+{
+    struct strings names = target->has_address ? names_at(&target->address) : (struct strings){0};
+    if (target->name)
+        vec_push(&names, target->name);
+    return names;
+}
+
+/* Any host may be at an address that no name led to, unless the user has vouched for it. */
+static bool is_unknown(const struct target *target)
+{
+    return !names_of(target).count &&
+           !rules_find_address(&broker.net->internal, &target->address, target->port);
+}
+
+bool divert_guards(const struct target *target)
+{
+    if (!any_guarded || is_local(target))
+        return false;
+    struct strings names = names_of(target);
+    vec_each (name, &names)
+        if (is_guarded(*name))
+            return true;
+    return is_unknown(target);
+}
+
+/* A server routes by the Host header, whatever name TLS gave. So where a guarded host may be, a
+ * connection passes unread only under another name that has led to the same address. */
 struct verdict divert_judge(const struct target *target, const char *name, bool tls,
                             struct verdict verdict)
 {
@@ -70,19 +88,15 @@ struct verdict divert_judge(const struct target *target, const char *name, bool 
         return verdict;
     if (is_guarded(name))
         return (struct verdict){.rule = "this host has request rules, which need HTTPS"};
-    struct strings names = target->has_address ? names_at(&target->address) : (struct strings){0};
-    if (target->name)
-        vec_push(&names, target->name);
-    if (!names.count && !rules_find_address(&broker.net->internal, &target->address, target->port))
+    struct strings names = names_of(target);
+    if (!divert_guards(target) || strings_has(&names, name))
+        return verdict;
+    if (is_unknown(target))
         return (struct verdict){
             .rule = "no name led to this address, which may be that of a host with request rules",
             .remedy = REMEDY_ADDRESS};
-    vec_each (known, &names)
-        if (is_guarded(*known) && !strings_has(&names, name))
-            return (struct verdict){
-                .rule = "a host with request rules has this address, and the client named another "
-                        "server or none"};
-    return verdict;
+    return (struct verdict){.rule = "a host with request rules has this address, so only HTTPS "
+                                    "with that server name may go there"};
 }
 
 /* ---- The hand-over ---- */
@@ -161,11 +175,6 @@ int divert_start(const struct divert_setup *setup)
                                channel_ready);
 }
 
-static void ignore_events(struct fd_watch *watch, uint32_t events)
-{
-    (void)watch, (void)events;
-}
-
 bool divert_take(struct connection *connection, const char *name)
 {
     static uint64_t last_id;
@@ -181,7 +190,7 @@ bool divert_take(struct connection *connection, const char *name)
         return true;
     }
     array_each (end, ends) {
-        (*end)->watch.ready = ignore_events;
+        (*end)->watch.ready = fd_watch_ignore;
         (*end)->watch.events = EPOLLET;
         fd_watch_again(&(*end)->watch);
     }

@@ -11,8 +11,8 @@ int divert_start(const struct divert_setup *setup);
 /* Has the server name checked where the keeper may be concerned. That refuses QUIC too. */
 void divert_require_name(struct visit *visit);
 
-/* Whether a host has rules for this port, so that any stream to it has to be taken for HTTP. */
-bool divert_guards_port(uint16_t port);
+/* Whether a host with rules may be there, so that a stream of any protocol has to be judged. */
+bool divert_guards(const struct target *target);
 
 /* Narrows the policy's verdict on the server name in a TLS hello or a plain request. */
 struct verdict divert_judge(const struct target *target, const char *name, bool tls,

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 
+#include "policy/grants/wish.h"
 #include "sandbox/broker/divert.h"
 #include "sandbox/broker/http.h"
 #include "sandbox/broker/shared.h"
@@ -21,13 +22,32 @@ static void tell_client(struct connection *connection, size_t unread, const void
         client->broken = true;
 }
 
+const char *refusal_page(unsigned status, const char *reason)
+{
+    const char *body = strf("claude-sandbox: %s\n", reason);
+    return strf("HTTP/1.1 %u Refused\r\nContent-Type: text/plain\r\nContent-Length: "
+                "%zu\r\nConnection: close\r\n\r\n%s",
+                status, strlen(body), body);
+}
+
+const char *denial_text(const struct visit *visit)
+{
+    const char *command = allow_command(verdict_answer(&visit->target, &visit->verdict).allow);
+    return strf("%s is denied: %s%s", target_text(&visit->target), visit->verdict.rule,
+                command ? strf("\nThe user can allow it, on the host: %s", command) : "");
+}
+
+/* A request to or from a proxy is rewritten. The next may name another server, so a connection
+ * carries only one. */
+static bool is_rewritten(const struct connection *connection)
+{
+    return is_forwarded(connection) || connection->origin == FROM_HTTP_REQUEST;
+}
+
 static enum inspection refuse_http(struct connection *connection, size_t unread, unsigned status,
                                    const char *reason)
 {
-    const char *body = strf("claude-sandbox: %s\n", reason);
-    const char *page = strf("HTTP/1.1 %u Refused\r\nContent-Type: text/plain\r\nContent-Length: "
-                            "%zu\r\nConnection: close\r\n\r\n%s",
-                            status, strlen(body), body);
+    const char *page = refusal_page(status, reason);
     tell_client(connection, unread, page, strlen(page));
     return INSPECT_REFUSED;
 }
@@ -70,22 +90,23 @@ static enum inspection pass_request(struct connection *connection,
     struct end *client = &connection->bridge.inside;
     const struct target *target = &connection->visit.target;
     if (!admits(connection, request->host, false))
-        return refuse_http(
-            connection, size, 403,
-            strf("%s is denied: %s", target_text(target), connection->visit.verdict.rule));
+        return refuse_http(connection, size, 403, denial_text(&connection->visit));
     client->allowance = request->body_size;
     connection->gate = request->chunked   ? GATE_CHUNKS
                        : request->upgrade ? GATE_UPGRADED
                                           : GATE_HEAD;
-    if (!is_forwarded(connection)) {
+    if (!is_rewritten(connection)) {
         client->allowance += request->head_size;
         return INSPECTED;
     }
-    if (request->echoes || request->tunnel)
+    bool forwarded = is_forwarded(connection);
+    if (forwarded && (request->echoes || request->tunnel))
         return refuse_http(connection, size, 403, "this request is not passed on to the proxy");
     const char *host = target_text(target);
-    struct buffer head = http_for_proxy(request, str_slice(host, strrchr(host, ':') - host),
-                                        connection->proxy->credentials);
+    struct buffer head = forwarded
+                             ? http_for_proxy(request, str_slice(host, strrchr(host, ':') - host),
+                                              connection->proxy->credentials)
+                             : http_for_proxy(request, NULL, NULL);
     bridge_replace(client, request->head_size, head.at, head.count);
     if (!request->chunked)
         connection->gate = GATE_SHUT;
@@ -99,7 +120,7 @@ static enum inspection pass_nameless(struct connection *connection, size_t size)
         connection->bridge.inside.broken = true;
         return INSPECT_REFUSED;
     }
-    if (!is_forwarded(connection))
+    if (!is_rewritten(connection))
         return open_gate(connection);
     connection->visit.error = "only HTTP can go through the proxy on this port";
     return refuse_http(connection, size, 400, connection->visit.error);
@@ -123,10 +144,12 @@ static bool may_be_http(const struct connection *connection, const uint8_t *byte
     uint16_t port = connection->visit.target.port;
     if (connection->gate == GATE_UPGRADED)
         return isprint(*bytes) || isspace(*bytes);
+    if (divert_guards(&connection->visit.target))
+        return true;
     struct http_request request;
     enum reading reading = http_read_request(bytes, size, &request);
     /* Forges offer ssh on 443. */
-    if (port == PORT_HTTP || port == PORT_HTTPS || divert_guards_port(port))
+    if (port == PORT_HTTP || port == PORT_HTTPS)
         return reading != READ_OTHER || size < 4 || memcmp(bytes, "SSH-", 4) != 0;
     return reading != READ_OTHER &&
            (request.version.left || reading == READ_BAD || http_usual_start(bytes, size));
@@ -162,7 +185,7 @@ static enum inspection inspect_chunk(struct connection *connection, const uint8_
     if (reading != READ_DONE)
         return reading == READ_MORE ? INSPECT_MORE : pass_nameless(connection, size);
     connection->bridge.inside.allowance = span;
-    connection->gate = !last ? GATE_MORE_CHUNKS : is_forwarded(connection) ? GATE_SHUT : GATE_HEAD;
+    connection->gate = !last ? GATE_MORE_CHUNKS : is_rewritten(connection) ? GATE_SHUT : GATE_HEAD;
     return INSPECTED;
 }
 
@@ -184,7 +207,8 @@ static enum inspection inspect_response(struct connection *connection, const uin
     if (reading == READ_MORE)
         return INSPECT_MORE;
     bool suspect = reading != READ_DONE || response.proxy_error;
-    if (response.status == STATUS_PROXY_LOGIN || (suspect && connection->proxy->credentials)) {
+    if (is_forwarded(connection) &&
+        (response.status == STATUS_PROXY_LOGIN || (suspect && connection->proxy->credentials))) {
         proxy_refused(connection, response.status);
         return refuse_http(connection, 0, 502, connection->visit.error);
     }
@@ -230,10 +254,10 @@ static enum inspection inspect(struct end *from, const uint8_t *bytes, size_t si
 void gate_start(struct connection *connection)
 {
     struct bridge *bridge = &connection->bridge;
-    bool forwarded = is_forwarded(connection);
+    bool rewritten = is_rewritten(connection);
     bridge->inspect = inspect;
     divert_require_name(&connection->visit);
-    bridge->inside.allowance = forwarded || connection->visit.verdict.check ? 0 : UNINSPECTED;
-    bridge->outside.allowance = forwarded ? 0 : UNINSPECTED;
-    connection->gate = forwarded ? GATE_HEAD : GATE_START;
+    bridge->inside.allowance = rewritten || connection->visit.verdict.check ? 0 : UNINSPECTED;
+    bridge->outside.allowance = rewritten ? 0 : UNINSPECTED;
+    connection->gate = rewritten ? GATE_HEAD : GATE_START;
 }

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "policy/base/file.h"
+#include "policy/grants/wish.h"
 #include "policy/net/log.h"
 
 /* Allowed and denied lines each have a budget: every line is written up to the first limit, and
@@ -147,8 +148,14 @@ static void put_note(bool allowed)
                              .omitted = budget->omitted});
 }
 
-static void count_denial(const char *target)
+static void count_denial(const struct visit *visit, const char *target)
 {
+    /* The exit line does not invite the user to open a metadata address, or a server unseen. */
+    struct wish wish;
+    if (summary.denied < DENIALS_NAMED && !*summary.allowable &&
+        visit->verdict.remedy != REMEDY_ADDRESS &&
+        wish_of_line(&wish, verdict_answer(&visit->target, &visit->verdict).allow))
+        snprintf(summary.allowable, sizeof summary.allowable, "%s", text_shell_word(wish.target));
     if (summary.denied < DENIALS_NAMED)
         snprintf(summary.targets[summary.denied], sizeof *summary.targets, "%s", target);
     summary.denied++;
@@ -163,7 +170,7 @@ void journal_write(struct visit *visit, bool open)
     const char *text = target_text(target);
     bool novel = is_new(text, allowed, routine, true);
     if (novel && !allowed && !routine)
-        count_denial(text);
+        count_denial(visit, text);
     if (log_fd < 0 || (lookup && !novel && !visit->at_limit))
         return;
 

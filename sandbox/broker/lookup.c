@@ -148,7 +148,7 @@ struct datagram_client {
 static void reply_in_datagram(struct lookup *lookup, const uint8_t *bytes, size_t size)
 {
     struct datagram_client *client = OWNER(lookup, struct datagram_client, lookup);
-    sockets_inject(packet_reply(packet_room, &client->tuple, bytes, size), &client->tuple.source);
+    sockets_reply(&client->tuple, bytes, size);
     free(client);
 }
 

@@ -1,5 +1,6 @@
 /* The broker's start, its channels to the supervisor and init, and its end. */
 #include <errno.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "sandbox/broker/inquiry.h"
 #include "sandbox/broker/loopback.h"
 #include "sandbox/broker/names.h"
+#include "sandbox/broker/proxy_mode.h"
 #include "sandbox/broker/published.h"
 #include "sandbox/broker/replace.h"
 #include "sandbox/broker/resolver.h"
@@ -65,6 +67,16 @@ static size_t connections_possible(void)
     return most < CONNECTIONS_MAX ? most : CONNECTIONS_MAX;
 }
 
+static void announce_proxy_mode(const char *missing)
+{
+    struct broker_message message = {.kind = BROKER_NOTICE};
+    snprintf(message.text, sizeof message.text,
+             "this kernel lacks %s, so only programs that obey $HTTPS_PROXY or $SOCKS_PROXY have a "
+             "network; the policy is the same",
+             missing);
+    broker_tell(&message, NULL);
+}
+
 /* Up to the receive of the jail's sockets, this overlaps with the creation of the namespaces. */
 static int start(const struct broker_setup *setup)
 {
@@ -86,18 +98,24 @@ static int start(const struct broker_setup *setup)
         fd_watch_open(&control, setup->control, EPOLLIN, control_ready) < 0)
         return fail_errno("cannot start the network broker");
 
-    char byte;
+    uint8_t present;
     struct message_fds fds;
-    ssize_t size = message_receive(setup->channel, &byte, 1, &fds);
+    ssize_t size = message_receive(setup->channel, &present, 1, &fds);
     if (size == 0)
         _exit(EXIT_GOOD); /* the launch has failed elsewhere */
     if (size < 0)
         return fail_errno("the network broker did not get the sandbox's sockets");
-    if (sockets_adopt(&fds, wiring.ipv6) < 0 || wiring_apply(&wiring) < 0)
+    sockets_adopt(present, &fds);
+    if (wiring_apply(&wiring) < 0)
         return -1;
-    if (tcp_start() < 0 || udp_start() < 0 || divert_start(&setup->divert) < 0 ||
-        published_start(setup->channel) < 0)
+    broker.proxy_mode = wiring.missing;
+    if (broker.proxy_mode && !setup->quiet)
+        announce_proxy_mode(wiring.missing);
+    if ((!broker.proxy_mode && tcp_start() < 0) || udp_start() < 0 ||
+        divert_start(&setup->divert) < 0 || published_start(setup->channel) < 0)
         return fail_errno("cannot start the network broker");
+    if (broker.proxy_mode && proxy_mode_start() < 0)
+        return -1;
     /* Last, because the wiring needs the owner's rights over the sandbox's namespaces. */
     return confine(HELPER_BROKER);
 }
@@ -116,8 +134,7 @@ static void wind_up(void)
     int64_t start = events_now(), progress = start;
     uint64_t sent = 0, before = 0;
     while ((tcp_uploading(&sent) || tunnel_uploading()) &&
-           events_now() - progress < UPLOAD_PATIENCE_MS &&
-           events_now() - start < WIND_UP_MS) {
+           events_now() - progress < UPLOAD_PATIENCE_MS && events_now() - start < WIND_UP_MS) {
         turn(UPLOAD_PATIENCE_MS / 10);
         if (sent != before)
             progress = events_now();
@@ -138,16 +155,18 @@ int main(int argc, char **argv)
     static struct broker_setup setup;
     helper_begin(argv, broker_layout, &setup);
     broker = (struct broker){.net = &setup.net, .proxies = setup.proxies, .control = setup.control};
-    if (start(&setup) < 0) {
+    struct jail_ready ready = {0};
+    if (start(&setup) < 0)
+        snprintf(ready.failure, sizeof ready.failure, "%s", failure());
+    ready.proxy_mode = broker.proxy_mode;
+    (void)message_send(setup.channel, &ready, sizeof ready, NULL);
+    if (*ready.failure) {
         /* Init reports the failure. If the broker exited first, only its death would be reported.
          */
-        char byte;
-        (void)message_send(setup.channel, failure(), strlen(failure()) + 1, NULL);
-        while (message_receive(setup.channel, &byte, 1, NULL) > 0)
+        while (message_receive(setup.channel, &ready, 1, NULL) > 0)
             ;
         _exit(EXIT_SANDBOX_FAILED);
     }
-    (void)message_send(setup.channel, "", 1, NULL);
     while (!ending) {
         turn(-1);
         if (update.count)

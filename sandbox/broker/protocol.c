@@ -78,6 +78,7 @@ void broker_layout(struct serial *serial, void *settings)
     serial_fd(serial, &setup->control);
     serial_fd(serial, &setup->channel);
     serial_fd(serial, &setup->log);
+    serial_value(serial, setup->quiet);
     serial_value(serial, setup->proxies);
     divert_layout(serial, &setup->divert);
 

@@ -16,6 +16,7 @@ struct broker_summary {
     uint64_t denied;  /* different targets */
     uint64_t omitted; /* denials that the log had no room for */
     char targets[DENIALS_NAMED][NAME_ROOM + 8];
+    char allowable[NAME_ROOM + 16]; /* one of those as a word for `allow`, or empty */
     /* Limits that were hit, and what the user has to fix. Unused ones are empty. */
     char problems[PROBLEMS_MAX][BROKER_TEXT_MAX / 2];
 };
@@ -23,8 +24,8 @@ struct broker_summary {
 struct broker_message {
     enum {
         /* To the broker, which finishes when the supervisor shuts down its side. */
-        BROKER_POLICY, /* a memfd and a socket for the reply (update.h); first in every version */
-        BROKER_VERDICT,   /* text, and the connection that takes the reply */
+        BROKER_POLICY,  /* a memfd and a socket for the reply (update.h); first in every version */
+        BROKER_VERDICT, /* text, and the connection that takes the reply */
         BROKER_RESOLVERS, /* resolvers */
         BROKER_LOGIN,     /* port: the one that a login in the browser returns to */
         /* From the broker. */
@@ -47,6 +48,7 @@ struct broker_setup {
     int control;                        /* to the supervisor */
     int channel;                        /* to init */
     int log;                            /* may be -1 */
+    bool quiet;                         /* a trial does not announce proxy mode */
     struct servers proxies[PROXY_USES]; /* their addresses */
     struct divert_setup divert;
 };

@@ -2,8 +2,10 @@
 
 #include "policy/base/file.h"
 #include "sandbox/broker/names.h"
+#include "sandbox/broker/proxy_mode.h"
 #include "sandbox/broker/published.h"
 #include "sandbox/broker/ruleset.h"
+#include "sandbox/broker/shared.h"
 #include "sandbox/broker/tcp.h"
 #include "sandbox/broker/udp.h"
 #include "sandbox/broker/update.h"
@@ -16,18 +18,32 @@ static bool has_port(const struct local_ports *ports, const struct local_port *w
     return false;
 }
 
+/* Starts or stops diverting each of the ports that is not among the others. */
+static int divert_ports(const struct local_ports *ports, const struct local_ports *others, bool on)
+{
+    vec_each (local, ports) {
+        if (has_port(others, local))
+            continue;
+        if (!broker.proxy_mode)
+            ruleset_divert(local, on);
+        else if (proxy_mode_divert(local, on) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int replace(struct net_policy *net, int file)
 {
-    struct local_ports before = net->local_ports;
+    struct net_policy before = *net;
     if (broker_update_read(file, net) < 0)
         return -1;
     ARENA_SCOPE;
-    vec_each (local, &before)
-        if (!has_port(&net->local_ports, local))
-            ruleset_divert(local, false);
-    vec_each (local, &net->local_ports)
-        if (!has_port(&before, local))
-            ruleset_divert(local, true);
+    if (divert_ports(&net->local_ports, &before.local_ports, true) < 0) {
+        divert_ports(&net->local_ports, &before.local_ports, false);
+        *net = before;
+        return -1;
+    }
+    divert_ports(&before.local_ports, &net->local_ports, false);
     names_start();
     published_update();
     tcp_judge_again();

@@ -9,7 +9,8 @@ extern struct broker {
     const struct servers *proxies; /* by enum proxy_use */
     int control;
     int routes; /* the host's */
-    size_t connections_max, descriptors_max;
+    size_t connections, connections_max, descriptors_max;
+    bool proxy_mode; /* see proxy_mode.h */
 } broker;
 
 /* Never waits. fds may be null. */

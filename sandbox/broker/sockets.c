@@ -5,7 +5,7 @@
 #include <netinet/tcp.h>
 
 #include "policy/base/file.h"
-#include "sandbox/broker/udp.h"
+#include "sandbox/broker/shared.h"
 
 enum { QUEUE_BYTES = 4 << 20, BACKLOG = 4096 };
 
@@ -13,7 +13,7 @@ const struct address listener_address4 = IPV4(240, 0, 0, 1);
 const struct address listener_address6 = {{0x01, 0x00, [15] = 1}}; /* the discard prefix */
 
 uint8_t packet_room[PACKET_ROOM];
-static struct message_fds held;
+static int held[JAIL_SOCKETS];
 
 /* A type or family of 0 stands for all. Accepted connections inherit from the listener. */
 static const struct option_row {
@@ -21,8 +21,6 @@ static const struct option_row {
 } options[] = {
     {AF_INET, SOCK_RAW, SOL_SOCKET, SO_MARK, APPROVED_MARK},
     {AF_INET6, SOCK_RAW, SOL_SOCKET, SO_MARK, APPROVED_MARK},
-    {AF_INET, 0, SOL_IP, IP_TRANSPARENT, 1},
-    {AF_INET6, 0, SOL_IPV6, IPV6_TRANSPARENT, 1},
     {AF_INET, SOCK_DGRAM, SOL_IP, IP_RECVORIGDSTADDR, 1},
     {AF_INET6, SOCK_DGRAM, SOL_IPV6, IPV6_RECVORIGDSTADDR, 1},
     {0, SOCK_DGRAM, SOL_SOCKET, SO_RCVBUF, QUEUE_BYTES},
@@ -43,43 +41,77 @@ int set_option(int fd, int level, int name, int value)
     return setsockopt(fd, level, name, &value, sizeof value);
 }
 
-static int prepare(int fd, const struct jail_socket_kind *kind)
+static int set_options(int fd, int family, int type)
 {
     array_each (option, options)
-        if ((!option->family || option->family == kind->family) &&
-            (!option->type || option->type == kind->type) &&
+        if ((!option->family || option->family == family) &&
+            (!option->type || option->type == type) &&
             set_option(fd, option->level, option->name, option->value) < 0)
             return -1;
-    if (kind->type == SOCK_RAW)
-        return 0;
+    return 0;
+}
+
+int sockets_bind(int fd, int type, const struct address *address, uint16_t port)
+{
     union socket_address at;
-    socklen_t size = address_to_socket(
-        kind->family == AF_INET ? &listener_address4 : &listener_address6, LISTENER_PORT, &at);
-    if (bind(fd, &at.any, size) < 0)
+    socklen_t size = address_to_socket(address, port, &at);
+    if (set_options(fd, at.any.sa_family, type) < 0 || bind(fd, &at.any, size) < 0)
         return -1;
-    if (kind->type != SOCK_STREAM)
+    if (type != SOCK_STREAM)
         return 0;
     setsockopt(fd, SOL_TCP, TCP_CONGESTION, INSIDE_CONGESTION, sizeof INSIDE_CONGESTION);
     return listen(fd, BACKLOG);
 }
 
-int sockets_adopt(const struct message_fds *fds, bool ipv6)
+static int make_transparent(int fd, const struct jail_socket_kind *kind)
 {
-    if (fds->count < (ipv6 ? JAIL_SOCKETS : JAIL_SOCKETS - JAIL_PER_FAMILY))
-        return fail("the sandbox sent too few sockets");
-    held = *fds;
-    while (!ipv6 && held.count > JAIL_SOCKETS - JAIL_PER_FAMILY)
-        close_fd(&held.at[--held.count]);
-    for (size_t i = 0; i < held.count && i < JAIL_SOCKETS; i++)
-        if (prepare(held.at[i], &jail_sockets[i]) < 0)
+    bool v4 = kind->family == AF_INET;
+    if (kind->family != AF_NETLINK &&
+        set_option(fd, v4 ? SOL_IP : SOL_IPV6, v4 ? IP_TRANSPARENT : IPV6_TRANSPARENT, 1) < 0)
+        return -1;
+    return kind->type == SOCK_RAW
+               ? set_options(fd, kind->family, kind->type)
+               : sockets_bind(fd, kind->type, v4 ? &listener_address4 : &listener_address6,
+                              LISTENER_PORT);
+}
+
+void sockets_adopt(uint8_t present, const struct message_fds *fds)
+{
+    for (size_t i = 0, taken = 0; i < JAIL_SOCKETS; i++)
+        held[i] = present >> i & 1 && taken < fds->count ? fds->at[taken++] : -1;
+}
+
+int sockets_prepare_transparent(bool ipv6)
+{
+    for (size_t i = 0; i < JAIL_SOCKETS; i++)
+        if (!ipv6 && jail_sockets[i].family == AF_INET6)
+            close_fd(&held[i]);
+        else if (make_transparent(held[i], &jail_sockets[i]) < 0)
             return fail_errno("cannot set up %s for the egress jail", jail_sockets[i].name);
     return 0;
 }
 
+void sockets_prepare_proxy_mode(void)
+{
+    for (size_t i = 0; i < JAIL_SOCKETS; i++)
+        if (i != JAIL_UDP)
+            close_fd(&held[i]);
+}
+
 int sockets_get(enum jail_socket which, int family)
 {
-    size_t index = which + (family == AF_INET6 ? JAIL_PER_FAMILY : 0);
-    return index < held.count ? held.at[index] : -1;
+    return held[which + (family == AF_INET6 ? JAIL_PER_FAMILY : 0)];
+}
+
+void sockets_reply(const struct tuple *tuple, const void *data, size_t size)
+{
+    if (!broker.proxy_mode) {
+        sockets_inject(packet_reply(packet_room, tuple, data, size), &tuple->source);
+        return;
+    }
+    union socket_address to;
+    socklen_t length = address_to_socket(&tuple->source, tuple->source_port, &to);
+    sendto(held[JAIL_UDP], data, size, 0, &to.any, length);
 }
 
 void sockets_inject(size_t size, const struct address *to)
@@ -92,10 +124,7 @@ void sockets_inject(size_t size, const struct address *to)
 
 int sockets_dial(int type, const union socket_address *to)
 {
-    AUTO_CLOSE int fd = -1;
-    do
-        fd = socket(to->any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    while (fd < 0 && errno == EMFILE && udp_give_way());
+    AUTO_CLOSE int fd = socket(to->any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || (connect(fd, &to->any, sizeof *to) < 0 && errno != EINPROGRESS))
         return -1;
     return take_fd(&fd);

@@ -20,21 +20,23 @@
 #include "sandbox/broker/udp.h"
 
 enum { REPEAT_MS = 5, ACCEPT_RETRY_MS = 100, SETTLED_MS = 1000, OFFER_MS = 10000 };
+enum { GREETING_MS = 30000 };
 enum { BURST = 32, REFUSALS_MAX = 1024, TRIM_ABOVE = 512, LOG_MESSAGE_ROOM = 8192 };
 
 static struct table pending;
 static LIST_HEAD(, connection) connections;
-static size_t count, peak, refusals;
+static size_t peak, refusals; /* a refused connection holds no socket, and is counted apart */
 static struct fd_watch syn_log, listeners[2];
 static struct timer accept_timer;
 
-static struct connection *new_connection(const char *protocol)
+static struct connection *new_connection(enum origin origin)
 {
     struct connection *connection = xcalloc(1, sizeof *connection);
     LIST_INSERT_HEAD(&connections, connection, link);
-    count++;
+    broker.connections++;
+    connection->origin = origin;
     connection->second_socket = -1;
-    visit_begin(&connection->visit, protocol);
+    visit_begin(&connection->visit, origin == FROM_HOST ? "callback" : "tcp");
     return connection;
 }
 
@@ -49,26 +51,30 @@ static void record(struct connection *connection, bool open)
     struct visit *visit = &connection->visit;
     visit->sent = visit->verdict.allowed ? connection->bridge.inside.bytes : 0;
     visit->received = visit->verdict.allowed ? connection->bridge.outside.bytes : 0;
-    if (!is_lookup(connection))
+    if (!is_lookup(connection) && visit->verdict.rule)
         journal_write(visit, open);
 }
 
-static void end_connection(struct connection *connection)
+void tcp_end(struct connection *connection)
 {
     divert_end(connection);
+    greeting_end(connection);
     bridge_close(&connection->bridge);
     close_fd(&connection->second_socket);
-    if (connection->state == REFUSING)
+    if (connection->state == REFUSING) {
         refusals--;
-    else
+    } else {
+        broker.connections--;
         record(connection, false);
+    }
     timer_stop(&connection->timer);
     table_remove(&pending, &connection->entry);
     LIST_REMOVE(connection, link);
     free(connection);
+    size_t count = broker.connections + refusals;
     peak = count > peak ? count : peak;
     /* malloc would keep what a burst needed for the rest of the run. */
-    if (--count < peak / 8 && peak > TRIM_ABOVE) {
+    if (count < peak / 8 && peak > TRIM_ABOVE) {
         peak = count;
         malloc_trim(0);
     }
@@ -84,7 +90,7 @@ static void repeat_refusal(struct timer *timer)
 {
     struct connection *connection = OWNER(timer, struct connection, timer);
     send_refusal(connection);
-    end_connection(connection);
+    tcp_end(connection);
 }
 
 static void refuse(struct connection *connection, enum refusal refusal)
@@ -92,13 +98,14 @@ static void refuse(struct connection *connection, enum refusal refusal)
     connection->state = REFUSING;
     connection->refusal = refusal;
     refusals++;
+    broker.connections--;
     send_refusal(connection);
     bridge_close(&connection->bridge);
     record(connection, false);
     /* An ICMP error that arrives while connect() still has the socket locked does not fail the
      * call, so it is sent again. */
     if (refusal == REFUSE_PORT || refusals > REFUSALS_MAX)
-        end_connection(connection);
+        tcp_end(connection);
     else
         timer_start(&connection->timer, REPEAT_MS, repeat_refusal);
 }
@@ -107,17 +114,12 @@ static void abandon(struct timer *timer)
 {
     struct connection *connection = OWNER(timer, struct connection, timer);
     connection->visit.error = "the client gave up";
-    end_connection(connection);
+    tcp_end(connection);
 }
 
 static void send_syn(const struct connection *connection)
 {
     sockets_inject(packet_syn(packet_room, &connection->syn), &connection->syn.tuple.destination);
-}
-
-static void ignore_events(struct fd_watch *watch, uint32_t events)
-{
-    (void)watch, (void)events;
 }
 
 /* Switches keep-alive on and logs the connection as open. A timer, so that short ones skip it. */
@@ -132,7 +134,7 @@ static void settled(struct timer *timer)
 
 static void bridge_done(struct bridge *bridge)
 {
-    end_connection(OWNER(bridge, struct connection, bridge));
+    tcp_end(OWNER(bridge, struct connection, bridge));
 }
 
 static void start_bridge(struct connection *connection)
@@ -154,8 +156,8 @@ static bool accept_one(const struct fd_watch *listener)
     union socket_address from = {0}, to = {0};
     AUTO_CLOSE int fd =
         accept4(listener->fd, &from.any, &(socklen_t){sizeof from}, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (fd < 0 && errno == EMFILE && udp_give_way())
-        return true;
+    if (fd < 0 && errno == EMFILE)
+        journal_limit(NULL, LIMIT_DESCRIPTORS, broker.descriptors_max);
     if (fd < 0 && errno != EAGAIN)
         timer_start(&accept_timer, ACCEPT_RETRY_MS, accept_all);
     if (fd < 0 || getsockname(fd, &to.any, &(socklen_t){sizeof to}) < 0)
@@ -170,10 +172,10 @@ static bool accept_one(const struct fd_watch *listener)
     if (is_lookup(connection))
         lookup_serve_stream(take_fd(&fd));
     if (fd >= 0 && fd_watch_open(&connection->bridge.inside.watch, take_fd(&fd), STREAM_EVENTS,
-                                 ignore_events) == 0)
+                                 fd_watch_ignore) == 0)
         start_bridge(connection);
     else
-        end_connection(connection);
+        tcp_end(connection);
     return true;
 }
 
@@ -192,38 +194,61 @@ static void accept_all(struct timer *timer)
             listener_ready(listener, EPOLLIN);
 }
 
+/* For a client whose connect() has succeeded already. */
+static void fail_accepted(struct connection *connection, int error)
+{
+    if (connection->origin >= FROM_HTTP_REQUEST)
+        greeting_answer(connection, error);
+    connection->bridge.inside.broken = connection->origin < FROM_HTTP_REQUEST;
+    tcp_end(connection);
+}
+
 void tcp_dialled(struct connection *connection, int error)
 {
-    bool callback = !connection->syn.size;
     if (error == EMFILE && !connection->visit.error)
         journal_limit(&connection->visit, LIMIT_DESCRIPTORS, broker.descriptors_max);
+    if (error && greeting_retry(connection, error))
+        return;
     if (error && !connection->visit.error)
         connection->visit.error = strerror(error);
-    if (error && callback) {
-        connection->bridge.inside.broken = true;
-        end_connection(connection);
-    } else if (error) {
+    if (error && connection->origin == FROM_SYN) {
         refuse(connection, refusal_for(error));
-    } else if (callback) {
-        close_fd(&connection->second_socket);
-        set_option(connection->bridge.inside.watch.fd, SOL_TCP, TCP_NODELAY, 1);
-        start_bridge(connection);
-    } else {
+    } else if (error) {
+        fail_accepted(connection, error);
+    } else if (connection->origin == FROM_SYN) {
         if (connection->bridge.outside.watch.ready)
-            connection->bridge.outside.watch.ready = ignore_events;
+            connection->bridge.outside.watch.ready = fd_watch_ignore;
         connection->state = OFFERED;
         timer_start(&connection->timer, OFFER_MS, abandon);
         send_syn(connection);
+    } else {
+        if (connection->origin >= FROM_HTTP_REQUEST)
+            greeting_answer(connection, 0);
+        close_fd(&connection->second_socket);
+        set_option(connection->bridge.inside.watch.fd, SOL_TCP, TCP_NODELAY, 1);
+        start_bridge(connection);
     }
 }
 
 static bool over_limit(struct connection *connection)
 {
-    if (count - refusals <= broker.connections_max)
+    if (broker.connections <= broker.connections_max) {
+        udp_give_way();
         return false;
+    }
     journal_limit(&connection->visit, LIMIT_CONNECTIONS, broker.connections_max);
     tcp_dialled(connection, EMFILE);
     return true;
+}
+
+void tcp_admit(struct connection *connection)
+{
+    if (!connection->visit.verdict.allowed && connection->origin == FROM_SYN)
+        refuse(connection, REFUSE_PROHIBITED);
+    else if (!connection->visit.verdict.allowed)
+        fail_accepted(connection, EACCES);
+    else if (!over_limit(connection))
+        dial_out(connection);
 }
 
 static void take_syn(const struct syn *syn)
@@ -237,23 +262,18 @@ static void take_syn(const struct syn *syn)
         return;
     }
     if (connection)
-        end_connection(connection);
+        tcp_end(connection);
 
-    connection = new_connection("tcp");
+    connection = new_connection(FROM_SYN);
     connection->syn = *syn;
     table_add(&pending, &connection->entry, &syn->tuple);
-    bool lookup = is_lookup(connection);
-    if (!lookup)
+    if (!is_lookup(connection)) {
         connection->route_error =
             names_judge(&connection->visit, &syn->tuple.destination, syn->tuple.port, false);
-    if (!lookup && !connection->visit.verdict.allowed)
-        refuse(connection, REFUSE_PROHIBITED);
-    else if (over_limit(connection))
-        return;
-    else if (lookup)
+        tcp_admit(connection);
+    } else if (!over_limit(connection)) {
         tcp_dialled(connection, 0);
-    else
-        dial_out(connection);
+    }
 }
 
 static int read_log_attribute(const struct nlattr *attribute, void *unused)
@@ -303,23 +323,44 @@ static struct verdict judge_callback(uint16_t port)
 
 void tcp_callback(uint16_t port, const struct message_fds *fds)
 {
-    struct connection *connection = new_connection("callback");
+    struct connection *connection = new_connection(FROM_HOST);
     AUTO_CLOSE int socket4 = fds->at[1], socket6 = fds->count > 2 ? fds->at[2] : -1;
     connection->visit.target.port = port;
     target_set_address(&connection->visit.target, &loopback4);
     connection->visit.verdict = judge_callback(port);
-    if (fd_watch_open(&connection->bridge.outside.watch, fds->at[0], STREAM_EVENTS, ignore_events) <
-        0)
+    if (fd_watch_open(&connection->bridge.outside.watch, fds->at[0], STREAM_EVENTS,
+                      fd_watch_ignore) < 0)
         tcp_dialled(connection, errno);
     else if (!over_limit(connection))
         dial_in(connection, take_fd(&socket4), take_fd(&socket6));
 }
 
+void tcp_serve_proxy(int fd)
+{
+    struct connection *connection = new_connection(FROM_HTTP_REQUEST);
+    connection->state = GREETING;
+    timer_start(&connection->timer, GREETING_MS, abandon);
+    if (fd_watch_open(&connection->bridge.inside.watch, fd, STREAM_EVENTS, greeting_ready) < 0)
+        tcp_end(connection);
+}
+
+void tcp_serve_local(int fd, const struct address *address, uint16_t port)
+{
+    struct connection *connection = new_connection(FROM_LOCAL_PORT);
+    connection->route_error = names_judge(&connection->visit, address, port, false);
+    if (fd_watch_open(&connection->bridge.inside.watch, fd, STREAM_EVENTS, fd_watch_ignore) < 0)
+        tcp_dialled(connection, errno);
+    else
+        tcp_admit(connection);
+}
+
 static bool still_allowed(const struct connection *connection)
 {
     const struct visit *visit = &connection->visit;
-    return connection->syn.size ? is_lookup(connection) || visit_still_allowed(visit)
-                                : judge_callback(visit->target.port).allowed;
+    if (connection->origin == FROM_HOST)
+        return judge_callback(visit->target.port).allowed;
+    /* A greeting is judged once its name has been resolved. */
+    return connection->state == GREETING || is_lookup(connection) || visit_still_allowed(visit);
 }
 
 void tcp_judge_again(void)
@@ -332,7 +373,7 @@ void tcp_judge_again(void)
         connection->visit.error = VISIT_REVOKED;
         connection->bridge.inside.broken = true;
         if (connection->state == RELAYING)
-            end_connection(connection);
+            tcp_end(connection);
         else
             tcp_dialled(connection, EACCES);
     }
@@ -361,10 +402,10 @@ void tcp_stop(size_t waited)
     for (struct connection *connection = LIST_FIRST(&connections), *next; connection;
          connection = next) {
         next = LIST_NEXT(connection, link);
-        if (connection->state == DIALLING)
+        if (connection->state == DIALLING || connection->state == GREETING)
             connection->visit.error = "no answer before the run ended";
         else if (is_uploading(connection))
             journal_limit(&connection->visit, LIMIT_UNSENT, waited);
-        end_connection(connection);
+        tcp_end(connection);
     }
 }

@@ -6,12 +6,17 @@
 #include <stdint.h>
 
 #include "policy/base/message.h"
+#include "policy/net/address.h"
 
 /* Sets errno only. */
 int tcp_start(void);
 
 /* Takes over what a BROKER_CALLBACK message carries. */
 void tcp_callback(uint16_t port, const struct message_fds *fds);
+
+/* In proxy mode, these take over a connection to the proxy's port, and one to a local port. */
+void tcp_serve_proxy(int fd);
+void tcp_serve_local(int fd, const struct address *address, uint16_t port);
 
 /* Ends the connections that the policy no longer allows. */
 void tcp_judge_again(void);

@@ -44,14 +44,20 @@ static void end_flow(struct timer *timer)
     free(flow);
 }
 
-bool udp_give_way(void)
+/* A flow takes one descriptor, of which a connection takes two. */
+static void make_room(size_t wanted)
 {
-    struct udp_flow *oldest = TAILQ_FIRST(&flows);
-    if (!oldest)
-        return false;
-    journal_limit(&oldest->visit, LIMIT_FLOWS, count);
-    end_flow(&oldest->idle);
-    return true;
+    while (count && (count + wanted > FLOWS_MAX ||
+                     count + wanted + 2 * broker.connections > 2 * broker.connections_max)) {
+        struct udp_flow *oldest = TAILQ_FIRST(&flows);
+        journal_limit(&oldest->visit, LIMIT_FLOWS, count);
+        end_flow(&oldest->idle);
+    }
+}
+
+void udp_give_way(void)
+{
+    make_room(0);
 }
 
 static void keep_alive(struct udp_flow *flow)
@@ -72,7 +78,7 @@ static void host_ready(struct fd_watch *watch, uint32_t events)
             refuse(tuple, refusal_for(errno));
         return;
     }
-    sockets_inject(packet_reply(packet_room, tuple, data, size), &tuple->source);
+    sockets_reply(tuple, data, size);
     flow->visit.received += size;
     keep_alive(flow);
 }
@@ -82,8 +88,7 @@ static int dial(struct udp_flow *flow)
     const struct target *target = &flow->visit.target;
     union socket_address to;
     address_to_socket(&target->address, target->port, &to);
-    if (count >= FLOWS_MAX)
-        udp_give_way();
+    make_room(1);
     int fd = sockets_dial(SOCK_DGRAM, &to);
     return fd < 0 || fd_watch_open(&flow->watch, fd, EPOLLIN, host_ready) < 0 ? errno : 0;
 }

@@ -63,7 +63,8 @@ int broker_update_read(int fd, struct net_policy *net)
     struct header header = *(const struct header *)file;
     munmap(file, sizeof header);
     if (memcmp(&header, &ours, offsetof(struct header, size)) != 0)
-        return fail("this sandbox was started by another version of claude-sandbox; start it again");
+        return fail(
+            "this sandbox was started by another version of claude-sandbox; start it again");
 
     size_t size = sizeof header + header.size;
     if ((file = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0)) == MAP_FAILED)

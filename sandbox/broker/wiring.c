@@ -31,7 +31,7 @@ struct nlmsghdr *batch_add(struct batch *batch, uint16_t type, uint16_t flags, c
 }
 
 /* The kernel has done the requests when send() returns, and answers only those that failed. */
-static int batch_send(const struct batch *batch, int fd, const char *what)
+static int batch_send(const struct batch *batch, int fd, const char *what, const char **missing)
 {
     struct {
         struct nlmsghdr header;
@@ -44,9 +44,9 @@ static int batch_send(const struct batch *batch, int fd, const char *what)
     errno = -reply.body.error;
     size_t index = reply.header.nlmsg_seq;
     const char *needs = index < batch->needs.count ? batch->needs.at[index] : NULL;
-    if (needs &&
+    if (needs && missing &&
         (errno == ENOENT || errno == EOPNOTSUPP || errno == EINVAL || errno == EAFNOSUPPORT))
-        return fail_missing_module(needs);
+        *missing = needs;
     return fail_errno("cannot set up the egress jail's %s", what);
 }
 
@@ -58,9 +58,15 @@ static void add_address(struct batch *batch, const struct address *address)
     *(struct ifaddrmsg *)mnl_nlmsg_put_extra_header(request, sizeof(struct ifaddrmsg)) =
         (struct ifaddrmsg){family, size * 8, IFA_F_NODAD, RT_SCOPE_UNIVERSE, LOOPBACK_INDEX};
     mnl_attr_put(request, IFA_LOCAL, size, address_bytes(address));
+}
 
-    /* ip route add local default dev lo src ADDRESS congctl reno */
-    request = batch_add(batch, RTM_NEWROUTE, NLM_F_CREATE, NULL);
+/* ip route add local default dev lo src ADDRESS congctl reno */
+static void make_all_local(struct batch *batch, const struct address *address)
+{
+    int family = address_family(address);
+    size_t size = address_size(address);
+    add_address(batch, address);
+    struct nlmsghdr *request = batch_add(batch, RTM_NEWROUTE, NLM_F_CREATE, NULL);
     *(struct rtmsg *)mnl_nlmsg_put_extra_header(request, sizeof(struct rtmsg)) =
         (struct rtmsg){.rtm_family = family,
                        .rtm_table = RT_TABLE_LOCAL,
@@ -74,14 +80,11 @@ static void add_address(struct batch *batch, const struct address *address)
     mnl_attr_nest_end(request, metrics);
 }
 
-static void prepare_link(struct batch *batch, bool ipv6)
+static void raise_link(struct batch *batch)
 {
     struct nlmsghdr *request = batch_add(batch, RTM_NEWLINK, 0, NULL);
     *(struct ifinfomsg *)mnl_nlmsg_put_extra_header(request, sizeof(struct ifinfomsg)) =
         (struct ifinfomsg){.ifi_index = LOOPBACK_INDEX, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
-    add_address(batch, &jail_address4);
-    if (ipv6)
-        add_address(batch, &jail_address6);
 }
 
 static void prepare_log(struct batch *batch)
@@ -100,16 +103,41 @@ void wiring_prepare(struct wiring *wiring, const struct net_policy *net, enum ip
 {
     /* Even without an IPv6 network, a server on the host may listen on ::1 alone. */
     wiring->ipv6 = host != IPV6_ABSENT;
-    prepare_link(&wiring->link, host == IPV6_ROUTED);
+    raise_link(&wiring->link);
+    make_all_local(&wiring->link, &jail_address4);
+    if (host == IPV6_ROUTED)
+        make_all_local(&wiring->link, &jail_address6);
     prepare_log(&wiring->log);
     ruleset_prepare(&wiring->rules, net, wiring->ipv6);
 }
 
-int wiring_apply(const struct wiring *wiring)
+/* The kernel applies all of the rules or none. */
+static int apply_rules(struct wiring *wiring)
 {
     int filter = sockets_get(JAIL_FILTER, AF_INET);
-    if (batch_send(&wiring->link, sockets_get(JAIL_ROUTE, AF_INET), "addresses") < 0 ||
-        batch_send(&wiring->log, filter, "packet log") < 0)
+    if (filter < 0 || sockets_get(JAIL_RAW, AF_INET) < 0) {
+        wiring->missing = filter < 0 ? "nfnetlink" : "raw sockets";
         return -1;
-    return batch_send(&wiring->rules, filter, "nftables rules");
+    }
+    if (batch_send(&wiring->log, filter, "packet log", &wiring->missing) < 0)
+        return -1;
+    return batch_send(&wiring->rules, filter, "nftables rules", &wiring->missing);
+}
+
+int wiring_apply(struct wiring *wiring)
+{
+    if (apply_rules(wiring) < 0 && !wiring->missing)
+        return -1;
+    if (wiring->missing) {
+        wiring->link = (struct batch){0};
+        raise_link(&wiring->link);
+        add_address(&wiring->link, &jail_address4);
+        add_address(&wiring->link, &jail_resolver);
+    }
+    if (batch_send(&wiring->link, sockets_get(JAIL_ROUTE, AF_INET), "addresses", NULL) < 0)
+        return -1;
+    if (!wiring->missing)
+        return sockets_prepare_transparent(wiring->ipv6);
+    sockets_prepare_proxy_mode();
+    return 0;
 }

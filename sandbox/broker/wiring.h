@@ -18,12 +18,14 @@ struct batch {
 
 struct wiring {
     struct batch link, log, rules;
-    bool ipv6; /* whether the broker serves it at all */
+    const char *missing; /* the kernel module for whose lack the broker must be a proxy, or null */
+    bool ipv6;           /* whether the broker serves it at all */
 };
 
 /* Builds the netlink requests. This needs no sandbox, so it overlaps with creating one. */
 void wiring_prepare(struct wiring *wiring, const struct net_policy *net, enum ipv6 host);
-int wiring_apply(const struct wiring *wiring);
+/* Sets the jail and its sockets up. If that sets `missing`, there is only a plain loopback. */
+int wiring_apply(struct wiring *wiring);
 
 /* Starts the next request. needs is null if every kernel can do it. */
 struct nlmsghdr *batch_add(struct batch *batch, uint16_t type, uint16_t flags, const char *needs);

@@ -40,14 +40,9 @@ static int await_root(struct init_setup *init)
     return init->handles[HANDLE_ROOT] < 0 ? fail_errno("cannot open the new root") : 0;
 }
 
-/* The broker answers with an empty string once it is confined and serving. */
-static int await_broker(const struct init_setup *init)
+static int await_broker(struct init_setup *init)
 {
-    int channel = init->jail_channel;
-    char problem[1024] = "";
-    if (channel >= 0 && message_receive(channel, problem, sizeof problem - 1, NULL) <= 0)
-        return fail("the network broker ended before it was ready");
-    return *problem ? fail("%s", problem) : 0;
+    return init->jail_channel < 0 ? 0 : jail_await_broker(init->jail_channel, &init->env);
 }
 
 static int open_terminal(struct init_setup *init)

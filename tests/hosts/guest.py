@@ -15,6 +15,7 @@ VERDICT = "pytest's status in the guest: "
 JOB = """cd /src
 export PATH=/usr/local/bin:/usr/sbin:/usr/bin PYTHONPATH=/src/tests LANG=C.UTF-8
 export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONDONTWRITEBYTECODE=1 TEST_SLOWNESS=5
+export TEST_MISSING_MODULE={missing}
 uname -a
 unshare --pid --fork --mount-proc sh -c '"$@"; exit' - \\
     /usr/bin/python3 -m pytest -c tests/world/pytest.ini --rootdir=. --color=no -vv {arguments}
@@ -33,8 +34,8 @@ def _initramfs(usr: Path, release: str) -> Path:
                                       "--show-depends", "--all", *BOOT_MODULES], text=True)
     files = {Path(line.split()[1]).relative_to(usr) for line in needed.splitlines()
              if line.startswith("insmod")}
-    subprocess.run(["cp", "--parents", f"lib/modules/{release}/modules.dep", *files, tree],
-                   cwd=usr, check=True)
+    lists = [f"lib/modules/{release}/modules.{kind}" for kind in ("dep", "builtin")]
+    subprocess.run(["cp", "--parents", *lists, *files, tree], cwd=usr, check=True)
     subprocess.run(f"find . | busybox cpio -o -H newc >{archive}", shell=True, cwd=tree, check=True)
     return archive
 
@@ -49,12 +50,15 @@ def shared_root(packages: Path, folder: str) -> Path:
     return share
 
 
-def boot(qemu: list[str], console: str, packages: Path, share: Path, arguments: list[str]) -> int:
+def boot(qemu: list[str], console: str, packages: Path, share: Path, arguments: list[str],
+         missing: str = "") -> int:
     """Boots the kernel among the packages, runs pytest with the arguments and gives its status."""
     image, = packages.glob("boot/vmlinuz-*")
+    for module in (share / "usr/lib/modules").rglob(f"{missing}.ko*") if missing else ():
+        module.unlink()
     initramfs = _initramfs(share / "usr", image.name.removeprefix("vmlinuz-"))
     (share / "etc/guest-job").write_text(
-        JOB.format(arguments=shlex.join(arguments), verdict=VERDICT))
+        JOB.format(arguments=shlex.join(arguments), verdict=VERDICT, missing=missing))
     guest = subprocess.Popen(
         [*qemu, "-accel", "tcg", "-m", "3G", "-smp", "2", "-nodefaults", "-nic", "none",
          "-display", "none", "-serial", "stdio", "-no-reboot", "-kernel", image,
@@ -73,8 +77,11 @@ def boot(qemu: list[str], console: str, packages: Path, share: Path, arguments: 
 def main() -> int:
     tools.add("qemu")
     linux = tools.tree("linux")
+    arguments, missing = sys.argv[1:], ""
+    if arguments[0] == "--without":
+        _, missing, *arguments = arguments
     return boot(["qemu-system-x86_64", "-cpu", "max"], "ttyS0", linux,
-                shared_root(linux, "/usr/lib/modules"), sys.argv[1:])
+                shared_root(linux, "/usr/lib/modules"), arguments, missing)
 
 
 if __name__ == "__main__":

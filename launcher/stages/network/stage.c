@@ -61,6 +61,7 @@ static int start_broker(struct run *run)
     struct broker_setup setup = {*net, its_control, its_channel, .log = log_fd};
     if (!run_keeps_records(run)) /* it takes no port of the host's */
         setup.net.callback_ports = (struct callback_ports){0};
+    setup.quiet = !run_keeps_records(run) && !run->plan->request.throwaway;
     setup.divert = keeper_divert_setup(run);
     const struct proxy *proxies = net->proxies.of;
     for (int use = 0; use < PROXY_USES; use++) {
@@ -123,6 +124,8 @@ static int watch_broker(struct run *run)
     if (fcntl(control, F_SETFL, O_NONBLOCK) < 0)
         return fail_errno("cannot watch the network broker");
     loop_watch(control, POLLIN, on_broker_message, run);
+    on_broker_message(control, POLLIN,
+                      run); /* so that a notice comes before the command's output */
     return 0;
 }
 
@@ -168,10 +171,14 @@ static void say_denials(const struct broker_summary *summary)
     for (size_t i = 0; i < summary->denied && i < DENIALS_NAMED; i++)
         vec_push(&named, strf("%.*s", (int)sizeof *summary->targets, summary->targets[i]));
     uint64_t more = summary->denied - named.count;
-    say("denied network access to %s%s%s; `claude-sandbox log --denied` says why",
+    say("denied network access to %s%s%s; `claude-sandbox log --denied` says why%s",
         strings_join(&named, ", "), more ? strf(" and %" PRIu64 " more", more) : "",
         summary->omitted ? strf(" (the log had no room for %" PRIu64 " denials)", summary->omitted)
-                         : "");
+                         : "",
+        *summary->allowable
+            ? strf(", and `claude-sandbox allow --save %.*s` allows that from now on",
+                   (int)sizeof summary->allowable, summary->allowable)
+            : "");
 }
 
 static void stop_broker(struct run *run)

@@ -1,5 +1,7 @@
 """What the network's tests share: small clients that run with and without the sandbox."""
+import functools
 import json
+import os
 import re
 import subprocess
 import textwrap
@@ -13,7 +15,17 @@ import errno, os, socket, ssl, struct, sys, time
 socket.setdefaulttimeout(20)
 
 def dial(host, port):
-    return socket.create_connection((host, port))
+    """Goes through the broker's SOCKS port where the kernel leaves no other way."""
+    proxy = os.environ.get("SOCKS_PROXY")
+    if not proxy or host in os.environ["NO_PROXY"].split(","):
+        return socket.create_connection((host, port))
+    peer = socket.create_connection(("127.0.0.1", proxy.rpartition(":")[2]))
+    peer.sendall(bytes([5, 1, 0, 5, 1, 0, 3, len(host), *host.encode(), *divmod(port, 256)]))
+    assert peer.recv(2) == bytes([5, 0])
+    if code := peer.recv(10)[1]:
+        raise OSError([errno.EACCES, errno.ENETUNREACH, errno.EHOSTUNREACH,
+                       errno.ECONNREFUSED][code - 2], "SOCKS")
+    return peer
 
 def attempt(host, port):
     """Gives "ok", or the name of the error."""
@@ -40,6 +52,14 @@ def datagram(host, port, data=b"ping"):
             return errno.errorcode.get(error.errno, repr(error))
 '''
 DENIED = {"EHOSTUNREACH", "EACCES"}  # "administratively prohibited" in IPv4 and in IPv6
+
+
+def without_nftables(machine: Machine) -> None:
+    """From now on the users' commands find no nftables, unless the kernel lacks a part anyway."""
+    if not os.environ.get("TEST_MISSING_MODULE"):
+        machine.compile("tests/e2e/programs/no_netfilter.c", "-lseccomp")
+        for user in machine.root, machine.dev:
+            user.popen = functools.partial(user.popen, "no_netfilter")
 
 
 def command(script: str, sandboxed: bool = True, agent: str | None = None) -> list[str]:

@@ -228,7 +228,7 @@ def test_a_short_name_goes_along_the_search_list(dev, machine, far, lines, port,
     for ask in dev.run, dev.sandbox:
         result = ask("claude-sandbox", "why", f"neighbour:{port}")
         assert result.returncode == (remedy is not None)
-        assert not remedy or result.stdout.endswith(f" {remedy}\n")
+        assert not remedy or f" {remedy}\n" in result.stdout
 
 
 def test_a_rule_for_the_loopback_points_to_local_port(dev):

@@ -312,7 +312,7 @@ def test_past_the_limit_new_connections_are_refused_and_old_ones_live(dev, far):
 
 
 @pytest.mark.parametrize("program, words", [
-    (["no_netfilter"], "kernel module nfnetlink,"), (["refuse", "setsockopt"], "cannot set up"),
+    (["refuse", "setsockopt"], "cannot set up"),
     (["refuse", "epoll_ctl"], "cannot start the network broker")])
 def test_a_jail_that_cannot_be_built_stops_the_launch(dev, machine, program, words):
     machine.compile(f"tests/e2e/programs/{program[0]}.c", "-lseccomp")

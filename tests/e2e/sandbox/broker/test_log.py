@@ -25,7 +25,8 @@ def test_a_run_is_logged_and_its_denials_are_named(user, far):
         assert not os.path.exists(os.path.expanduser("{LOGS}"))
     """)
     assert result.stderr == (f"claude-sandbox: denied network access to {at.PRIVATE}:22; "
-                             "`claude-sandbox log --denied` says why\n")
+                             "`claude-sandbox log --denied` says why, and `claude-sandbox allow "
+                             f"--save {at.PRIVATE}:22` allows that from now on\n")
     keys = "protocol", "name", "address", "port", "verdict", "sent", "received"
     assert [tuple(line[key] for key in keys) for line in log(user)] == [
         ("dns", "public.example", None, 0, "allowed", 0, 0),
@@ -34,7 +35,7 @@ def test_a_run_is_logged_and_its_denials_are_named(user, far):
         ("tcp", "public.example", at.PUBLIC, 8, "allowed", 0, 0),
         *[("tcp", None, at.PRIVATE, 22, "denied", 0, 0)] * 2]
     table = user.run("claude-sandbox", "log").stdout
-    for words in "Connection refused", "a private address", f"  allow-ip = {at.PRIVATE}:22\n":
+    for words in "Connection refused", "a private address", f"[allow-ip = {at.PRIVATE}:22]":
         assert words in table
 
     assert user.sandbox("true").stderr == ""
