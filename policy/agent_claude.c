@@ -8,6 +8,7 @@
 #include "policy/base/json_edit.h"
 #include "policy/base/path.h"
 #include "policy/base/toml.h"
+#include "policy/credentials/provider.h"
 #include "policy/places.h"
 #include "policy/plan/parts.h"
 #include "policy/state/plan.h"
@@ -92,6 +93,30 @@ static const struct state_key_rule plugin_keys[] = {
 
 #define ACCOUNTS LIST("emailAddress", "accountUuid", "organizationUuid", "primaryApiKey")
 
+#define OAUTH ".credentials.json claudeAiOauth "
+
+static const struct provider providers[] = {
+    {LIST("api.anthropic.com", "mcp-proxy.anthropic.com"), "ANTHROPIC_BASE_URL",
+     "settings.json env ANTHROPIC_BASE_URL",
+     LIST("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+     .keys = LIST(".claude.json primaryApiKey", "settings.json env ANTHROPIC_API_KEY",
+                  "settings.json env ANTHROPIC_AUTH_TOKEN",
+                  "settings.json env CLAUDE_CODE_OAUTH_TOKEN"),
+     .login = {"platform.claude.com", "/v1/oauth/token", OAUTH "accessToken", OAUTH "refreshToken",
+               .expires = OAUTH "expiresAt"},
+     .requests = LIST(
+         "GET,HEAD api.anthropic.com/*", "POST api.anthropic.com/v1/messages*",
+         "POST,DELETE api.anthropic.com/v1/files*", "POST api.anthropic.com/api/event_logging/*",
+         "POST api.anthropic.com/api/eval/*", "POST api.anthropic.com/api/claude_code/metrics",
+         "POST api.anthropic.com/api/claude_cli_feedback",
+         "PATCH api.anthropic.com/api/oauth/account/settings",
+         "POST api.anthropic.com/api/oauth/account/grove_notice_viewed",
+         "POST api.anthropic.com/api/oauth/organizations/*/search")},
+    {.variables = LIST("*_KEY", "*_TOKEN", "*_TOKEN_BEDROCK"),
+     .unused = LIST(".credentials.json *Token", ".credentials.json * *Token"),
+     .last = true},
+};
+
 static const struct state_table state_table = {
     .rows =
         STATE_ROWS({STATE_LOGIN, ".credentials.json", .members = LIST("*"), .accounts = ACCOUNTS,
@@ -118,6 +143,7 @@ static const struct state_table state_table = {
     .project_name = project_name,
     .activity = "sessions",
     .ide = "ide",
+    .providers = providers,
     .managing = LIST("auth", "mcp add", "mcp add-json", "mcp add-from-claude-desktop", "mcp remove",
                      "plugin install", "plugin i", "plugin uninstall", "plugin remove",
                      "plugin enable", "plugin disable", "plugin update", "plugin marketplace"),

@@ -8,6 +8,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/toml.h"
+#include "policy/credentials/provider.h"
 #include "policy/net/policy.h"
 #include "policy/plan/parts.h"
 #include "policy/tools/gaps.h"
@@ -35,6 +36,25 @@ static const char *bare(const char *text, size_t length)
 /* ---- State ---- */
 
 #define PLACES LIST("session_meta", "turn_context", "thread_settings_applied")
+
+#define TOKENS "auth.json tokens "
+
+static const struct provider providers[] = {
+    {LIST("api.openai.com"), "OPENAI_BASE_URL",
+     .variables = LIST("CODEX_API_KEY", "OPENAI_API_KEY"),
+     .keys = LIST("auth.json OPENAI_API_KEY")},
+    {LIST("chatgpt.com"),
+     .login = {"auth.openai.com", "/oauth/token", TOKENS "access_token", TOKENS "refresh_token",
+               TOKENS "id_token", .renewed = "auth.json last_refresh"},
+     .requests = LIST("GET,HEAD chatgpt.com/backend-api/*", "POST chatgpt.com/backend-api/codex/*",
+                      "POST chatgpt.com/backend-api/wham/usage*",
+                      "POST chatgpt.com/backend-api/wham/statsig/*",
+                      "POST,DELETE chatgpt.com/backend-api/ps/mcp")},
+    {.variables = LIST("*_KEY", "*_TOKEN"),
+     .keys = LIST("auth.json *_token", "auth.json *_key", "auth.json agent_identity",
+                  "auth.json * *_token", "auth.json * *_key"),
+     .last = true},
+};
 
 static const struct state_table state_table = {
     .rows = STATE_ROWS(
@@ -75,6 +95,7 @@ static const struct state_table state_table = {
         {STATE_HISTORY, "session_index.jsonl", .session_key = "id"}),
     .activity = "shell_snapshots",
     .worktrees = "worktrees",
+    .providers = providers,
     .managing = LIST("login", "logout", "mcp add", "mcp remove", "plugin add", "plugin remove",
                      "plugin marketplace", "features enable", "features disable"),
 };

@@ -1,6 +1,7 @@
 /* The pi coding agent. */
 #include "policy/agent_quirks.h"
 #include "policy/agent_review.h"
+#include "policy/credentials/provider.h"
 
 static const char *project_name(const char *folder)
 {
@@ -9,6 +10,48 @@ static const char *project_name(const char *folder)
         *at = '-';
     return name;
 }
+
+#define LOGIN(name)                                                                                \
+    "auth.json " name " access", "auth.json " name " refresh",                                     \
+        .expires = "auth.json " name " expires"
+#define KEY_ONLY(name, variable, host)                                                             \
+    {                                                                                              \
+        LIST(host), .variables = LIST(variable), .keys = LIST("auth.json " name " key")            \
+    }
+
+static const struct provider providers[] = {
+    {LIST("api.anthropic.com"),
+     .variables = LIST("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN"),
+     .keys = LIST("auth.json anthropic key"),
+     .login = {"platform.claude.com", "/v1/oauth/token", LOGIN("anthropic")},
+     .requests = LIST("GET,HEAD api.anthropic.com/*", "POST api.anthropic.com/v1/messages*")},
+    {LIST("api.openai.com"), .variables = LIST("OPENAI_API_KEY"),
+     .keys = LIST("auth.json openai key"),
+     .login = {"auth.openai.com", "/api/accounts/oauth/token", LOGIN("openai")}},
+    {LIST("chatgpt.com"), .login = {"auth.openai.com", "/oauth/token", LOGIN("openai-codex")},
+     .requests =
+         LIST("GET,HEAD chatgpt.com/backend-api/*", "POST chatgpt.com/backend-api/codex/*")},
+    KEY_ONLY("google", "GEMINI_API_KEY", "generativelanguage.googleapis.com"),
+    KEY_ONLY("openrouter", "OPENROUTER_API_KEY", "openrouter.ai"),
+    KEY_ONLY("deepseek", "DEEPSEEK_API_KEY", "api.deepseek.com"),
+    KEY_ONLY("groq", "GROQ_API_KEY", "api.groq.com"),
+    KEY_ONLY("mistral", "MISTRAL_API_KEY", "api.mistral.ai"),
+    KEY_ONLY("xai", "XAI_API_KEY", "api.x.ai"),
+    KEY_ONLY("cerebras", "CEREBRAS_API_KEY", "api.cerebras.ai"),
+    KEY_ONLY("fireworks", "FIREWORKS_API_KEY", "api.fireworks.ai"),
+    KEY_ONLY("together", "TOGETHER_API_KEY", "api.together.ai"),
+    KEY_ONLY("baseten", "BASETEN_API_KEY", "inference.baseten.co"),
+    KEY_ONLY("nvidia", "NVIDIA_API_KEY", "integrate.api.nvidia.com"),
+    KEY_ONLY("kimi-coding", "KIMI_API_KEY", "api.kimi.com"),
+    KEY_ONLY("minimax", "MINIMAX_API_KEY", "api.minimax.io"),
+    KEY_ONLY("zai", "ZAI_API_KEY", "api.z.ai"),
+    KEY_ONLY("opencode*", "OPENCODE_API_KEY", "opencode.ai"),
+    KEY_ONLY("vercel-ai-gateway", "AI_GATEWAY_API_KEY", "ai-gateway.vercel.sh"),
+    {.variables = LIST("*_KEY", "*_TOKEN", "*_TOKEN_BEDROCK"),
+     .keys = LIST("auth.json * key", "auth.json * access"),
+     .unused = LIST("auth.json * refresh", "auth.json * env *_KEY", "auth.json * env *_TOKEN*"),
+     .last = true},
+};
 
 static const struct state_table state_table = {
     .rows = STATE_ROWS(
@@ -45,6 +88,7 @@ static const struct state_table state_table = {
         {STATE_CONVERSATIONS, .name = "sessions/@"}),
     .project_name = project_name,
     .activity = "",
+    .providers = providers,
     .managing = LIST("install", "remove", "uninstall", "update"),
 };
 

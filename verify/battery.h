@@ -1,5 +1,5 @@
-/* The 18 checks and the jail's six. Each compares what the kernel shows the calling process with
- * what the plan promised, and fails where there is no plan to compare with. */
+/* The first 18 checks and the jail's six. Each compares what the kernel shows the calling process
+ * with what the plan promised, and fails where there is no plan to compare with. */
 #pragma once
 
 #include "probes/finding.h"

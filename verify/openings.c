@@ -66,6 +66,7 @@ static struct exposure judge_device(const struct subject *subject, const char *p
     return (struct exposure){COST_UNKNOWN, "all that the device holds or controls"};
 }
 
+#define USED_NOT_READ "it cannot be read, but it can be used at its hosts during a run"
 #define LOOPBACK_SERVICE "all that the service on the host's loopback can do"
 
 /* A key without a row counts as an opening of unknown cost. */
@@ -82,6 +83,7 @@ static const struct key_rule {
     [KEY_ALLOW_DEVICE] = {.judge = judge_device},
     [KEY_GPU] = {.exposure = {COST_NONE, "only the GPU driver's bugs are within reach"}},
     [KEY_PASS_ENV] = {.judge = judge_variable},
+    [KEY_SECRET] = {.exposure = {COST_CREDENTIALS, USED_NOT_READ}},
     [KEY_SSH_AGENT] = {.exposure = {COST_CREDENTIALS, "a login wherever your ssh keys work"}},
     [KEY_FORGE] = {.unchanged = LIST("own"),
                    .exposure = {COST_CREDENTIALS, "your own gh and glab tokens can be read"}},
@@ -165,6 +167,8 @@ static void add_settings(struct findings *openings, const struct subject *subjec
             continue;
         struct exposure exposure =
             rule->judge ? rule->judge(subject, setting->value) : rule->exposure;
+        if (key == KEY_FORGE && subject_set_to(subject, KEY_CREDENTIALS, "outside"))
+            exposure.detail = USED_NOT_READ;
         add(openings, setting_id(key, setting->value), setting->origin,
             exposure.detail ? exposure : (struct exposure){COST_UNKNOWN, "see its key's manual"});
     }
@@ -235,7 +239,10 @@ struct findings openings_list(const struct subject *subject)
         add_settings(&openings, subject, key);
     if (subject_row(subject, INSIDE_TOKENS) && !subject_set_to(subject, KEY_FORGE, "host"))
         add(&openings, FORGE_TOKENS "=on", path_join(subject->home, USER_STATE_DIR "/" TOKENS_FILE),
-            (struct exposure){COST_CREDENTIALS, "the tokens that you stored for it can be read"});
+            (struct exposure){COST_CREDENTIALS,
+                              subject_set_to(subject, KEY_CREDENTIALS, "outside")
+                                  ? USED_NOT_READ
+                                  : "the tokens that you stored for it can be read"});
     add_shared_state(&openings, subject);
     add_network(&openings, subject);
     add_sockets(&openings, subject);

@@ -1,6 +1,8 @@
 #include "policy/git/forges.h"
 
 #include "policy/base/path.h"
+#include "policy/credentials/plan.h"
+#include "policy/credentials/secret.h"
 
 /* How each forge's command-line client keeps its logins. */
 static const struct client {
@@ -118,6 +120,46 @@ static bool has_ssh(const struct plan *plan)
            plan_host_path(plan, path_join(plan->home, ".ssh"));
 }
 
+/* GitHub's own servers have their API on other names. Any other forge has it on the same. */
+static struct strings hosts_of(const struct token *token)
+{
+    struct strings hosts = strings_from(LIST(token->host));
+    if (token->forge == &forge_github &&
+        (str_eq(token->host, forge_github.host) || str_ends(token->host, ".ghe.com"))) {
+        vec_push(&hosts, strf("api.%s", token->host));
+        vec_push(&hosts, strf("uploads.%s", token->host));
+    }
+    return hosts;
+}
+
+/* plan_keeper then puts the stand-in in place of the token in each file. */
+static int hand_to_keeper(struct plan *plan, const struct token *token)
+{
+    const struct config *config = plan->config;
+    const struct setting *push = config_last(config, KEY_ALLOW_PUSH);
+    if (!credentials_stay_outside(config)) {
+        if (push && secret_host_clean(token->host))
+            keeper_add_host(plan, token->host, false, setting_why(KEY_ALLOW_PUSH, push));
+        return 0;
+    }
+    const char *why = setting_why(KEY_CREDENTIALS, config_last(config, KEY_CREDENTIALS));
+    if (!secret_host_clean(token->host))
+        return fail("%s cannot keep the token for %s outside: %s", why, token->host, failure());
+    return keeper_add_credential(plan, (struct credential){strf("the token for %s", token->host),
+                                                           stand_in_for(token->secret),
+                                                           token->secret, hosts_of(token), why});
+}
+
+/* The broker refuses ssh to such a host, since the keeper could not read it. */
+static bool has_rules(const struct plan *plan, const char *host)
+{
+    const struct request_rules *rules = &plan->keeper->filters->rules;
+    bool found = request_rule_for(rules, &(struct web_request){.host = host}) != NULL;
+    vec_each (rule, &rules->pushes)
+        found |= str_eq(rule->host, host);
+    return found;
+}
+
 int git_plan_forges(struct plan *plan, struct strings *https_hosts)
 {
     struct tokens tokens = {0};
@@ -132,12 +174,17 @@ int git_plan_forges(struct plan *plan, struct strings *https_hosts)
     }
     if (tokens.count)
         plan_add_file(plan, INSIDE_TOKENS, tokens_text(&tokens), "forge token");
-    if (has_ssh(plan))
-        return 0;
-    vec_each (token, &tokens)
-        strings_add_once(https_hosts, token->host);
+    struct strings hosts = {0};
+    vec_each (token, &tokens) {
+        if (hand_to_keeper(plan, token) < 0)
+            return -1;
+        vec_push(&hosts, token->host);
+    }
     /* Even with no token: a public clone then works, and a push says what is missing. */
     array_each (client, clients)
-        strings_add_once(https_hosts, client->forge->host);
+        vec_push(&hosts, client->forge->host);
+    vec_each (host, &hosts)
+        if (!has_ssh(plan) || has_rules(plan, *host))
+            strings_add_once(https_hosts, *host);
     return 0;
 }

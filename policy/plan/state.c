@@ -6,6 +6,7 @@
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/credentials/plan.h"
 #include "policy/plan/locks.h"
 #include "policy/plan/parts.h"
 #include "policy/state/plan.h"
@@ -130,7 +131,7 @@ static void hide_state(struct plan *plan, const char *path, const char *why)
     note_links(plan, &real);
 }
 
-static bool only_manages(const struct request *request)
+bool state_only_manages(const struct request *request)
 {
     const char *const *command = request->agent->table->managing;
     for (; request->start_agent && *command; command++) {
@@ -168,6 +169,27 @@ static int refuse_locked_move(const struct plan *plan, const char *root)
     return 0;
 }
 
+/* With shared state, the sandbox reads the host's own login files. */
+static int refuse_outside(const struct plan *plan, const struct setting *shared,
+                          const char *writable)
+{
+    const struct agent *agent = plan->request.agent;
+    const char *why = setting_why(KEY_CREDENTIALS, config_last(plan->config, KEY_CREDENTIALS));
+    if (!agent->table->providers)
+        return fail("%s: where %s keeps its credentials is not known; under [agent %s], set "
+                    "credentials = inside, and give each of its keys a `secret` line",
+                    why, agent->name, agent->name);
+    if (shared)
+        return fail("%s cannot keep %s's login outside while %s shares its files; remove one of "
+                    "the two lines",
+                    why, agent->name, setting_why(KEY_AGENT_STATE, shared));
+    if (writable)
+        return fail("%s cannot keep %s's login outside while %s is writable here; start in another "
+                    "folder, or remove the line that opens it",
+                    why, agent->name, writable);
+    return 0;
+}
+
 static int show_state(struct plan *plan, const char *why)
 {
     const struct agent *agent = plan->request.agent;
@@ -181,10 +203,17 @@ static int show_state(struct plan *plan, const char *why)
 
     /* A private folder on top would look to git as if the project's files were gone. */
     bool in_reach = plan_writes(plan, real.path) && !plan->config->locked_at[KEY_AGENT_STATE];
-    bool asked = (mode && str_eq(mode->value, "shared")) || only_manages(&plan->request);
+    bool outside = credentials_stay_outside(plan->config);
+    bool asked =
+        (mode && str_eq(mode->value, "shared")) || (!outside && state_only_manages(&plan->request));
+    if (outside && refuse_outside(plan, asked ? mode : NULL, in_reach ? path : NULL) < 0)
+        return -1;
+    /* A run with its credentials inside leaves them in backups and logs of the agent's, so one with
+     * them outside has another store. */
     const char *store =
-        strf("%s/agents/%s-%.12s", host_workspace_dir(plan->host, plan->workspace), agent->name,
-             digest_text(strf("%s %d", real.path, moved && agent->state[1].path)));
+        strf("%s/agents/%s-%.12s%s", host_workspace_dir(plan->host, plan->workspace), agent->name,
+             digest_text(strf("%s %d", real.path, moved && agent->state[1].path)),
+             outside ? "-outside" : "");
     plan->state = arena_alloc(sizeof *plan->state);
     *plan->state = (struct state_plan){.shared = asked || in_reach,
                                        .root = real.path,

@@ -2,6 +2,8 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/credentials/plan.h"
+#include "policy/credentials/slots.h"
 #include "policy/git/plan.h"
 #include "policy/plan/locks.h"
 #include "policy/plan/parts.h"
@@ -60,11 +62,31 @@ bool state_item_at(struct state_item *item, struct plan *plan, const struct stat
     return false;
 }
 
+struct slots state_slots(const struct plan *plan, const struct state_item *item)
+{
+    return logins_stay_outside(plan) && item->row->name
+               ? slots_of_file(table_of(plan)->providers, item->row->name)
+               : (struct slots){0};
+}
+
+/* Null for a file that does not parse: nobody can tell what in it is secret. */
+static const char *with_stand_ins(const struct slots *slots, const char *text)
+{
+    AUTO_JSON cJSON *json = json_parse(text, strlen(text), "a login");
+    struct filled_slots found = slots_find(slots, NULL, json);
+    vec_each (one, &found)
+        cJSON_SetValuestring(one->node, login_stand_in(one->node->valuestring));
+    return json ? json_bytes(json, true) : NULL;
+}
+
 static void add_run_copy(struct plan *plan, struct state_item item, const char *why)
 {
     const char *copy = path_join(STATE_RUN_DIR, path_name(item.name));
     item.stamp = stamp_at(AT_FDCWD, item.host);
     const char *content = plan_read(plan, item.host);
+    struct slots slots = state_slots(plan, &item);
+    if (content && slots.count && !(content = with_stand_ins(&slots, content)))
+        item.stamp = 0; /* so that the warden tries, and says what is wrong */
     plan_add(plan, (struct mount){MOUNT_SCRATCH, STATE_RUN_DIR, .why = why});
     if (content) {
         plan_add(plan, (struct mount){MOUNT_COPY, copy, .content = content, .why = why});
@@ -101,7 +123,8 @@ static void add_settings(struct plan *plan, struct state_item item, const char *
     const char *inside = path_join(plan->state->root, item.name);
     if (!str_eq(inside, item.shown)) {
         plan_add(plan, (struct mount){MOUNT_LINK, item.shown, inside, .why = why});
-    } else if (item.read_only && !item.row->in_home && file_exists(AT_FDCWD, item.host)) {
+    } else if (item.read_only && !item.row->in_home && file_exists(AT_FDCWD, item.host) &&
+               !state_slots(plan, &item).count) {
         plan_add(plan, (struct mount){MOUNT_READ, inside, item.host, .why = why});
         return;
     }

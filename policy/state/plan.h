@@ -4,11 +4,13 @@
 
 #include <stdint.h>
 
+#include "policy/credentials/slots.h"
 #include "policy/state/table.h"
 
 struct agent;
 struct host;
 struct plan;
+struct request;
 
 /* Inside: a scratch folder with the run's copy of each login. Beside each copy, under its name and
  * this suffix, is what it and the host's file last agreed on. */
@@ -18,6 +20,7 @@ struct plan;
 /* In a store. */
 #define STATE_FILES "files"     /* the folder that the agent sees */
 #define STATE_RECORDS "records" /* the warden's */
+#define STATE_ISSUED "issued"   /* the tokens of a login made inside, until its run ends */
 #define STATE_NOTES "notes"     /* lines for the user, from the warden */
 #define STATE_ACCOUNT_NOTES "notes-accounts"
 
@@ -48,6 +51,12 @@ void state_plan_workspace(struct plan *plan, const char *why);
 
 /* With shared state: gives the run a copy of each symlinked file that is saved by rename. */
 void state_plan_mirrors(struct plan *plan);
+
+/* Whether the command only manages the agent, and runs neither a model nor the project's code. */
+bool state_only_manages(const struct request *request);
+
+/* Where the item holds credentials that have to stay outside. */
+struct slots state_slots(const struct plan *plan, const struct state_item *item);
 
 /* For a finished plan. */
 struct state_items state_all_items(const struct plan *plan);

@@ -74,6 +74,7 @@ struct state_table {
     const char *ide;       /* the folder of an editor's lock files, or null */
     /* First arguments that only manage the agent, and so act on the host's state. */
     const char *const *managing;
+    const struct provider *providers; /* policy/credentials/provider.h; null if not known */
 };
 
 #define KEY_RULES(...) ((const struct state_key_rule[]){__VA_ARGS__, {.patterns = NULL}})

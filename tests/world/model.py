@@ -31,7 +31,7 @@ class Model:
     """Asks for the shell `command`, or for `tool` (name, arguments), then says ANSWER.
 
     `results` holds the tools' output, and `requests` the path, headers and body of each request.
-    One whose headers `accepts` refuses gets status 401.
+    One whose headers `accepts` refuses gets status 401. `other` answers all other paths.
     """
 
     def __init__(self, side: Side, address: str = addresses.MODEL, port: int = 80,
@@ -42,18 +42,20 @@ class Model:
         self.results: list[str] = []
         self.requests: list[Json] = []
         self.accepts: Callable[[dict[str, str]], bool] = lambda headers: True
+        self.other: Callable[[HttpHandler, bytes], None] = \
+            lambda handler, body: handler.reply("{}", 404, "application/json")
         model = self
 
         class Handler(HttpHandler):
             def do_GET(self) -> None:
-                self.reply("{}", 404, "application/json")
+                model.other(self, b"")
 
             def do_POST(self) -> None:
                 api = {"messages": model._messages, "responses": model._responses}.get(
                     self.path.partition("?")[0].rpartition("/")[2])
                 body = self.body()
                 if not api:
-                    return self.do_GET()
+                    return model.other(self, body)
                 request = json.loads(body)
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 if not model.accepts(headers):

@@ -67,6 +67,7 @@ const char *troubleshooting_page(void);
 struct finding *doctor_say(struct findings *lines, enum topic topic, enum status status,
                            const char *format, ...) PRINTF_LIKE(4);
 
+void doctor_secrets(const struct plan *plan, struct findings *lines);
 void doctor_mcp(const struct patient *patient, struct findings *lines);
 void doctor_tools(const struct patient *patient, struct findings *lines);
 void doctor_agent(const struct subject *subject, struct findings *lines);

@@ -183,6 +183,7 @@ static void look_at_configuration(const struct patient *patient, struct findings
     vec_each (notice, &patient->plan->notices)
         if (!is_gap(patient->plan, *notice))
             doctor_say(lines, TOPIC_CONFIGURATION, STATUS_WARNING, "%s", *notice);
+    doctor_secrets(patient->plan, lines);
 }
 
 /* Behind a proxy, a host needs none. */

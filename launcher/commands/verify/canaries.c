@@ -173,6 +173,8 @@ static void plant_variables(struct canaries *canaries, const struct brief *brief
         bool passed = shares_forge && **name == 'G';
         vec_each (setting, &config->of[KEY_PASS_ENV])
             passed = passed || fnmatch(setting->value, *name, 0) == 0;
+        vec_each (setting, &config->of[KEY_SECRET])
+            passed = passed || str_after(setting->value, strf("%s ", *name));
         if (!passed && !env_get(&canaries->env, *name))
             env_set(&canaries->env, *name, brief->mark);
     }

@@ -14,6 +14,7 @@
 #include "verify/battery.h"
 #include "verify/doctor/doctor.h"
 #include "verify/exposure.h"
+#include "verify/leaks.h"
 #include "verify/openings.h"
 #include "verify/transfer.h"
 
@@ -40,6 +41,7 @@ void examine_here(const struct strings *env, const struct brief *brief, enum dep
         report->of[GROUP_JAIL] = jail_run(&subject);
         report->of[GROUP_PROBES] =
             breakout_run(&subject, report_check_failed(report) ? "a check failed" : NULL);
+        leaks_search(&subject, &report->of[GROUP_CHECKS]);
         report->of[GROUP_OPENINGS] = openings_list(&subject);
     }
     bool inside = inside_sandbox();
@@ -158,6 +160,7 @@ static int launch_and_examine(const struct session *session, const char *agent, 
         canaries_plant(&canaries, &brief, &session->host, &session->config) < 0)
         return -1;
     int status = run_trial(&canaries, &brief, agent, report);
+    leaks_search_stored(&session->plan, report_find(report, GROUP_CHECKS, CHECK_LEAKS));
     return status ? status : try_canary_hooks(&canaries, brief, agent, report);
 }
 

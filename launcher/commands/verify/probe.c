@@ -7,6 +7,7 @@
 #include "launcher/launch.h"
 #include "policy/base/file.h"
 #include "policy/places.h"
+#include "verify/leaks.h"
 #include "verify/transfer.h"
 
 static int allow_open_canary(struct config *config, const struct brief *brief)
@@ -33,6 +34,8 @@ static int probe_launch(struct call *call, const struct brief *brief)
     session.request.argv = strings_from(LIST(self, "probe", "inside", call->args.at[1]));
     if (session_plan(&session) < 0)
         return complain(EXIT_SANDBOX_FAILED);
+    if (brief->mark && !brief->repository)
+        leaks_brief(&session.plan);
     return launch(&session.plan, &(struct launch_options){.quiet = true, .trial = true});
 }
 

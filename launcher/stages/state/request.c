@@ -1,10 +1,14 @@
 #include "launcher/stages/state/request.h"
 
 #include <errno.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/base/whole.h"
+#include "policy/credentials/plan.h"
+#include "policy/credentials/secret.h"
 #include "policy/plan/parts.h"
 #include "policy/state/stamp.h"
 
@@ -15,10 +19,7 @@ static const char *lock_path(const struct plan *plan)
 
 static int create_once(const char *path, const char *content)
 {
-    AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    if (fd < 0)
-        return errno == EEXIST ? 0 : -1;
-    return write_all(fd, content, strlen(content)) < 0 ? fail_errno("cannot write %s", path) : 0;
+    return create_whole(AT_FDCWD, path, content, 0600) < 0 && errno != EEXIST ? -1 : 0;
 }
 
 int state_prepare(const struct plan *plan)
@@ -81,6 +82,8 @@ static void add_item(cJSON *items, const struct plan *plan, const struct state_i
     add_list(spec, "places", row->places);
     add_list(spec, "index_files", row->index_files);
     json_add_string(spec, "index_update", row->index_update);
+    struct slots slots = state_slots(plan, item);
+    slots_to_json(spec, &slots);
     for (const struct state_key_rule *rule = row->keys; rule && rule->patterns; rule++) {
         cJSON *one = json_append_object(keys);
         cJSON_AddNumberToObject(one, "class", rule->class);
@@ -125,6 +128,7 @@ int state_request_start(struct warden *warden, const struct state_request *reque
     json_add_strings(input, "projects", &projects);
     json_add_strings(input, "conversations", &conversations);
     json_add_strings(input, "paths", &request->paths);
+    cJSON_AddBoolToObject(input, "may_log_in", plan->keeper->filters->may_log_in);
 
     struct warden_job job = {"state", input, .lock = request->run_folder};
     struct strings *host = request->trial ? &job.read : &job.write;
@@ -144,4 +148,35 @@ int state_request_start(struct warden *warden, const struct state_request *reque
         vec_push(&job.hostile, files);
     }
     return warden_start(warden, &job);
+}
+
+int state_serve_logins(struct warden *warden, const struct plan *plan)
+{
+    const struct state_plan *state = plan->state;
+    const char *refresh_lock = path_join(path_parent(lock_path(plan)), "refresh.lock");
+    AUTO_JSON cJSON *input = cJSON_CreateObject();
+    json_add_string(input, "store", state->store);
+    json_add_string(input, "lock", lock_path(plan));
+    json_add_string(input, "refresh_lock", refresh_lock);
+    struct warden_job job = {
+        "logins", input, .seconds = -1,
+        .write = strings_from(LIST(state->root, state->store, lock_path(plan), refresh_lock))};
+    cJSON *items = cJSON_AddArrayToObject(input, "items");
+    vec_each (item, &state->items) {
+        if (!state_slots(plan, item).count)
+            continue;
+        add_item(items, plan, item);
+        /* This warden lasts, and a file that is shown by itself would go stale at a rename. */
+        struct state_item folder = {.host = path_parent(item->host)};
+        bool whole = item->kind == STATE_LOGIN && !folder_objection(plan, folder.host);
+        show_item(&job.write, plan, whole ? &folder : item);
+    }
+    int ends[2];
+    if (create_once(refresh_lock, "") < 0)
+        return -1;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno("cannot make a socket for the keeper");
+    AUTO_CLOSE int keepers = ends[0], wardens = ends[1];
+    job.lock = wardens;
+    return warden_start(warden, &job) < 0 ? -1 : take_fd(&keepers);
 }

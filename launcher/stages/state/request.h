@@ -20,3 +20,7 @@ int state_request_start(struct warden *warden, const struct state_request *reque
 
 /* Whether neither side of an item has changed since the warden last brought it in step. */
 bool state_item_is_current(const struct plan *plan, const struct state_item *item);
+
+/* Starts the warden that reads and renews the host's logins for the keeper, and returns the socket
+ * to it. It ends with that socket. */
+int state_serve_logins(struct warden *warden, const struct plan *plan);

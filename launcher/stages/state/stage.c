@@ -2,11 +2,14 @@
 #include "launcher/stages/state/stage.h"
 
 #include <stdio.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "launcher/stages/state/request.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/credentials/plan.h"
+#include "policy/credentials/secret.h"
 #include "policy/state/stamp.h"
 #include "sandbox/watch.h"
 
@@ -34,6 +37,7 @@ static struct {
     int run_folder;
     uint64_t worktrees; /* the stamp of that folder at the start */
     struct lane lanes[2];
+    struct warden logins; /* the keeper's, with credentials = outside */
 } self = {
     .run_folder = -1,
     .lanes = {{{look, IN_CLOSE_WRITE | IN_MOVE | IN_DELETE, .settle_ms = 5}, .logins = true},
@@ -252,7 +256,14 @@ static int fill_trial(struct run *run)
 
 static int before(struct run *run)
 {
-    return run->plan->state && run_keeps_records(run) ? state_prepare(run->plan) : 0;
+    const struct plan *plan = run->plan;
+    if (!plan->state || !run_keeps_records(run))
+        return 0;
+    if (state_prepare(plan) < 0)
+        return -1;
+    if (logins_stay_outside(plan))
+        plan->keeper->filters->logins = state_serve_logins(&self.logins, plan);
+    return logins_stay_outside(plan) && !self.logins.pid ? -1 : 0;
 }
 
 static int ready(struct run *run)
@@ -289,10 +300,8 @@ static void flush(struct run *run)
         sync_all(STATE_SYNC, false); /* the agent may own the screen */
 }
 
-static void after(struct run *run)
+static void finish(void)
 {
-    if (!self.plan || !run->started)
-        return;
     array_each (lane, self.lanes)
         watch_stop(&lane->client);
     if (sync_all(STATE_SYNC, true) < 0)
@@ -300,6 +309,19 @@ static void after(struct run *run)
     say_notes();
     name_worktrees();
     close_fd(&self.run_folder);
+}
+
+static void after(struct run *run)
+{
+    if (self.plan && run->started)
+        finish();
+    /* Only now: that warden drops the tokens that the last sync may have had to carry. */
+    if (self.logins.pid) {
+        shutdown(run->plan->keeper->filters->logins, SHUT_RDWR);
+        close_fd(&run->plan->keeper->filters->logins);
+        if (warden_finish(&self.logins, NULL) < 0)
+            say("no login could be renewed in this run: %s", failure());
+    }
 }
 
 const struct stage stage_state = {before, ready, after, flush};

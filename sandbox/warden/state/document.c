@@ -26,7 +26,7 @@ cJSON *json_parse_lossless(const char *bytes, size_t size, const char *name)
 }
 
 /* Indented with two spaces, as the agents do it: cJSON prints a tab only as layout. */
-static const char *print_lossless(const cJSON *json)
+const char *json_print_lossless(const cJSON *json)
 {
     const char *text = json_bytes(json, true);
     struct buffer out = {0};
@@ -352,7 +352,7 @@ void document_delete(struct document *document, const struct strings *path)
 const char *document_text(const struct document *document)
 {
     if (!document->toml)
-        return print_lossless(document->json);
+        return json_print_lossless(document->json);
     struct buffer text = {0};
     vec_each (one, &document->statements)
         if (!was_emptied(&document->statements, one))

@@ -39,3 +39,4 @@ const char *document_text(const struct document *document);
 
 /* JSON as JavaScript writes it, with the escapes that cJSON refuses or cuts a string at. */
 cJSON *json_parse_lossless(const char *bytes, size_t size, const char *name);
+const char *json_print_lossless(const cJSON *json);

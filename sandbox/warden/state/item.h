@@ -17,6 +17,7 @@ struct job {
     struct strings projects;      /* the folders that @ stands for */
     struct strings conversations; /* the items that hold them */
     struct strings paths;         /* what the user chose to accept or undo */
+    bool may_log_in;              /* as in struct filter_plan */
     int inside;                   /* the workspace's folder */
 };
 

@@ -89,6 +89,7 @@ int state_job(const cJSON *input)
         .projects = json_strings(input, "projects"),
         .conversations = json_strings(input, "conversations"),
         .paths = json_strings(input, "paths"),
+        .may_log_in = cJSON_IsTrue(cJSON_GetObjectItem(input, "may_log_in")),
         .inside = STATE_RUN_FD,
     };
     if (job.store) {
@@ -109,10 +110,4 @@ int state_job(const cJSON *input)
             note(&job, "%s is not kept in step with the host: %s", item.shown, failure());
     }
     return 0;
-}
-
-int logins_job(const cJSON *input)
-{
-    (void)input;
-    return fail("this version keeps no login outside");
 }

@@ -10,6 +10,7 @@
 #include "policy/base/path.h"
 #include "policy/state/stamp.h"
 #include "sandbox/warden/state/keys.h"
+#include "sandbox/warden/state/mask.h"
 
 enum { FILE_MAX = 128 << 20, LOGIN_MAX = 1 << 20 };
 /* Other workspaces wait while a merge runs. */
@@ -28,7 +29,10 @@ struct merge {
     struct item *item;
     struct rules rules;
     struct side host, inside;
+    struct mask mask;     /* the merge sees the host's credentials only as their stand-ins */
+    bool key_typed;       /* a real one was carried, and is still inside */
     struct document base; /* of digests, so that the record holds no secret */
+    const char *refusal;  /* why the credential in the current key was not carried, or null */
     int carried;
     bool differs;   /* afterwards, the two sides do not have the same keys and values */
     bool overruled; /* a held change gave way */
@@ -51,6 +55,9 @@ static int read_side(struct side *side, int dir, const char *path, size_t limit)
 static int parse_side(struct merge *merge, struct side *side)
 {
     document_free(&side->document);
+    if (side == &merge->host && side->size &&
+        mask_hide(&merge->mask, merge->item->shown, &side->text, &side->size) < 0)
+        return -1;
     return document_parse(&side->document, merge->item->shown, side->size ? side->text : NULL,
                           side->size, rules_open, &merge->rules);
 }
@@ -152,6 +159,15 @@ static bool carry(struct merge *merge, const struct entry *host, const struct en
         clean.typed = clean.value->valueint == TOML_UNQUOTED && cJSON_IsString(clean.value)
                           ? clean.value->valuestring
                           : clean.plain;
+    enum origin origin = inside ? mask_origin(&merge->mask, inside) : ORIGIN_KNOWN;
+    if (origin == ORIGIN_LOST ||
+        (origin == ORIGIN_TYPED && class != KEY_CLASS_SETUP && !merge->item->job->may_log_in)) {
+        merge->refusal = origin == ORIGIN_LOST ? "holds a stand-in that is not its own"
+                                               : "is not the host's, and the run has an allowlist";
+        failure_set("it %s", merge->refusal);
+        return false;
+    }
+    merge->key_typed |= origin == ORIGIN_TYPED;
     if (merge->item->read_only ||
         (class != KEY_CLASS_SETUP && ++merge->carried > CARRIED_KEYS_MAX) ||
         copy_key(&merge->host.document, inside ? &clean : NULL, &clean) < 0)
@@ -197,6 +213,7 @@ static void merge_key(struct merge *merge, const struct entry *host, const struc
     }
     if (host && inside && str_eq(host->plain, inside->plain))
         return;
+    merge->refusal = NULL;
     enum key_class class = rules_class(&merge->rules, either);
     const char *base = base_digest(merge, either);
     if (!str_eq(digest_of(host), base)) {
@@ -219,7 +236,9 @@ static void merge_key(struct merge *merge, const struct entry *host, const struc
                             : host  ? "changed"
                                     : "added",
                             key, item->shown);
-    if (item->kind == STATE_LOGIN) {
+    if (item->kind == STATE_LOGIN && merge->refusal) {
+        note(item->job, "%s in %s %s, so it ended with the run", key, item->shown, merge->refusal);
+    } else if (item->kind == STATE_LOGIN) {
         note(item->job,
              "%s in %s %s, so it ended with the run; to keep it, log in with agent-state = shared",
              key, item->shown, item->read_only ? "is protected" : "does not look like a login");
@@ -262,26 +281,31 @@ static int merge_and_write(struct merge *merge, bool logged_out)
         bool gone = logged_out && !host->document.json->child;
         /* Of a symlinked login, logging out removes the link, as the agent would. */
         const char *link = gone ? read_link(AT_FDCWD, item->shown) : NULL;
-        if (link ? remove_tree(AT_FDCWD, item->shown) : write_side(item, host, gone ? NULL : text))
+        const char *real = gone ? NULL : mask_reveal(&merge->mask, &host->document);
+        if (link ? remove_tree(AT_FDCWD, item->shown) : write_side(item, host, real))
             return -1;
         host->text = gone ? NULL : text;
         host->size = gone ? 0 : strlen(text);
         if (parse_side(merge, host) < 0)
             return -1;
     }
-    if (!inside->document.changed && (inside->text || !host->text))
+    if (!inside->document.changed && !merge->key_typed && (inside->text || !host->text))
         return 0;
     if (merge->overruled && item->kind == STATE_SETTINGS &&
         set_aside(item, item->name, item->shown) < 0)
         return -1;
     /* With the user's own layout and comments, unless some key has to differ. */
-    return write_side(item, inside, merge->differs ? document_text(&inside->document) : host->text);
+    const char *text = merge->differs ? document_text(&inside->document) : host->text;
+    if (text && merge->key_typed &&
+        mask_hide(&merge->mask, item->shown, &text, &(size_t){strlen(text)}) < 0)
+        return -1;
+    return write_side(item, inside, text);
 }
 
 int sync_settings(struct item *item)
 {
     const struct job *job = item->job;
-    CLEANUP(merge_free) struct merge merge = {item, .rules = rules_of(item)};
+    CLEANUP(merge_free) struct merge merge = {item, .rules = rules_of(item), .mask = mask_of(item)};
     struct side *host = &merge.host, *inside = &merge.inside;
     reopen(job, item->name);
     bool usable = read_side(inside, job->inside, item->name, FILE_MAX) == 0 && inside->size &&
@@ -375,7 +399,7 @@ int sync_run_copy(struct item *item)
     const char *name = path_name(item->name), *record = strf("%s" STATE_AGREED, name);
     if (!job->store)
         return restore_link(item, name);
-    CLEANUP(merge_free) struct merge merge = {item, .rules = rules_of(item)};
+    CLEANUP(merge_free) struct merge merge = {item, .rules = rules_of(item), .mask = mask_of(item)};
     struct side *host = &merge.host, *copy = &merge.inside, agreed;
     AUTO_CLOSE int lock = take_lock(job->lock);
     if (lock < 0 || (item->kind == STATE_LOGIN && restore_link(item, name) < 0) ||
