@@ -5,12 +5,7 @@
 #include "policy/net/policy.h"
 #include "sandbox/keeper/protocol.h"
 
-enum { BROKER_TEXT_MAX = 1024, DENIALS_NAMED = 3, PROBLEMS_MAX = 12, PUBLISHED_MAX = 256 };
-
-/* The ports of the host's that lead into the sandbox now. A 0 follows the last. */
-struct published_ports {
-    uint16_t at[PUBLISHED_MAX + 1];
-};
+enum { BROKER_TEXT_MAX = 1024, DENIALS_NAMED = 3, PROBLEMS_MAX = 12 };
 
 struct broker_summary {
     uint64_t denied;  /* different targets */
@@ -30,15 +25,13 @@ struct broker_message {
         BROKER_LOGIN,     /* port: the one that a login in the browser returns to */
         /* From the broker. */
         BROKER_WANTS_RESOLVERS,
-        BROKER_NOTICE,    /* text, for the user */
-        BROKER_PUBLISHED, /* published, when it has changed */
-        BROKER_SUMMARY,   /* summary; the last message */
+        BROKER_NOTICE,  /* text, for the user */
+        BROKER_SUMMARY, /* summary; the last message */
     } kind;
     union {
         char text[BROKER_TEXT_MAX];
         struct servers resolvers;
         uint16_t port;
-        struct published_ports published;
         struct broker_summary summary;
     };
 };

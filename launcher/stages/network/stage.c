@@ -23,7 +23,6 @@ enum { WIND_UP_MS = 35000, PROMPT_MS = 500, PRUNE_ONE_IN = 16 };
 
 static struct helper_process broker = {.title = "the network broker"};
 static int control = -1, log_fd = -1;
-static struct published_ports published;
 
 /* An unresolvable proxy is not an error yet: the broker reports it on first use. */
 static struct servers resolve_proxy(const struct host_port *proxy)
@@ -101,14 +100,7 @@ static void on_broker_message(int fd, short events, void *context)
         (void)send_to_broker(&message, NULL);
     } else if (message.kind == BROKER_NOTICE) {
         say("%.*s", (int)sizeof message.text, message.text);
-    } else if (message.kind == BROKER_PUBLISHED) {
-        memcpy(published.at, message.published.at, PUBLISHED_MAX * sizeof *published.at);
     }
-}
-
-const uint16_t *network_published(void)
-{
-    return published.at;
 }
 
 void network_await_login(uint16_t port)

@@ -7,8 +7,6 @@
 /* The socket to the broker, for broker_replace_policy; -1 without the jail. */
 int network_channel(void);
 
-/* The ports of the host's that lead into the sandbox now. A 0 follows the last. */
-const uint16_t *network_published(void);
 /* Publishes a port for one login in the host's browser. */
 void network_await_login(uint16_t port);
 
