@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <strings.h>
 #include <sys/stat.h>
 
@@ -252,6 +253,30 @@ bool git_entry_includes(const struct git_entry *entry)
     return entry->value && *entry->value &&
            (git_key_matches(entry->key, "include.path") ||
             git_key_matches(entry->key, "includeif.*.path"));
+}
+
+bool git_pattern_matches(const char *pattern, const char *text, int flags)
+{
+    /* A final ** stands for at least one name, and any other for none or more. */
+    struct strings parts =
+        str_split(str_ends(pattern, "/**") ? strf("%s/*", pattern) : pattern, "/");
+    struct strings names = str_split(text, "/");
+    size_t part = 0, after_stars = 0, retry = 0;
+    for (size_t name = 0; name < names.count;) {
+        if (part < parts.count && str_eq(parts.at[part], "**")) {
+            after_stars = ++part;
+            retry = name;
+        } else if (part < parts.count && !fnmatch(parts.at[part], names.at[name], flags)) {
+            part++;
+            name++;
+        } else if (after_stars) { /* the latest ** takes one more name */
+            part = after_stars;
+            name = ++retry;
+        } else {
+            return false;
+        }
+    }
+    return part == parts.count;
 }
 
 static void add_escaped(struct buffer *line, const char *text)

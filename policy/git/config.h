@@ -48,6 +48,9 @@ bool git_key_in(const char *key, const char *const *patterns);
 /* Whether it names a file to include, under a condition or not. */
 bool git_entry_includes(const struct git_entry *entry);
 
+/* Matches an includeIf condition's pattern, with fnmatch's flags. Only ** crosses a slash. */
+bool git_pattern_matches(const char *pattern, const char *text, int flags);
+
 /* Lines that git reads back as the key's section header, and as the entry below it. */
 const char *git_header_line(const char *key);
 const char *git_entry_line(const char *key, const char *value);

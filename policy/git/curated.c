@@ -1,7 +1,5 @@
 #include "policy/git/curated.h"
 
-#include <fnmatch.h>
-
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/credentials/secret.h"
@@ -254,17 +252,6 @@ static void put_entry(struct curator *curator, struct output *out, const struct 
     }
 }
 
-/* As git matches a condition's pattern: only ** crosses a slash. */
-static bool pattern_matches(const char *pattern, const char *text)
-{
-    const char *stars = strstr(pattern, "**");
-    if (!stars)
-        return !fnmatch(pattern, text, FNM_PATHNAME);
-    const char *head = str_slice(pattern, (size_t)(stars - pattern));
-    return !fnmatch(strf("%s%s", head, stars + 1), text, 0) ||
-           (stars[2] == '/' && pattern_matches(strf("%s%s", head, stars + 3), text));
-}
-
 /* Whether a conditional include holds in the workspace's repository, as it is at launch. */
 static bool holds_here(const struct curator *curator, const struct git_source *source,
                        const char *key)
@@ -278,11 +265,12 @@ static bool holds_here(const struct curator *curator, const struct git_source *s
     if (branch) {
         const char *head = plan_read(curator->plan, path_join(repos->at[0].git_dir, "HEAD"));
         const char *name = head ? str_after(str_trim(head), "ref: refs/heads/") : NULL;
-        return name && pattern_matches(str_ends(branch, "/") ? strf("%s**", branch) : branch, name);
+        return name &&
+               git_pattern_matches(str_ends(branch, "/") ? strf("%s**", branch) : branch, name, 0);
     }
     vec_each (entry, &curator->effective->entries)
         if (url && entry->value && git_key_matches(entry->key, "remote.*.url") &&
-            pattern_matches(url, entry->value))
+            git_pattern_matches(url, entry->value, 0))
             return true;
     return str_after(condition, "gitdir") &&
            git_source_includes(curator->plan, source, key, repos->at[0].git_dir);

@@ -144,12 +144,8 @@ bool git_source_includes(const struct plan *plan, const struct git_source *sourc
     if (str_after(pattern, "~/"))
         pattern = path_join(plan->host->home, pattern + 2);
     pattern =
-        strf("%s%s%s", *pattern == '/' ? "" : "*/", pattern, str_ends(pattern, "/") ? "*" : "");
-    /* A * crosses folders here, so it stands in for a ** that may match none. */
-    struct buffer glob = {0};
-    for (const char *c = pattern; *c; c += str_after(c, "**/") ? 3 : 1)
-        vec_push(&glob, *c);
-    return !fnmatch(buffer_text(&glob), git_dir, folded ? FNM_CASEFOLD : 0);
+        strf("%s%s%s", *pattern == '/' ? "" : "**/", pattern, str_ends(pattern, "/") ? "**" : "");
+    return git_pattern_matches(pattern, git_dir, folded ? FNM_CASEFOLD : 0);
 }
 
 void git_source_flatten(const struct plan *plan, const struct git_source *source,

@@ -181,11 +181,34 @@ static void client_files_give_each_host_its_active_token(void **state)
     assert_string_equal(tokens_find(&glab, "git.example")->secret, "b");
 }
 
+static void conditions_match_as_in_git(void **state)
+{
+    (void)state;
+    const char *const *patterns = LIST("/w/**", "/w/*", "/w/*/.git", "/w/**/api/**", "**/api/.git",
+                                       "/**/a/**/api/**", "/w/a**", "**");
+    const char *const *texts =
+        LIST("/w", "/w/api/.git", "/w/old-api/.git", "/w/a/api/.git", "/w/a");
+    AUTO_CLOSE int file = memfd_create("config", 0);
+    assert_int_equal(write_all(file, "[a]\nb\n", 6), 0);
+    for (const char *const *pattern = patterns; *pattern; pattern++) {
+        for (const char *const *text = texts; *text; text++) {
+            const char *command =
+                strf("exec git -C / -c remote.r.url=%s -c "
+                     "'includeIf.hasconfig:remote.*.url:%s.path=/dev/fd/%d' config a.b >/dev/null",
+                     *text, *pattern, file);
+            bool by_git = system(command) == 0; // NOLINT(cert-env33-c)
+            if (git_pattern_matches(*pattern, *text, 0) != by_git)
+                fail_msg("%s against %s: git says %d", *pattern, *text, by_git);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_texts_read_as_git_reads_them),
         cmocka_unit_test(a_long_section_cannot_fill_the_memory),
+        cmocka_unit_test(conditions_match_as_in_git),
         cmocka_unit_test(settings_are_judged_by_key_and_value),
         cmocka_unit_test(client_files_give_each_host_its_active_token),
     };
