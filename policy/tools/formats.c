@@ -88,7 +88,7 @@ static const char *quoted(const char *text)
 
 static bool stays_unquoted(const cJSON *value)
 {
-    return value->valueint == TOML_UNQUOTED && !strpbrk(value->valuestring, ",[]{}#?\"'");
+    return value->valueint == TOML_UNQUOTED && !strpbrk(value->valuestring, ",[]{}#?\"'\n");
 }
 
 static void write_inline(struct buffer *out, const cJSON *value, const char *equals)

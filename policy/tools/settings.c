@@ -79,7 +79,7 @@ static const char *carried_text(struct plan *plan, const struct tool *tool,
     }
     if (result.unreadable.count)
         gap_add(plan, GAP_SETTINGS, GAP_SAFEGUARD, NULL,
-                "%s goes without %s of %s; write that without tabs, aliases, tags or block text",
+                "%s goes without %s of %s; write the value out in place of its YAML alias",
                 tool->name, strings_summary(result.unreadable, KEYS_NAMED), path);
     if (result.left_out.count)
         gap_add(plan, GAP_SETTINGS, GAP_DOCTOR, gap_read_line(plan, path),

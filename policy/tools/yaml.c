@@ -1,191 +1,70 @@
-/* The YAML that settings files hold: maps, lists and scalars, in block or flow style. */
+/* YAML, read by libyaml into a cJSON tree. The library is loaded on first use, so that only a
+ * launch that has such a file to read pays for it. */
+#include <dlfcn.h>
+#include <yaml.h>
+
 #include "policy/tools/formats.h"
+
+#define LIBYAML "libyaml-0.so.2"
+#define CALL(function) ((__typeof__(function) *)dlsym(library, #function))
 
 enum { DEPTH_MAX = 32 };
 
-struct line {
-    size_t indent;
-    const char *text; /* without indent and comment; null after the last line */
-};
+static void *library;
 
-/* Past the quoted scalar that starts here, or null if it has no end. */
-static const char *past_quotes(const char *at)
+static cJSON *scalar_of(const yaml_event_t *event)
 {
-    char quote = *at++;
-    for (; *at; at++) {
-        if (quote == '"' ? *at == '\\' && at[1] : *at == quote && at[1] == quote)
-            at++;
-        else if (*at == quote)
-            return at + 1;
-    }
-    return NULL;
+    const char *text = (const char *)event->data.scalar.value;
+    bool plain = event->data.scalar.plain_implicit;
+    cJSON *value = plain && !*text ? cJSON_CreateNull() : cJSON_CreateString(text);
+    value->valueint = plain ? TOML_UNQUOTED : 0;
+    return value;
 }
 
-static const char *without_comment(const char *line)
+/* The next node. Null after the last one of a list or map, and also, with *failed set, on an error.
+ */
+static cJSON *read_node(yaml_parser_t *parser, int depth, bool *failed)
 {
-    const char *at = line;
-    while (*at && !(*at == '#' && (at == line || strchr(" \t", at[-1])))) {
-        bool opens = strchr("\"'", *at) && (at == line || strchr(" \t[{,", at[-1]));
-        const char *end = opens ? past_quotes(at) : at + 1;
-        at = end ? end : at + strlen(at);
-    }
-    return str_trim(str_slice(line, (size_t)(at - line)));
-}
-
-static bool is_key_end(const char *at)
-{
-    return *at == ':' && strchr(" \t", at[1]);
-}
-
-/* A plain scalar ends at one of the characters, or where a key would. */
-static cJSON *read_scalar(const char **at, const char *ends)
-{
-    const char *start = *at;
-    if (*start != '"' && *start != '\'') {
-        while (!strchr(ends, **at) && !is_key_end(*at))
-            ++*at;
-        const char *text = str_trim(str_slice(start, (size_t)(*at - start)));
-        if (!*text || strchr("*&!|>", *text))
-            return *text ? cJSON_CreateRaw("") : NULL;
-        cJSON *plain = cJSON_CreateString(text);
-        plain->valueint = TOML_UNQUOTED;
-        return plain;
-    }
-    const char *end = past_quotes(start);
-    if (!end)
+    yaml_event_t event;
+    if ((*failed = *failed || depth > DEPTH_MAX || !CALL(yaml_parser_parse)(parser, &event)))
         return NULL;
-    *at = end;
-    if (*start == '"')
-        return cJSON_ParseWithLength(start, (size_t)(end - start));
-    struct buffer text = {0};
-    for (const char *c = start + 1; c < end - 1; c += *c == '\'' ? 2 : 1)
-        vec_push(&text, *c);
-    return cJSON_CreateString(buffer_text(&text));
-}
-
-static bool take(const char **at, char wanted)
-{
-    *at += strspn(*at, " \t");
-    bool found = **at == wanted;
-    *at += found;
-    *at += strspn(*at, " \t");
-    return found;
-}
-
-/* Steps over "KEY:" and returns the key; null if there is none. */
-static const char *read_key(const char **at, const char *ends)
-{
-    AUTO_JSON cJSON *key = strchr("[{", **at) ? NULL : read_scalar(at, ends);
-    const char *text = cJSON_GetStringValue(key);
-    return text && take(at, ':') ? strf("%s", text) : NULL;
-}
-
-static cJSON *read_flow(const char **at, int depth, const char *ends)
-{
-    bool map = take(at, '{');
-    if (!map && !take(at, '['))
-        return read_scalar(at, ends);
-    char close = map ? '}' : ']';
-    cJSON *all = map ? cJSON_CreateObject() : cJSON_CreateArray();
-    bool good = depth < DEPTH_MAX;
-    while (good && !take(at, close)) {
-        const char *key = map ? read_key(at, ",]}") : "";
-        good = key && cJSON_AddItemToObject(all, key, read_flow(at, depth + 1, ",]}")) &&
-               (take(at, ',') || **at == close);
+    yaml_event_type_t type = event.type;
+    cJSON *node = type == YAML_SCALAR_EVENT           ? scalar_of(&event)
+                  : type == YAML_ALIAS_EVENT          ? cJSON_CreateRaw("")
+                  : type == YAML_SEQUENCE_START_EVENT ? cJSON_CreateArray()
+                  : type == YAML_MAPPING_START_EVENT  ? cJSON_CreateObject()
+                                                      : NULL;
+    CALL(yaml_event_delete)(&event);
+    if (type == YAML_STREAM_START_EVENT || type == YAML_DOCUMENT_START_EVENT)
+        return read_node(parser, depth, failed);
+    while (cJSON_IsArray(node) && cJSON_AddItemToArray(node, read_node(parser, depth + 1, failed)))
+        continue;
+    while (cJSON_IsObject(node)) {
+        AUTO_JSON cJSON *key = read_node(parser, depth + 1, failed);
+        if (!key || (*failed = *failed || !cJSON_IsString(key)))
+            break;
+        cJSON_AddItemToObject(node, key->valuestring, read_node(parser, depth + 1, failed));
     }
-    if (good)
-        return all;
-    cJSON_Delete(all);
-    return NULL;
-}
-
-/* The value that starts with the text, and goes on in the lines indented at least so far. */
-static cJSON *read_value(struct line **line, const char *start, size_t indent)
-{
-    struct buffer whole = {0};
-    buffer_addf(&whole, "%s", start);
-    for (; (*line)->text && ((*line)->indent >= indent || strchr("]}", *(*line)->text)); ++*line)
-        buffer_addf(&whole, " %s", (*line)->text);
-    const char *at = buffer_text(&whole);
-    cJSON *value = read_flow(&at, 0, "");
-    if (value && !*at)
-        return value;
-    cJSON_Delete(value);
-    return cJSON_CreateRaw("");
-}
-
-static bool is_list_item(const struct line *line)
-{
-    return line->text && *line->text == '-' && strchr(" \t", line->text[1]);
-}
-
-static cJSON *read_block(struct line **line, int depth, size_t least_indent);
-
-/* What follows a key or a dash at this indent. A key's list need not be indented. */
-static cJSON *read_below(struct line **line, int depth, size_t indent, bool after_key)
-{
-    const struct line *next = *line;
-    bool below = next->text && (next->indent > indent ||
-                                (after_key && next->indent == indent && is_list_item(next)));
-    return below ? read_block(line, depth + 1, indent + 1) : cJSON_CreateNull();
-}
-
-static cJSON *read_item(struct line **line, int depth)
-{
-    size_t indent = (*line)->indent, dash = 1 + strspn((*line)->text + 1, " \t");
-    if ((*line)->text[dash])
-        **line = (struct line){indent + dash, (*line)->text + dash};
-    else
-        ++*line;
-    return read_below(line, depth, indent, false);
-}
-
-static bool read_member(struct line **line, int depth, cJSON *map)
-{
-    size_t indent = (*line)->indent;
-    const char *rest = (*line)->text, *key = read_key(&rest, "");
-    if (!key)
-        return false;
-    ++*line;
-    /* An anchor only names the value. */
-    if (*rest == '&')
-        rest = str_trim(rest + strcspn(rest, " \t"));
-    return cJSON_AddItemToObject(map, key,
-                                 *rest ? read_value(line, rest, indent + 1)
-                                       : read_below(line, depth, indent, true));
-}
-
-static cJSON *read_block(struct line **line, int depth, size_t least_indent)
-{
-    size_t indent = (*line)->indent;
-    const char *first = (*line)->text;
-    bool list = is_list_item(*line), good = depth < DEPTH_MAX;
-    if (!list && !read_key(&first, ""))
-        return read_value(line, (*line)++->text, least_indent);
-    cJSON *all = list ? cJSON_CreateArray() : cJSON_CreateObject();
-    while (good && (*line)->text && (*line)->indent == indent && is_list_item(*line) == list)
-        good = list ? cJSON_AddItemToArray(all, read_item(line, depth))
-                    : read_member(line, depth, all);
-    if (good)
-        return all;
-    cJSON_Delete(all);
-    return NULL;
+    return node;
 }
 
 cJSON *yaml_parse(const char *text, const char *name)
 {
-    struct strings all = str_split(text, "\r\n");
-    struct VEC(struct line) lines = {0};
-    vec_each (raw, &all) {
-        struct line line = {strspn(*raw, " "), without_comment(*raw)};
-        if (*line.text && **raw != '%' && !str_eq(line.text, "---") && !str_eq(line.text, "..."))
-            vec_push(&lines, line);
+    yaml_parser_t parser;
+    if ((!library && !(library = dlopen(LIBYAML, RTLD_NOW))) ||
+        !CALL(yaml_parser_initialize)(&parser)) {
+        failure_set("cannot read %s without " LIBYAML "; install libyaml", name);
+        return NULL;
     }
-    struct line *line = lines.at;
-    cJSON *tree = line ? read_block(&line, 0, 0) : cJSON_CreateObject();
-    if (cJSON_IsObject(tree) && !(line && line->text))
+    CALL(yaml_parser_set_input_string)(&parser, (const unsigned char *)text, strlen(text));
+    bool failed = false;
+    cJSON *tree = read_node(&parser, 0, &failed);
+    size_t line = parser.problem_mark.line + 1;
+    CALL(yaml_parser_delete)(&parser);
+    if (!failed && cJSON_IsObject(tree))
         return tree;
+    bool empty = !failed && (!tree || cJSON_IsNull(tree));
     cJSON_Delete(tree);
-    failure_set("%s: not a YAML map of settings", name);
-    return NULL;
+    failure_set("%s:%zu: not a YAML map of settings", name, line);
+    return empty ? cJSON_CreateObject() : NULL;
 }

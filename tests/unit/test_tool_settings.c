@@ -63,6 +63,10 @@ static void carries_only_the_listed_keys(void **state)
          "channels: &own\n- 'it''s # so'\n-   https://a/b\nchannel_settings:\n  - channel: a\n"
          "    password: S\nssl_verify:\n  no\noffline:\n",
          "\"channels\": [\"it's # so\", https://a/b]\n\"ssl_verify\": no\n"},
+        {"conda", &format_yaml,
+         "%YAML 1.1\n---\nchannel_alias: >-\n  https://u:S@a/\nchannels:\n- !!str 1\n- b\n\n  c\n",
+         "\"channel_alias\": \"https://a/\"\n\"channels\": [\"1\", \"b\\nc\"]\n"},
+        {"conda", &format_yaml, "---\n# nothing\n", ""},
         {"cargo", &format_toml,
          "build.jobs = 2\n[registries]\na = {index = 'x', token = 'S'}\n[env]\nindex = 'S'",
          "\"build\" = {\"jobs\" = 2}\n\"registries\" = {\"a\" = {\"index\" = \"x\"}}\n"},
