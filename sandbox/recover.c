@@ -152,8 +152,6 @@ static void index_plan(void)
     watch.patterns = guarded_patterns(watch.sandbox->plan, false);
 }
 
-static void look_for_matches(struct watch_client *client);
-
 /* `allow` replaces INSIDE_PLAN, and then touches the mount table (sandbox/root/graft.h). */
 static int follow_grants(void)
 {
@@ -174,7 +172,8 @@ static int follow_grants(void)
             links_add_writable(plan->links, row->path, false);
     watch.sandbox->plan = plan;
     index_plan();
-    look_for_matches(&watch.matches);
+    watch_soon(&watch.client);
+    watch_soon(&watch.matches);
     return 0;
 }
 

@@ -90,7 +90,7 @@ static int check_covered(const struct plan *live, const struct plan *after, cons
     if (around->kind == MOUNT_HIDE || around->kind == MOUNT_LINK || around->private_copy ||
         plan_base_at(live, path)->private_copy)
         return fail("it lies in %s (%s)", around->path, around->why);
-    bool shown = plan_host_path(live, path) != NULL;
+    bool shown = str_eq(plan_host_path(live, path), path);
     struct mounts covered = rows_within(live, path);
     vec_each (row, &covered) {
         if (row->kind == MOUNT_WRITE || row->kind == MOUNT_SCRATCH || row->kind == MOUNT_HIDE)

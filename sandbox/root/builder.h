@@ -13,6 +13,9 @@
 #define EMPTY_FILE "empty-file"
 #define EMPTY_FOLDER "empty-folder"
 
+/* MNT_DETACH and UMOUNT_NOFOLLOW; <sys/mount.h> and <linux/mount.h> do not mix. */
+enum { DETACH = 2, NOFOLLOW = 8 };
+
 struct builder {
     const struct plan *plan;
     int root, parts, scratch, proc;

@@ -10,10 +10,9 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "sandbox/root/anchors.h"
 #include "sandbox/root/builder.h"
 
-/* UMOUNT_NOFOLLOW; <sys/mount.h> and <linux/mount.h> do not mix. */
-enum { NOFOLLOW = 8 };
 /* The supervisor opens a mount for a moment whenever it checks the guards. */
 enum { BUSY_TRIES = 20, BUSY_PAUSE_US = 5000, ANSWER_MAX = 2048 };
 
@@ -75,6 +74,13 @@ static int open_for_change(const char *folder)
     return own < 0 || tree_set(own, "", 0, MOUNT_ATTR_RDONLY, false) < 0 ? -1 : take_fd(&own);
 }
 
+/* The child's exit closes them. */
+static struct anchors open_anchors(void)
+{
+    return (struct anchors){open_folder_exact(AT_FDCWD, "/"),
+                            open_folder_exact(AT_FDCWD, PARTS_DIR), open_for_change(PARTS_DIR)};
+}
+
 /* Nothing is made or removed in the user's folders. */
 static bool is_users(const struct plan *plan, const char *path)
 {
@@ -98,7 +104,7 @@ static int make_name(const struct plan *live, const char *path, mode_t type, con
 
 static int fail_to_make(const char *path)
 {
-    if (errno == ELOOP || errno == ENOTDIR || errno == EINVAL)
+    if (errno == ELOOP || errno == ENOTDIR || errno == EINVAL || errno == EAGAIN)
         return fail("cannot mount %s: inside, the run has put something else in its way", path);
     return fail_errno("cannot mount %s", path);
 }
@@ -116,9 +122,11 @@ static int attach(struct job *job)
     vec_each (link, job->links)
         if (make_name(job->live, link->path, S_IFLNK, link->source) < 0)
             return fail_to_make(link->path);
-    AUTO_CLOSE int parent = make_name(job->live, path, status.st_mode, NULL) < 0
-                                ? -1
-                                : open_folder_exact(AT_FDCWD, path_parent(path));
+    struct anchors anchors = open_anchors();
+    if (make_name(job->live, path, status.st_mode, NULL) < 0 ||
+        anchor_ancestors(&anchors, job->live, path) < 0)
+        return fail_to_make(path);
+    AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(path));
     job->identity = identity_of(tree, "");
     return parent < 0 || tree_attach(tree, parent, path_name(path)) < 0 ? fail_to_make(path) : 0;
 }
@@ -130,15 +138,14 @@ const char *graft_attach(const struct namespaces *sandbox, const struct plan *li
     return in_child(attach, &job) < 0 ? NULL : job.identity;
 }
 
-/* Enters the folder that holds the mount point. The sandbox can rename a scratch folder above it,
- * so from here on only relative paths are safe. */
+/* Returns the folder that holds the mount point. From a nested namespace the sandbox can rename a
+ * folder above it, so from here on only relative paths are safe. */
 static int find_graft(const struct job *job)
 {
     if (enter(job) < 0)
         return -1;
     AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(job->path));
-    if (parent < 0 || fchdir(parent) < 0 ||
-        !str_eq(identity_of(parent, path_name(job->path)), job->identity))
+    if (parent < 0 || !str_eq(identity_of(parent, path_name(job->path)), job->identity))
         return fail("%s was moved or replaced, so it stays granted until the run ends", job->path);
     return take_fd(&parent);
 }
@@ -177,10 +184,14 @@ static int unmount(int dir, const char *path)
 /* Removes the mount point and the folders that were made for it, as far as they are empty. */
 static void remove_names(const struct plan *rest, const char *path)
 {
+    struct anchors anchors = open_anchors();
     for (; !is_users(rest, path) && !str_eq(plan_mount_at(rest, path)->path, path);
          path = path_parent(path)) {
         AUTO_CLOSE int dir = open_for_change(path_parent(path));
         struct stat status;
+        struct strings names;
+        if (list_folder(AT_FDCWD, path, &names) == 0 && !names.count)
+            anchor_release(&anchors, path);
         if (dir < 0 || fstatat(dir, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0 ||
             (!S_ISDIR(status.st_mode) && status.st_size) ||
             unlinkat(dir, path_name(path), S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) < 0)

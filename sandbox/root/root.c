@@ -7,14 +7,12 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/prerequisites.h"
+#include "sandbox/root/anchors.h"
 #include "sandbox/root/builder.h"
 
 /* The new root is assembled on top of /proc, since no row has its source there.
  */
 #define STAGE "/proc"
-
-/* MNT_DETACH and UMOUNT_NOFOLLOW; <sys/mount.h> and <linux/mount.h> do not mix. */
-enum { DETACH = 2, NOFOLLOW = 8 };
 
 static dev_t device_of(int fd)
 {
@@ -80,6 +78,16 @@ static int apply_rows(const struct builder *builder)
     return 0;
 }
 
+static int anchor_rows(const struct builder *builder)
+{
+    const struct plan *plan = builder->plan;
+    struct anchors anchors = {builder->root, builder->parts, builder->parts};
+    vec_each (row, &plan->mounts)
+        if (anchor_is_needed(plan, row) && anchor_ancestors(&anchors, plan, row->path) < 0)
+            return fail_errno("cannot pin the folders above %s (%s)", row->path, row->why);
+    return 0;
+}
+
 static int enter_root(const struct builder *builder)
 {
     if (tree_set(builder->root, "", TREE_READ_ONLY, 0, false) < 0)
@@ -108,7 +116,8 @@ int root_build(const struct plan *plan, const char *plan_text, struct root_handl
         return fail_errno("cannot write " INSIDE_PLAN);
     handles->scratch = builder.scratch;
     handles->control = listen_for_requests();
-    if (handles->control < 0 || apply_rows(&builder) < 0 || enter_root(&builder) < 0)
+    if (handles->control < 0 || apply_rows(&builder) < 0 || anchor_rows(&builder) < 0 ||
+        enter_root(&builder) < 0)
         return -1;
     umask(mask);
     return 0;

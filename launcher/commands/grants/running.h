@@ -25,7 +25,7 @@ int running_list(const struct host *host, struct runnings *runs);
  * folder lies in the run's workspace. */
 bool running_is_meant(const struct running *run, const struct host *host, const char *id);
 
-/* The agent or the program; and the same as "claude (run 4711)". */
+/* The agent or the program; and the same as "NAME (run 4711)". */
 const char *running_name(const struct running *run);
 const char *running_title(const struct running *run);
 

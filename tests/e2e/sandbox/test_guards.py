@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from git_support import Session
 from world.user import wait_for
 
 SHELL = ("claude-sandbox", "run", "--", "sh", "-c",
@@ -148,3 +149,23 @@ def test_an_idle_run_with_patterns_does_not_wake(dev):
         time.sleep(0.5)
         return switches() == before
     wait_for(stays_asleep)
+
+
+@pytest.mark.parametrize("granted", [False, True])
+def test_a_mount_cannot_be_moved_away_from_its_guards(user, granted):
+    """Its parents are the sandbox's own folders, in the fresh home and in the cache."""
+    places = ("~/a/b/lib", "~/.cache/a/lib")
+    for place in places:
+        user.write(f"{place}/.env", "old")
+    user.config(*(f"hide = {place}/.env" for place in places),
+                *(f"allow-read = {place}" for place in places if not granted))
+    session = Session(user)
+    if granted:
+        user.run("claude-sandbox", "allow", "--yes", *places, check=True)
+    for folder in ("~/a", "~/a/b", "~/.cache/a"):
+        assert not session.run(f"mv {folder} {folder}2")
+        assert session.run(f"mkdir {folder}/x && ln -s x {folder}/y && mv {folder}/y {folder}/../y")
+    for place in places:
+        user.sh(f"cd {place}; echo secret >new; mv new .env", check=True)
+    wait_for(lambda: not session.run("grep secret ~/a/b/lib/.env ~/.cache/a/lib/.env"))
+    assert session.output("find /.claude-sandbox/parts -name x") == ""
