@@ -1,4 +1,8 @@
-/* Work never vanishes in silence: ordinary files left in the fresh home are kept, and named. */
+/* Work never vanishes in silence: ordinary files left in the fresh home are kept, and named. So are
+ * the dot files that look like work. */
+#include <fnmatch.h>
+#include <sys/stat.h>
+
 #include "launcher/stages/review/job.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
@@ -7,6 +11,14 @@
 #include "policy/git/plan.h"
 
 enum { NAMED_MAX = 5 };
+
+/* Tools fill the home with histories and caches. These are what a person or an agent edits. */
+static const char *const *const dot_work =
+    LIST(".*rc", ".*profile", ".*env", ".*aliases", ".*config", ".*ignore*", ".*.conf", ".*.md",
+         ".*.txt", ".*.sh", ".pgpass", ".ssh/config", ".ssh/id_*", ".ssh/authorized_keys",
+         ".aws/config", ".aws/credentials", ".kube/config", ".cargo/config.toml",
+         ".m2/settings.xml", ".local/bin/*", ".config/*/*.conf", ".config/git/*", ".config/nvim/*",
+         ".config/autostart/*", ".config/systemd/*");
 
 enum origin { MADE_INSIDE, MADE_BY_PLAN, LEADS_TO_PLAN };
 
@@ -19,22 +31,56 @@ static enum origin origin_of(const struct plan *plan, const char *path)
     return MADE_INSIDE;
 }
 
-static void find_work(const struct plan *plan, int home, const char *folder, struct strings *work)
+static bool leads_to_dot_work(const char *folder)
 {
-    AUTO_CLOSE int fd = open_exact(home, folder, O_PATH | O_DIRECTORY, 0);
+    for (const char *const *pattern = dot_work; *pattern; pattern++)
+        for (const char *end = *pattern; (end = strchr(end + 1, '/'));)
+            if (fnmatch(str_slice(*pattern, (size_t)(end - *pattern)), folder, FNM_PATHNAME) == 0)
+                return true;
+    return false;
+}
+
+/* Whether the run has written a file there, or changed the copy that it was given. */
+static bool is_written(const struct run *run, int home, const char *path)
+{
+    const char *inside = path_join(run->plan->home, path);
+    const struct mount *row = plan_mount_at(run->plan, inside);
+    enum origin origin = origin_of(run_sandbox(run)->plan, inside);
+    AUTO_CLOSE int fd = open_exact(home, path, O_PATH | O_NOFOLLOW, 0);
+    struct stat status;
+    /* Yarn notes in its file when it last looked for an update. */
+    if (fd < 0 || fstat(fd, &status) < 0 || !status.st_size || str_eq(path, ".yarnrc"))
+        return false;
+    if (row->kind != MOUNT_COPY || !S_ISREG(status.st_mode))
+        return origin == MADE_INSIDE && (!S_ISDIR(status.st_mode) || strchr(path, '/'));
+    return !str_eq(read_file_exact(home, path, row->size, NULL), row->content);
+}
+
+static bool is_worktree(int home, const char *path)
+{
+    AUTO_CLOSE int fd = open_exact(home, path_join(path, ".git"), O_PATH | O_NOFOLLOW, 0);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static void find_work(const struct run *run, int home, const char *folder, struct strings *work)
+{
+    AUTO_CLOSE int fd = open_folder_exact(home, folder);
     bool top = str_eq(folder, ".");
     struct strings names;
     if (fd < 0 || list_folder(fd, ".", &names) < 0)
         return;
     vec_each (name, &names) {
-        if (top && **name == '.')
-            continue;
         const char *path = top ? *name : path_join(folder, *name);
-        enum origin origin = origin_of(plan, path_join(plan->home, path));
-        if (origin == MADE_INSIDE)
+        /* The rows of the grants count too: their mount points are no work. */
+        enum origin origin = origin_of(run_sandbox(run)->plan, path_join(run->plan->home, path));
+        bool hidden = path[0] == '.';
+        if ((origin == MADE_INSIDE && (!hidden || is_worktree(home, path))) ||
+            (str_matches_any(path, dot_work, FNM_PATHNAME) && is_written(run, home, path)))
             vec_push(work, path);
-        else if (origin == LEADS_TO_PLAN)
-            find_work(plan, home, path, work);
+        else if (origin != MADE_BY_PLAN &&
+                 (!hidden || leads_to_dot_work(path) || (top && origin == MADE_INSIDE)))
+            find_work(run, home, path, work);
     }
 }
 
@@ -72,19 +118,23 @@ static void after(struct run *run)
     AUTO_CLOSE int home = run_open_scratch(run, run->plan->home);
     struct strings work = {0}, named = {0};
     if (home >= 0)
-        find_work(run->plan, home, ".", &work);
-    size_t kept = 0;
+        find_work(run, home, ".", &work);
+    const char *worktree = NULL;
     vec_each (path, &work) {
         if (keep(run, home, *path) < 0)
             say("~/%s was written outside the workspace and could not be kept whole: %s", *path,
                 failure());
-        else if (kept++ < NAMED_MAX)
+        else
             vec_push(&named, strf("~/%s", *path));
+        if (!worktree && is_worktree(home, *path))
+            worktree = config_line(KEY_ALLOW_WRITE, path_join(run->plan->home, *path));
     }
     const char *folder = strf("%s/kept/%s", run->plan->host->state_dir, run->id);
-    if (kept)
-        say("kept what was written outside the workspace (%s%s) in %s", strings_join(&named, ", "),
-            kept > NAMED_MAX ? strf(" and %zu more", kept - NAMED_MAX) : "", folder);
+    if (named.count)
+        say("kept what was written outside the workspace (%s) in %s",
+            strings_summary(named, NAMED_MAX), folder);
+    if (worktree)
+        say("for a git worktree that lasts, make its folder on the host and add: %s", worktree);
     if (work.count)
         disarm_kept(run->plan, folder);
 }

@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <stdio.h>
 #include <strings.h>
 #include <termios.h>
@@ -313,6 +314,8 @@ static int allow(struct call *call)
     if (find_runs(&orders, &all, &runs, !orders.save || !wishes.count) < 0)
         return complain(EXIT_COULD_NOT_RUN);
 
+    /* If the caller ignores SIGCHLD, no child could be waited for. */
+    signal(SIGCHLD, SIG_DFL);
     setvbuf(stdout, NULL, _IOLBF, 0);
     int status = wishes.count ? EXIT_GOOD : make_offers(&orders, &runs);
     vec_each (wish, &wishes)

@@ -112,9 +112,16 @@ static void tell_consequences(const struct choice *choice)
     vec_each (variable, &after->env)
         if (choice->grant.key == KEY_ALLOW_SOCKET && !strings_has(&before->env, *variable))
             say("a launch would also set %s; inside, set it yourself", *variable);
+    if (choice->grant.key != KEY_ALLOW_WRITE)
+        return;
+    struct strings names;
+    if (after->git->repos.count && !str_eq(config_value(after->config, KEY_GIT), "direct") &&
+        list_folder(AT_FDCWD, choice->grant.path, &names) == 0 && !names.count)
+        say("of a git worktree made there in this run, the host gets only the branch; for a "
+            "lasting "
+            "one, add --save and start again");
     vec_each (folder, &after->git->folders)
-        if (choice->grant.key == KEY_ALLOW_WRITE && path_within(*folder, choice->grant.path) &&
-            !plan_writes(after, *folder))
+        if (path_within(*folder, choice->grant.path) && !plan_writes(after, *folder))
             say("%s stays read-only in this run: commit on the host, or add --save and start again",
                 *folder);
 }

@@ -2,6 +2,7 @@
 import json
 import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -73,6 +74,7 @@ def test_a_path_is_granted_and_revoked(app, root):
     assert not why(session, "../protos")["allowed"] and failed_checks(session) == []
     assert grants(app) == [] and note.read_text() == "milk"
     assert "no such grant" in allow(app, "--revoke", "../protos", status=1)
+    allow(app, note)  # its mount point in the fresh home is no work to keep
     assert session.end() == "" and runs(app) == []
     assert app.sandbox("test", "-e", "../protos").returncode == 1
 
@@ -307,6 +309,23 @@ print(len(peer.recv(100)) > 0)""")
     result = user.sandbox_sh("claude-sandbox allow ~/other; claude-sandbox ps; "
                              "ls ~/.local/state/claude-sandbox; echo >>/.claude-sandbox/plan.json")
     assert result.stdout == "" and "cannot grant itself" in result.stderr and result.returncode
+
+
+def test_an_agent_asks_and_goes_on(dev, agents, model, far):
+    far.http(PRIVATE, 8080, "the registry")
+    dev.write("~/lib/a", "the library")
+    dev.config("egress = allowlist", "secret = TOKEN public.example")
+    dev.env["TOKEN"] = "made-up-0123456789"
+    script = ("claude-sandbox ask private.example:8080 to install && claude-sandbox ask --write "
+              "~/lib to fix it && curl -s private.example:8080 && cat ~/lib/a && touch ~/lib/b && "
+              "claude-sandbox why TOKEN")
+    with ThreadPoolExecutor() as pool:
+        called = pool.submit(agents.call, dev, "claude", script)
+        for words in (["private.example:8080"], ["--write", "~/lib"]):
+            wait_for(lambda: [run for run in runs(dev) if run["requests"]], timeout=60)
+            assert "granted to claude" in allow(dev, *words)
+        assert "the registrythe library" in called.result() and "stand-in" in called.result()
+    assert dev.path("~/lib/b").exists()
 
 
 def test_each_run_of_the_workspace_or_the_one_named(dev):

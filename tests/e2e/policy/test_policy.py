@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from git_support import git, make_repo
 from unix_sockets import listen
 from world.addresses import PRIVATE, PUBLIC
 
@@ -234,3 +235,27 @@ def test_only_the_last_search_line_completes_a_short_name(dev, machine):
     table = dev.write("table", "allow wiki.new.example\ndeny wiki.old.example\n")
     result = dev.run("claude-sandbox", "policy", "check", "--expect", table)
     assert result.returncode == 0 and "2 of 2" in result.stdout
+
+
+def test_dot_files_that_look_like_work_are_kept(user):
+    user.write("~/.npmrc", "fund=false\n")
+    noise = ("cd; mkdir -p .npm/_logs .config/go/telemetry .ssh .pyenv/shims; for file in .lesshst "
+             ".bash_history .npm/_logs/a.txt .config/go/telemetry/a .ssh/known_hosts .pyenv/shims/a;"
+             " do echo x >$file; done; touch .inputrc; cat .npmrc")
+    assert user.sandbox_sh(noise, check=True).stderr == ""
+    said = user.sandbox_sh(f"{noise}; mkdir -p .local/bin; for file in .bashrc .npmrc .ssh/config "
+                           ".local/bin/tool; do echo work >>$file; done", check=True).stderr
+    assert "(~/.bashrc, ~/.local/bin/tool, ~/.npmrc, ~/.ssh/config)" in said
+    assert Path(said.split(" in ")[-1].strip(), ".npmrc").read_text().endswith("work\n")
+
+
+@pytest.mark.parametrize("workspace, place", [
+    ("~/project", "../w"), ("~/project", "~/.trees/w"), ("~/code/app", "../w")])
+def test_a_worktree_outside_names_the_key_that_permits_it(dev, workspace, place):
+    dev.workspace = make_repo(dev, workspace)
+    assert "allow-write = " in dev.sandbox_sh(f"git worktree add -q {place}").stderr
+    folder = dev.mkdir(place).resolve()
+    dev.config(f"allow-write = {folder}")
+    dev.sandbox_sh(f"git worktree add -q {place} && cd {place} && "
+                   "git commit -qm there --allow-empty", check=True)
+    assert git(dev, "log", "-1", "--format=%s", cwd=folder) == "there"
