@@ -5,6 +5,7 @@
 
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
+#include "policy/grants/wish.h"
 #include "policy/plan/parts.h"
 
 /* A sandbox can write some of the files that cause gaps, and must not flood the terminal. */
@@ -42,7 +43,10 @@ void gap_add(struct plan *plan, enum gap_topic topic, enum gap_level level, cons
         plan_notice(plan, "more of your set-up is missing inside; claude-sandbox doctor lists it");
     } else if (due) {
         const char *caution = topic == GAP_SERVER ? "" : "if you set that up and it is no secret, ";
-        gap.notice = fix ? strf("%s; %sadd: %s", text, caution, fix) : gap.text;
+        const char *command = allow_command(fix);
+        gap.notice = fix ? strf("%s; %s%sadd: %s", text, caution,
+                                command ? strf("run `%s`, or ", command) : "", fix)
+                         : gap.text;
         vec_push(&plan->notices, gap.notice);
     }
     if (plan->gaps->count < GAPS_MAX)
