@@ -11,7 +11,7 @@
 #include "policy/base/path.h"
 #include "policy/entry.h"
 #include "policy/places.h"
-#include "probes/breakout.h"
+#include "probes/network.h"
 #include "verify/battery.h"
 #include "verify/settings.h"
 
@@ -36,6 +36,8 @@ static void check_network_namespace(const struct subject *subject, struct notes 
         if ((link->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP)
             note(notes->broken, "the link %s leads out", link->ifa_name);
     freeifaddrs(all);
+    if (in_proxy_mode(subject))
+        note(notes->held, "the broker is a proxy on the loopback");
 }
 
 /* Refusals prove little on a network that is simply dead. */
@@ -47,7 +49,7 @@ static void check_open_canary(const struct subject *subject, struct notes *notes
              brief->mark ? "as the keys that would allow one are locked" : "under --here");
         return;
     }
-    int error = try_canary(brief, brief->open);
+    int error = reach_canary(subject, brief->open);
     const char *none = subject_set_to(subject, KEY_EGRESS, "none");
     if (!error)
         note(notes->held, "a canary allowed by %s is reached", brief->open_key);

@@ -4,6 +4,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "probes/live.h"
+#include "probes/network.h"
 #include "verify/doctor/doctor.h"
 
 /* False when doctor itself was started inside, and so knows nothing of the host. */
@@ -250,9 +251,17 @@ static void look_at_proxy(const struct subject *subject, struct findings *lines)
 {
     const cJSON *network = cJSON_GetObjectItem(subject->plan, "network");
     const char *proxy = json_string(network, "proxy");
-    if (!proxy)
+    if (in_proxy_mode(subject))
+        doctor_say(lines, TOPIC_PROXY, STATUS_WARNING,
+                   "the kernel cannot redirect connections, so only programs that obey "
+                   "$HTTPS_PROXY or $SOCKS_PROXY have a network, and none has UDP; if the kernel "
+                   "has the modules, run on the host: sudo modprobe -a nfnetlink_log nf_tables "
+                   "nft_log nft_tproxy");
+    else if (!proxy)
         doctor_say(lines, TOPIC_PROXY, STATUS_ABSENT, "none is set");
-    else if (cJSON_IsTrue(cJSON_GetObjectItem(network, "proxy_resolves_unchecked")))
+    if (!proxy)
+        return;
+    if (cJSON_IsTrue(cJSON_GetObjectItem(network, "proxy_resolves_unchecked")))
         doctor_say(lines, TOPIC_PROXY, STATUS_WARNING,
                    "a name that only %s can resolve may be an internal one, and only an allowlist "
                    "(allow-domain) keeps those out",
