@@ -80,7 +80,7 @@ static enum reading take_header(struct cursor *text, struct http_header *header)
 
 bool http_next_header(struct cursor *headers, struct http_header *header)
 {
-    return take_header(headers, header) == READ_DONE && header->name.left;
+    return headers->left && take_header(headers, header) == READ_DONE && header->name.left;
 }
 
 static bool read_host(struct cursor text, char name[NAME_ROOM], uint16_t *port)

@@ -1,11 +1,13 @@
 """What HTTP does through the keeper: streams, upgrades, reuse, framing and slow peers."""
 import hashlib
 import re
+import socket
 import threading
 from pathlib import Path
 
 from keeper_support import HOST, REAL, api, client, keep_token
 from net_helpers import log
+from world.user import wait_for
 
 
 def digest(body):
@@ -134,3 +136,19 @@ def test_slow_peers_cost_no_memory_and_hold_nobody_up(dev, machine, far, ca):
     measured.set()
     sanitized = "SANITIZE:BOOL=ON" in Path("/build/CMakeCache.txt").read_text()
     assert len(peak) == 2 and (sanitized or peak[1] - peak[0] < 4096)
+
+
+def test_an_upload_outlasts_its_run_and_an_early_response_arrives(dev, far, ca):
+    def do_PUT(self):
+        self.raw("HTTP/1.1 413 Too Large\r\nConnection: close\r\n\r\nno room")
+        self.request.shutdown(socket.SHUT_WR)
+        self.rfile.read()
+    ca.trust()
+    site = api(far, ca.server(HOST), do_PUT=do_PUT)
+    keep_token(dev)
+    client(dev, r"""
+        assert ask(head("PUT /", "Content-Length: 1000\r\n") + b"a").endswith("no room")
+        secure().sendall(head("POST /", "Content-Length: 3000000\r\n") + bytes(3000000))
+        os._exit(0)""")
+    wait_for(lambda: site.seen)
+    assert len(site.seen[0][3]) == 3000000
