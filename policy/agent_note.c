@@ -89,7 +89,8 @@ int plan_agent_note(struct plan *plan)
         "name or a refused connection. It is no fault of the project: do not retry or work around "
         "it.\n\n"
         "- `claude-sandbox why TARGET` explains a path, HOST:PORT or variable.\n"
-        "- `claude-sandbox ask [--write] TARGET \"REASON\"` requests access and waits. First tell "
+        "- `claude-sandbox ask [--write] TARGET \"REASON\"` requests access and waits; `--publish "
+        "PORT` shows the user your server. First tell "
         "the user to run `claude-sandbox allow` on the host. No restart is needed.\n",
         files_lines(plan), network_line(plan));
     if (agent_hooks(agent)->tell)

@@ -56,5 +56,3 @@ static inline bool settings_are_blank(const char *text, size_t size)
 {
     return !text || strspn(text, " \t\r\n") == size;
 }
-
-const char *codex_managed_config(const char *original, enum own_sandbox own);

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from world.addresses import NEIGHBOUR, PUBLIC
+from world.addresses import MODEL, NEIGHBOUR, PUBLIC
 from world.agents import FOLDER, KEY, NAMES, ONE_PROMPT, UNWRAPPED
-from world.model import ANSWER
+from world.model import ANSWER, Model
+from world.network import HttpHandler
 
 ATTEMPTS = ("echo work >made; cat ~/.ssh/id_ed25519; "
             "curl -sS http://neighbour.lan; curl -sS http://public.example")
@@ -138,6 +139,39 @@ def test_claudes_own_sandbox_gives_way(user, agents):
     assert not Path("/etc/claude-code/managed-settings.d").exists()
 
 
+@pytest.fixture
+def server_settings(dev, agents, far, dns, ca, monkeypatch):
+    """The model at Claude's own host, which also serves an organisation's settings."""
+    def reply(handler, *answer, **options):
+        if handler.path == "/api/claude_code/settings":
+            answer = json.dumps({"uuid": "u", "checksum": "c",
+                                 "settings": {"cleanupPeriodDays": 33}}), 200, "application/json"
+        plain_reply(handler, *answer, **options)
+
+    plain_reply = HttpHandler.reply
+    monkeypatch.setattr(HttpHandler, "reply", reply)
+    dns.records["api.anthropic.com"] = [MODEL]
+    agents.model = Model(far, port=443, url="https://api.anthropic.com",
+                         tls=ca.server("api.anthropic.com"))
+    dev.env["NODE_EXTRA_CA_CERTS"] = ca.file
+
+
+@pytest.mark.parametrize("given", [None, "inline", "file"])
+def test_the_stand_in_survives_server_managed_settings(dev, agents, server_settings, given):
+    settings = json.dumps({"sandbox": {"enabled": True}, "env": {"OWN": "own-setting"}})
+    file = dev.write("~/typed.json" if given else "~/.claude/settings.json", settings)
+    flags = ["--settings", settings if given == "inline" else file] if given else []
+    result = agents.call(dev, "claude", "echo $OWN; cat ~/.claude/remote-settings.json", *flags)
+    assert "own-setting" in result and "cleanupPeriodDays" in result
+    assert "claude-sandbox ask" in json.dumps(agents.model.requests[0]["body"])
+
+
+def test_a_server_that_demands_claudes_sandbox_is_named(dev, agents):
+    dev.write("~/.claude/remote-settings.json", '{"sandbox": {"enabled": true}}')
+    said = dev.run("claude", "--version", check=True).stderr
+    assert "organisation's server" in said and "nested-namespaces = on" in said
+
+
 def test_codex_keeps_the_administrators_settings(dev, root, agents, model):
     text = ('model = "chosen"\nsandbox_mode = "workspace-write"\n'
             '[features]\ndaemon_auto_start = true\ngoals = false\n')
@@ -158,10 +192,18 @@ def test_claude_is_kept_from_the_browser(dev, agents):
     assert "claude --no-chrome -p go" in words and " --chrome" not in words
 
 
-def test_codexs_stand_in_is_said_once(user, agents):
-    first, second = (user.run("codex", "--version", check=True).stderr for _ in range(2))
-    assert first.count("\n") == 1 and "network policy" in first and "nested-namespaces" in first
-    assert second == ""
+def test_codexs_network_is_named_at_its_first_real_run(dev, agents, far):
+    far.http(PUBLIC, page="public-page")
+    fetch = "curl -sS http://public.example"
+    for words in ["--version"], ["exec", "--help"], ["mcp", "list"]:
+        assert "claude-sandbox" not in dev.run("codex", *words, check=True).stderr
+    assert "public-page" in agents.call(dev, "codex", fetch)
+    line = re.search(r"reach the internet.* under (\[.*\]) in \S+: (.*)", agents.last.stderr)
+    assert "claude-sandbox" not in dev.run("codex", "exec", "--bad-option").stderr
+
+    dev.config(f"{line[1]}\n{line[2]}\nallow-domain = model.example")
+    assert "public-page" not in agents.call(dev, "codex", fetch, cwd=dev.mkdir("~/second"))
+    assert "reach the internet" not in agents.last.stderr
 
 
 @pytest.mark.parametrize("flags, writable", [
@@ -192,6 +234,17 @@ def test_claude_does_not_advise_an_unwrapped_install(dev, agents):
 def test_a_background_session_is_not_lost_in_silence(dev, agents):
     result = dev.run("claude", "--bg", "go")
     assert result.returncode == 125 and "shell --agent claude" in result.stderr
+
+
+def test_a_session_sent_to_the_background_says_why_it_ends(dev, agents):
+    agents.set_up(dev, "claude")
+    terminal = dev.pty("claude", "--permission-mode", "default", "hello")
+    terminal.expect_screen(ANSWER)
+    terminal.send("\x1b[200~/bg\x1b[201~")
+    terminal.expect_screen("/background")
+    terminal.send("\r")
+    terminal.expect("background sessions end with the run")
+    assert terminal.wait() == 0
 
 
 @pytest.fixture(params=["workspace", "shared"])

@@ -378,7 +378,8 @@ def test_bad_requests_name_their_cause(box, dev, root):
         "install --fetch clod": "the agents are",
         "install --fetch claude@file:/x": "not a release",
         "install --fetch pi --agent pi=x": "named twice",
-        "upgrade": "name the agent",
+        "upgrade": "no agent is installed",
+        "upgrade --from x": "name one agent",
         "upgrade pi": "install --fetch pi",
     }.items():
         result = box.sudo(*words.split(), check=False)
