@@ -5,6 +5,7 @@ import pytest
 
 from installing import AGENTS
 from world.model import ANSWER
+from world.user import wait_for
 
 
 def test_claude_gets_its_folders_and_files(dev, agents, model):
@@ -108,3 +109,16 @@ def test_other_words_grant_nothing(dev, typed):
         assert (result.returncode, result.stdout, result.stderr) == (1, "", "")
     nested = typed(f"echo cat {file} | claude --add-dir {file.parent}", "claude")
     assert not nested.stdout and "No such file" in nested.stderr
+
+
+def test_a_later_grant_leaves_the_typed_ones(dev, typed):
+    lib, later = dev.mkdir("~/lib"), dev.write("~/later/file", "granted\n")
+    script = (f"touch started; until cat {later} 2>/dev/null; do sleep 0.02; done; "
+              f"touch {lib}/made; echo answer >../answer")
+    run = dev.popen("codex", "--add-dir", lib, "-o", "../answer")
+    run.stdin.write(script)
+    run.stdin.close()
+    wait_for(dev.path("started").exists)
+    dev.run("claude-sandbox", "allow", later.parent, check=True)
+    assert run.stdout.read() == "granted\n" and run.wait() == 0
+    assert (lib / "made").exists() and dev.read("~/answer") == "answer\n"
