@@ -11,6 +11,7 @@
 #include "policy/places.h"
 #include "policy/state/plan.h"
 #include "policy/state/stamp.h"
+#include "policy/tools/gaps.h"
 #include "sandbox/exec.h"
 
 static uint64_t jobs_stamp(const struct plan *plan)
@@ -20,6 +21,23 @@ static uint64_t jobs_stamp(const struct plan *plan)
         return 0;
     const char *folder = state->shared ? state->root : path_join(state->store, STATE_FILES);
     return stamp_at(AT_FDCWD, path_join(folder, plan->request.agent->jobs));
+}
+
+enum { READING_SECONDS = 3 };
+
+/* An agent may cover the screen at once, so a line that is said only once gets time to be read.
+ * False if there is none, and the notices are left to the launch. */
+static bool say_notices_slowly(const struct plan *plan)
+{
+    bool once = false;
+    vec_each (gap, plan->gaps)
+        once = once || (gap->level == GAP_ONCE && gap->notice);
+    if (!once || !plan->request.start_agent || !isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
+        return false;
+    vec_each (notice, &plan->notices)
+        say("%s", *notice);
+    sleep(READING_SECONDS);
+    return true;
 }
 
 static int run_sandboxed(struct call *call, const char *agent, bool start_agent)
@@ -36,7 +54,8 @@ static int run_sandboxed(struct call *call, const char *agent, bool start_agent)
     if (session_plan(&session) < 0)
         return complain(EXIT_SANDBOX_FAILED);
     uint64_t jobs = jobs_stamp(&session.plan);
-    int status = launch(&session.plan, &(struct launch_options){0});
+    int status =
+        launch(&session.plan, &(struct launch_options){.quiet = say_notices_slowly(&session.plan)});
     if (jobs_stamp(&session.plan) != jobs)
         say("background sessions end with the run that started them; to keep one going, start %s "
             "from: claude-sandbox shell --agent %s",

@@ -98,8 +98,16 @@ static const char *ask_release(const struct agent *agent, const char *folder)
     for (const char *const *part = agent->command; *part; part++)
         vec_push(&argv, path_join(folder, *part));
     vec_push(&argv, "--version");
+    /* Some agents make their folders even for --version. The name is one that store_tidy clears. */
+    const char *home = strf(AGENTS_DIR "/%s-home", agent->name);
+    if (remove_tree(AT_FDCWD, home) < 0)
+        return NULL;
+    if (mkdir(home, 0700) < 0 || chown(home, UID_NOBODY, (gid_t)-1) < 0) {
+        failure_set_errno("cannot create %s", home);
+        return NULL;
+    }
     struct strings env = strings_from(
-        LIST("HOME=/nonexistent", "PATH=/usr/bin:/bin", "NODE_DISABLE_COMPILE_CACHE=1"));
+        LIST(strf("HOME=%s", home), "PATH=/usr/bin:/bin", "NODE_DISABLE_COMPILE_CACHE=1"));
     return helper_run(&(struct helper){
         .argv = argv.at, .env = env, .user = UID_NOBODY, .seconds = START_SECONDS});
 }

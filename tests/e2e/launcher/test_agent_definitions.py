@@ -65,7 +65,8 @@ def test_the_real_gemini_cli_is_wrapped(machine, root, dev, far):
 
 @pytest.fixture
 def mine(machine, root):
-    root.write("/opt/mine", '#!/bin/sh\n[ "$1" = --version ] && echo 1.0 || exec sh -c "$1"\n', 0o755)
+    root.write("/opt/mine", '#!/bin/sh\n[ "$1" = --version ] || exec sh -c "$1"\n'
+               "mkdir ~/.config && echo 1.0\n", 0o755)
     machine.config(SHELL + "setup = *.toml\nlogin = auth.json\nvariables = MINE_*\n"
                    "hosts = *.mine.example\npass-env = EXTRA", name="mine")
     assert "mine 1.0 is installed" in root.run("claude-sandbox", "install", check=True).stderr

@@ -60,6 +60,7 @@ def test_the_interactive_client_answers(user, agents, model, name, flags, ready)
     model.command = "echo $IS_SANDBOX >made"
     terminal = user.pty(name, *flags)
     terminal.expect_screen(ready)
+    assert terminal.output.count(b"reach the internet") == (name == "codex")
     enter("do the job")
     terminal.expect_screen(ANSWER)
     assert user.read("made") == "1\n"
