@@ -52,6 +52,7 @@ static const struct {
     {KEY_PUBLISH_PORT, KEY_CALLBACK_PORT},
     {KEY_PUBLISH_PORT, KEY_EGRESS_JAIL},
     {KEY_EGRESS, KEY_OPEN_URLS},
+    {KEY_PASS_ENV, KEY_SECRET},
 };
 
 static const char *effective(const struct config *config, enum key key)
