@@ -257,7 +257,7 @@ static int add_definition(struct section *section, struct agent_definitions *def
 
 static int end_section(struct section *section, struct agent_definitions *defined)
 {
-    if (section->defines && add_definition(section, defined) < 0)
+    if (section->name && section->defines && add_definition(section, defined) < 0)
         return fail("%s: cannot define the agent %.80s: %s", section->origin, section->name,
                     failure());
     return 0;

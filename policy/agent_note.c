@@ -45,8 +45,9 @@ static const char *files_lines(const struct plan *plan)
     vec_each (path, &given) {
         const char *real = links_resolve(plan->links, *path).path;
         bool held = plan->workspace_read_only && path_within(real, plan->workspace);
+        struct strings *list = plan_writes(plan, real) && !held ? &writable : &readable;
         if (plan_host_path(plan, real))
-            vec_push(plan_writes(plan, real) && !held ? &writable : &readable, *path);
+            vec_push(list, *path);
     }
     return strf("- %s`/tmp` and most of the home are temporary.\n"
                 "- Read-only: %ssystem folders and toolchains. Other projects and credentials are "

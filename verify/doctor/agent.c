@@ -112,7 +112,7 @@ static void advise(const struct subject *subject, enum advice_topic about, enum 
         if (row->topic != about)
             continue;
         if (!row->key) {
-            if (lines->count == before)
+            if (lines->count == before && files.at)
                 say_advice(row, topic, (struct choice){"", files.at[0]}, lines);
         } else if (!row->value) {
             say_lists(row, topic, &files, lines);

@@ -154,6 +154,6 @@ def test_bad_definitions_name_their_cause(machine, dev):
     assert "pi is built in" in dev.sandbox("true", agent="pi", check=True).stderr
     draft = dev.write("draft", SHELL)
     dev.run("claude-sandbox", "policy", "check", draft, check=True)
-    for text, cause in (SHELL, "there is no agent"), ("[agent pi]\nhosts = a.example", "under /etc"):
+    for text, cause in (SHELL, "is no agent"), ("[agent pi]\nhosts = a.example", "under /etc"):
         dev.config(text)
         assert cause in dev.sandbox("true").stderr

@@ -63,7 +63,8 @@ def test_the_note_follows_the_plan_and_stays_short(dev):
         dev.config(setting)
         assert words in note_of(dev)
 
-    dev.config("".join(f"allow-write = {dev.mkdir(f'~/w{n}')}\nallow-read = {dev.mkdir(f'~/r{n}')}\n"
+    dev.config("".join(f"allow-write = {dev.mkdir(f'~/w{n}')}\n"
+                       f"allow-read = {dev.mkdir(f'~/r{n}')}\n"
                        f"local-port = {n + 1}\ndeny-domain = {n}.example\n" for n in range(30)))
     note = note_of(dev)
     assert len(note.split()) < 200 and note.count(" more") == 4
