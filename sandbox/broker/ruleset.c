@@ -273,6 +273,10 @@ void ruleset_prepare(struct batch *batch, const struct net_policy *net, bool ipv
     add_request(batch, NFNL_MSG_BATCH_BEGIN, "nf_tables");
     add_table_and_chain(batch);
     add_local_set(batch, net);
+    /* First, since these are half of all packets. */
+    struct nftnl_rule *from_broker = start_rule(0);
+    match_meta(from_broker, NFT_META_MARK, &(uint32_t){STREAM_MARK}, 4);
+    end_rule(batch, from_broker, NF_ACCEPT, NULL);
     log_refusals(batch);
     /* The client's first bytes can arrive on one CPU while the handshake ends on another. The
      * kernel's look-up may then miss the socket, and it would reset the connection. This look-up

@@ -19,8 +19,6 @@ static int held[JAIL_SOCKETS];
 static const struct option_row {
     int family, type, level, name, value;
 } options[] = {
-    {AF_INET, SOCK_RAW, SOL_SOCKET, SO_MARK, APPROVED_MARK},
-    {AF_INET6, SOCK_RAW, SOL_SOCKET, SO_MARK, APPROVED_MARK},
     {AF_INET, SOCK_DGRAM, SOL_IP, IP_RECVORIGDSTADDR, 1},
     {AF_INET6, SOCK_DGRAM, SOL_IPV6, IPV6_RECVORIGDSTADDR, 1},
     {0, SOCK_DGRAM, SOL_SOCKET, SO_RCVBUF, QUEUE_BYTES},
@@ -66,11 +64,13 @@ int sockets_bind(int fd, int type, const struct address *address, uint16_t port)
 static int make_transparent(int fd, const struct jail_socket_kind *kind)
 {
     bool v4 = kind->family == AF_INET;
-    if (kind->family != AF_NETLINK &&
-        set_option(fd, v4 ? SOL_IP : SOL_IPV6, v4 ? IP_TRANSPARENT : IPV6_TRANSPARENT, 1) < 0)
+    if (kind->family == AF_NETLINK)
+        return set_options(fd, kind->family, kind->type);
+    if (set_option(fd, v4 ? SOL_IP : SOL_IPV6, v4 ? IP_TRANSPARENT : IPV6_TRANSPARENT, 1) < 0 ||
+        set_option(fd, SOL_SOCKET, SO_MARK, kind->type == SOCK_RAW ? APPROVED_MARK : STREAM_MARK) < 0)
         return -1;
     return kind->type == SOCK_RAW
-               ? set_options(fd, kind->family, kind->type)
+               ? 0
                : sockets_bind(fd, kind->type, v4 ? &listener_address4 : &listener_address6,
                               LISTENER_PORT);
 }

@@ -10,7 +10,9 @@
 
 /* The policy denies the listeners' addresses, so only the nftables rules lead to them. */
 extern const struct address listener_address4, listener_address6;
-enum { LISTENER_PORT = 65531, APPROVED_MARK = 1, SYN_LOG_GROUP = 1, KEEPALIVE_SECONDS = 60 };
+enum { LISTENER_PORT = 65531, SYN_LOG_GROUP = 1, KEEPALIVE_SECONDS = 60 };
+/* Of the packets that the broker writes itself, and of those from its TCP sockets. */
+enum { APPROVED_MARK = 1, STREAM_MARK = 2 };
 
 /* The hop to the broker never loses a packet, and BBR's pacing would only slow it. */
 #define INSIDE_CONGESTION "reno"

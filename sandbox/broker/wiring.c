@@ -11,6 +11,8 @@
 #include "sandbox/broker/sockets.h"
 
 enum { LOOPBACK_INDEX = 1, REQUEST_ROOM = 1024, SYN_BYTES = 128 };
+/* IFLA_GSO_IPV4_MAX_SIZE, which Linux has since 6.3 and ignores before, and its largest value. */
+enum { LINK_PACKET_SIZE = 63, PACKET_SIZE_MAX = 8 * 65535 };
 
 static size_t batch_size(const struct batch *batch)
 {
@@ -104,6 +106,8 @@ void wiring_prepare(struct wiring *wiring, const struct net_policy *net, enum ip
     /* Even without an IPv6 network, a server on the host may listen on ::1 alone. */
     wiring->ipv6 = host != IPV6_ABSENT;
     raise_link(&wiring->link);
+    /* The hop to the broker costs by the packet, hardly by the byte. */
+    mnl_attr_put_u32(wiring->link.last, LINK_PACKET_SIZE, PACKET_SIZE_MAX);
     make_all_local(&wiring->link, &jail_address4);
     if (host == IPV6_ROUTED)
         make_all_local(&wiring->link, &jail_address6);

@@ -5,12 +5,13 @@ Runs in the test world, against the world's own far side: tests/bench/run net, o
     tests/world/enter build /usr/bin/python3 tests/bench/net.py [--only speed|load] [--rounds N]
 """
 import argparse
+import json
 import os
 import re
 import shutil
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from timing import OURS, PASTA, table
@@ -22,6 +23,8 @@ Rows = Iterator[list[str]]
 JAIL_RESOLVER = "192.0.0.53"
 MEASURES = [("TCP upload, with {} (Gbit/s)", "upload", 500),
             ("TCP download (Gbit/s)", "download", 500),
+            ("iperf3 upload, with {} (Gbit/s)", "iperf3", ""),
+            ("iperf3 download (Gbit/s)", "iperf3", "--reverse"),
             ("New connections a second, one at a time", "sequence", 2000),
             ("TCP request and reply (µs)", "tcp", 250), ("UDP round trip (µs)", "udp", 250),
             ("DNS round trip (µs)", "dns", 250)]
@@ -43,7 +46,16 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
 
 
-def measure(machine: Machine, wrapper: list[str], mode: str, amount: int) -> float | None:
+def spread(values: Sequence[float], text: Callable[[float], str]) -> str:
+    return f"{text(statistics.median(values))} ({text(min(values))} to {text(max(values))})"
+
+
+def measure(machine: Machine, wrapper: list[str], mode: str, amount: int | str) -> float | None:
+    if mode == "iperf3":
+        output, _ = machine.dev.popen("timeout", 20, *wrapper, "iperf3", "--client", PUBLIC, "--json",
+                                      "--time", 1, *amount.split()).communicate()
+        report = json.loads(output[output.index("{"):]) if "sum_received" in output else None
+        return report and report["end"]["sum_received"]["bits_per_second"] / 1e9
     address = JAIL_RESOLVER if mode == "dns" and wrapper == OURS else PUBLIC
     client = machine.dev.popen("timeout", 20, *wrapper, LOAD, mode, address, amount)
     output, errors = client.communicate()
@@ -52,20 +64,24 @@ def measure(machine: Machine, wrapper: list[str], mode: str, amount: int) -> flo
     return float(figure[0]) if figure else None
 
 
-def speed(machine: Machine, rounds: int) -> Rows:
+def speed(machine: Machine, rounds: int, word: str) -> Rows:
     """The contenders take turns, so that a busy moment hits them alike."""
     wrappers = [[], OURS] + [PASTA] * bool(shutil.which("pasta") and shutil.which("bwrap"))
     usual = Path("/proc/sys/net/ipv4/tcp_congestion_control").read_text().strip()
     # An upload depends on the host's congestion control. Every kernel has Reno.
     for title, mode, amount, congestion in [(*MEASURES[0], "reno"),
                                             *((*row, usual) for row in MEASURES)]:
+        if word not in title:
+            continue
         machine.near.sysctl("net.ipv4.tcp_congestion_control", congestion)
         samples = [[measure(machine, wrapper, mode, amount) for wrapper in wrappers]
                    for _ in range(rounds)]
-        medians = [None if None in column else statistics.median(column)
-                   for column in zip(*samples)]
-        cells = [number(median) if median else "failed" for median in medians] + ["not installed"]
-        yield [title.format(congestion), *cells[:3], f"{medians[1] / medians[0]:.2f}"]
+        cells = ["failed" if None in column else spread(column, number)
+                 for column in zip(*samples)] + ["not installed"]
+        ratios = [spread([row[1] / row[other] for row in samples], "{:.2f}".format)
+                  if other < len(wrappers) and all(row[other] for row in samples) else "-"
+                  for other in (0, 2)]
+        yield [title.format(congestion), *cells[:3], *ratios]
 
 
 class Shell:
@@ -153,14 +169,20 @@ def many_rules(machine: Machine, rounds: int) -> Rows:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["speed", "load"])
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rows", default="", help="only the speeds whose title has this word")
     options = parser.parse_args()
+    if options.rounds < 5:
+        parser.error("a range needs at least five rounds")
     with fresh_machine() as machine:
         serve_load(machine)
         machine.root.write("/etc/resolv.conf", f"nameserver {PUBLIC}\n")
+        with machine.far.inside():
+            machine.root.popen("sh", "-c", f"exec iperf3 --server --bind {PUBLIC} >/dev/null")
         if options.only != "load":
-            table([f"Network (median of {options.rounds})", "No sandbox", "claude-sandbox",
-                   "bubblewrap + pasta", "Ours / no sandbox"], speed(machine, options.rounds))
+            table([f"Network: median and range of {options.rounds} runs", "No sandbox",
+                   "claude-sandbox", "bubblewrap + pasta", "Ours / no sandbox", "Ours / pasta"],
+                  speed(machine, options.rounds, options.rows))
         if options.only != "speed":
             table(["The broker under load", "Result (memory is the broker's own)"],
                   [*many_connections(machine), *trouble(machine),
