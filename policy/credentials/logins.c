@@ -32,8 +32,8 @@ static const char *text_at(const struct plan *plan, const char *place)
         const cJSON *value = json;
         for (size_t i = 1; i < names.count; i++)
             value = cJSON_GetObjectItemCaseSensitive(value, names.at[i]);
-        if (cJSON_IsString(value))
-            return strf("%s", value->valuestring);
+        if (cJSON_GetStringValue(value))
+            return strf("%s", cJSON_GetStringValue(value));
     }
     return NULL;
 }

@@ -64,7 +64,9 @@ static enum step check_keys(struct exchange *exchange, void **state)
     if (is_among(&filter_plan->own_keys_only, exchange)) {
         if (exchange->foreign_key)
             return refuse(exchange, "under an allowlist, this host gets only the user's own key");
-        exchange_drop_header(exchange, "Cookie"); /* a session of somebody else's */
+        /* Browsers authenticate with these, and no agent does. */
+        exchange_drop_header(exchange, "Cookie");
+        exchange_drop_header(exchange, "Sec-WebSocket-Protocol");
     }
     const struct web_request request = request_of(exchange);
     if (exchange->credential && judge_request(&filter_plan->provider_rules, &request).refusal)

@@ -16,7 +16,7 @@ struct line {
 static void check_line(const char *(*clean)(const char *), const struct line *line)
 {
     const char *got = clean(line->typed);
-    if (!str_eq(got, line->clean) || (!got && !strstr(failure(), line->error)))
+    if (!str_eq(got, line->clean) || (line->error && !strstr(failure(), line->error)))
         fail_msg("%s gave %s", line->typed, got ? got : failure());
     if (got)
         assert_string_equal(clean(got), got);

@@ -21,6 +21,7 @@ MESSAGES = "https://api.anthropic.com/v1/messages -d '{\"messages\": []}'"
 MEMBER = "$(python3 -c \"import json; print(json.load(open('$HOME/.claude/.credentials.json'))" \
          "['claudeAiOauth']['{}'])\")".format
 ACCESS, REFRESH = MEMBER("accessToken"), MEMBER("refreshToken")
+OWN = f'-H "Authorization: Bearer {ACCESS}"'
 RENEW = f"curl -sS {TOKENS} -d grant_type=refresh_token -d refresh_token="
 
 
@@ -159,16 +160,26 @@ def test_pi_logs_in_from_its_prompt(user, vendors):
     terminal.send("\x1b[B\r")
     terminal.expect_screen("claude.ai/oauth")
     terminal.send("code\r")
-    wait_for(lambda: user.path(LOGINS["pi"]).exists() and vendors.refresh in user.read(LOGINS["pi"]))
+    login = user.path(LOGINS["pi"])
+    wait_for(lambda: login.exists() and vendors.refresh in login.read_text())
     terminal.send("\x04")
     assert terminal.wait() == 0
     assert files_with_real_values(user) == [str(user.path(LOGINS["pi"]))]
 
 
 @only("dev")
+def test_a_killed_run_leaves_no_token_of_a_login(user, vendors):
+    run = user.popen("claude-sandbox", "run", "--agent", "claude", "--", "sh", "-c",
+                     f"curl -s {TOKENS} -d grant_type=authorization_code; echo; read go")
+    assert "stand-in" in run.stdout.readline() and files_with_real_values(user)
+    run.kill()
+    wait_for(lambda: not files_with_real_values(user))
+
+
+@only("dev")
 def test_a_login_cannot_mint_a_key(user, vendors):
     vendors.give_login(user)
-    api = f"curl -sS --path-as-is -d x -H \"Authorization: Bearer {ACCESS}\" https://api.anthropic.com"
+    api = f"curl -sS --path-as-is -d x {OWN} https://api.anthropic.com"
     script = (f"{api}/api/oauth/claude_cli/create_api_key; "
               f"{api}/v1/messages/../../api/oauth/claude_cli/create_api_key; "
               f"curl -sS {TOKENS} -d grant_type=urn:ietf:params:oauth:grant-type:token-exchange; "
@@ -187,15 +198,15 @@ def test_a_login_cannot_mint_a_key(user, vendors):
 def test_an_allowlist_admits_no_other_account(user, vendors):
     vendors.give_login(user)
     vendors.model.accepts = lambda headers: True
-    own = f'-H "Authorization: Bearer {ACCESS}"'
     foreign = (f"curl -sS -H 'x-api-key: theirs' {MESSAGES}; "
-               f"curl -sS -H 'x-api-key: theirs' {own} {MESSAGES}; "
+               f"curl -sS -H 'x-api-key: theirs' {OWN} {MESSAGES}; "
                f"curl -sS {TOKENS} -d grant_type=authorization_code -d code=theirs; {RENEW}theirs")
     planted = {"claudeAiOauth": {"accessToken": "sk-ant-oat01-theirs"}}
     before = user.read(LOGINS["claude"])
     user.config(OUTSIDE, ALLOWLIST)
     result = user.sandbox_sh(
-        f"{foreign}; curl -s -b sessionKey=theirs {own} {MESSAGES}; cat >{LOGINS['claude']}; "
+        f"{foreign}; curl -s -b sessionKey=theirs -H 'Sec-WebSocket-Protocol: key.theirs' {OWN} "
+        f"{MESSAGES}; cat >{LOGINS['claude']}; "
         "echo '{\"primaryApiKey\": \"sk-ant-theirs\"}' >~/.claude.json",
         input=json.dumps(planted), agent="claude")
     assert result.stdout.count("under an allowlist") == 4 and not vendors.grants

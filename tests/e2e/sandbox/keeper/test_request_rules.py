@@ -104,7 +104,8 @@ def test_requests_are_limited_by_method_and_path(user, far, dns, ca):
     good, gh, framing, *refused = each(
         user, f"{curl} 'https://api.github.com/repos/%61cme/app?page=2'",
         "GH_TOKEN=made-up gh api -X PUT repos/acme/app/contents/a -f content=a",
-        f"{curl} -X GET -H 'Transfer-Encoding: chunked' -H 'Content-Length: 1' -d a https://{api}/a",
+        f"{curl} -X GET -H 'Transfer-Encoding: chunked' -H 'Content-Length: 1' -d a "
+        f"https://{api}/a",
         *ways_around)
     assert good == "{}status 0" and seen == ["GET /repos/%61cme/app?page=2"]
     remedy = f"allow-request = PUT {api}/app/contents/a"
