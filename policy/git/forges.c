@@ -3,6 +3,7 @@
 #include "policy/base/path.h"
 #include "policy/credentials/plan.h"
 #include "policy/credentials/secret.h"
+#include "policy/tools/formats.h"
 
 /* How each forge's command-line client keeps its logins. */
 static const struct client {
@@ -17,44 +18,15 @@ static const struct client {
      "git_protocol: https\ncheck_update: false\nhosts:\n"},
 };
 
-static const char *yaml_scalar(const char *text)
-{
-    char *value = str_trim(str_after(text, " !!null") ? text + strlen(" !!null") : text);
-    if (*value == '"' || *value == '\'')
-        return str_slice(value + 1, strcspn(value + 1, "\"'"));
-    return str_slice(value, strcspn(value, " #"));
-}
-
-/* Both clients write plain block mappings, so indentation is all the YAML that is needed. */
-struct tokens forge_logins(const struct forge *forge, const char *yaml)
+struct tokens forge_logins(const struct forge *forge, const cJSON *file)
 {
     const struct client *client = &clients[forge == &forge_gitlab];
     struct tokens logins = {0};
-    struct strings lines = str_split(yaml, "\r\n");
-    struct VEC(size_t) indents = {0};
-    size_t host_depth = client->hosts_key ? 1 : 0;
-    bool in_hosts = !client->hosts_key, in_host = false;
-    vec_each (line, &lines) {
-        size_t indent = strspn(*line, " ");
-        const char *text = strf("%s ", *line + indent), *colon = strstr(text, ": ");
-        if (*text == '#' || !colon)
-            continue;
-        const char *key = yaml_scalar(str_slice(text, (size_t)(colon - text)));
-        while (indents.count && indents.at[indents.count - 1] >= indent)
-            indents.count--;
-        size_t depth = indents.count;
-        vec_push(&indents, indent);
-        if (depth < host_depth) {
-            in_hosts = str_eq(key, client->hosts_key);
-        } else if (depth == host_depth) {
-            const char *host = token_host(key);
-            in_host = in_hosts && host;
-            if (in_host)
-                vec_push(&logins, {forge, host, NULL});
-        } else if (in_host && depth == host_depth + 1 && str_eq(key, client->token_key) &&
-                   token_is_valid(yaml_scalar(colon + 1))) {
-            logins.at[logins.count - 1].secret = yaml_scalar(colon + 1);
-        }
+    const cJSON *first = client->hosts_key ? json_first(file, client->hosts_key) : file->child;
+    for (const cJSON *item = first; item && item->string; item = item->next) {
+        const char *host = token_host(item->string), *secret = json_copy(item, client->token_key);
+        if (host)
+            vec_push(&logins, {forge, host, secret && token_is_valid(secret) ? secret : NULL});
     }
     return logins;
 }
@@ -73,7 +45,10 @@ static const char *host_file(const struct plan *plan, const struct client *clien
 static void add_host_logins(struct plan *plan, const struct client *client, struct tokens *tokens)
 {
     const char *yaml = plan_read(plan, host_file(plan, client));
-    struct tokens logins = forge_logins(client->forge, yaml ? yaml : "");
+    AUTO_JSON cJSON *file = yaml ? yaml_parse(yaml, host_file(plan, client)) : NULL;
+    if (yaml && !file)
+        plan_notice(plan, "forge = host: %s's logins are left out: %s", client->program, failure());
+    struct tokens logins = file ? forge_logins(client->forge, file) : (struct tokens){0};
     vec_each (login, &logins) {
         if (tokens_find(tokens, login->host))
             continue;

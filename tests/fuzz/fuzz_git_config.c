@@ -5,6 +5,7 @@
 #include "policy/git/config.h"
 #include "policy/git/forges.h"
 #include "policy/git/risk.h"
+#include "policy/tools/formats.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -22,7 +23,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(again.entries.count == 1 && str_eq(again.entries.at[0].value, entry->value));
     }
     const char *text = str_slice((const char *)data, size);
-    (void)forge_logins(&forge_github, text);
-    (void)forge_logins(&forge_gitlab, text);
+    AUTO_JSON cJSON *file = yaml_parse(text, "fuzz");
+    if (file) {
+        (void)forge_logins(&forge_github, file);
+        (void)forge_logins(&forge_gitlab, file);
+    }
     return 0;
 }

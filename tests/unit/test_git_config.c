@@ -7,6 +7,7 @@
 #include "policy/git/config.h"
 #include "policy/git/forges.h"
 #include "policy/git/risk.h"
+#include "policy/tools/formats.h"
 #include "tests/unit/unit.h"
 
 /* Git 2.45 began to keep a tab or CR between words, where earlier ones read a space. */
@@ -153,29 +154,36 @@ static void settings_are_judged_by_key_and_value(void **state)
                                  git_setting_risk(one->key, one->value)));
 }
 
+static struct tokens logins_in(const struct forge *forge, const char *yaml)
+{
+    AUTO_JSON cJSON *file = yaml_parse(yaml, "f");
+    assert_non_null(file);
+    return forge_logins(forge, file);
+}
+
 static void client_files_give_each_host_its_active_token(void **state)
 {
     (void)state;
-    struct tokens gh = forge_logins(&forge_github, "github.com:\n"
-                                                   "    users:\n"
-                                                   "        other:\n"
-                                                   "            oauth_token: inactive\n"
-                                                   "    oauth_token: active\n"
-                                                   "keyring.example:8443:\r\n"
-                                                   "    user: me\r\n");
+    struct tokens gh = logins_in(&forge_github, "github.com:\n"
+                                                "    users:\n"
+                                                "        other:\n"
+                                                "            oauth_token: inactive\n"
+                                                "    oauth_token: active\n"
+                                                "keyring.example:8443:\r\n"
+                                                "    user: me\r\n");
     assert_int_equal(gh.count, 2);
     assert_string_equal(tokens_find(&gh, "github.com")->secret, "active");
     assert_null(tokens_find(&gh, "keyring.example:8443")->secret);
 
-    struct tokens glab = forge_logins(&forge_gitlab, "hosts:\n"
-                                                     "  gitlab.com:\n"
-                                                     "    # token: comment\n"
-                                                     "    token: !!null glpat-a\n"
-                                                     "  \"git.example\":\n"
-                                                     "    token: 'b' # why\n"
-                                                     "other:\n"
-                                                     "  not.a.host:\n"
-                                                     "    token: c\n");
+    struct tokens glab = logins_in(&forge_gitlab, "hosts:\n"
+                                                  "  gitlab.com:\n"
+                                                  "    # token: comment\n"
+                                                  "    token: !!null glpat-a\n"
+                                                  "  \"git.example\":\n"
+                                                  "    token: 'b' # why\n"
+                                                  "other:\n"
+                                                  "  not.a.host:\n"
+                                                  "    token: c\n");
     assert_int_equal(glab.count, 2);
     assert_string_equal(tokens_find(&glab, "gitlab.com")->secret, "glpat-a");
     assert_string_equal(tokens_find(&glab, "git.example")->secret, "b");
