@@ -1,6 +1,4 @@
 /* Hands the keeper the agent's keys and tokens, from its variables and from the host's files. */
-#include <fnmatch.h>
-
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/credentials/plan.h"
@@ -12,14 +10,6 @@
 
 /* A shorter value may be a password, which could be guessed from its digest. */
 enum { UNGUESSABLE = 32 };
-
-static bool matches_any(const char *const *patterns, const char *name)
-{
-    for (; patterns && *patterns; patterns++)
-        if (fnmatch(*patterns, name, 0) == 0)
-            return true;
-    return false;
-}
 
 /* From the host's file: what a sandbox has written there is held for review. */
 static const char *text_at(const struct plan *plan, const char *place)
@@ -94,10 +84,10 @@ static int add_variables(struct plan *plan, const struct filter_plan *filters)
         const char *name = str_slice(*entry, strcspn(*entry, "="));
         const char *value = env_get(&plan->env, name);
         const struct provider *first = agent->table->providers, *row = first;
-        while (!row->last && !matches_any(row->variables, name))
+        while (!row->last && !str_matches_any(name, row->variables, 0))
             row++;
-        if (!matches_any(agent->variables, name) || !matches_any(row->variables, name) ||
-            strlen(value) < CREDENTIAL_LEAST)
+        if (!str_matches_any(name, agent->variables, 0) ||
+            !str_matches_any(name, row->variables, 0) || strlen(value) < CREDENTIAL_LEAST)
             continue;
         count++;
         if (has_secret_line(plan, name))
