@@ -84,7 +84,7 @@ static int add_variables(struct plan *plan, const struct filter_plan *filters)
         const char *name = str_slice(*entry, strcspn(*entry, "="));
         const char *value = env_get(&plan->env, name);
         const struct provider *first = agent->table->providers, *row = first;
-        while (!row->last && !str_matches_any(name, row->variables, 0))
+        while (!row->last && !(row->variables && str_matches_any(name, row->variables, 0)))
             row++;
         if (!str_matches_any(name, agent->variables, 0) ||
             !str_matches_any(name, row->variables, 0) || strlen(value) < CREDENTIAL_LEAST)
