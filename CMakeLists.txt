@@ -158,6 +158,12 @@ foreach(part ${parts})
   include(${part})
 endforeach()
 
+# Last, because it lists all that was installed.
+if(NOT PACKAGED)
+  install(CODE "set(agent_wrappers ${AGENT_WRAPPERS})")
+  install(SCRIPT packaging/place-wrappers.cmake)
+endif()
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

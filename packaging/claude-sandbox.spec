@@ -11,9 +11,9 @@ BuildRequires:  cmake >= 3.21, gcc, make
 BuildRequires:  (glibc-static or glibc-devel-static)
 BuildRequires:  pkgconfig(libcap), pkgconfig(libcjson), pkgconfig(libmd), pkgconfig(libmnl)
 BuildRequires:  pkgconfig(libnftnl), pkgconfig(libseccomp), pkgconfig(openssl), pkgconfig(sqlite3)
-BuildRequires:  pkgconfig(zlib)
+BuildRequires:  pkgconfig(yaml-0.1), pkgconfig(zlib)
 Requires:       ca-certificates, curl, tar
-Recommends:     git
+Recommends:     git, (libyaml or libyaml-0-2)
 
 %description
 Runs a coding agent so that it can work on one project and reach the internet,

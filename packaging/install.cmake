@@ -20,8 +20,3 @@ install(FILES packaging/completions/claude-sandbox.bash RENAME claude-sandbox
 install(FILES packaging/completions/_claude-sandbox DESTINATION ${SHARE}/zsh/${ZSH_FUNCTIONS})
 install(PROGRAMS packaging/completions/candidates DESTINATION ${LIBEXEC})
 include(packaging/verify.cmake OPTIONAL)
-
-if(NOT PACKAGED)
-  install(CODE "set(agent_wrappers ${AGENT_WRAPPERS})")
-  install(SCRIPT packaging/place-wrappers.cmake)
-endif()
