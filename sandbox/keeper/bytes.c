@@ -9,7 +9,7 @@ uint8_t *bytes_reserve(struct bytes *bytes, size_t size)
     size_t needed = bytes->count + size;
     if (bytes->memory && (size_t)(bytes->at - bytes->memory) + needed <= bytes->room)
         return bytes->at + bytes->count;
-    if (bytes->count)
+    if (bytes->memory)
         memmove(bytes->memory, bytes->at, bytes->count);
     if (!bytes->memory || needed > bytes->room) {
         bytes->room = needed + needed / 2 + 1;

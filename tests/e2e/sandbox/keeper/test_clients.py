@@ -15,7 +15,8 @@ strict = ssl.create_default_context()
 strict.verify_flags |= ssl.VERIFY_X509_STRICT
 web.urlopen(web.Request(url + "urllib", headers=headers), context=strict)
 requests.get(url + "requests", headers=headers).raise_for_status()"""
-NODE = f"""fetch("https://{HOST}/node", {{headers: {{authorization: "Bearer " + process.env.TOKEN}}}})"""
+NODE = f"""fetch("https://{HOST}/node",
+    {{headers: {{authorization: "Bearer " + process.env.TOKEN}}}})"""
 PIP = "pip install -q --disable-pip-version-check --no-cache-dir --target lib demo"
 NPM = f"npm install --no-audit --no-update-notifier https://{HOST}/demo.tgz"
 
@@ -32,7 +33,8 @@ class Registry(Api):
             return self.reply("", 401)
         self.seen.append(self.path)
         body = files.get(self.path, b"")
-        self.raw(f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: {len(body)}\r\n\r\n")
+        self.raw("HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
+                 f"Content-Length: {len(body)}\r\n\r\n")
         self.wfile.write(body)
 
 

@@ -37,10 +37,11 @@ def test_no_way_around(dev, far, ca):
     for seen in (*(site.seen for site in sites), quic.peers):
         seen.clear()
     keep_token(dev, f"allow-request = GET {HOST}/*")
-    *results, datagram = client(dev, WAYS + f"""
+    *results, datagram = client(dev, WAYS + """
 close = "Connection: close\\r\\n"
 ask(head("GET /allowed", close))
-ask(head("POST /", close, "other.example"), name="other.example", at="other.example")""").stdout.split()
+ask(head("POST /", close, "other.example"),
+    name="other.example", at="other.example")""").stdout.split()
     assert results == "refused 403 403 403 refused refused 403 403 refused".split()
     assert datagram in DENIED
     assert [request[1] for site in sites for request in site.seen] == ["/allowed"]

@@ -24,14 +24,17 @@ def test_one_connection_carries_every_kind_of_body(dev, far, ca):
     keep_token(dev)
     output = client(dev, r"""
         peer = secure()
-        peer.sendall(head("HEAD /head") + head("GET /empty") + head("POST /", "Content-Length: 0\r\n"))
+        peer.sendall(head("HEAD /head") + head("GET /empty")
+                     + head("POST /", "Content-Length: 0\r\n"))
         print(until(peer, b"e3b0c442\n"))
         peer.sendall(head("PUT /", "Content-Length: 3000000\r\nExpect: 100-continue\r\n"))
         print(until(peer, b"100 Continue\r\n\r\n"))
         peer.sendall(bytes(3000000))
-        for byte in head("POST /", "Transfer-Encoding: chunked\r\n") + b"2;x\r\nab\r\n1\r\nc\r\n0\r\nT: 1\r\n\r\n":
+        for byte in head("POST /", "Transfer-Encoding: chunked\r\n") \
+                + b"2;x\r\nab\r\n1\r\nc\r\n0\r\nT: 1\r\n\r\n":
             peer.sendall(bytes([byte]))
-        peer.sendall(head("GET /", "Connection: Upgrade\r\nUpgrade: h2c\r\nTransfer_Encoding: chunked\r\n"))
+        peer.sendall(head("GET /", "Connection: Upgrade\r\nUpgrade: h2c\r\n"
+                          "Transfer_Encoding: chunked\r\n"))
         peer.sendall(head("GET /last"))
         print(rest(peer).decode())""").stdout
     assert re.findall(r"HTTP/1.\d (\d+)", output) == "200 204 200 100 200 200 200 200".split()
@@ -75,7 +78,8 @@ def test_events_and_websocket_frames_pass_at_once(dev, far, ca):
             frame = b"\x81\0" + head("GET /") + b";"
             frames.sendall(frame)
             assert frames.makefile("rb").read(len(frame)) == frame""")
-    assert left.wait(30) and {request[2]["Authorization"] for request in site.seen} == {f"Bearer {REAL}"}
+    assert left.wait(30)
+    assert {request[2]["Authorization"] for request in site.seen} == {f"Bearer {REAL}"}
 
 
 def test_ambiguous_framing_is_refused_both_ways(dev, far, ca):
@@ -83,12 +87,14 @@ def test_ambiguous_framing_is_refused_both_ways(dev, far, ca):
                "folded": "200 OK\r\nA: b\r\n c\r\n\r\n", "switch": "101 Unasked\r\n\r\n",
                "huge": f"200 OK\r\nA: {'b' * 200000}\r\n\r\n"}
     ca.trust()
-    site = api(far, ca.server(HOST), on_mute=lambda self: setattr(self, "close_connection", True),
+    site = api(far, ca.server(HOST),
+               on_mute=lambda self: setattr(self, "close_connection", True),
                **{f"on_{name}": lambda self, text=text: self.raw(f"HTTP/1.1 {text}")
                   for name, text in replies.items()})
     keep_token(dev)
     output = client(dev, rf"""
-        for more in ("Content-Length: 1\r\nTransfer-Encoding: chunked\r\n", "Content-Length : 1\r\n",
+        for more in ("Content-Length: 1\r\nTransfer-Encoding: chunked\r\n",
+                     "Content-Length : 1\r\n",
                      "Content-Length: 1\r\nContent-Length: 1\r\n", "Content-Length: +1\r\n",
                      "Transfer-Encoding: gzip, chunked\r\n", "A: b\n", "A: b\r\n c\r\n",
                      "A: " + "b" * 1000000 + "\r\n"):

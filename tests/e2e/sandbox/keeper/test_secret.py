@@ -1,6 +1,5 @@
 """`secret`: the real value reaches its hosts, and nothing else."""
 import base64
-import json
 import os
 import signal
 import urllib.parse
@@ -8,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from cryptography import x509
-from keeper_support import HOST, REAL, api, client, keep_token, password
-from net_helpers import log
+from keeper_support import CLIENT, HOST, REAL, api, client, keep_token, password
+from net_helpers import command, log
 from world import addresses as at
 from world.authority import Authority
 from world.user import wait_for
@@ -73,7 +72,8 @@ def test_the_stand_in_is_worthless_elsewhere(dev, far, ca, site):
         ask(head("GET /", close, "other.example"), name="other.example", at="other.example")
         ask(head("GET /", close, "{HOST}"), name="other.example", at="other.example")
         ask(head("GET /", close), port=8443)
-        ask(head("GET /", close + f"X-Api-Key: {{os.environ['SECOND']}}\\r\\n", "private.example:8443"),
+        ask(head("GET /", close + f"X-Api-Key: {{os.environ['SECOND']}}\\r\\n",
+                 "private.example:8443"),
             name="private.example", at="private.example", port=8443)
         ask(head("GET /", close), name=None, verify=False)
         with dial("{HOST}", 80) as peer:
@@ -122,7 +122,8 @@ def test_a_header_does_not_bring_the_value_back(dev, far, ca):
     ca.trust()
     api(far, ca.server(HOST), on_echo=on_echo)
     keep_token(dev)
-    script = f"curl -sSi --raw {BEARER} https://{HOST}/echo --next -sSi -u a:$TOKEN https://{HOST}/echo"
+    script = f"curl -sSi --raw {BEARER} https://{HOST}/echo " \
+        f"--next -sSi -u a:$TOKEN https://{HOST}/echo"
     core = REAL[6:24]
     traces = [core.lower(), *(base64.b64encode(core[n:n + 15].encode()).decode().lower()
                               for n in range(3))]
@@ -143,13 +144,15 @@ def test_nothing_inside_holds_the_value(user, machine, site):
     holders = {pid for pid, line in machine.processes().items()
                if any(REAL.encode() in part for part in memory_of(pid))}
     assert holders == {process.pid, keeper}
-    loaders = {pid for pid in machine.processes() if "libssl" in Path(f"/proc/{pid}/maps").read_text()}
+    loaders = {pid for pid in machine.processes()
+               if "libssl" in Path(f"/proc/{pid}/maps").read_text()}
     assert loaders == {keeper}
     for line in "CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2":
         assert line in Path(f"/proc/{keeper}/status").read_text()
 
     shell, = (pid for pid, line in machine.processes().items() if line.startswith("sh -c"))
-    places = [f"/proc/{shell}/root{path}" for path in ("/.claude-sandbox", "/etc", "/tmp", user.home)]
+    places = [f"/proc/{shell}/root{path}"
+              for path in ("/.claude-sandbox", "/etc", "/tmp", user.home)]
     assert "_authToken=tok_" in Path(f"{places[-1]}/.npmrc").read_text()
     assert machine.root.run("grep", "-rlsF", "-Dskip", REAL, *places).stdout == ""
     process.communicate("\n", timeout=30)
@@ -211,4 +214,30 @@ def test_what_cannot_be_kept_is_refused(dev, machine):
 
     dev.config(f"secret = TOKEN {HOST}", "allow-domain = other.example")
     denied = dev.sandbox("curl", f"https://{HOST}", env={"TOKEN": REAL})
-    assert denied.returncode == 6 and json.dumps(log(dev, "--denied")).count(f"allow-domain = {HOST}")
+    assert denied.returncode == 6 and log(dev, "--denied")[0]["allow"] == f"allow-domain = {HOST}"
+
+
+def test_a_wildcard_host_is_granted_and_revoked_during_a_run(dev, far, dns, ca):
+    name = "a.b.other.example"
+    ca.trust()
+    dns.records[name] = [at.PUBLIC]
+    site = api(far, ca.server(name))
+    keep_token(dev, "egress = allowlist", hosts="*.other.example")
+    process = dev.popen(*command(CLIENT + f"""
+input("up\\n")
+peer = secure("{name}", "{name}")
+peer.sendall(head("GET /", host="{name}"))
+until(peer, b"e3b0c442\\n")
+print("served")
+try:
+    peer.recv(1)
+except (ConnectionError, ssl.SSLError):
+    pass"""))
+    assert process.stdout.readline() == "up\n"
+    dev.run("claude-sandbox", "allow", name, check=True)
+    print(file=process.stdin, flush=True)
+    assert process.stdout.readline() == "served\n"
+    assert site.seen[0][2]["Authorization"] == f"Bearer {REAL}"
+    dev.run("claude-sandbox", "allow", "--revoke", name, check=True)
+    assert process.communicate(timeout=30) == ("", "") and process.returncode == 0
+    assert "revoked" in log(dev)[-1]["error"]
