@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/sock_diag.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -69,10 +70,13 @@ void journal_limit(struct visit *visit, enum limit limit, size_t value)
         [LIMIT_CONNECTIONS] = {"open TCP connections", "new ones were refused"},
         [LIMIT_DIVERSIONS] = {"connections through the keeper", "new ones were refused"},
         [LIMIT_DESCRIPTORS] = {"descriptors (ulimit -Hn)", "new sockets were refused"},
+        [LIMIT_SYN_QUEUE] = {"KB of queued connection attempts", "some took a second longer"},
         [LIMIT_FLOWS] = {"UDP flows", "the one unused longest gave way"},
         [LIMIT_DATAGRAM_QUEUE] = {"KB of queued UDP", "datagrams were dropped"},
         [LIMIT_LOOKUPS] = {"look-ups under way", "new ones failed"},
         [LIMIT_LOOKUP_STREAMS] = {"TCP connections to the resolver", "new ones were closed"},
+        [LIMIT_ANSWER_ALIASES] = {"aliases in an answer", "any further ones were not followed"},
+        [LIMIT_ANSWER_ADDRESSES] = {"addresses in an answer", "any further ones have no name"},
         [LIMIT_ADDRESSES] = {"remembered addresses", "the one unused longest was forgotten"},
         [LIMIT_NAMES_PER_ADDRESS] = {"names for one address", "the oldest was forgotten"},
         [LIMIT_HEAD] = {"KB for a ClientHello or HTTP head", "the server's name was not read"},
@@ -87,10 +91,22 @@ void journal_limit(struct visit *visit, enum limit limit, size_t value)
     char *slot = problem_slot(text);
     if (slot)
         snprintf(slot, sizeof *summary.problems, "%s", text);
-    if (visit) {
-        visit->error = text;
-        visit->at_limit = first;
+    struct visit own = {.verdict = {true, "the broker"}}, *concerned = visit ? visit : &own;
+    concerned->error = text;
+    concerned->at_limit |= first;
+    if (!visit && first) {
+        visit_begin(&own, limit == LIMIT_DATAGRAM_QUEUE ? "udp" : "tcp");
+        target_set_address(&own.target, &jail_address4);
+        journal_write(&own, false);
     }
+}
+
+void journal_queue_limit(int socket, enum limit limit)
+{
+    uint32_t memory[SK_MEMINFO_VARS] = {0};
+    getsockopt(socket, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){sizeof memory});
+    if (memory[SK_MEMINFO_DROPS])
+        journal_limit(NULL, limit, memory[SK_MEMINFO_RCVBUF] >> 10);
 }
 
 /* Whether the target has not been logged with this verdict. The set stops growing when half full.

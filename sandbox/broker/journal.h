@@ -37,17 +37,22 @@ enum limit {
     LIMIT_CONNECTIONS,
     LIMIT_DIVERSIONS,
     LIMIT_DESCRIPTORS,
+    LIMIT_SYN_QUEUE,
     LIMIT_FLOWS,
     LIMIT_DATAGRAM_QUEUE,
     LIMIT_LOOKUPS,
     LIMIT_LOOKUP_STREAMS,
+    LIMIT_ANSWER_ALIASES,
+    LIMIT_ANSWER_ADDRESSES,
     LIMIT_ADDRESSES,
     LIMIT_NAMES_PER_ADDRESS,
     LIMIT_HEAD,
     LIMIT_UNSENT,
     LIMITS
 };
-/* Names a limit that was hit: at exit, and as the error of the visit, which may be null. The caller
- * still writes the visit. value fills in the limit's text. */
+/* Names a limit that was hit: at exit, and as the error of the visit, which the caller still writes.
+ * Without a visit, the limit gets a line of its own. value fills in the limit's text. */
 void journal_limit(struct visit *visit, enum limit limit, size_t value);
+/* Names the limit if the kernel has dropped what did not fit in the socket's queue. */
+void journal_queue_limit(int socket, enum limit limit);
 const struct broker_summary *journal_close(void);

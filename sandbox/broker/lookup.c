@@ -68,16 +68,28 @@ static bool goes_by_proxy(const char *name, const struct dns_answer *answer)
     return (answer && answer->address_count) || !without_search_domain(name);
 }
 
+static void note_limits(struct lookup *lookup, const struct dns_answer *answer)
+{
+    struct visit *visit = &lookup->visit;
+    if (!answer && lookup->query.shortage == EBUSY)
+        journal_limit(visit, LIMIT_LOOKUPS, QUERIES_MAX);
+    else if (!answer && lookup->query.shortage)
+        journal_limit(visit, LIMIT_DESCRIPTORS, broker.descriptors_max);
+    else if (answer && answer->alias_count == DNS_ALIASES_MAX)
+        journal_limit(visit, LIMIT_ANSWER_ALIASES, DNS_ALIASES_MAX);
+    else if (answer && answer->address_count == DNS_ADDRESSES_MAX)
+        journal_limit(visit, LIMIT_ANSWER_ADDRESSES, DNS_ADDRESSES_MAX);
+    if (visit->at_limit)
+        journal_write(visit, false);
+}
+
 static void resolved(struct query *query, const struct dns_answer *answer, uint8_t *reply,
                      size_t size)
 {
     struct lookup *lookup = OWNER(query, struct lookup, query);
     const char *name = query->question.name;
+    note_limits(lookup, answer);
     if (!answer && query->shortage) {
-        bool busy = query->shortage == EBUSY;
-        journal_limit(&lookup->visit, busy ? LIMIT_LOOKUPS : LIMIT_DESCRIPTORS,
-                      busy ? QUERIES_MAX : broker.descriptors_max);
-        journal_write(&lookup->visit, false);
         reply_with(lookup, ns_r_servfail, NULL);
         return;
     }
@@ -212,11 +224,7 @@ static void stream_ready(struct fd_watch *watch, uint32_t events)
 void lookup_serve_stream(int fd)
 {
     if (stream_count == STREAMS_MAX) {
-        struct visit visit = {.target.port = PORT_DNS, .verdict = {true, "the sandbox's resolver"}};
-        visit_begin(&visit, "tcp");
-        target_set_address(&visit.target, &jail_resolver);
-        journal_limit(&visit, LIMIT_LOOKUP_STREAMS, STREAMS_MAX);
-        journal_write(&visit, false);
+        journal_limit(NULL, LIMIT_LOOKUP_STREAMS, STREAMS_MAX);
         close_fd(&fd);
         return;
     }

@@ -5,7 +5,7 @@
 #include "policy/net/policy.h"
 #include "sandbox/keeper/protocol.h"
 
-enum { BROKER_TEXT_MAX = 1024, DENIALS_NAMED = 3, PROBLEMS_MAX = 12 };
+enum { BROKER_TEXT_MAX = 1024, DENIALS_NAMED = 3, PROBLEMS_MAX = 24 };
 
 struct broker_summary {
     uint64_t denied;  /* different targets */
@@ -13,7 +13,7 @@ struct broker_summary {
     char targets[DENIALS_NAMED][NAME_ROOM + 8];
     char allowable[NAME_ROOM + 16]; /* one of those as a word for `allow`, or empty */
     /* Limits that were hit, and what the user has to fix. Unused ones are empty. */
-    char problems[PROBLEMS_MAX][BROKER_TEXT_MAX / 2];
+    char problems[PROBLEMS_MAX][BROKER_TEXT_MAX / 3];
 };
 
 struct broker_message {

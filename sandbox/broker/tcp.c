@@ -399,6 +399,8 @@ bool tcp_uploading(uint64_t *sent)
 
 void tcp_stop(size_t waited)
 {
+    if (syn_log.ready)
+        journal_queue_limit(syn_log.fd, LIMIT_SYN_QUEUE);
     for (struct connection *connection = LIST_FIRST(&connections), *next; connection;
          connection = next) {
         next = LIST_NEXT(connection, link);

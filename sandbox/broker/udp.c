@@ -1,7 +1,6 @@
 #include "sandbox/broker/udp.h"
 
 #include <errno.h>
-#include <linux/sock_diag.h>
 
 #include "sandbox/broker/divert.h"
 #include "sandbox/broker/lookup.h"
@@ -22,7 +21,7 @@ struct udp_flow {
 
 static struct table table;
 /* The flows that have a socket, with the one unused longest first. */
-static TAILQ_HEAD(udp_flows, udp_flow) flows = TAILQ_HEAD_INITIALIZER(flows);
+static TAILQ_HEAD(, udp_flow) flows = TAILQ_HEAD_INITIALIZER(flows);
 static size_t count;
 static struct fd_watch listeners[2];
 static uint8_t data[DATAGRAM_MAX];
@@ -170,29 +169,11 @@ static bool take_datagram(int listener)
     return true;
 }
 
-/* The kernel counts what did not fit in the listener's queue, but not whose it was. So the flow
- * that was used last gets the error. */
-static void note_drops(const struct fd_watch *listener)
-{
-    static bool noted;
-    uint32_t memory[SK_MEMINFO_VARS] = {0};
-    if (!noted)
-        getsockopt(listener->fd, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){sizeof memory});
-    if (!memory[SK_MEMINFO_DROPS])
-        return;
-    struct udp_flow *latest = TAILQ_LAST(&flows, udp_flows);
-    journal_limit(latest ? &latest->visit : NULL, LIMIT_DATAGRAM_QUEUE,
-                  memory[SK_MEMINFO_RCVBUF] >> 10);
-    noted = true;
-}
-
 static void listener_ready(struct fd_watch *watch, uint32_t events)
 {
     (void)events;
-    for (int i = 0; i < BURST; i++)
-        if (!take_datagram(watch->fd))
-            return;
-    note_drops(watch);
+    for (int i = 0; i < BURST && take_datagram(watch->fd); i++)
+        ;
 }
 
 int udp_start(void)
@@ -223,7 +204,7 @@ void udp_stop(void)
         while (listener->ready && take_datagram(listener->fd))
             ;
         if (listener->ready)
-            note_drops(listener);
+            journal_queue_limit(listener->fd, LIMIT_DATAGRAM_QUEUE);
     }
     for (struct udp_flow *flow = TAILQ_FIRST(&flows), *next; flow; flow = next) {
         next = TAILQ_NEXT(flow, link);

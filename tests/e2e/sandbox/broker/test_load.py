@@ -1,6 +1,9 @@
 """The broker's limits: each one that is hit is named in the log and at exit."""
+import os
+import signal
+
 import pytest
-from net_helpers import command, log, python
+from net_helpers import broker_pid, command, log, python
 from world import addresses as at
 
 QUERY = r"""
@@ -15,11 +18,11 @@ udp.connect(("192.0.0.53", 53))
 def assert_named(user, result, *limits):
     errors = [line.get("error", "") for line in log(user)]
     for limit in limits:
-        assert f"the limit of {limit}" in result.stderr
-        assert any(error.startswith(f"the limit of {limit}") for error in errors)
+        assert f"{limit} was hit" in result.stderr
+        assert any(f"{limit} was hit" in error for error in errors)
 
 
-@pytest.mark.parametrize("files, flows, limit", [(16384, 4200, "4096 UDP flows"), (128, 200, "")])
+@pytest.mark.parametrize("files, flows, limit", [(16384, 4200, "4096 UDP flows"), (128, 200, "UDP flows")])
 def test_udp_gives_way_to_the_newest_flow(user, far, files, flows, limit):
     far.udp(at.PUBLIC, 7), far.tcp(at.PUBLIC, 7)
     result = user.run("prlimit", f"--nofile={files}", *command(f"""
@@ -42,12 +45,15 @@ def test_udp_gives_way_to_the_newest_flow(user, far, files, flows, limit):
 def test_the_limits_of_look_ups(user, dns):
     dns.records.update({f"n{n}.example": [at.PUBLIC] for n in range(260)})
     dns.records.update({f"m{n}.example": [f"11.{n}.0.{m}" for m in range(250)] for n in range(66)})
+    dns.records["m0.example"] += [f"11.0.1.{m}" for m in range(10)]
+    dns.records.update({f"n{n}.example": [f"n{n + 1}.example"] for n in range(270, 287)})
+    dns.records["n287.example"] = [at.PUBLIC]
     client = user.popen(*command(QUERY + """
 streams = [dial("192.0.0.53", 53) for _ in range(65)]
 assert streams[-1].recv(1) == b""
 for name in [f"n{n}.example" for n in range(260)]:
     udp.send(query(name)), udp.recv(512)
-for name in [f"m{n}.example" for n in range(66)]:
+for name in [f"m{n}.example" for n in range(66)] + ["n270.example"]:
     streams[0].send(struct.pack("!H", len(query(name))) + query(name)), streams[0].recv(65536)
 print("silence the resolver")
 input()
@@ -66,7 +72,8 @@ while True:
     client.stdout, client.stderr = client.communicate("\n")
     assert client.stdout == "2\n"  # SERVFAIL
     assert_named(user, client, "64 TCP connections to the resolver", "256 names for one address",
-                 "16384 remembered addresses", "1024 look-ups under way")
+                 "16384 remembered addresses", "1024 look-ups under way",
+                 "256 addresses in an answer", "16 aliases in an answer")
 
 
 @pytest.mark.parametrize("size, data", [
@@ -85,3 +92,24 @@ def test_a_head_that_is_too_large(dev, far, size, data):
     """)
     assert int(result.stdout) < 10
     assert_named(dev, result, f"{size} KB for a ClientHello or HTTP head")
+
+
+def test_what_the_kernel_drops_before_the_broker(dev, machine):
+    client = dev.popen(*command(f"""
+        input("up\\n")
+        udp = socket.socket(type=socket.SOCK_DGRAM)
+        for _ in range(300):
+            udp.sendto(bytes(60000), ("{at.PRIVATE}", 7))
+        for _ in range(15000):
+            with socket.socket() as peer:
+                peer.setblocking(False)
+                peer.connect_ex(("{at.PRIVATE}", 7))
+        print("sent")
+    """))
+    assert client.stdout.readline() == "up\n"
+    os.kill(broker := broker_pid(machine), signal.SIGSTOP)
+    print(file=client.stdin, flush=True)
+    assert client.stdout.readline() == "sent\n"
+    os.kill(broker, signal.SIGCONT)
+    client.stdout, client.stderr = client.communicate()
+    assert_named(dev, client, "KB of queued UDP", "KB of queued connection attempts")

@@ -5,6 +5,7 @@ import select
 import socket
 
 import pytest
+from keeper_support import HOST, REAL, api, keep_token
 from net_helpers import attempts, log, python
 from registries import cargo, company_ca, npm, pip, serve
 from world import addresses as at
@@ -98,12 +99,21 @@ def test_socks_and_https_proxies(user, far, ca, cut_off, request, kind):
     assert (result.stdout, result.stderr) == (f"{digest}  -\n" * 3 + "0\n", "")
 
 
-@pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
+def test_the_keeper_works_behind_each_kind(dev, far, ca, proxy, socks, secure, cut_off):
+    ca.trust()
+    site = api(far, ca.server(HOST))
+    keep_token(dev)
+    for env in proxy, socks, secure:
+        dev.sandbox_sh(f'curl -sS -H "X-Api-Key: $TOKEN" https://{HOST}', env=env, check=True)
+    assert [request[2]["X-Api-Key"] for request in site.seen] == [REAL] * 3
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "SOCKS5H"])
 def test_socks_carries_every_port_and_the_policy_applies(dev, far, dns, socks, scheme):
     servers = [far.tcp(address, 22) for address in (at.PUBLIC, at.OTHER_PUBLIC, at.PRIVATE)]
     far.tcp(at.PUBLIC6, 22), far.udp(at.PUBLIC, 7)
     dns.records["public.example"] = [at.OTHER_PUBLIC]  # the proxy knows another address
-    env = {"ALL_PROXY": socks["ALL_PROXY"].replace("socks5h", scheme)}
+    env = {"ALL_PROXY": socks["ALL_PROXY"].replace("socks5h", scheme) + "/\r"}
     assert python(dev, f"""
         print(attempt("public.example", 22), attempt("{at.PUBLIC6}", 22), attempt("{at.PUBLIC}", 23),
               attempt("private.example", 22), datagram("{at.PUBLIC}", 7))
