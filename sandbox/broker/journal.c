@@ -91,7 +91,8 @@ void journal_limit(struct visit *visit, enum limit limit, size_t value)
     char *slot = problem_slot(text);
     if (slot)
         snprintf(slot, sizeof *summary.problems, "%s", text);
-    struct visit own = {.verdict = {true, "the broker"}}, *concerned = visit ? visit : &own;
+    struct visit own = {.verdict = {.allowed = true, .rule = "the broker"}};
+    struct visit *concerned = visit ? visit : &own;
     concerned->error = text;
     concerned->at_limit |= first;
     if (!visit && first) {

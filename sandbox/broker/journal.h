@@ -50,8 +50,8 @@ enum limit {
     LIMIT_UNSENT,
     LIMITS
 };
-/* Names a limit that was hit: at exit, and as the error of the visit, which the caller still writes.
- * Without a visit, the limit gets a line of its own. value fills in the limit's text. */
+/* Names a limit that was hit: at exit, and as the error of the visit, which the caller still
+ * writes. Without a visit, the limit gets a line of its own. value fills in the limit's text. */
 void journal_limit(struct visit *visit, enum limit limit, size_t value);
 /* Names the limit if the kernel has dropped what did not fit in the socket's queue. */
 void journal_queue_limit(int socket, enum limit limit);

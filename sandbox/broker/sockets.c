@@ -67,7 +67,8 @@ static int make_transparent(int fd, const struct jail_socket_kind *kind)
     if (kind->family == AF_NETLINK)
         return set_options(fd, kind->family, kind->type);
     if (set_option(fd, v4 ? SOL_IP : SOL_IPV6, v4 ? IP_TRANSPARENT : IPV6_TRANSPARENT, 1) < 0 ||
-        set_option(fd, SOL_SOCKET, SO_MARK, kind->type == SOCK_RAW ? APPROVED_MARK : STREAM_MARK) < 0)
+        set_option(fd, SOL_SOCKET, SO_MARK, kind->type == SOCK_RAW ? APPROVED_MARK : STREAM_MARK) <
+            0)
         return -1;
     return kind->type == SOCK_RAW
                ? 0

@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (socks_read((struct cursor){data, size, false}, &message, &length) != READ_DONE)
         return 0;
     assert(length <= size);
-    assert(socks_read((struct cursor){data, length - 1, false}, &again, &length_again) == READ_MORE);
+    assert(socks_read((struct cursor){data, length - 1, false}, &again, &length_again) ==
+           READ_MORE);
 
     uint8_t written[SOCKS_ROOM];
     length = socks_write(written, &message);

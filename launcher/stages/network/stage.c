@@ -202,20 +202,13 @@ static void stop_broker(struct run *run)
 const struct stage stage_network = {
     .before = start_broker, .ready = watch_broker, .after = stop_broker};
 
-static bool is_ascii(const char *text)
-{
-    while (*text > 0 && *text < 0x7f)
-        text++;
-    return !*text;
-}
-
 void serve_verdict(struct run *run, const struct control_request *request, int connection)
 {
     ARENA_SCOPE;
     const char *target = request->text;
     struct broker_message message = {.kind = BROKER_VERDICT};
-    if (strlen(target) >= sizeof message.text || !is_ascii(target)) {
-        failure_set("the target has to be HOST:PORT in ASCII (a name in its xn-- form)");
+    if (strlen(target) >= sizeof message.text) {
+        failure_set("the target is too long for HOST:PORT");
     } else if (!run->plan->net->jail) {
         AUTO_JSON cJSON *reply =
             net_answer_json(&(struct net_answer){true, run->plan->net->egress_why, NULL});

@@ -22,7 +22,8 @@ def assert_named(user, result, *limits):
         assert any(f"{limit} was hit" in error for error in errors)
 
 
-@pytest.mark.parametrize("files, flows, limit", [(16384, 4200, "4096 UDP flows"), (128, 200, "UDP flows")])
+@pytest.mark.parametrize("files, flows, limit",
+                         [(16384, 4200, "4096 UDP flows"), (128, 200, "UDP flows")])
 def test_udp_gives_way_to_the_newest_flow(user, far, files, flows, limit):
     far.udp(at.PUBLIC, 7), far.tcp(at.PUBLIC, 7)
     result = user.run("prlimit", f"--nofile={files}", *command(f"""

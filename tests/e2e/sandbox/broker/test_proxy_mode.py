@@ -37,7 +37,8 @@ def test_http_and_socks_clients_get_out_and_no_other(user, machine, far, ca):
     result = user.sandbox_sh(f"""exec 2>&1; echo started
         for proxy in $ALL_PROXY $SOCKS_PROXY; do {CURL} -g -x $proxy --data-binary @big {urls}; done
         {CURL} -4 -x socks5://127.0.0.1:65531 --data-binary @big https://{HOST}""")
-    lines = [f"{host} {path} {hashlib.md5(big).hexdigest()}" for host, path in pages + [(HOST, "/")]]
+    lines = [f"{host} {path} {hashlib.md5(big).hexdigest()}"
+             for host, path in pages + [(HOST, "/")]]
     assert result.stdout.splitlines() == ["started", *lines, *lines, lines[-1]]
     assert result.stderr.count("\n") == 1 and NOTICE in result.stderr
     last = log(user)[-1]
@@ -78,7 +79,8 @@ def test_an_allowlist(user, far, ca, dns):
                 "--connect-to ::{HOST}: https://other.example" "-p -H Host:other.example {HOST}"; do
             {CURL} $words; echo " $?"; done; getent hosts secret.other.example""")
     page = "claude-sandbox: {} is denied: egress = allowlist"
-    assert [line.split(",")[0] for line in result.stdout.splitlines() if "The user" not in line] == [
+    lines = [line.split(",")[0] for line in result.stdout.splitlines() if "The user" not in line]
+    assert lines == [
         "hello" + page.format("other.example:80"), "hello 0", " 56",
         page.format(f"{at.OTHER_PUBLIC}:80"), " 0", " 35", page.format("other.example:80"), " 0"]
     assert "on the host: claude-sandbox allow other.example" in result.stdout
@@ -90,7 +92,8 @@ def test_an_allowlist(user, far, ca, dns):
 def test_what_is_no_request_harms_nothing(dev, far):
     far.tcp(at.PUBLIC, 7)
     result = python(dev, r"""
-        for data in [b"GET / HTTP/1.1\r\nHost: a\r\n\r\n", b"CONNECT \xc3\xa4.example:1 HTTP/1.1\r\n\r\n",
+        for data in [b"GET / HTTP/1.1\r\nHost: a\r\n\r\n",
+                     b"CONNECT \xc3\xa4.example:1 HTTP/1.1\r\n\r\n",
                      b"\4\1\0\7\1\1\1\1\0", b"\5\1\2", b"\5\1\0\5\3\0\1\0\0\0\0\0\1",
                      b"\5\1\0\5\1\0\3\2\xc3\xa4\0\7", b"CONNECT a:1 HTTP/1.1\r\n", b""]:
             peer = dial("127.0.0.1", 65531)
@@ -137,7 +140,8 @@ def test_the_keeper(user, far, ca):
     site = api(far, ca.server(HOST))
     keep_token(user)
     result = user.sandbox_sh(f"""echo $TOKEN; for proxy in $HTTPS_PROXY $SOCKS_PROXY; do
-        {CURL} -x $proxy -H "Authorization: Bearer $TOKEN" https://{HOST} || exit; done""", check=True)
+        {CURL} -x $proxy -H "Authorization: Bearer $TOKEN" https://{HOST} || exit; done""",
+                             check=True)
     assert [request[2]["Authorization"] for request in site.seen] == [f"Bearer {REAL}"] * 2
     assert REAL not in result.stdout
 

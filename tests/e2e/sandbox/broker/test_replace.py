@@ -55,8 +55,8 @@ def test_grants_hold_and_a_revoke_ends_connections(user, machine, near, far, mod
         allow(user, "--revoke", *words)
         assert ask("set(map(echoes, peers)), echoes(kept)") == "({'ECONNRESET'}, True)"
     # The port is the sandbox's own again.
-    assert ask("(own := socket.create_server(('127.0.0.1', 5432))) and attempt('127.0.0.1', 5432)") \
-        == "ok"
+    ask("(own := socket.create_server(('127.0.0.1', 5432)))")
+    assert ask("attempt('127.0.0.1', 5432)") == "ok"
     ask.process.communicate("")
     assert [line.get("error") for line in log(user)].count("its grant was revoked") == 10
 
