@@ -53,12 +53,15 @@ static int enter(const struct job *job)
     return setns(job->sandbox->mount, CLONE_NEWNS) < 0 ? fail_errno("cannot join the sandbox") : 0;
 }
 
+/* A single file is mounted anew whenever the host replaces it, so its inode says nothing. */
 static const char *identity_of(int dir, const char *name)
 {
     struct stat status;
-    return fstatat(dir, name, &status, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) < 0
-               ? NULL
-               : strf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    if (fstatat(dir, name, &status, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) < 0)
+        return NULL;
+    return S_ISDIR(status.st_mode)
+               ? strf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino)
+               : "file";
 }
 
 /* The root is read-only inside, so a folder of it is changed through a mount of our own. */
@@ -87,7 +90,7 @@ static bool is_users(const struct plan *plan, const char *path)
     return str_eq(plan_host_path(plan, path), path);
 }
 
-/* Makes a folder, an empty file or a symlink, unless something has that name. */
+/* Makes a folder, an empty file or, given a target, a symlink, unless something has that name. */
 static int make_name(const struct plan *live, const char *path, mode_t type, const char *target)
 {
     AUTO_CLOSE int existing = open_exact(AT_FDCWD, path, O_PATH | O_NOFOLLOW, 0);
@@ -97,7 +100,7 @@ static int make_name(const struct plan *live, const char *path, mode_t type, con
     AUTO_CLOSE int dir = make_name(live, parent, S_IFDIR, NULL) < 0 ? -1 : open_for_change(parent);
     if (dir < 0)
         return -1;
-    return S_ISLNK(type)   ? symlinkat(target, dir, name)
+    return target          ? symlinkat(target, dir, name)
            : S_ISDIR(type) ? mkdirat(dir, name, 0755)
                            : mknodat(dir, name, S_IFREG | 0444, 0);
 }

@@ -30,7 +30,8 @@ bool offer_is_granted(const struct offer *offer, const struct running *run)
     if (offer->wish.kind == WISH_READ || offer->wish.kind == WISH_WRITE)
         return rows_fulfil(&run->live, offer->wish);
     vec_each (grant, &run->grants)
-        if (wish_names(offer->wish, grant->key, grant->value))
+        if (wish_names(offer->wish, grant->key, grant->value) ||
+            (offer->lookup && str_after(grant->value, strf("%s:", offer->wish.target))))
             return true;
     return false;
 }
@@ -52,7 +53,7 @@ void offers_add_denied(struct offers *offers, const struct running *run, const s
         say("%s", failure());
     for (size_t most = offers->count + DENIALS_MAX; records.count && offers->count < most;) {
         const struct log_record *record = &records.at[--records.count];
-        struct offer offer = {OFFER_DENIED, .text = record->rule};
+        struct offer offer = {OFFER_DENIED, .text = record->rule, .lookup = !record->port};
         if (!record->allowed && !record->routine && wish_of_line(&offer.wish, record->allow) &&
             !config_lock_against(run->live.config, record->allow) &&
             !is_offered(offers, offer.wish) && !offer_is_granted(&offer, run))

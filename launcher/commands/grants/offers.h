@@ -9,6 +9,7 @@ struct offer {
     struct wish wish; /* not for OFFER_QUESTION */
     const char *text; /* the reason that was given, the rule that denied it, or the question */
     int64_t number;   /* on the board, or 0 */
+    bool lookup;      /* only the name was denied, so a grant of any port of it will do */
 };
 struct offers VEC(struct offer);
 

@@ -1,8 +1,8 @@
 """`ps`, `allow` and `ask`: changing what a running sandbox may do."""
 import json
 import os
+import re
 import socket
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -252,7 +252,7 @@ def test_ask(app):
     statuses = session.output("""for words in ../protos GH_TOKEN ~/.ssh/id_rsa '' '--wait x a' \
         '--wait 0 localhost:81'; do claude-sandbox ask $words >&2; echo $?; done""")
     assert statuses.split() == ["0", "1", "1", "2", "2", "124"]
-    assert session.run("for i in $(seq 82 100); do claude-sandbox ask --wait 0 localhost:$i; done;:")
+    assert session.run("seq -f localhost:%g 82 100 | xargs -n1 claude-sandbox ask --wait 0;:")
     wait_for(lambda: runs(app)[0]["requests"][-1]["target"] == "localhost:100")
     assert len(runs(app)[0]["requests"]) == 16
     assert "16 requests from the sandbox went unanswered" in session.end()
@@ -311,21 +311,71 @@ print(len(peer.recv(100)) > 0)""")
     assert result.stdout == "" and "cannot grant itself" in result.stderr and result.returncode
 
 
-def test_an_agent_asks_and_goes_on(dev, agents, model, far):
-    far.http(PRIVATE, 8080, "the registry")
-    dev.write("~/lib/a", "the library")
-    dev.config("egress = allowlist", "secret = TOKEN public.example")
+@pytest.mark.parametrize("command, ready", [
+    ("claude --permission-mode default --allowedTools Bash", "❯"), ("codex", "mock default"),
+    ("pi", "[Context]")], ids=["claude", "codex", "pi"])
+def test_a_days_work_needs_no_restart(dev, agents, model, near, far, command, ready):
+    """A database on the host, a private registry and a sibling library, in one terminal."""
+    dev.workspace = make_repo(dev, "~/code/app")
+    lib = make_repo(dev, "~/code/lib")
+    near.http("127.0.0.1", 5432, "database ")
+    far.http(PRIVATE, 8080, "registry ")
+    dev.config("allow-domain = model.example", "secret = TOKEN public.example")
     dev.env["TOKEN"] = "made-up-0123456789"
-    script = ("claude-sandbox ask private.example:8080 to install && claude-sandbox ask --write "
-              "~/lib to fix it && curl -s private.example:8080 && cat ~/lib/a && touch ~/lib/b && "
-              "claude-sandbox why TOKEN")
-    with ThreadPoolExecutor() as pool:
-        called = pool.submit(agents.call, dev, "claude", script)
-        for words in (["private.example:8080"], ["--write", "~/lib"]):
-            wait_for(lambda: [run for run in runs(dev) if run["requests"]], timeout=60)
-            assert "granted to claude" in allow(dev, *words)
-        assert "the registrythe library" in called.result() and "stand-in" in called.result()
-    assert dev.path("~/lib/b").exists()
+    agents.set_up(dev, command.split()[0])
+    dev.write("AGENTS.md", "pi lists this file once it is ready for input.")
+    dev.write("job", """fetch="curl -s localhost:5432 private.example:8080"
+        $fetch
+        claude-sandbox ask private.example:8080 to install &
+        claude-sandbox ask --write ../lib to fix it && echo fixed >>../lib/file
+        until curl -s localhost:5432; do sleep 0.05; done; wait
+        { $fetch; claude-sandbox why TOKEN; } >got; mv got result""")
+    model.command = "sh job"
+    terminal = dev.pty("bash", "--norc", env={"PS1": "host> "})
+    terminal.send(f"{command}\n")
+    terminal.expect_screen(ready)
+    terminal.send("\x1b[200~do the job\x1b[201~")
+    terminal.expect_screen("do the job")
+    terminal.send("\r")
+
+    asked = []
+    wanted = ["connect to localhost:5432", "connect to private.example:8080", f"write {lib}"]
+
+    def answer_and_see_if_continued():
+        for question in re.findall(rb"Let it (.*?)\? \[y/N]", terminal.output)[len(asked):]:
+            asked.append(question.decode())  # some are about the agent's own servers
+            terminal.send("y\n" if asked[-1] in wanted else "n\n")
+        return not runs(dev)[0]["stopped"]
+    terminal.until(lambda: len(runs(dev)[0]["requests"]) == 2, "the requests")
+    terminal.send("\x1a")
+    terminal.expect("Stopped")
+    terminal.send("claude-sandbox allow; fg\n")
+    terminal.until(answer_and_see_if_continued, "fg")
+    assert sorted(one for one in asked if re.search("localhost|private|write", one)) == wanted
+    terminal.until(dev.path("result").exists, "the job")
+    assert dev.read("result").startswith("database registry TOKEN: allowed [holds a stand-in")
+    assert git(dev, "status", "-s", cwd=lib) == "M file"
+
+
+def test_other_places_and_kinds(user, root):
+    make_repo(user)
+    lib = make_repo(user, "~/lib")
+    user.write("other/a", "a")
+    user.write("/tmp/setting", "old")
+    user.config("git = direct")
+    root.sh("mknod -m666 /dev/spare c 1 5", check=True)
+    session = Session(user, cwd=user.mkdir("package"))
+    allow(user, "--yes", "--write", "../other", lib, "/dev/spare", cwd="package")
+    allow(user, "--yes", "/tmp/setting", cwd="package")
+    assert session.run("echo b >../other/b && head -c1 /dev/spare")
+    assert not session.run("touch ../c")
+    assert session.run("cd ~/lib && git commit -qm direct --allow-empty")
+    assert not session.run("touch ~/lib/.git/hooks/x") and failed_checks(session) == []
+    user.sh("echo new >/tmp/new; mv /tmp/new /tmp/setting", check=True)
+    wait_for(lambda: session.output("cat /tmp/setting") == "new\n")
+    allow(user, "--revoke", "../other", lib, "/dev/spare", "/tmp/setting", cwd="package")
+    assert session.output("cat ../other/*; ls -d ~/lib /dev/spare /tmp/setting") == "ab\n"
+    assert not session.run("touch ../other/c")
 
 
 def test_each_run_of_the_workspace_or_the_one_named(dev):

@@ -240,8 +240,8 @@ def test_only_the_last_search_line_completes_a_short_name(dev, machine):
 def test_dot_files_that_look_like_work_are_kept(user):
     user.write("~/.npmrc", "fund=false\n")
     noise = ("cd; mkdir -p .npm/_logs .config/go/telemetry .ssh .pyenv/shims; for file in .lesshst "
-             ".bash_history .npm/_logs/a.txt .config/go/telemetry/a .ssh/known_hosts .pyenv/shims/a;"
-             " do echo x >$file; done; touch .inputrc; cat .npmrc")
+             ".bash_history .npm/_logs/a.txt .config/go/telemetry/a .ssh/known_hosts "
+             ".pyenv/shims/a; do echo x >$file; done; touch .inputrc; cat .npmrc")
     assert user.sandbox_sh(noise, check=True).stderr == ""
     said = user.sandbox_sh(f"{noise}; mkdir -p .local/bin; for file in .bashrc .npmrc .ssh/config "
                            ".local/bin/tool; do echo work >>$file; done", check=True).stderr
