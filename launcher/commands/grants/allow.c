@@ -84,18 +84,25 @@ static int save_earlier_grant(const struct orders *orders, const struct running 
                   : 0;
 }
 
-/* The administrator may have added a lock since the launch. */
-static int add_new_locks(struct session *session)
+/* Locks and guards that were configured since the launch bind a grant too. */
+static int add_new_limits(struct session *session)
 {
-    const struct host *host = &session->host;
+    static const enum key guards[] = {KEY_HIDE, KEY_PROTECT};
     const struct agent *agent = session->request.agent;
-    struct config now;
-    if (config_load_system(&now, &(struct config_scope){host->home, agent ? agent->name : NULL,
-                                                        host->cwd, host}) < 0)
+    struct config now, *config = &session->config;
+    if (config_load(&now, &session->host, agent ? agent->name : NULL) < 0)
         return -1;
     for (enum key key = 0; key < KEY_COUNT; key++)
-        if (!session->config.locked_at[key])
-            session->config.locked_at[key] = now.locked_at[key];
+        if (!config->locked_at[key])
+            config->locked_at[key] = now.locked_at[key];
+    array_each (key, guards) {
+        struct strings known = {0};
+        vec_each (setting, &config->of[*key])
+            vec_push(&known, setting->value);
+        vec_each (setting, &now.of[*key])
+            if (!strings_has(&known, setting->value))
+                vec_push(&config->of[*key], *setting);
+    }
     return 0;
 }
 
@@ -104,7 +111,7 @@ static int grant_to(struct orders *orders, struct running *run, struct wish wish
     const struct host *host = &orders->own.host;
     AUTO_CLOSE int lock = running_lock(run, host);
     struct choice choice = {0};
-    if (lock < 0 || running_session(run, &choice.before) < 0 || add_new_locks(&choice.before) < 0)
+    if (lock < 0 || running_session(run, &choice.before) < 0 || add_new_limits(&choice.before) < 0)
         return -1;
     enum chosen chosen = choose(&choice, &run->live, wish);
     if (chosen == CHOSEN_REFUSED)

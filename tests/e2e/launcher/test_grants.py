@@ -159,11 +159,16 @@ def test_what_cannot_be_granted_says_why(app, machine):
         allow(app, *words.split(), status=2)
     assert "--run names one" in allow(app, "/srv", cwd="~/", status=2)
 
+    app.write("../late/.env", "secret")
+    app.config("hide = ~/code/late/.env")
+    allow(app, "../late")
+    assert session.run("test -e ../late/.env") and not session.run("grep secret ../late/.env")
+
     machine.config("lock = allow-read, allow-ip, local-port, publish-port")
     app.mkdir("../lib")
     for words in ("../lib", "--write ../lib", f"{PRIVATE}:22", "localhost:5432", "--publish 3000"):
         assert "locked at /etc/claude-sandbox.conf:1" in allow(app, *words.split(), status=1)
-    assert grants(app) == [] and not session.run("test -e ../lib")
+    assert len(grants(app)) == 1 and not session.run("test -e ../lib")
 
 
 def test_a_grant_as_good_as_the_host_needs_confirming(user):
