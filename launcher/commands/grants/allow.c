@@ -62,16 +62,45 @@ static int say_needless(struct wish wish)
     return 0;
 }
 
+static int save_grant(const struct orders *orders, const char *workspace, const struct grant *grant)
+{
+    const struct config *config = &orders->own.config;
+    if (save_line(&orders->own.host, workspace, grant->key, grant->value) < 0)
+        return -1;
+    if (grant->key == KEY_ALLOW_DOMAIN && !config->of[KEY_ALLOW_DOMAIN].count &&
+        !str_eq(config_value(config, KEY_EGRESS), "allowlist"))
+        say("that line turns the allow-list on for every launch in this workspace; if only one "
+            "agent should have it, move the line to that agent's section");
+    return 0;
+}
+
+/* An [agent] section may deny what a launch without an agent gets. */
+static enum chosen choose_for_any_launch(struct choice *choice, const struct session *own,
+                                         struct wish wish)
+{
+    *choice = (struct choice){.before = *own};
+    enum chosen chosen = choose(choice, NULL, wish);
+    struct strings names = agent_names();
+    vec_each (name, &names) {
+        if (chosen != CHOSEN_NEEDLESS || wish.kind != WISH_CONNECT)
+            break;
+        choice->before = (struct session){.host = own->host, .request.agent = agent_find(*name)};
+        chosen = config_load(&choice->before.config, &own->host, *name) < 0
+                     ? CHOSEN_REFUSED
+                     : choose(choice, NULL, wish);
+    }
+    return chosen;
+}
+
 static int save_for_later(struct orders *orders, struct wish wish)
 {
-    struct choice choice = {.before = orders->own};
-    enum chosen chosen = choose(&choice, NULL, wish);
+    struct choice choice;
+    enum chosen chosen = choose_for_any_launch(&choice, &orders->own, wish);
     if (chosen != CHOSEN_LINE)
         return chosen == CHOSEN_NEEDLESS ? say_needless(wish) : -1;
     if (needs_confirming(orders, &choice) && confirm(orders, &choice) < 0)
         return -1;
-    return save_line(&orders->own.host, choice.after.plan.workspace, choice.grant.key,
-                     choice.grant.value);
+    return save_grant(orders, choice.after.plan.workspace, &choice.grant);
 }
 
 static int save_earlier_grant(const struct orders *orders, const struct running *run,
@@ -80,8 +109,7 @@ static int save_earlier_grant(const struct orders *orders, const struct running 
     const struct grant *newest = NULL;
     vec_each (grant, &run->grants)
         newest = wish_names(wish, grant->key, grant->value) ? grant : newest;
-    return newest ? save_line(&orders->own.host, run->live.workspace, newest->key, newest->value)
-                  : 0;
+    return newest ? save_grant(orders, run->live.workspace, newest) : 0;
 }
 
 /* Locks and guards that were configured since the launch bind a grant too. */
@@ -132,8 +160,7 @@ static int grant_to(struct orders *orders, struct running *run, struct wish wish
         return -1;
     if (!obstacle)
         puts(text_inert(strf("granted to %s: %s", running_title(run), line_of(&choice.grant))));
-    if (orders->save &&
-        save_line(host, run->live.workspace, choice.grant.key, choice.grant.value) < 0)
+    if (orders->save && save_grant(orders, run->live.workspace, &choice.grant) < 0)
         return obstacle ? -1 : fail("it is granted, but was not saved: %s", failure());
     return obstacle ? fail("that needs a restart, because %s. Start the sandbox again", obstacle)
                     : 0;

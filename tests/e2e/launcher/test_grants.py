@@ -425,3 +425,10 @@ def test_save_keeps_the_layout(dev):
         f'ide = off\r\n\r\n[workspace "{odd}"]\r\npublish-port = 3000-3010\r\n')
     real.write_text("gpu = off\n", encoding="utf-16")
     assert "add the line yourself" in allow(dev, "--save", "localhost:82", status=1)
+
+
+def test_save_what_only_an_agents_section_denies(dev):
+    assert "already" in allow(dev, "--save", "public.example") and not dev.path(CONFIG).exists()
+    dev.config("[agent pi]", "egress = allowlist")
+    assert "for every launch" in allow(dev, "--save", "public.example")
+    dev.run("claude-sandbox", "why", "--agent", "pi", "public.example", check=True)
