@@ -293,7 +293,7 @@ static const struct agent_review review = {
     .in_project = KNOWN_PATHS({AGENT_SETTINGS, LIST(".codex"), .reach = REACH_TREE},
                               {AGENT_CODE, LIST(".codex-plugin"), .reach = REACH_TREE}),
     .in_home = KNOWN_PATHS(
-        {AGENT_SETTINGS, LIST(".codex/config.toml"), REACH_FILE, .essence = ESSENCE_CODEX_CONFIG},
+        {AGENT_SETTINGS, LIST(".codex/config.toml"), REACH_FILE, .content = CONTENT_TOML_SETTINGS},
         {AGENT_SETTINGS, LIST(".codex"), REACH_TREE, .pattern = "?*.config.toml"},
         {AGENT_SETTINGS, LIST(".codex/.env", ".codex/environments.toml", ".codex/rules"),
          .reach = REACH_TREE},

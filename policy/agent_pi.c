@@ -95,13 +95,13 @@ static const struct state_table state_table = {
 static const struct agent_review review = {
     .in_project = KNOWN_PATHS(
         {MCP_SERVERS, LIST(".pi/mcp.json"), .reach = REACH_FILE},
-        {AGENT_SETTINGS, LIST(".pi/settings.json"), REACH_FILE, .essence = ESSENCE_JSON_SETTINGS},
+        {AGENT_SETTINGS, LIST(".pi/settings.json"), REACH_FILE, .content = CONTENT_JSON_SETTINGS},
         {AGENT_CODE, LIST(".pi/extensions"), .reach = REACH_TREE},
         {AGENT_CODE, LIST(".pi/npm", ".pi/git"), .reach = REACH_BULK}),
     .in_home = KNOWN_PATHS(
         {MCP_SERVERS, LIST(".pi/agent/mcp.json"), .reach = REACH_FILE},
         {AGENT_SETTINGS, LIST(".pi/agent/settings.json"), REACH_FILE,
-         .essence = ESSENCE_JSON_SETTINGS},
+         .content = CONTENT_JSON_SETTINGS},
         {AGENT_SETTINGS, LIST(".pi/agent/models.json"), .reach = REACH_TREE},
         {AGENT_CODE, LIST(".pi/agent/extensions"), .reach = REACH_TREE},
         {AGENT_CODE, LIST(".pi/agent/npm", ".pi/agent/git", ".pi/agent/bin"), .reach = REACH_BULK}),

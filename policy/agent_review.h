@@ -7,7 +7,7 @@ struct known_paths {
     const char *what;
     const char *const *paths;
     enum reach reach;
-    enum essence essence;
+    enum content_kind content;
     const char *pattern;
 };
 

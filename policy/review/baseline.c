@@ -29,7 +29,7 @@ static const struct field watch_fields[] = {
     FIELD(watch, path, FIELD_PATH),
     FIELD(watch, what, FIELD_TEXT),
     FIELD(watch, reach, FIELD_NUMBER),
-    FIELD(watch, essence, FIELD_NUMBER),
+    FIELD_NAMED("essence", watch, content, FIELD_NUMBER),
     FIELD(watch, pattern, FIELD_TEXT),
     FIELD(watch, signature, FIELD_TEXT),
     {0},
@@ -37,7 +37,7 @@ static const struct field watch_fields[] = {
 
 static const struct field row_fields[] = {
     FIELD(watch, path, FIELD_TEXT),    FIELD(watch, what, FIELD_TEXT),
-    FIELD(watch, reach, FIELD_NUMBER), FIELD(watch, essence, FIELD_NUMBER),
+    FIELD(watch, reach, FIELD_NUMBER), FIELD_NAMED("essence", watch, content, FIELD_NUMBER),
     FIELD(watch, pattern, FIELD_TEXT), {0},
 };
 
@@ -204,7 +204,7 @@ void baseline_watch(struct baseline *baseline, const char *folder, struct watch 
 static bool is_whole(const struct watch *watch)
 {
     return watch->path && watch->what && watch->reach < REACH_COUNT &&
-           watch->essence < ESSENCE_COUNT;
+           watch->content < CONTENT_COUNT;
 }
 
 int baseline_read(struct baseline *baseline, const char *path)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/review/fields.h"
+#include "policy/review/finding.h"
 #include "policy/review/look.h"
 
 /* Where a run could leave git traps: files that make the host's git execute something. */
@@ -22,18 +23,6 @@ struct scope {
 /* Whether the path lies in a guarded git folder. */
 bool scope_guards(const struct scope *scope, const char *path);
 
-/* Which part of a file counts (sandbox/warden/review/essence.h). Stored: only append. */
-enum essence {
-    ESSENCE_WHOLE,
-    ESSENCE_CLAUDE_STATE,
-    ESSENCE_JSON_SETTINGS,
-    ESSENCE_CODEX_CONFIG,
-    ESSENCE_GIT_CONFIG,
-    ESSENCE_GIT_HEAD,
-    ESSENCE_REBASE_TODO,
-    ESSENCE_COUNT
-};
-
 /* The numbers are stored: only append. */
 enum reach {
     REACH_FILE,
@@ -47,7 +36,7 @@ enum reach {
 struct watch {
     const char *path;
     const char *what;
-    uint64_t reach, essence;
+    uint64_t reach, content;
     const char *pattern;
     const char *signature; /* of a bulk or an inode; null if nothing is there */
 };

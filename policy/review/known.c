@@ -67,7 +67,7 @@ static void watch_known(struct baseline *baseline, const char *folder,
 {
     baseline_watch(
         baseline, folder,
-        (struct watch){path, known->what, known->reach, known->essence, .pattern = known->pattern});
+        (struct watch){path, known->what, known->reach, known->content, .pattern = known->pattern});
 }
 
 static void fill_table(struct baseline *baseline)
@@ -77,7 +77,7 @@ static void fill_table(struct baseline *baseline)
         const struct known_paths *known = *row;
         for (const char *const *path = known->paths; *path; path++)
             vec_push(&baseline->table,
-                     {*path, known->what, known->reach, known->essence, .pattern = known->pattern});
+                     {*path, known->what, known->reach, known->content, .pattern = known->pattern});
     }
 }
 
@@ -229,7 +229,7 @@ struct watch known_match(const char *path, bool link, const char **rest)
                 continue;
             for (const char *const *name = known->paths; *name; name++)
                 if (row_matches(known, *name, *rest, link))
-                    return (struct watch){.what = known->what, .essence = known->essence};
+                    return (struct watch){.what = known->what, .content = known->content};
         }
         if (!strchr(*rest, '/'))
             return (struct watch){0};

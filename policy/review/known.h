@@ -14,5 +14,5 @@ void known_watch(struct baseline *baseline, const struct plan *plan);
 void known_add_appeared(struct baseline *baseline);
 
 /* Matches a relative path against a project's known paths, taking each folder above it for a
- * project. Gives `what` and `essence`, and the part of the path that matched; or a null `what`. */
+ * project. Gives `what` and `content`, and the part of the path that matched; or a null `what`. */
 struct watch known_match(const char *path, bool link, const char **rest);

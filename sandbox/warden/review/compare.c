@@ -142,7 +142,7 @@ void compare(const struct baseline *baseline, struct findings *findings)
             seen_add(&comparison.seen, finding->path);
     vec_each (watch, &baseline->watches) {
         if (watch->reach == REACH_FILE)
-            compare_file(&comparison, watch->path, watch->what, watch->essence);
+            compare_file(&comparison, watch->path, watch->what, watch->content);
         else if (watch->reach == REACH_TREE)
             compare_tree(&comparison, watch);
         else
