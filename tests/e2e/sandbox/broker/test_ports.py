@@ -196,6 +196,7 @@ def test_a_refusal_is_logged_if_the_host_serves_that_port(user, near):
     """)
     assert result.stdout.split()[:4] == ["ECONNREFUSED"] * 4
     assert "localhost:5432, localhost:6379" in result.stderr
+    assert "claude-sandbox allow --save localhost:5432" in result.stderr
     assert [(line["port"], line["allow"]) for line in log(user, "--denied")] == [
         (5432, "local-port = 5432"), (6379, "local-port = 6379")]
 
