@@ -3,6 +3,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/grants/wish.h"
 #include "policy/plan/parts.h"
 
 struct numbered {
@@ -101,7 +102,10 @@ static void report_unfollowed_links(struct plan *plan)
         plan_notice(plan, "%s is not followed, because a sandbox may have made that symlink; %s",
                     doubt->path,
                     objection ? strf("%s %s, so remove the link", doubt->source, objection)
-                              : strf("if you made it, add: allow-%s = %s",
+                              : strf("if you made it, run `%s`, or add: allow-%s = %s",
+                                     wish_command((struct wish){writes ? WISH_WRITE : WISH_READ,
+                                                                doubt->source},
+                                                  "allow"),
                                      writes ? "write" : "read", doubt->source));
     }
 }
