@@ -28,7 +28,7 @@ def pid_of(machine, helper):
 
 def with_every_helper(user, **options):
     terminal = user.pty("sh", "-c", 'read x; exec "$@"', "sh", *RUN, "sh", "-c",
-                        "claude-sandbox why /; echo up; sleep 100", **options)
+                        "claude-sandbox why 10.0.0.1:22; echo up; sleep 100", **options)
     modes = terminal.modes()
     terminal.send("\n")
     terminal.expect("up")
