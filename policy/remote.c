@@ -16,14 +16,30 @@
 
 enum { PATIENCE_MS = 2000 };
 
-/* Asks only the kernel's cache, and enters no other mount, so it never waits. */
+/* 0, or the errno of looking the path up without entering another mount. */
+static int look_up(int start, const char *path, uint64_t resolve)
+{
+    struct open_how how = {O_PATH | O_CLOEXEC, 0, RESOLVE_NO_XDEV | resolve};
+    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, start, path, &how, sizeof how);
+    return fd < 0 ? errno : 0;
+}
+
+/* What the kernel has not cached is looked up one folder at a time, because an automount point in
+ * mid-path would be mounted before RESOLVE_NO_XDEV refuses it. */
 static bool is_near(const char *path, const char *home)
 {
     const char *below = home ? path_within(path, home) : NULL;
     AUTO_CLOSE int start = below ? open(home, O_PATH | O_CLOEXEC) : -1;
-    struct open_how how = {O_PATH | O_CLOEXEC, 0, RESOLVE_NO_XDEV | RESOLVE_CACHED};
-    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, start, below ? below : path, &how, sizeof how);
-    return fd >= 0 || errno == ENOENT;
+    path = below ? below : path;
+    int error = look_up(start, path, RESOLVE_CACHED);
+    if (error == EAGAIN) {
+        error = 0;
+        for (const char *end = path; !error && *end;) {
+            end = strchrnul(end + 1, '/');
+            error = look_up(start, str_slice(path, (size_t)(end - path)), 0);
+        }
+    }
+    return error != EXDEV;
 }
 
 /* A child that looks at the paths and ends. statfs is never answered from a cache. The child holds

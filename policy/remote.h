@@ -1,6 +1,6 @@
 /* Paths that may lie on a network file system. When its server is down, any look at it waits for
  * ever, so a path that a launch can do without is first tried in a child, for two seconds. A path
- * on the root file system or the home's costs one system call and no child. */
+ * on the root file system or the home's needs no child. */
 #pragma once
 
 #include "policy/base/text.h"

@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+
 // clang-format off
 #define AS(symbol, type, name, ...) type name(__VA_ARGS__) __asm__(#symbol); type name(__VA_ARGS__)
 #define CHECKED(type, name, ...) AS(__##name##_chk, type, checked_##name, __VA_ARGS__)
@@ -32,4 +34,3 @@ AS(fcntl64, long, plain_fcntl, int fd, int command, long argument)
 
 NEVER_CALLED(__printf_chk) NEVER_CALLED(__fprintf_chk) NEVER_CALLED(__vfprintf_chk)
 NEVER_CALLED(__syslog_chk) NEVER_CALLED(getcontext) NEVER_CALLED(makecontext) NEVER_CALLED(setcontext)
-// clang-format on

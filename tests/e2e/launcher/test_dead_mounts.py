@@ -48,6 +48,12 @@ def test_what_earlier_runs_used_there_hangs_nothing(user, kill_mount):
         assert [process.returncode for process in others] == [0] * len(others), results
 
 
+def test_local_paths_cost_no_child(dev):
+    path = {"PATH": f"{dev.env['PATH']}:{dev.home}/missing/bin:/missing/bin"}
+    trace = dev.run("strace", "-fe", "trace=clone,clone3", "claude-sandbox", "log", env=path)
+    assert "exited with" in trace.stderr and "clone" not in trace.stderr
+
+
 def test_programs_and_data_there_are_left_out(dev, kill_mount):
     dev.write("/srv/alive/bin/tool", "#!/bin/sh\necho $PATH", 0o755)
     dev.symlink("data", "/opt/data")
