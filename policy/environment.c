@@ -5,6 +5,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/grants/wish.h"
 #include "policy/places.h"
 #include "policy/plan/parts.h"
 #include "policy/tools/filter.h"
@@ -186,8 +187,10 @@ static void show_named(struct plan *plan, const char *variable, const char *path
     struct resolved real = links_resolve(plan->links, path);
     if (S_ISREG(real.mode) && !real.suspect && !folder_is_ours(plan, real.path) &&
         (folder_objection(plan, real.path) || folder_agent(plan, real.path)))
-        plan_notice(plan, "$%s names a file in a folder that stays hidden; add: allow-read = %s",
-                    variable, path);
+        plan_notice(
+            plan,
+            "$%s names a file in a folder that stays hidden; run `%s`, or add: allow-read = %s",
+            variable, wish_command((struct wish){WISH_READ, path}, "allow"), path);
 }
 
 static void show_all_named(struct plan *plan, const char *const *variables)
