@@ -33,7 +33,7 @@ add_sources(sandbox/init confirm.c protocol.c)
 add_sources(sandbox/relay escapes.c escapes_replies.c escapes_rules.c newlines.c pump.c streams.c
   terminal.c)
 add_sources(sandbox/root etc.c proc.c root.c rows.c tree.c)
-add_sources(sandbox/warden confine.c)
+add_sources(sandbox/warden confine.c kept.c)
 add_sources(sandbox/warden/git carry.c config.c files.c index.c lfs.c members.c notes.c objects.c
   operations.c refs.c refstore.c reset.c run.c shallow.c stash.c vet.c view.c)
 add_sources(sandbox/warden/review command.c compare.c copies.c diff.c disarm.c dissociate.c

@@ -7,10 +7,7 @@
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/base/tree.h"
 #include "policy/git/plan.h"
-
-enum { NAMED_MAX = 5 };
 
 /* Tools fill the home with histories and caches. These are what a person or an agent edits. */
 static const char *const *const dot_work =
@@ -84,31 +81,26 @@ static void find_work(const struct run *run, int home, const char *folder, struc
     }
 }
 
-static int keep(const struct run *run, int home, const char *path)
+/* The warden reads and copies the files. */
+static int keep(const struct run *run, int home, const struct strings *work)
 {
-    const char *parent = path_parent(path);
-    AUTO_CLOSE int from = open_exact(home, parent, O_PATH | O_DIRECTORY, 0);
-    AUTO_CLOSE int to =
-        make_folders(run->state, path_clean(strf("/kept/%s/%s", run->id, parent)) + 1, 0700);
-    return from < 0 || to < 0 ? -1 : copy_tree(from, path_name(path), to, path_name(path));
-}
-
-/* The user is sent there, so git must run nothing of the sandbox's in it. */
-static void disarm_kept(const struct plan *plan, const char *given)
-{
-    const char *folder = canonical_path(given);
+    const char *name = strf("kept/%s", run->id);
+    AUTO_CLOSE int made = make_folders(run->state, name, 0700);
+    const char *folder =
+        made < 0 ? NULL : canonical_path(path_join(run->plan->host->state_dir, name));
     if (!folder)
-        return;
+        return -1;
     AUTO_JSON cJSON *input = cJSON_CreateObject();
-    json_add_string(input, "kept", folder);
-    json_add_strings(input, "git_folders", &plan->git->folders);
-    struct warden_job job = {"review", input, .read = plan->git->folders,
-                             .write = strings_from(LIST(folder))};
+    json_add_string(input, "folder", folder);
+    json_add_strings(input, "paths", work);
+    json_add_strings(input, "git_folders", &run->plan->git->folders);
+    struct warden_job job = {"kept", input, .read = run->plan->git->folders,
+                             .write = strings_from(LIST(folder)), .lock = home};
     struct buffer lines;
     if (warden_run(&job, &lines) < 0)
-        say("cannot check what was kept, so run no git in it: %s", failure());
-    else
-        review_say(lines.at);
+        return fail("%s. Run no git in %s", failure(), folder);
+    review_say(lines.at);
+    return 0;
 }
 
 static void after(struct run *run)
@@ -116,27 +108,19 @@ static void after(struct run *run)
     if (!run->started || !run_keeps_records(run))
         return;
     AUTO_CLOSE int home = run_open_scratch(run, run->plan->home);
-    struct strings work = {0}, named = {0};
+    struct strings work = {0};
     if (home >= 0)
         find_work(run, home, ".", &work);
-    const char *worktree = NULL;
+    if (work.count && keep(run, home, &work) < 0)
+        say("~/%s was written outside the workspace and could not be kept whole: %s", work.at[0],
+            failure());
     vec_each (path, &work) {
-        if (keep(run, home, *path) < 0)
-            say("~/%s was written outside the workspace and could not be kept whole: %s", *path,
-                failure());
-        else
-            vec_push(&named, strf("~/%s", *path));
-        if (!worktree && is_worktree(home, *path))
-            worktree = config_line(KEY_ALLOW_WRITE, path_join(run->plan->home, *path));
+        if (!is_worktree(home, *path))
+            continue;
+        say("for a git worktree that lasts, make its folder on the host and add: allow-write = %s",
+            path_join(run->plan->home, *path));
+        break;
     }
-    const char *folder = strf("%s/kept/%s", run->plan->host->state_dir, run->id);
-    if (named.count)
-        say("kept what was written outside the workspace (%s) in %s",
-            strings_summary(named, NAMED_MAX), folder);
-    if (worktree)
-        say("for a git worktree that lasts, make its folder on the host and add: %s", worktree);
-    if (work.count)
-        disarm_kept(run->plan, folder);
 }
 
 const struct stage stage_kept = {.after = after};

@@ -7,6 +7,7 @@
 #include "sandbox/warden/git/carry.h"
 #include "sandbox/warden/isolate/job.h"
 #include "sandbox/warden/jobs.h"
+#include "sandbox/warden/kept.h"
 #include "sandbox/warden/review/job.h"
 #include "sandbox/warden/snapshot/job.h"
 #include "sandbox/warden/state/job.h"
@@ -17,13 +18,10 @@ static const struct {
     const char *name;
     warden_handler *run;
 } jobs[] = {
-    {"state", state_job},
-    {"git", git_job},
-    {"review", review_job},
-    {"snapshot", snapshot_job},
-    {"isolate", isolate_job},
-    {"logins", logins_job},
-    {0},
+    {"state", state_job},     {"git", git_job},
+    {"review", review_job},   {"snapshot", snapshot_job},
+    {"isolate", isolate_job}, {"logins", logins_job},
+    {"kept", kept_job},       {0},
 };
 
 static int run_job(const cJSON *job)

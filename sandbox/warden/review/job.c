@@ -2,19 +2,7 @@
 
 #include "policy/base/file.h"
 #include "sandbox/warden/review/copies.h"
-#include "sandbox/warden/review/disarm.h"
-#include "sandbox/warden/review/report.h"
 #include "sandbox/warden/snapshot/job.h"
-
-/* For the files that were kept from the home. Answers with the lines to say. */
-static int disarm_kept(const cJSON *input)
-{
-    const char *folder = json_string(input, "kept");
-    struct strings git_folders = json_strings(input, "git_folders");
-    struct findings findings = disarm_tree(folder, &git_folders);
-    report_lines(&findings, folder, "git would have run code from what was kept:");
-    return 0;
-}
 
 int review_job(const cJSON *input)
 {
@@ -26,8 +14,6 @@ int review_job(const cJSON *input)
         {"show", review_show},   {"undo", review_undo}, {"restore", review_restore},
     };
     static struct store store;
-    if (json_string(input, "kept"))
-        return disarm_kept(input);
     store.workspace = json_string(input, "workspace");
     if (is_folder(json_string(input, "folder")) && snapshot_job_store(&store, input) < 0)
         return -1;
