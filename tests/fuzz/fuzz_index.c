@@ -2,6 +2,7 @@
 
 #include "policy/base/file.h"
 #include "policy/git/index.h"
+#include "sandbox/warden/git/index_trim.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -15,6 +16,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         vec_each (name, &search.names)
             if (!**name)
                 abort();
+        struct content whole = {(const char *)data, .size = size}, same = whole;
+        struct content half = {whole.at + size / 2, .size = size - size / 2};
+        (void)index_trim(&same, &half, hash_size);
+        (void)index_trim(&whole, &same, hash_size);
     }
     return 0;
 }

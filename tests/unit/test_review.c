@@ -3,6 +3,7 @@
 
 #include "policy/base/file.h"
 #include "policy/git/index.h"
+#include "sandbox/warden/git/index_trim.h"
 #include "sandbox/warden/review/normalise.h"
 #include "tests/unit/unit.h"
 
@@ -144,11 +145,53 @@ static void an_entry_that_only_the_offset_table_names_is_found(void **state)
     assert_string_equal(nested(&index), "refused");
 }
 
+/* Each word is a gitlink's name. A final + changes its id, ! its stage, and ~ its file's time. */
+static struct content index_with(const char *names, const char *extension)
+{
+    struct strings words = str_split(names, " ");
+    struct buffer index = index_of(words.count);
+    vec_each (word, &words) {
+        size_t start = index.count;
+        add_entry(&index, GITLINK, str_slice(*word, strcspn(*word, "+!~")));
+        index.at[start + 8] = str_ends(*word, "~");
+        index.at[start + 40] = str_ends(*word, "+");
+        index.at[start + 60] = str_ends(*word, "!") ? 0x10 : 0;
+    }
+    buffer_addf(&index, "%s", extension);
+    add_zeros(&index, 4 + 20);
+    return (struct content){index.at, .size = index.count};
+}
+
+static const char *names_in(struct content index)
+{
+    return nested(&(struct buffer){(char *)index.at, index.size - 20, 0});
+}
+
+static void trimming_leaves_only_the_entries_that_differ(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *old, *new, *extension, *left;
+    } cases[] = {
+        {"a b c d f", "a c+ d~ e f", "TREE", "1 b|c c|e"},
+        {"a b", "a~ b", "TREE", "0  "},
+        {"a b!", "a b!", "TREE", "1 b b"},
+        {"a b", "a b", "sdir", "1 a|b a|b"},
+    };
+    array_each (row, cases) {
+        struct content old = index_with(row->old, "TREE"),
+                       new = index_with(row->new, row->extension);
+        bool any = index_trim(&old, &new, 20);
+        assert_string_equal(strf("%d %s %s", any, names_in(old), names_in(new)), row->left);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_the_executable_part_counts),
         cmocka_unit_test(normalised_toml_is_what_earlier_releases_made),
+        cmocka_unit_test(trimming_leaves_only_the_entries_that_differ),
         cmocka_unit_test(gitlinks_are_found_wherever_the_window_ends),
         cmocka_unit_test(an_entry_that_only_the_offset_table_names_is_found),
     };

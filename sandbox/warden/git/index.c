@@ -6,6 +6,8 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/git/layout.h"
+#include "sandbox/warden/git/index_trim.h"
 #include "sandbox/warden/git/notes.h"
 #include "sandbox/warden/git/stubs.h"
 #include "sandbox/warden/git/submodules.h"
@@ -35,6 +37,7 @@ struct work {
     struct member *member;
     const char *folder; /* scratch space for the copies that git reads */
     struct three_files files;
+    struct git_config settings;
     struct strings hidden; /* the paths that the key `hide` hides */
 };
 
@@ -110,7 +113,7 @@ static bool is_empty_file(struct entry entry)
 }
 
 /* Gives the tag N to each path from `git add -N`, which is otherwise listed as an empty file. */
-static int mark_intents(struct work *work, const char *name, struct buffer *listing)
+static int mark_intents(struct work *work, struct buffer *listing)
 {
     struct strings args = strings_from(LIST("ls-files", "-z", "--debug", "--"));
     struct changes empty = {0};
@@ -123,7 +126,7 @@ static int mark_intents(struct work *work, const char *name, struct buffer *list
     }
     if (empty.count > PATHS_NAMED_MAX)
         args.at[fixed] = NULL;
-    struct git_call call = on_index(work, name, args.at);
+    struct git_call call = on_index(work, "listed", args.at);
     if (empty.count && git_on_objects(work->member->repo, true, &call) < 0)
         return -1;
     /* "PATH\0", then lines of which the last ends in the flags. */
@@ -138,17 +141,31 @@ static int mark_intents(struct work *work, const char *name, struct buffer *list
     return 0;
 }
 
-/* 1 if git cannot read it. */
-static int list(struct work *work, const char *name, struct content file, struct buffer *listing)
+/* Lists an index's entries. Returns 1 if git cannot read it. */
+static int list(struct work *work, struct content file, struct buffer *listing)
 {
-    struct git_call call = on_index(work, name, LIST("ls-files", "-z", "--stage", "-t"));
-    if (file_put(work->folder, name, file) < 0)
+    struct git_call call = on_index(work, "listed", LIST("ls-files", "-z", "--stage", "-t"));
+    if (file_put(work->folder, "listed", file) < 0)
         return -1;
     if (git_on_objects(work->member->repo, true, &call) < 0)
         return git_may_retry(&call) ? -1 : 1;
     *listing = call.output;
     /* An index of version 2 has no room for that flag. */
-    return file.size > 7 && file.at[7] > 2 ? mark_intents(work, name, listing) : 0;
+    return file.size > 7 && file.at[7] > 2 ? mark_intents(work, listing) : 0;
+}
+
+/* Finds the paths that differ. Returns 1 if git cannot read the second index. */
+static int compare(struct work *work, struct content before, struct content after,
+                   struct changes *changes)
+{
+    struct buffer old, new;
+    *changes = (struct changes){0};
+    if (content_eq(before, after) || !index_trim(&before, &after, git_hash_size(&work->settings)))
+        return 0;
+    int result = list(work, before, &old) ? -1 : list(work, after, &new);
+    if (result == 0)
+        *changes = differences(&old, &new);
+    return result;
 }
 
 static bool has_mode(struct entry entry, const char *mode)
@@ -208,7 +225,7 @@ static void refresh(struct work *work, const struct buffer *paths, size_t count)
                        (struct buffer){0});
 }
 
-/* Makes the changes in an index, and gives the result. */
+/* Applies the changes to a copy of an index. */
 static int apply(struct work *work, struct content index, const struct changes *changes,
                  struct content *result)
 {
@@ -246,18 +263,16 @@ static int apply(struct work *work, struct content index, const struct changes *
 }
 
 /* `git add -N` reads the work tree, where the sandbox may have put a repository meanwhile. */
-static int check_intents(struct work *work, const struct changes *accepted,
-                         const struct buffer *host, struct content merged)
+static int check_intents(struct work *work, const struct changes *accepted, struct content merged)
 {
-    struct buffer listing;
+    struct changes made;
     bool any = false;
     vec_each (change, accepted)
         any = any || has_tag(change->after, 'N');
     if (!any)
         return 0;
-    if (list(work, "checked", merged, &listing))
+    if (compare(work, work->files.host, merged, &made))
         return -1;
-    struct changes made = differences(host, &listing);
     vec_each (change, &made) {
         const struct change *meant = change_at(accepted, change->after.path);
         if (has_mode(change->after, "160000") && !(meant && entry_eq(meant->after, change->after)))
@@ -272,8 +287,7 @@ static int sort_changes(struct work *work, const struct changes *ours, const str
                         struct changes *accepted, struct changes *left)
 {
     struct member *member = work->member;
-    struct git_config settings = member_settings(member);
-    bool sparse = git_config_true(&settings, "core.sparsecheckout");
+    bool sparse = git_config_true(&work->settings, "core.sparsecheckout");
     struct changes valid = {0};
     struct strings ids = {0}, refused;
     vec_each (change, ours) {
@@ -365,35 +379,28 @@ static int merge(struct work *work)
 {
     struct member *member = work->member;
     struct three_files *files = &work->files;
-    struct buffer base, inside, host;
+    struct changes ours, theirs, accepted = {0}, left = {0};
     member->index_behind = true;
     const char *sides[] = {member->host.dir, member->base.dir, member->inside.dir};
     array_each (side, sides)
         if (copy_shared(*side, work->folder) < 0)
             return -1;
-    if (list(work, "base", files->base, &base))
-        return -1;
-    int unreadable = list(work, "inside", files->inside, &inside);
+    int unreadable = compare(work, files->base, files->inside, &ours);
     if (unreadable > 0)
         note_refusal(member, "index", "any change", strf("git cannot read it (%s)", failure()));
     member->index_behind = unreadable <= 0;
     if (unreadable)
         return unreadable < 0 ? -1 : 0;
-    host = base;
-    if (!content_eq(files->host, files->base) && list(work, "host", files->host, &host))
-        return -1;
-
-    struct changes ours = differences(&base, &inside), theirs = differences(&base, &host),
-                   accepted = {0}, left = {0};
     struct content merged = files->host, own;
-    if (sort_changes(work, &ours, &theirs, &accepted, &left) < 0)
+    if (compare(work, files->base, files->host, &theirs) ||
+        sort_changes(work, &ours, &theirs, &accepted, &left) < 0)
         return -1;
     member->index_pending = left.count > 0;
     /* Until the sandbox has the host's changes too, what it had is what both agree on. */
     struct content *agreed = theirs.count ? &files->inside : &merged;
     if (accepted.count &&
         (apply(work, files->host, &accepted, &merged) < 0 ||
-         check_intents(work, &accepted, &host, merged) < 0 || give_host(work, merged, *agreed) < 0))
+         check_intents(work, &accepted, merged) < 0 || give_host(work, merged, *agreed) < 0))
         return -1;
     member->index_behind = false;
     if (!theirs.count)
@@ -412,7 +419,7 @@ int index_carry(struct member *member)
     if (resume_after_kill(member) < 0)
         return -1;
     struct work work = {member, scratch_folder(), files_get(member, "index", INDEX_MAX),
-                        json_strings(member->carry->job, "hidden")};
+                        member_settings(member), json_strings(member->carry->job, "hidden")};
     struct three_files *files = &work.files;
     int result = 0;
     /* After the files were read: the sandbox's may have changed since this carry began. */
