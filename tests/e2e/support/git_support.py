@@ -21,11 +21,11 @@ def git(user: User, *arguments: Word, cwd: str | Path = ".") -> str:
     return user.run("git", *arguments, cwd=cwd, check=True).stdout.strip()
 
 
-def make_repo(user: User, folder: str | Path = ".") -> Path:
+def make_repo(user: User, folder: str | Path = ".", options: str = "") -> Path:
     if not user.path("~/.gitconfig").exists():
         user.write("~/.gitconfig", IDENTITY)
     path = user.mkdir(folder)
-    user.sh("{ [ -e .git ] || git init -q; } && echo text >file && git add . && "
+    user.sh(f"{{ [ -e .git ] || git init -q {options}; }} && echo text >file && git add . && "
             "git commit -qm first",
             cwd=path, check=True)
     return path
@@ -150,6 +150,9 @@ def use_git(user: User, version: str) -> None:
             subprocess.run(["mount", "--bind", prefix, built_for], check=True)
         user.env["PATH"] = user.env["PATH"].replace(str(prefix), str(built_for))
         allow_read(user, built_for)
+        # Or the host's git leaves a process behind, whose lock file a test's cp trips over.
+        user.env.update(GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="maintenance.auto",
+                        GIT_CONFIG_VALUE_0="false")
 
 
 # All that both sides must agree on.
@@ -159,11 +162,25 @@ STATE = ("git for-each-ref --format='%(refname) %(objectname) %(symref)' refs/he
          "git stash list --format='%H %gs'; git --no-optional-locks status --porcelain")
 
 
+def await_carry(user: User) -> None:
+    """Waits a little for a carry that is newer than both sides' files. This only spares a caller's
+    own wait loop from running git while the warden is still at work."""
+    for folder in private_folders(user):
+        sides = Path((folder / "repository").read_text()), folder / "inside"
+        # A file may vanish meanwhile, and some changes need no carry.
+        with contextlib.suppress(AssertionError, OSError):
+            changed = max(path.lstat().st_ctime_ns for side in sides
+                          for pattern in ("HEAD", "index", "packed-refs", "ref*", "refs/**")
+                          for path in side.glob(pattern))
+            wait_for(lambda: (folder / "carried").stat().st_ctime_ns >= changed, timeout=0.5)
+
+
 def settled(user: User, session: Session, cwd: str = ".") -> str:
     """Waits until both sides are in the same state, and gives that."""
     views = ["", "-"]
 
     def same() -> bool:
+        await_carry(user)
         views[:] = user.sh(STATE, cwd=cwd).stdout, session.output(f"cd {cwd}; {STATE}")
         return views[0] == views[1]
     with contextlib.suppress(AssertionError):

@@ -6,8 +6,8 @@ import pytest
 
 from by_turns import by_turns
 from companions import Companions
-from git_support import (STATE, Session, add_submodule, allow_read, assert_sound, git, kept_tips,
-                         make_repo, private_folders, settled, use_git)
+from git_support import (IDENTITY, STATE, Session, add_submodule, allow_read, assert_sound,
+                         await_carry, git, kept_tips, make_repo, private_folders, settled, use_git)
 from world.user import wait_for
 
 FORMATS = [("debian", ""), ("debian", "--object-format=sha256"), ("newest", ""),
@@ -21,9 +21,8 @@ RESOLVE = "echo both >file; git add file; GIT_EDITOR=true "
 
 def start(user, version="debian", options=""):
     use_git(user, version)
-    user.sh(f"git init -q -b main {options}", check=True)
-    make_repo(user)
-    git(user, "config", "--global", "protocol.file.allow", "always")
+    user.write("~/.gitconfig", IDENTITY + '[protocol "file"]\nallow = always\n')
+    make_repo(user, options=options)
 
 
 def quietly(user, script, **options):
@@ -76,6 +75,7 @@ def test_an_operation_is_finished_on_the_other_side(user, version, options, begi
     sides = [session.run, lambda script: user.sh(script).returncode == 0]
     begins, finishes = sides if first == "inside" else reversed(sides)
     assert not begins(fixed + begin)
+    await_carry(user)
     wait_for(lambda: session.output("git --no-optional-locks status") ==
              user.sh("git --no-optional-locks status").stdout and settled(user, session))
     assert finishes(fixed + finish)

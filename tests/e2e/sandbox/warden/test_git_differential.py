@@ -6,7 +6,7 @@ import signal
 import time
 
 from by_turns import by_turns
-from git_support import STATE, Session, assert_sound, git, make_repo, use_git
+from git_support import STATE, Session, assert_sound, await_carry, git, make_repo, use_git
 from world.user import wait_for
 
 # {n} is the step's number, {f} a file and {b} a branch.
@@ -48,10 +48,23 @@ def kill_some(machine, session, choose):
     wait_for(lambda: not machine.processes())
 
 
+def reports(user, machine, session, expected):
+    """Both sides' reports, once they are as expected and the warden has ended; or the last ones."""
+    seen = []
+
+    def done():
+        await_carry(user)
+        wait_for(lambda: all("sandbox-warden" not in each for each in machine.processes().values()))
+        seen[:] = user.sh(REPORT).stdout, session.output(REPORT)
+        return seen == [expected, expected]
+    with contextlib.suppress(AssertionError):
+        wait_for(done)
+    return seen
+
+
 def start(user, version, options):
     use_git(user, version)
-    user.sh(f"git init -q -b main {options}", check=True)
-    make_repo(user)
+    make_repo(user, options=options)
     git(user, "config", "gc.autoDetach", "false")
 
 
@@ -65,17 +78,13 @@ def test_taking_turns_is_the_same_as_without_a_sandbox(user, machine, seed, vers
     user.sh("cp -a . ~/control", check=True)
     session = Session(user)
     for choose, step in steps(seed, 40):
-        user.sh(step, cwd="~/control")
-        expected = user.sh(REPORT, cwd="~/control").stdout
+        expected = user.sh(f"({step}) >/dev/null; {REPORT}", cwd="~/control").stdout
         session.run(step) if choose.random() < 0.6 else user.sh(step)
         if choose.random() < 0.15:
-            user.run("sleep", choose.uniform(0.02, 0.08))
+            time.sleep(choose.uniform(0.02, 0.08))  # so that the kill lands within a carry
             kill_some(machine, session, choose)
             session = Session(user)
-        with contextlib.suppress(AssertionError):
-            wait_for(lambda: user.sh(REPORT).stdout == expected == session.output(REPORT) and
-                     not any("sandbox-warden" in words for words in machine.processes().values()))
-        assert (user.sh(REPORT).stdout, session.output(REPORT)) == (expected, expected), step
+        assert reports(user, machine, session, expected) == [expected, expected], step
     session.end()
     assert user.sh(REPORT).stdout == expected
     assert_sound(user)

@@ -10,16 +10,21 @@ COMMIT = "git commit -q --allow-empty -m"
 EVERYDAY = (f"git status; git add -A; {COMMIT} next; git fetch -q .; git stash -q; git checkout -q "
             f"-b other; git merge -q --no-ff main; git pack-refs --all; git gc -q --auto; "
             "git reset -q --hard; git update-server-info; true")
-# From gitrepository-layout, and what git's commands write besides.
-FILES = """HEAD ORIG_HEAD FETCH_HEAD MERGE_HEAD MERGE_MSG MERGE_MODE MERGE_RR SQUASH_MSG AUTO_MERGE
-    COMMIT_EDITMSG TAG_EDITMSG NOTES_EDITMSG CHERRY_PICK_HEAD BISECT_LOG BISECT_START index
-    sharedindex.0 packed-refs config config.worktree commondir gitdir shallow description gc.log
-    gc.pid logs logs/HEAD logs/refs/heads/main logs/refs/stash refs refs/heads refs/heads/main
-    refs/stash refs/tags/t reftable objects objects/pack objects/ab objects/info objects/info/packs
-    objects/info/alternates objects/info/http-alternates objects/info/commit-graph hooks
-    hooks/pre-commit info info/refs info/grafts info/exclude info/attributes info/sparse-checkout
-    branches/origin remotes/origin rr-cache rebase-merge rebase-merge/done sequencer/todo lfs
-    lfs/objects modules modules/m worktrees worktrees/w""".split()
+# From gitrepository-layout, and what git's commands write besides. Spoiling one of these can stop
+# the carry of others, so each gets a launch of its own.
+ALONE = """HEAD index packed-refs config shallow logs logs/refs/stash refs refs/heads
+    refs/heads/main refs/stash refs/tags/t reftable objects objects/info
+    objects/info/alternates""".split()
+# The warden reads each of these by itself, so a group shares a launch.
+TOGETHER = [
+    """ORIG_HEAD FETCH_HEAD MERGE_HEAD MERGE_MSG MERGE_MODE MERGE_RR SQUASH_MSG AUTO_MERGE
+    COMMIT_EDITMSG TAG_EDITMSG NOTES_EDITMSG CHERRY_PICK_HEAD BISECT_LOG BISECT_START sharedindex.0
+    config.worktree description gc.log gc.pid""",
+    "commondir gitdir hooks info rr-cache rebase-merge lfs modules worktrees objects/pack",
+    """logs/HEAD logs/refs/heads/main objects/ab objects/info/packs objects/info/http-alternates
+    objects/info/commit-graph hooks/pre-commit info/refs info/grafts info/exclude info/attributes
+    info/sparse-checkout branches/origin remotes/origin rebase-merge/done sequencer/todo lfs/objects
+    modules/m worktrees/w"""]
 LAYOUT = ("cd .git; find . -path ./objects -prune -o -path ./refs/claude-sandbox -prune "
           "-o -path ./logs/refs/claude-sandbox -prune -o -printf '%p %y\\n' | sort; "
           "cat config; git for-each-ref refs/heads; git ls-files --stage")
@@ -42,12 +47,13 @@ def test_every_file_of_a_git_folder(user, plant):
     before = user.sh(LAYOUT).stdout
     texts = ("MERGE_MSG", "SQUASH_MSG", "FETCH_HEAD", "BISECT_", "MERGE_", "info/sparse", "sequ",
              "rebase-merge/")
-    for file in FILES:
-        if "urandom" in plant and file.startswith(texts):  # text is carried as text
-            continue
-        script = f"f=.git/{file}; rm -rf $f; mkdir -p $(dirname $f); {plant}"
+    for group in ALONE + TOGETHER:
+        files = " ".join(f".git/{file}" for file in group.split()
+                         if not ("urandom" in plant and file.startswith(texts)))  # carried as text
+        script = f"for f in {files}; do rm -rf $f; mkdir -p ${{f%/*}}; {plant} || exit; done"
         said = user.sandbox_sh(script, check=True, timeout=25).stderr
-        assert "tries again" not in said and user.sh(LAYOUT).stdout == before, file
+        assert "tries again" not in said and user.sh(LAYOUT).stdout == before, files
+        assert group in ALONE or "wrecked" not in said, files
     user.sh(EVERYDAY)
     assert user.read("~/victim") == "mine" and not list(user.path("~/folder").iterdir())
     assert user.sandbox_sh(f"{COMMIT} usable", check=True).stderr == ""
@@ -96,8 +102,7 @@ def test_nothing_runs_while_the_run_is_going(user, plant):
     session = Session(user)
     assert session.run("(while :; do sh plant; sleep 0.02; done) &")
     wait_for(user.path("planted").exists)
-    for _ in range(40):
-        user.sh("git status; sleep 0.01")
+    user.sh("for i in $(seq 40); do git status; sleep 0.01; done")
     session.end()
     assert not git_runs_payload(user)
     user.sh(f"sh {user.workspace}/plant", cwd="~/control", check=True)
