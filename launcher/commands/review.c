@@ -18,7 +18,7 @@ struct review {
     bool running;
 };
 
-/* From a subfolder where no run was ever started, the workspace above it. */
+/* The nearest folder, from this one upwards, in which a run was ever started. */
 static const char *reviewed_workspace(const struct host *host, const char *workspace)
 {
     for (const char *at = workspace; !str_eq(at, "/"); at = path_parent(at))

@@ -365,7 +365,7 @@ static void tell_hidden_files(struct plan *plan, const struct git_source *source
 static void tell_hidden_hooks(struct plan *plan, const struct git_repo *repo)
 {
     const char *folder = repo->hooks_path ? repo->hooks_path : path_join(repo->common_dir, "hooks");
-    /* A folder elsewhere was looked at with the setting that names it. */
+    /* A folder elsewhere was checked with the setting that names it. */
     if (!plan_host_path(plan, folder) ||
         (repo->hooks_path && !links_writable_root(plan->links, folder)))
         return;
@@ -373,7 +373,7 @@ static void tell_hidden_hooks(struct plan *plan, const struct git_repo *repo)
     vec_each (path, &hidden)
         gap_add(plan, GAP_GIT, GAP_SAFEGUARD,
                 gap_read_line(plan, links_resolve(plan->links, *path).path),
-                "git goes without %s, which leads out of view", *path);
+                "git goes without %s, a symlink to a file that is hidden inside", *path);
 }
 
 void git_plan_curated(struct plan *plan, const struct git_sources *user,

@@ -85,7 +85,7 @@ static void place_new_keys(struct editor *editor, const char *section)
     }
 }
 
-/* Takes the entries from first to last, which are all that the section has. */
+/* Edits one section, whose entries are those from first to last. */
 static void edit_section(struct editor *editor, const struct git_section *section,
                          const struct git_entry *first, const struct git_entry *last)
 {
@@ -104,7 +104,7 @@ static void edit_section(struct editor *editor, const struct git_section *sectio
             place(editor, edit);
     }
     place_new_keys(editor, section->name);
-    /* The header of an emptied section goes too. */
+    /* The header of an emptied section is removed too. */
     if (editor->out.at && strspn(editor->out.at + body, " \t\r\n") == editor->out.count - body) {
         memset(editor->out.at + header, 0, editor->out.count - header);
         editor->out.count = header;

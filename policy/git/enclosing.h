@@ -1,5 +1,5 @@
-/* What of a repository lies outside the workspace and must be brought in for git to work there: the
- * rest of its work tree, read-only, and its git folder. */
+/* The parts of a repository that lie outside the workspace, and that git needs there: the rest of
+ * its work tree, read-only, and its git folder. */
 #pragma once
 
 #include "policy/plan.h"

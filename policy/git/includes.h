@@ -19,7 +19,7 @@ struct git_sources VEC(struct git_source *);
 /* The caller guards the file itself. Null, with a failure, past a limit. */
 struct git_source *git_source_load(struct plan *plan, const char *path);
 
-/* Makes a config file read-only, or has the exit review look at one that is missing. */
+/* Makes a config file read-only. If it is missing, the exit review checks it instead. */
 void git_guard_config(struct plan *plan, const char *path);
 
 /* The system's and the user's files, in git's order, all guarded. */
@@ -37,7 +37,7 @@ void git_source_flatten(const struct plan *plan, const struct git_source *source
 /* An includeIf key's condition, made independent of the file that it stands in; else null. */
 const char *git_source_condition(const struct git_source *source, const char *key);
 
-/* Keeps the symlinks on the way to one of git's files from being replaced. */
+/* Keeps the symlinks in the path of one of git's files from being replaced. */
 struct resolved;
 void git_pin_links(struct plan *plan, const struct resolved *real);
 

@@ -4,11 +4,11 @@
 
 #include "policy/git/config.h"
 
-/* Whether the folder has, or had, a repository's own files. A sandbox that damages one must not
- * thereby take its guards off for the next run. */
+/* Whether the folder looks like a git folder, even a damaged one: a sandbox must not be able to
+ * remove the next run's guards by deleting a file. */
 bool git_is_git_dir(const char *path);
 
-/* The same for a folder that is not called .git, and so may be a project with such names in it. */
+/* A stricter test for a folder that is not called .git: a project may have files named config. */
 bool git_is_bare(const char *path);
 
 /* In bytes. */

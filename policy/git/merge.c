@@ -76,7 +76,7 @@ static const char *judge_value(const struct git_merge *merge, const char *key, c
     const char *path = str_after(value, "file://") ? value + strlen("file://") : value;
     return merge->trusts_path(path, merge->context)
                ? NULL
-               : "that is no repository out of the sandbox's reach";
+               : "that path is not a repository, or a sandbox can write it";
 }
 
 /* With extensions.worktreeConfig, core.bare and core.worktree would hold for every worktree. */

@@ -16,7 +16,7 @@ bool git_any_line(const char *line)
     return true;
 }
 
-/* Object ids, numbers, keywords and options that take no value. */
+/* A line of object ids, numbers, keywords and options that take no value. */
 static bool is_words(const char *line)
 {
     return !line[strspn(line, WORD " ")];

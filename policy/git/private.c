@@ -124,7 +124,7 @@ bool git_private_holds_work(const char *folder)
            has_entries(path_join(folder, PRIVATE_ASIDE));
 }
 
-/* One file for all copies, since a workspace may hold more repositories than a process has
+/* One lock file serves all copies, since a workspace may hold more repositories than a process has
  * descriptors. A copy's byte is the number that its folder is named by. */
 static struct flock byte_of(const char *folder, short type)
 {

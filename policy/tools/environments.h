@@ -3,7 +3,7 @@
 
 #include "policy/plan.h"
 
-/* Names a virtualenv in the workspace whose interpreter is out of view. */
+/* Reports a virtualenv in the workspace whose interpreter is hidden in the sandbox. */
 int plan_virtualenvs(struct plan *plan);
 
 /* Puts on PATH, last, the folders in the workspace's cache that installers write programs to. */

@@ -4,8 +4,8 @@
 
 #include "policy/plan.h"
 
-/* Shows the programs and scripts that a shell command names, and no other file: that may be a key.
- * Returns the paths among its words that exist and stay out of view. */
+/* Shows the programs and scripts that a shell command names, but no other file: that may be a key.
+ * Returns the paths among its words that exist and stay hidden. */
 struct strings plan_show_command(struct plan *plan, const char *command, bool trusted,
                                  const char *why);
 

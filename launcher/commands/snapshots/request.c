@@ -46,7 +46,7 @@ static int add_paths(const struct snapshot_request *request, const struct call *
     vec_each (given, &call->args) {
         const char *path = path_clean(path_join(host->cwd, *given));
         const char *below = path_within(path, workspace);
-        /* The user's prompt may show the workspace by way of a symlink. */
+        /* The user may have typed the workspace's path through a symlink. */
         for (const char *at = path; !below && !str_eq(at, "/"); at = path_parent(at))
             if (str_eq(canonical_path(at), workspace))
                 below = path_within(path, at);

@@ -195,7 +195,7 @@ static bool tree_is_gone(const struct member *member, const char *tree)
            !file_exists(AT_FDCWD, path_join(tree, ".git"));
 }
 
-/* A worktree goes from the host only once its folder is gone, and never with submodules in it. */
+/* Removes a worktree on the host, but only once its folder is gone, and never with submodules. */
 static int remove_outward(struct member *member)
 {
     struct refs refs;

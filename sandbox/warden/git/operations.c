@@ -11,7 +11,7 @@
 
 enum { FILE_MAX = 16 << 20, FILES_MAX = 10000, SHORTEST_ID = 4 };
 
-/* An operation's folder goes when the operation ends, with whatever is in it. */
+/* Git removes each of these folders, with all that is in it, when its operation ends. */
 static const char *const operations[] = {"rebase-merge", "rebase-apply", "sequencer"};
 
 /* The sandbox's text without the lines that the rule refuses, unless the host has them already. */

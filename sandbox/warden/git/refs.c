@@ -60,8 +60,8 @@ static void add_update(struct sides *sides, bool outward, const char *name, cons
     vec_push(outward ? &sides->out[step] : &sides->in[step], {name, old, .new = new});
 }
 
-/* The host's value stays, and the run's gets a branch of its own. That branch is used again when
- * the run has only added to it, as it is when a carry is repeated. */
+/* Both sides moved a ref: the host's value stays, and the run's gets a branch NAME-sandbox. That
+ * branch is reused if the run has only added to it, as when a carry is repeated. */
 static void set_aside(struct sides *sides, const char *name, const char *value)
 {
     struct member *member = sides->member;
@@ -100,7 +100,7 @@ static void compare_ref(struct sides *sides, const char *name)
             note_refusal(member, ".", name, "it is not a branch, tag or note");
         return;
     }
-    /* The run already has what the host added, and more. */
+    /* A fast-forward: the run already has what the host added. */
     if (ours && theirs && allowed && (!base || is_ancestor(repo, base, host)) &&
         is_ancestor(repo, host, inside))
         theirs = false;
@@ -166,7 +166,7 @@ static bool holds_history(const struct ref_update *update)
             (!update->new || !str_after(update->name, "refs/remotes/")));
 }
 
-/* Before a ref is deleted or rewound. */
+/* Keeps the commits of each ref that is about to be deleted or rewound. */
 static int keep_old_tips(struct member *repo, const struct sides_list *all)
 {
     struct tips tips = {0};

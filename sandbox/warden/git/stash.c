@@ -13,7 +13,7 @@
 
 enum { STASHES_MAX = 2000, KNOWN_MAX = 16 << 20 };
 
-/* An entry is "ID MESSAGE"; the newest comes first. 1 if git cannot read them. */
+/* An entry is "ID MESSAGE", and the newest comes first. Returns 1 if git cannot read the list. */
 static int read_stashes(struct member *repo, struct side *side, struct strings *entries)
 {
     struct git_call call = {

@@ -10,7 +10,7 @@
 
 enum { PACK_SECONDS = 500, UNPACK_LIMIT = 100 /* git's own */, TIPS_NAMED = 20 };
 
-/* Old histories have these flaws, which harm no reader. */
+/* Old histories have these flaws, which are harmless. */
 #define STRICT                                                                                     \
     "--strict=zeroPaddedFilemode=ignore,badFilemode=ignore,badTimezone=ignore,badDate=ignore,"     \
     "zeroPaddedDate=ignore,badEmail=ignore,badName=ignore,missingEmail=ignore,"                    \

@@ -4,5 +4,5 @@
 #include "policy/review/baseline.h"
 #include "sandbox/warden/review/ledger.h"
 
-/* Appends to findings. A path that has one there already is passed over. */
+/* Appends to findings, but skips a path that already has one. */
 void compare(const struct baseline *baseline, struct findings *findings);

@@ -152,7 +152,7 @@ static bool of_git_config(const char *text, size_t size, struct buffer *out)
     return true;
 }
 
-/* With any other HEAD, git passes over the repository and takes the next one that it finds. */
+/* With an invalid HEAD, git skips the repository and uses the next one that it finds. */
 static bool valid_head(const char *text)
 {
     const char *ref = str_after(text, "ref:");

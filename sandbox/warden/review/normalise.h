@@ -4,7 +4,7 @@
 
 #include "policy/review/finding.h"
 
-/* As lines of text; empty if there is no such part. A file that cannot be parsed counts whole. */
+/* As lines of text; empty if there is no such part. A file that does not parse is left as it is. */
 struct buffer normalise(enum content_kind kind, const char *bytes, size_t size);
 
 /* Null stands for a missing file. */

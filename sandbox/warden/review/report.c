@@ -75,7 +75,7 @@ void report_brief(const struct findings *findings, const char *workspace, const 
     vec_each (finding, findings)
         disarmed = disarmed || finding->aside;
     printf("`claude-sandbox review` shows the diffs; --undo takes the changes back%s\n",
-           disarmed ? ", --restore re-arms" : "");
+           disarmed ? ", --restore enables what was disarmed" : "");
 }
 
 /* What a diff compares: a normalised file, or a line that describes anything else. */

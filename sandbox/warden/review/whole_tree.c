@@ -106,7 +106,7 @@ static bool moved_with_its_folder(const struct extension *extension, const char 
            pairs_get(&extension->removed, identity(rest, &change->new));
 }
 
-/* As a virtual environment's bin/python is. */
+/* Such as a virtual environment's bin/python. */
 static bool links_to_system_program(const char *path, const char *end)
 {
     if (!end || !path_within(end, "/usr") || !str_eq(path_name(path_parent(path)), "bin"))

@@ -32,14 +32,14 @@ int history_end(struct store *store, struct recorded_run *run, const struct snap
 /* Records the end of each run whose launcher is gone. */
 void history_end_killed(struct store *store);
 
-/* Its snapshots. For a run without an end, the last one is taken now. */
+/* Loads a run's snapshots. For a run that has not ended, the last one is taken now. */
 int history_snapshots(struct store *store, const struct recorded_run *run, struct snapshot *first,
                       struct snapshot *last);
 
-/* When it started, in microseconds since 1970. */
+/* When the run started, in microseconds since 1970. */
 int64_t history_start_time(const struct recorded_run *run);
 
-/* For example "run ID (AGENT, 2026-01-31 12:00 UTC)". */
+/* For example "ID (COMMAND, 2026-01-31 12:00 UTC)". */
 const char *history_title(const struct recorded_run *run);
 
 /* Whether the store is due for history_prune. */

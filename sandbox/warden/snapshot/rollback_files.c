@@ -12,7 +12,7 @@
 
 enum { NAMED_MAX = 10 };
 
-/* The kernel follows no symlink in the warden's view of the workspace, not even a final one. */
+/* fchmodat would follow a final symlink, but the warden mounts the workspace nosymfollow. */
 static int set_mode(const struct rollback *rollback, const char *path, unsigned mode)
 {
     AUTO_CLOSE int dir = open_folder_exact(AT_FDCWD, path_parent(absolute(rollback, path)));
@@ -73,7 +73,7 @@ static int read_present(const struct rollback *rollback, const struct path_chang
                : fail("it was changed just now");
 }
 
-/* Both versions must be whole in the store before anything is touched. */
+/* Both versions must be intact in the store before anything is touched. */
 static int check_contents(struct rollback *rollback, const struct path_change *change)
 {
     ARENA_SCOPE;

@@ -142,7 +142,7 @@ static void keep_git_folders_whole(struct steps *steps)
     }
 }
 
-/* A folder cannot go while something in it is left. A dry run must know that too. */
+/* A folder cannot be removed while something in it is left. A dry run must say that too. */
 static void keep_folders_above_obstacle(struct steps *steps)
 {
     const char *left = NULL;
