@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "policy/agent_arguments.h"
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
@@ -133,17 +134,8 @@ static void hide_state(struct plan *plan, const char *path, const char *why)
 
 bool state_only_manages(const struct request *request)
 {
-    const char *const *command = request->agent->table->managing;
-    for (; request->start_agent && *command; command++) {
-        struct strings words = str_split(*command, " ");
-        size_t same = 0;
-        while (same < words.count && same < request->argv.count &&
-               str_eq(words.at[same], request->argv.at[same]))
-            same++;
-        if (same == words.count)
-            return true;
-    }
-    return false;
+    return request->start_agent &&
+           arguments_start_with(&request->argv, request->agent->table->managing);
 }
 
 /* A variable must not open what the administrator's locks keep closed. */

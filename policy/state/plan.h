@@ -43,7 +43,6 @@ struct state_plan {
     const char *folder; /* below root: where the table's names start */
     const char *store;  /* in our own state folder, for this workspace and this root */
     struct state_items items; /* those that need no knowledge of the repository */
-    const char *mark;         /* a file to make in root, which records that a notice was said */
 };
 
 /* Adds the rows and items of a workspace's own state to a plan whose state has its paths. */

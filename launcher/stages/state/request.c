@@ -28,9 +28,6 @@ int state_prepare(const struct plan *plan)
     AUTO_CLOSE int root = make_folders(AT_FDCWD, state->root, 0700);
     if (root < 0)
         return -1;
-    if (state->mark)
-        create_once(path_join(state->root, state->mark),
-                    "Delete this to see the first launch's notice again.\n");
     if (!state->items.count)
         return 0;
     AUTO_CLOSE int store = make_folders(AT_FDCWD, state->store, 0700);
