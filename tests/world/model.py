@@ -40,6 +40,7 @@ class Model:
         self.command: str | None = None
         self.tool: tuple[str, Json] | None = None
         self.results: list[str] = []
+        self.earlier_calls = 0  # raise it for one more call in the same conversation
         self.requests: list[Json] = []
         self.accepts: Callable[[dict[str, str]], bool] = lambda headers: True
         self.other: Callable[[HttpHandler, bytes], None] = \
@@ -69,6 +70,7 @@ class Model:
 
     def _next_call(self, results: list[str], shell: str | None,
                    arguments: Json) -> tuple[str, Json] | None:
+        results = results[self.earlier_calls:]
         self.results += results[-1:]
         if results or not shell:  # side requests, such as for a title, offer no shell
             return None
@@ -82,7 +84,8 @@ class Model:
                       if tool["name"].lower() == "bash"), None)
         if call := self._next_call(results, shell, {"command": self.command}):
             return _message_events(
-                {"type": "tool_use", "id": "toolu_1", "name": call[0], "input": {}},
+                {"type": "tool_use", "id": f"toolu_{len(results) + 1}", "name": call[0],
+                 "input": {}},
                 {"type": "input_json_delta", "partial_json": json.dumps(call[1])}, "tool_use")
         return _message_events({"type": "text", "text": ""},
                                {"type": "text_delta", "text": ANSWER}, "end_turn")
@@ -94,7 +97,7 @@ class Model:
                 "content": [{"type": "output_text", "text": ANSWER}]}
         if call := self._next_call(results, "exec_command",
                                    {"cmd": self.command, "yield_time_ms": 30000}):
-            item = {"type": "function_call", "call_id": "call_1", "name": call[0],
+            item = {"type": "function_call", "call_id": f"call_{len(results) + 1}", "name": call[0],
                     "arguments": json.dumps(call[1])}
         yield {"type": "response.created", "response": {"id": "resp_1"}}
         yield {"type": "response.output_item.done", "item": item}
