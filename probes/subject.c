@@ -193,7 +193,8 @@ struct strings installed_paths(void)
         for (const char *const *part = agent->command; *part; part++)
             vec_push(&all, path_join(agent_folder(agent), *part));
     }
-    static const char *const helpers[] = {INIT_PATH, RELAY_PATH, BROKER_PATH, CONTROL_PATH,
+    static const char *const helpers[] = {INIT_PATH,          RELAY_PATH,   BROKER_PATH,
+                                          BROKER_PATH "-tls", CONTROL_PATH, KEEPER_PATH,
                                           WARDEN_PATH};
     array_each (helper, helpers)
         vec_push(&all, *helper);
