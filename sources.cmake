@@ -9,19 +9,19 @@ add_sources(policy agent_claude.c agent_codex.c agent_pi.c agents.c companion.c 
   config.c control.c copies.c entry.c environment.c explain.c host.c inside.c keys.c links.c
   prerequisites.c syscalls.c typed.c)
 add_sources(policy/base changes.c clock.c digest.c error.c file.c inert.c json.c memory.c message.c
-  path.c stored.c text.c toml.c tree.c)
+  pairs.c path.c resolve.c seen.c stored.c text.c toml.c tree.c)
 add_sources(policy/credentials rules.c secret.c)
-add_sources(policy/git access.c borrowed.c config.c curated.c edit.c folder.c forges.c guards.c
-  index.c layout.c merge.c oid.c operation.c plan.c private.c program.c reach.c repos.c risk.c
-  search.c source.c subfolder.c tokens.c)
+add_sources(policy/git access.c borrowed.c config.c curated.c edit.c enclosing.c folder.c forges.c
+  guards.c includes.c index.c layout.c merge.c oid.c operation.c plan.c private.c program.c repos.c
+  risk.c search.c subfolder.c tokens.c)
 add_sources(policy/net address.c explain.c log.c name.c policy.c ports.c proxy.c resolv.c route.c
   rules.c values.c verdict.c)
 add_sources(policy/plan build.c describe.c etc.c finish.c folders.c guarded.c locks.c lookup.c
   paths.c patterns.c rows.c sockets.c ssh.c state.c system.c toolchains.c workspace.c)
-add_sources(policy/review baseline.c fields.c finding.c known.c look.c quiet.c)
+add_sources(policy/review baseline.c fields.c finding.c inspect.c known.c quiet.c)
 add_sources(policy/state plan.c setup.c stamp.c)
 add_sources(policy/tools agent_files.c environments.c filter.c formats.c gaps.c hostname.c
-  programs.c servers.c settings.c table.c yaml.c)
+  programs.c servers.c settings.c tools.c yaml.c)
 
 add_sources(sandbox events.c exec.c jail.c loop.c prepare.c privileges.c recover.c sandbox.c sweep.c
   watch.c)
@@ -34,14 +34,15 @@ add_sources(sandbox/relay escapes.c escapes_replies.c escapes_rules.c newlines.c
   terminal.c)
 add_sources(sandbox/root etc.c proc.c root.c rows.c tree.c)
 add_sources(sandbox/warden confine.c kept.c)
-add_sources(sandbox/warden/git carry.c config.c files.c index.c lfs.c members.c notes.c objects.c
-  operations.c refs.c refstore.c reset.c run.c shallow.c stash.c vet.c view.c)
-add_sources(sandbox/warden/review command.c compare.c copies.c diff.c disarm.c dissociate.c
-  essence.c job.c ledger.c report.c runs.c traps.c traps_config.c traps_files.c traps_hooks.c
+add_sources(sandbox/warden/git carry.c config.c index.c index_trim.c lfs.c members.c notes.c
+  operations.c refs.c refstore.c reset.c run.c shallow.c stash.c stubs.c submodules.c swap.c
+  transfer.c)
+add_sources(sandbox/warden/review command.c compare.c copies.c diff.c disarm.c dissociate.c job.c
+  ledger.c normalise.c report.c runs.c traps.c traps_config.c traps_files.c traps_hooks.c
   traps_marks.c undo.c walk.c whole_tree.c)
 add_sources(sandbox/warden/snapshot batch.c cache.c compare.c diff.c history.c job.c listing.c
-  objects.c pairs.c progress.c repository.c rollback.c rollback_files.c rollback_git.c
-  rollback_steps.c scan.c snapshot.c store.c tree.c)
+  objects.c progress.c repository.c rollback.c rollback_files.c rollback_git.c rollback_steps.c
+  scan.c snapshot.c store.c write_tree.c)
 add_sources(sandbox/warden/state conversation.c disk.c document.c folder.c folder_copy.c
   folder_read.c history.c index.c job.c keys.c report.c set.c settings.c)
 
