@@ -45,8 +45,9 @@ def automount(root, dev, far):
                 "mount -t nfsd nfsd /proc/fs/nfsd && exportfs -r && rpc.mountd -N 3 &&"
                 "rpc.nfsd -N 3 --grace-time 10 2", check=True)
     root.write("/etc/auto.master", MASTER)
+    # A later version would see that both addresses are one server, and use only the first.
     for name, lines in MAPS.items():
-        root.write(f"/etc/auto.{name}", lines.replace(" ", " -fstype=nfs4 ") + "\n")
+        root.write(f"/etc/auto.{name}", lines.replace(" ", " -fstype=nfs4,vers=4.0 ") + "\n")
     root.sh("echo automount: files >>/etc/nsswitch.conf")
     os.mknod("/dev/autofs", stat.S_IFCHR, os.makedev(10, 235))
     daemon = root.popen("automount", "--foreground", "--dont-check-daemon")
@@ -60,12 +61,10 @@ def automount(root, dev, far):
 
 def test_a_lab(automount, root, dev, far):
     def says(*words, **options):
-        result = dev.run("claude-sandbox", *words, **options)
-        if result.returncode or "cannot" in result.stderr:
-            complaints.append((words, result.stderr))
+        result = dev.run("claude-sandbox", *words, check=True, **options)
+        assert "cannot" not in result.stderr
         return result.stdout
 
-    complaints = []
     # Nothing but the home is mounted yet.
     dev.sh(f"git init -q; echo 1 >a; git add a; {COMMIT} first", check=True)
     dev.write("/run/export/dev/.config/claude-sandbox/config",
@@ -105,4 +104,3 @@ def test_a_lab(automount, root, dev, far):
     says("clean", "--dry-run")
     says("verify")
     far.ip(f"rule del from {PRIVATE} table 7")
-    assert not complaints
