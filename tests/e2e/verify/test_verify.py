@@ -55,7 +55,8 @@ def test_with_an_agent(user, agents, agent):
 
 def test_here_is_the_default_inside(user):
     user.sh("git init -q", check=True)
-    used = 'mkdir ~/.tool; echo x | tee ~/.netrc /tmp/x ~/.tool/x >/dev/null; exec "$@"'
+    used = 'mkdir ~/.tool; echo x | tee ~/.netrc /tmp/x ~/.tool/x >/dev/null; ' \
+        'trap "rm ~/.netrc" EXIT; "$@"'  # or the launcher would keep it, and say so
     report = Report(user, "verify", "--strict", within=(*INSIDE, "sh", "-c", used, "-"))
     assert not report.unusual and report.status == 0
     assert "--here" in report.line("jail", "J2")["evidence"]
