@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#define MOUSE "\033[M"
-
 enum { CTRL_V = 0x16, ESC = 0x1b, FIELDS = 3, PARTS = 3, NUMBER_MAX = 0x10ffff };
 /* The modifiers are sent as 1 plus these bits. */
 enum { CONTROL = 4, CAPS_LOCK = 64, NUM_LOCK = 128 };
 enum { PRESS = 1, OTHER_KEY = 27 };
+/* The old form of a mouse report is ESC [ M and three bytes that may have any value. */
+enum { MOUSE_BYTES = 3 };
 
 /* Reads "ESC [ 1:2;3 FINAL" into fields of parts. Returns its length, or 0 if it is not that. */
 static size_t read_sequence(const char *bytes, size_t size, unsigned numbers[FIELDS][PARTS])
@@ -45,18 +45,19 @@ static size_t encoded_key_length(const char *bytes, size_t size)
 size_t paste_key_find(struct paste_scanner *scanner, const char *bytes, size_t size, size_t *length)
 {
     for (size_t at = 0; at < size; at++) {
-        /* After an ESC it is Alt-Ctrl-V. */
-        bool plain = bytes[at] == CTRL_V && !(at > 0 && bytes[at - 1] == ESC);
-        if (!scanner->in_text &&
-            (*length = plain ? 1 : encoded_key_length(bytes + at, size - at))) {
-            scanner->matched = 0;
-            return at;
-        }
-        /* The old form of a mouse report ends in three bytes that may have any value. */
-        if (!scanner->in_text && size - at >= strlen(MOUSE) &&
-            !memcmp(bytes + at, MOUSE, strlen(MOUSE))) {
-            at += strlen(MOUSE) + 2;
+        if (scanner->mouse_bytes) {
+            scanner->mouse_bytes--;
             continue;
+        }
+        if (!scanner->in_text) {
+            /* After an ESC it is Alt-Ctrl-V. */
+            bool plain = bytes[at] == CTRL_V && !(at > 0 && bytes[at - 1] == ESC);
+            if ((*length = plain ? 1 : encoded_key_length(bytes + at, size - at))) {
+                scanner->matched = 0;
+                return at;
+            }
+            if (scanner->matched == strlen("\033[") && bytes[at] == 'M')
+                scanner->mouse_bytes = MOUSE_BYTES;
         }
         const char *marker = scanner->in_text ? PASTE_END : PASTE_BEGIN;
         scanner->matched =

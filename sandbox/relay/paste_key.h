@@ -9,8 +9,9 @@
 
 /* All zero is the start of the stream. */
 struct paste_scanner {
-    bool in_text;   /* between PASTE_BEGIN and PASTE_END, where a byte is no key */
-    size_t matched; /* how much of the next of those the bytes so far end with */
+    bool in_text;       /* between PASTE_BEGIN and PASTE_END, where a byte is no key */
+    size_t matched;     /* how much of the next of those the bytes so far end with */
+    size_t mouse_bytes; /* still to come of a mouse report, which are no keys either */
 };
 
 /* Scans up to the first press of Ctrl-V. Returns its offset and sets *length, or returns size. */

@@ -13,7 +13,7 @@
 
 /* If input stays unread for this long, no other program in the pipeline is reading it. */
 enum { UNCLAIMED_MS = 50 };
-/* So many large reads follow each other before the keys get their turn. */
+/* The keys get their turn after BURST reads, or after one of less than FLOOD_BYTES. */
 enum { BURST = 16, FLOOD_BYTES = 1024 };
 
 static struct {
@@ -146,9 +146,7 @@ static void on_output(int fd, short events, void *context)
     (void)fd, (void)events, (void)context;
     if (!tty.held && wants_keys())
         take();
-    /* The kernel hands over 4 KiB at a time, so during a flood the next read rarely comes back
-     * empty.
-     */
+    /* A read gives 4 KiB at most, so during a flood more is waiting. */
     for (int i = 0; i < BURST && tty.master >= 0 && copy_output() >= FLOOD_BYTES; i++)
         continue;
 }

@@ -26,8 +26,11 @@ static inline struct buffer filtered(const char *bytes, size_t size, size_t step
 static inline const char *broken_rule(const char *bytes, size_t size, size_t step)
 {
     struct buffer whole = filtered(bytes, size, size + 1), split = filtered(bytes, size, step);
+    struct buffer slow = filtered(bytes, size, 1); /* single bytes take no fast path */
     if (whole.count != split.count || memcmp(whole.at, split.at, whole.count) != 0)
         return "the split matters";
+    if (whole.count != slow.count || memcmp(whole.at, slow.at, whole.count) != 0)
+        return "a fast path differs from the parser";
     for (size_t at = 0, length; at < whole.count; at += length) {
         uint32_t code = 0;
         length = utf8_decode(whole.at + at, whole.count - at, &code);

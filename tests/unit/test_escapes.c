@@ -1,3 +1,4 @@
+#include "sandbox/relay/escapes_rules.h"
 #include "tests/unit/escapes_check.h"
 #include "tests/unit/unit.h"
 
@@ -174,6 +175,34 @@ static void any_mixture_in_any_split_keeps_the_rules(void **state)
     }
 }
 
+static void the_fast_paths_agree_with_the_parser(void **state)
+{
+    (void)state;
+    static const char *const starts[] = {"", "0", "1;2:3", "21", "6", "?", "?2", ">", "1 ", "1$"};
+    size_t drawing = 0;
+    for (int byte = 0; byte <= UINT8_MAX; byte++) {
+        ARENA_SCOPE;
+        struct strings heads = {0};
+        array_each (start, starts)
+            vec_push(&heads, strf("\033[%s", *start));
+        for (int digits = 251; digits <= 257; digits++) /* around the limit of a sequence */
+            vec_push(&heads, strf("\033[%0*d", digits, 1));
+        for (int letters = 0; letters <= 33; letters++) /* each place in a vector of text */
+            vec_push(&heads, strf("%*s", letters, ""));
+        vec_each (head, &heads) {
+            char *input = strf("%s_[21t and enough text for a vector\033[m", *head);
+            size_t size = strlen(input);
+            input[strlen(*head)] = (char)byte;
+            assert_null(broken_rule(input, size, 20));
+            size_t length = escape_drawing_length(input, size);
+            if (length)
+                assert_int_equal(escape_verdict(str_slice(input + 1, length - 1)), ESCAPE_PASS);
+            drawing += length > 0;
+        }
+    }
+    assert_true(drawing > 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +212,7 @@ int main(void)
         cmocka_unit_test(tmuxs_wrapper_leaves_no_escape_open_in_screen),
         cmocka_unit_test(a_copy_in_pieces_for_screen_is_cut_at_safe_places),
         cmocka_unit_test(a_large_copy_passes_and_an_endless_one_does_not),
+        cmocka_unit_test(the_fast_paths_agree_with_the_parser),
         cmocka_unit_test(any_mixture_in_any_split_keeps_the_rules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
