@@ -40,7 +40,7 @@ static bool tell(struct relay_message message)
            send(relay.channel, &message, sizeof message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
-static bool in_foreground(void)
+bool terminal_in_foreground(void)
 {
     pid_t job = tcgetpgrp(relay.setup.terminal.outer);
     return job < 0 ? errno == ENOTTY : job == getpgrp();
@@ -53,7 +53,7 @@ static void abandon(void)
     close_fd(&relay.channel);
     helper_reap(&process);
     relay.shown = relay.announced;
-    if (in_foreground())
+    if (terminal_in_foreground())
         tcsetattr(relay.setup.terminal.outer, TCSANOW, &relay.modes);
 }
 
@@ -201,7 +201,7 @@ void relay_pasted(const char *path)
 
 bool terminal_ask(const char *question, terminal_answer *answered, void *context)
 {
-    if (relay.answered || !in_foreground())
+    if (relay.answered || !terminal_in_foreground())
         return false;
     struct relay_message message = {.kind = RELAY_ASK, .number = ++relay.question};
     snprintf(message.text, sizeof message.text, "%s", question);

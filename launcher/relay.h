@@ -24,6 +24,9 @@ void relay_resume(void);
 /* Answers a Ctrl-V with the path of an image inside, or with "" to pass the key on. */
 void relay_pasted(const char *path);
 
+/* Whether the run has a terminal, and is its foreground job. */
+bool terminal_in_foreground(void);
+
 /* Puts a question to the user, who must type y or yes and Enter. Meanwhile the sandbox's output is
  * held back, and it gets no input. While a full-screen program draws there, only the bell rings,
  * and no call follows. Returns false if the question was not passed on. */

@@ -8,8 +8,9 @@
 #define FOLDER INSIDE_DIR "/bin"
 #define PUNCTUATION "._~:/?#@&=+%,-"
 
-/* A browser reads 0x7f.1 as an address, so a name ends in a label that starts with a letter. */
-#define NAME "([a-z0-9-]+\\.)*[a-z][a-z0-9-]*"
+/* A browser reads 0x7f.1 as an address, so a name ends in a label that starts with a letter. A name
+ * has a dot, since the host looks a single label up on the LAN too (LLMNR, NetBIOS). */
+#define NAME "([a-z0-9-]+\\.)+[a-z][a-z0-9-]*"
 #define BYTE "(0|[1-9][0-9]{0,2})"
 #define HTTPS_URL                                                                                  \
     "^https://((" NAME "|(" BYTE "\\.){3}" BYTE ")(:[0-9]{1,5})?)([/?#][a-z0-9" PUNCTUATION "]*)?" \
@@ -54,7 +55,7 @@ const char *browser_target(const char *url)
 {
     const char *target = first_group(HTTPS_URL, url);
     if (!target)
-        failure_set("only an https URL with a plain host name is opened");
+        failure_set("only an https URL with a plain, full host name is opened");
     return !target || strchr(target, ':') ? target : strf("%s:443", target);
 }
 

@@ -7,6 +7,7 @@
 
 #include "policy/base/file.h"
 #include "policy/browser.h"
+#include "policy/grants/wish.h"
 #include "policy/inside.h"
 
 /* Programs often start a browser with its output discarded, or read it and show none of it. */
@@ -22,7 +23,7 @@ static void show(const char *text, bool user_must_act)
         dprintf(terminal, "\r\n%s\r\n", text);
 }
 
-/* Not so for a port that is published already, or where the host's network is shared. */
+/* False for a port that is published already, and where the host's network is shared. */
 static bool needs_publishing(uint16_t port)
 {
     AUTO_JSON cJSON *request = cJSON_CreateObject();
@@ -30,6 +31,23 @@ static bool needs_publishing(uint16_t port)
     json_add_string(request, "target", strf("localhost:%u", port));
     AUTO_JSON cJSON *answer = control_ask(request);
     return cJSON_IsFalse(cJSON_GetObjectItem(answer, "published"));
+}
+
+/* Leaves a request for a bare `allow`, without waiting: only the user names a port of the host's.
+ */
+static void ask_to_publish(uint16_t port)
+{
+    AUTO_JSON cJSON *request = cJSON_CreateObject();
+    json_add_string(request, "request", "ask");
+    json_add_string(request, "text",
+                    wish_request((struct wish){WISH_PUBLISH, strf("%u", port)},
+                                 "a login in the browser returns to this port"));
+    int connection = control_open(request);
+    close_fd(&connection);
+    show(strf("The login returns to localhost:%u. For that to lead into the sandbox, run on the "
+              "host: claude-sandbox allow --publish %u",
+              port, port),
+         true);
 }
 
 int open_url(const struct call *call)
@@ -49,10 +67,7 @@ int open_url(const struct call *call)
         show(strf("Open this on the host (%s): %s", text_inert(failure()), text_inert(url)), false);
 
     uint16_t port = browser_login_port(url);
-    if (port && !cJSON_IsTrue(cJSON_GetObjectItem(reply, "published")) && needs_publishing(port))
-        show(strf("The login returns to localhost:%u. For that to lead into the sandbox, first run "
-                  "on the host: claude-sandbox allow --publish %u",
-                  port, port),
-             true);
+    if (port && needs_publishing(port))
+        ask_to_publish(port);
     return EXIT_GOOD;
 }

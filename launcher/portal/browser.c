@@ -12,13 +12,12 @@
 #include "launcher/portal/portal.h"
 #include "policy/base/clock.h"
 #include "policy/base/file.h"
-#include "policy/base/message.h"
 #include "policy/browser.h"
+#include "policy/credentials/rules.h"
 #include "policy/inside.h"
+#include "policy/net/name.h"
 
 enum { OPENS_MAX = 5, WINDOW_MS = 60000, START_MS = 1000 };
-/* Programs that need any free port get one from here up. Services that others trust are below. */
-enum { LOGIN_PORT_MIN = 32768 };
 
 /* Only the broker knows the run's grants, and what a name resolves to. */
 static int check_policy(const struct portal *portal, const char *target)
@@ -27,19 +26,30 @@ static int check_policy(const struct portal *portal, const char *target)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno("cannot ask for a verdict");
     AUTO_CLOSE int ours = pair[0];
-    (void)portal_tell(portal, (struct portal_message){.kind = PORTAL_VERDICT}, target, pair[1]);
+    (void)portal_tell(portal, PORTAL_VERDICT, target, pair[1]);
     close_fd(&pair[1]);
-    char *text = arena_alloc(CONTROL_MESSAGE_MAX);
-    ssize_t size = message_receive(ours, text, CONTROL_MESSAGE_MAX, NULL);
-    AUTO_JSON cJSON *answer = size > 0 ? json_parse(text, (size_t)size, "the verdict") : NULL;
-    if (!json_string(answer, "rule"))
-        return fail("there is no verdict for %s", target);
+    AUTO_JSON cJSON *answer = control_receive(ours);
+    if (!answer)
+        return -1;
     /* The browser would reach the host's loopback, and ask the LAN for a .local name. */
     if (json_string(answer, "server") || strcasestr(target, ".local:"))
         return fail("%s is another server on the host than inside", target);
-    if (!cJSON_IsTrue(cJSON_GetObjectItem(answer, "allowed")))
+    if (!json_is_true(answer, "allowed"))
         return fail("%s is denied: %s", target, json_string(answer, "rule"));
     return 0;
+}
+
+/* The browser's requests do not pass the keeper, so no allow-request line could bind them. */
+static int check_request_rules(const struct portal *portal, const char *target)
+{
+    struct request_rules rules = {0};
+    vec_each (line, &portal->setup.request_rules)
+        if (request_rules_add(&rules, line->value, "") < 0)
+            return -1;
+    struct web_request request = {.host = name_clean(str_slice(target, strcspn(target, ":")))};
+    return request.host && request_rule_for(&rules, &request)
+               ? fail("%s has allow-request lines, which a browser would not obey", request.host)
+               : 0;
 }
 
 /* The file holds the times of the latest opens, for all runs in the workspace. */
@@ -70,8 +80,7 @@ static int find_browser(const struct portal *portal, struct invocation *invocati
     return -1;
 }
 
-/* The program may become the browser itself, which outlives the run. Only an early failure counts.
- */
+/* The program may become the browser and outlive the run, so only an early failure counts. */
 static int start_browser(const struct invocation *invocation)
 {
     posix_spawn_file_actions_t actions;
@@ -96,27 +105,19 @@ static int start_browser(const struct invocation *invocation)
     return status ? fail("%s failed with status %d", invocation->program, shell_status(status)) : 0;
 }
 
-static cJSON *open_page(const struct portal *portal)
+static int open_page(const struct portal *portal)
 {
     const char *url = portal->setup.text, *target = browser_target(url);
     struct invocation invocation;
-    if (!target || check_policy(portal, target) < 0 || find_browser(portal, &invocation) < 0 ||
-        count_open(&portal->setup) < 0)
-        return NULL;
-    /* First, because a user who is logged in already is sent back at once. */
-    struct portal_message login = {PORTAL_LOGIN, .port = browser_login_port(url)};
-    bool published = portal->setup.may_publish && login.port >= LOGIN_PORT_MIN &&
-                     portal_tell(portal, login, "", -1) == 0;
+    if (!target || check_request_rules(portal, target) < 0 || check_policy(portal, target) < 0 ||
+        find_browser(portal, &invocation) < 0 || count_open(&portal->setup) < 0)
+        return -1;
     vec_push(&invocation.argv, url);
-    if (start_browser(&invocation) < 0)
-        return NULL;
-    cJSON *reply = cJSON_CreateObject();
-    cJSON_AddBoolToObject(reply, "published", published);
-    return reply;
+    return start_browser(&invocation);
 }
 
 void portal_open(const struct portal *portal)
 {
-    AUTO_JSON cJSON *reply = open_page(portal);
+    AUTO_JSON cJSON *reply = open_page(portal) < 0 ? NULL : cJSON_CreateObject();
     control_reply(portal->setup.target, reply);
 }

@@ -25,13 +25,17 @@ static void send_frame(const struct caller *caller, int kind, const char *bytes,
 
 static int ask_user(const struct caller *caller, const char *question)
 {
+    const struct portal *portal = caller->context;
+    /* A script or a CI job must not hang on a question that nobody sees. */
+    if (!portal->setup.attended)
+        return fail(COMPANION_NOBODY_TO_ASK);
     int channel = caller->hang_ups[CHANNEL];
     struct pollfd watched[] = {{channel, POLLIN, 0}, {caller->hang_ups[CONNECTION], 0, 0}};
-    struct portal_message message = {.kind = PORTAL_CONFIRM};
+    struct portal_message message;
     const char *notice = "claude-sandbox: waiting for the user's confirmation, which they can give "
                          "on the host with: claude-sandbox allow\n";
     send_frame(caller, FRAME_STDERR, notice, strlen(notice));
-    if (portal_tell(caller->context, message, question, -1) < 0 ||
+    if (portal_tell(portal, PORTAL_CONFIRM, question, -1) < 0 ||
         poll(watched, LENGTH(watched), COMPANION_ANSWER_MILLISECONDS) <= 0 || watched[1].revents ||
         message_receive(channel, &message, sizeof message, NULL) <= 0)
         return fail("the user did not answer");

@@ -75,8 +75,7 @@ static int hand_over(const struct portal *portal, const struct format *format,
         unlinkat(portal->setup.target, name, 0);
         return -1;
     }
-    return portal_tell(portal, (struct portal_message){.kind = PORTAL_PASTED},
-                       strf(PASTE_FOLDER "/%s", name), -1);
+    return portal_tell(portal, PORTAL_PASTED, strf(PASTE_FOLDER "/%s", name), -1);
 }
 
 static int paste_with(const struct portal *portal, const struct reader *reader,

@@ -9,9 +9,9 @@
 #include "policy/plan/lookup.h"
 #include "policy/tamper.h"
 
-int portal_tell(const struct portal *portal, struct portal_message message, const char *text,
-                int fd)
+int portal_tell(const struct portal *portal, enum portal_kind kind, const char *text, int fd)
 {
+    struct portal_message message = {.kind = kind};
     snprintf(message.text, sizeof message.text, "%s", text);
     struct message_fds fds = {{fd}, fd >= 0};
     return message_send(portal->setup.channel, &message, sizeof message, &fds) < 0

@@ -15,8 +15,7 @@ void portal_open(const struct portal *portal);
 void portal_paste(const struct portal *portal);
 
 /* Sends the supervisor a message, with the descriptor unless that is -1. The text is cut to fit. */
-int portal_tell(const struct portal *portal, struct portal_message message, const char *text,
-                int fd);
+int portal_tell(const struct portal *portal, enum portal_kind kind, const char *text, int fd);
 
 /* Finds a program of the desktop's by name or path, and fills in all but the arguments after the
  * first. Neither the program nor a search path in its variables is one that a sandbox can write. */

@@ -20,8 +20,9 @@ struct portal_setup {
     int channel;      /* to the supervisor; either side learns of the other's end when it closes */
     struct host host; /* only uid, state_dir and env are passed */
     const char *workspace;
-    struct mounts mounts; /* only what plan_writes needs */
-    bool may_publish;     /* no lock forbids a login's port */
+    struct mounts mounts;          /* only what plan_writes needs */
+    struct settings request_rules; /* of allow-request; only the values */
+    bool attended;                 /* the run is in the foreground of a terminal */
 };
 
 static inline void portal_layout(struct serial *serial, void *settings)
@@ -41,20 +42,21 @@ static inline void portal_layout(struct serial *serial, void *settings)
         serial_string(serial, &row->path);
         serial_string(serial, &row->source);
     }
-    serial_value(serial, setup->may_publish);
+    serial_length(serial, &setup->request_rules);
+    vec_each (line, &setup->request_rules)
+        serial_string(serial, &line->value);
+    serial_value(serial, setup->attended);
 }
 
 struct portal_message {
-    enum {
+    enum portal_kind {
         /* From the portal. */
         PORTAL_CONFIRM, /* text: a question for the user */
         PORTAL_VERDICT, /* text: HOST:PORT; with the socket that takes the broker's answer */
-        PORTAL_LOGIN,   /* port: to publish for one login */
         PORTAL_PASTED,  /* text: the image's path inside */
-        /* To it. */
+        /* To the portal. */
         PORTAL_YES,
         PORTAL_NO,
     } kind;
-    uint16_t port;
     char text[2048];
 };

@@ -9,7 +9,6 @@
 #include "launcher/portal/protocol.h"
 #include "launcher/relay.h"
 #include "launcher/spawn.h"
-#include "launcher/stages/network/stage.h"
 #include "launcher/stages/questions.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
@@ -76,8 +75,6 @@ static void on_message(int channel, short events, void *context)
         struct control_request request = {.kind = REQUEST_VERDICT};
         memcpy(request.text, message.text, sizeof message.text);
         serve_verdict(worker->run, &request, fds.at[0]);
-    } else if (message.kind == PORTAL_LOGIN) {
-        network_await_login(message.port);
     } else if (message.kind == PORTAL_PASTED) {
         worker->pasting = false;
         relay_pasted(message.text);
@@ -95,11 +92,15 @@ static int start_job(struct run *run, enum portal_job job, const char *text, int
         return fail("%d calls to the host are under way, which is the limit; try again later",
                     WORKERS_MAX);
     const struct plan *plan = run_sandbox(run)->plan;
-    struct portal_setup setup = {
-        job,          text,
-        target,       -1,
-        *plan->host,  plan->workspace,
-        plan->mounts, .may_publish = !plan->config->locked_at[KEY_PUBLISH_PORT]};
+    struct portal_setup setup = {job,
+                                 text,
+                                 target,
+                                 -1,
+                                 *plan->host,
+                                 plan->workspace,
+                                 plan->mounts,
+                                 plan->config->of[KEY_ALLOW_REQUEST],
+                                 terminal_in_foreground()};
     AUTO_CLOSE int channel = -1;
     bool started = open_channel(&channel, &setup.channel) == 0 &&
                    helper_spawn(&program, portal_layout, &setup) == 0;

@@ -26,10 +26,10 @@ static void finds_ctrl_v_in_each_encoding(void **state)
     }
 }
 
-static void pasted_text_holds_no_key_however_it_is_split(void **state)
+static void pasted_text_and_mouse_reports_hold_no_key_however_split(void **state)
 {
     (void)state;
-    const char *input = "a" PASTE_BEGIN "\026\033[118;5u\033" PASTE_END "\026";
+    const char *input = "a" PASTE_BEGIN "\026\033[118;5u\033" PASTE_END "\033[M#\026\026\026";
     size_t size = strlen(input), length;
     for (size_t cut = 0; cut < size; cut++) {
         struct paste_scanner scanner = {0};
@@ -48,11 +48,13 @@ static void opens_only_plain_https_urls(void **state)
     assert_string_equal(browser_encode("https://a.example/$(x) '\xc3\xa4%20"),
                         "https://a.example/%24%28x%29%20%27%C3%A4%20");
     static const char *const refused[] = {
-        "http://a.example/",  "file:///etc/passwd",     "--new-window",
-        "https://",           "https://a.example@b/",   "https://a.example\\@b/",
-        "https://0x7f.1/",    "https://2130706433/",    "https://0177.0.0.1/",
-        "https://a%2eb/",     "https://a.example/$(x)", "https://a.example/\nhttps://a.example/",
-        " https://a.example/"};
+        "http://a.example/",      "file:///etc/passwd",
+        "--new-window",           "https://",
+        "https://a.example@b/",   "https://a.example\\@b/",
+        "https://0x7f.1/",        "https://2130706433/",
+        "https://0177.0.0.1/",    "https://a%2eb/",
+        "https://a.example/$(x)", "https://a.example/\nhttps://a.example/",
+        " https://a.example/",    "https://printer/"};
     array_each (url, refused)
         assert_null(browser_target(*url));
 }
@@ -71,7 +73,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_ctrl_v_in_each_encoding),
-        cmocka_unit_test(pasted_text_holds_no_key_however_it_is_split),
+        cmocka_unit_test(pasted_text_and_mouse_reports_hold_no_key_however_split),
         cmocka_unit_test(opens_only_plain_https_urls),
         cmocka_unit_test(finds_the_port_of_a_login),
     };

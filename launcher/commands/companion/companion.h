@@ -7,6 +7,9 @@
 
 enum { COMPANION_CHUNK = 16384, COMPANION_ANSWER_MILLISECONDS = 120000 };
 
+#define COMPANION_NOBODY_TO_ASK                                                                    \
+    "it needs the user's confirmation, and there is no terminal to ask on"
+
 /* Who asks, and how to reach them and the user. */
 struct caller {
     const struct host *host;

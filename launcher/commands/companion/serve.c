@@ -161,7 +161,7 @@ static int ask_on_terminal(const struct caller *caller, const char *question)
 {
     AUTO_CLOSE int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
     if (terminal < 0)
-        return fail("it needs the user's confirmation, and there is no terminal to ask on");
+        return fail(COMPANION_NOBODY_TO_ASK);
     tcflush(terminal, TCIFLUSH);
     dprintf(terminal, "claude-sandbox: %s Allow it? [y/N] ", question);
     struct pollfd watched[] = {{terminal, POLLIN, 0}, {caller->hang_ups[0], POLLIN, 0}};

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from by_turns import by_turns
-from net_helpers import python
+from net_helpers import command, python
 from world.addresses import PUBLIC
 from world.network import HttpHandler
 from world.user import wait_for
@@ -20,6 +20,15 @@ def opened(user):
     program = user.write("~/desktop/xdg-open", f'#!/bin/sh\necho "$@" >>{record}\n', 0o755)
     user.env["BROWSER"] = str(program)
     return lambda: record.read_text().splitlines()
+
+
+def allow_the_login(user):
+    wait_for(lambda: "a login in the browser" in user.run("claude-sandbox", "ps").stdout)
+    terminal = user.pty("claude-sandbox", "allow")
+    terminal.expect("a login in the browser")
+    terminal.expect("[y/N]")
+    terminal.send("y\r")
+    terminal.expect("publish-port")
 
 
 def test_by_default_the_url_is_printed(user, opened):
@@ -37,11 +46,14 @@ def test_by_default_the_url_is_printed(user, opened):
 
 def test_open_urls_obeys_the_policy_and_a_limit(user, opened, machine):
     planted = user.write("bin/xdg-open", f"#!/bin/sh\ntouch {user.home}/planted-ran\n", 0o755)
-    user.config("open-urls = on", "deny-domain = other.example")
+    user.config("open-urls = on", "deny-domain = other.example",
+                "allow-request = GET model.example/a")
     refused = {"http://public.example/": "only an https", "file:///etc/passwd": "only an https",
                "https://other.example/": "deny-domain", "https://private.example/": "private",
-               "https://localhost:3000/": "on the host than inside", "https://0x7f.1/": "plain",
-               "https://localhost:3001/": "loopback"}
+               "https://127.0.0.1:3000/": "on the host than inside", "https://0x7f.1/": "plain",
+               "https://a.localhost:3001/": "loopback", "https://printer/": "full host name",
+               "https://printer.LOCAL/": "on the host than inside",
+               "https://Model.example:8443/b": "allow-request"}
     good = [f"https://public.example/{number}" for number in range(4)]
     urls = [*refused, "https://public.example/$(id) x", *good, "https://public.example/late"]
     result = python(user, f"""
@@ -62,13 +74,31 @@ def test_open_urls_obeys_the_policy_and_a_limit(user, opened, machine):
     assert not user.path("~/planted-ran").exists()
 
 
-@by_turns("port, lock", [(5432, None), (50000, "publish-port")])
-def test_a_login_gets_no_low_or_locked_port(user, opened, machine, port, lock):
+def test_open_urls_under_an_allowlist_and_locks(user, opened, machine, dns):
+    user.config("open-urls = on", "allow-domain = public.example")
+    lines = user.sandbox_sh(f"""xdg-open https://leak.other.example/; xdg-open https://{PUBLIC}/
+        xdg-open https://public.example/""").stdout.splitlines()
+    assert ["is denied" in line for line in lines] == [True, True, False]
+    assert not any("leak" in name for name, _ in dns.queries)
+    for key in "allow-domain", "egress":
+        machine.config(f"lock = {key}")
+        assert "open-urls is off" in user.sandbox("xdg-open", "https://public.example/").stdout
+    assert opened() == ["https://public.example/"]
+
+
+def test_a_login_gets_its_port_only_from_the_user(user, opened):
     user.config("open-urls = on")
-    if lock:
-        machine.config(f"lock = {lock}")
-    lines = user.sandbox("xdg-open", LOGIN.format(port)).stdout.splitlines()
-    assert lines[0].startswith("Opened") and f"allow --publish {port}" in lines[1]
+    run = user.popen(*command(f"""
+        server = socket.create_server(("127.0.0.1", 50000))
+        os.system("xdg-open '{LOGIN.format(50000)}'; claude-sandbox why localhost:50000 >why")
+        print("asked")
+        input()
+    """))
+    lines = [run.stdout.readline() for _ in range(3)]
+    assert lines[0].startswith("Opened") and "allow --publish 50000" in lines[1]
+    assert "cannot reach" in user.read("why") and ":50000 " not in user.run("ss", "-Hltn").stdout
+    allow_the_login(user)
+    wait_for(lambda: ":50000 " in user.run("ss", "-Hltn").stdout)
 
 
 class McpServer(HttpHandler):
@@ -111,5 +141,6 @@ def test_an_mcp_login_on_a_random_port(user, opened, agents, far, ca, name, add)
     terminal.until(opened, "the browser")
     query = parse_qs(urlsplit(opened()[0]).query)
     (back,), (state,) = query["redirect_uri"], query["state"]
+    allow_the_login(user)
     wait_for(lambda: user.run("curl", f"{back}?code=c&state={state}").returncode != 7)
     assert terminal.wait() == 0, terminal.screen()

@@ -297,6 +297,9 @@ def test_confirmation(commands, user):
         terminal.send(key + "\r")
         assert terminal.wait() == status
     assert user.path("deployed").exists()
+    terminal = user.pty("claude-sandbox", "run", "--", *CALL.split(), "deploy")
+    answer_with_allow(user, "n")
+    assert terminal.wait() == 126
 
 
 def answer_with_allow(user, key):
@@ -308,15 +311,13 @@ def answer_with_allow(user, key):
     terminal.wait()
 
 
-def test_confirmation_without_a_terminal(commands, user):
+def test_without_a_terminal_a_question_is_refused_at_once(commands, user):
     commands.script("deploy", "touch deployed", "--confirm")
-    for key, status in (("n", 126), ("y", 0)):
-        assert not user.path("deployed").exists()
-        call = user.popen("claude-sandbox", "run", "--", *CALL.split(), "deploy")
-        assert "claude-sandbox allow" in call.stderr.readline()
-        answer_with_allow(user, key)
-        assert call.wait(20) == status
-    assert user.path("deployed").exists()
+    result = commands.call("deploy", input="y\n")
+    assert result.returncode == 126 and "no terminal to ask on" in result.stderr
+    terminal = user.pty("bash", "-mc", f"claude-sandbox run -- {CALL} deploy & wait $!")
+    assert terminal.wait() == 126 and b"no terminal to ask on" in terminal.output
+    assert not user.path("deployed").exists()
 
 
 @by_turns("suspend", [True, False])

@@ -161,6 +161,15 @@ def test_a_port_is_published_during_the_run(user):
     assert is_free(50000) and answer(run, 3001) == "inside"
 
 
+def test_a_wide_range_holds_only_what_a_server_inside_listens_on(user):
+    user.config("publish-port = 1-65535")
+    run = user.popen(*command(SERVERS), "inside")
+    order(run, "listen 65535")
+    wait_for(lambda: is_held(user, 65535))
+    assert len(user.run("ss", "-Hltn4").stdout.splitlines()) == 1
+    assert answer(run, 65535) == "inside" and run.communicate("", timeout=30) == ("", "")
+
+
 def test_root_can_take_a_low_callback_port(root):
     root.config("callback-port = 80")
     run = root.popen(*command(SERVERS), "inside")
