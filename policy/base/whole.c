@@ -27,7 +27,7 @@ int create_whole(int dir, const char *path, const char *text, mode_t mode)
         return fail_errno("cannot create %s", path);
     }
     unsigned long long unique = 0;
-    AUTO_CLOSE int parent = open_exact(dir, path_parent(path), O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int parent = open_folder_exact(dir, path_parent(path));
     if (parent < 0 || getrandom(&unique, sizeof unique, GRND_INSECURE) < 0)
         return fail_errno("cannot create %s", path);
     const char *draft = strf("%.200s.new-%llx", path_name(path), unique);

@@ -1,5 +1,4 @@
 /* config and config.worktree, key by key (policy/git/merge.h). */
-#include "policy/base/path.h"
 #include "policy/git/merge.h"
 #include "sandbox/warden/git/notes.h"
 #include "sandbox/warden/git/swap.h"

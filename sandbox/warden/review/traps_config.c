@@ -63,7 +63,9 @@ static bool is_new_include(struct scan *scan, const char *git_dir, const char *f
     return !path || seen_add(&scan->seen, strf("include %s\n%s", git_dir, path));
 }
 
-/* `included` is for a file that a guarded config includes. */
+/* `included` is for a file that a guarded config includes. Unlike policy/git/includes.c, this
+ * follows only trusted includes and symlinks: a new one is itself a trap, and its target is never
+ * opened. */
 static void examine_config(struct scan *scan, const char *git_dir, const char *folder,
                            const char *name, bool included, struct git_config *in_force, int depth)
 {
