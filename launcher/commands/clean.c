@@ -229,9 +229,13 @@ static const char *free_git_copy(struct cleaning *cleaning, int users, const cha
         return "left alone: a run uses it";
     if (!confirmed && git_private_holds_work(folder))
         return strf("kept: it holds work that was not carried to the repository (%s)", folder);
-    if (!cleaning->dry_run)
-        unlink(path_join(folder, PRIVATE_MADE));
-    return free_tree(cleaning, folder, bytes);
+    if (cleaning->dry_run)
+        return outcome(cleaning, 0, bytes);
+    unlink(path_join(folder, PRIVATE_MADE));
+    int result = remove_tree(AT_FDCWD, folder);
+    /* NFS keeps a removed file, under another name, for as long as it is open. */
+    close_fd(&lock);
+    return outcome(cleaning, result < 0 ? rmdir(folder) : 0, bytes);
 }
 
 static void clean_git_copies(struct cleaning *cleaning)
