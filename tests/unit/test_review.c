@@ -153,8 +153,8 @@ static struct content index_with(const char *names, const char *extension)
     vec_each (word, &words) {
         size_t start = index.count;
         add_entry(&index, GITLINK, str_slice(*word, strcspn(*word, "+!~")));
-        index.at[start + 8] = str_ends(*word, "~");
-        index.at[start + 40] = str_ends(*word, "+");
+        index.at[start + 8] = (char)str_ends(*word, "~");
+        index.at[start + 40] = (char)str_ends(*word, "+");
         index.at[start + 60] = str_ends(*word, "!") ? 0x10 : 0;
     }
     buffer_addf(&index, "%s", extension);
