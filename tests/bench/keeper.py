@@ -4,6 +4,7 @@ import os
 import re
 import statistics
 import time
+from functools import partial
 from pathlib import Path
 
 from timing import OURS, as_user, medians, run_ms, table
@@ -72,6 +73,11 @@ def launch() -> None:
                      "kept": lambda: run_ms([*OURS, "true"], KEPT)}, 60, 0.03)
     table(["Launch and exit of `true` (ms)", "Without a secret", "With one", "Difference"],
           [("", times["plain"], times["kept"], times["kept"] - times["plain"])])
+    agent = ["claude-sandbox", "run", "--agent", "claude", "--", "true"]
+    times = medians({side: partial(run_ms, agent, {"CLAUDE_SANDBOX_CREDENTIALS": side})
+                     for side in ("inside", "outside")}, 60, 0.03)
+    table(["The same with an agent's state (ms)", "Credentials inside", "Outside", "Difference"],
+          [("", times["inside"], times["outside"], times["outside"] - times["inside"])])
 
 
 def traffic(machine: Machine) -> None:
