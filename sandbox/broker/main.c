@@ -43,8 +43,6 @@ static void control_ready(struct fd_watch *watch, uint32_t events)
         inquiry_start(message.text, fds.at[0]);
     else if (message.kind == BROKER_RESOLVERS)
         resolver_use(&message.resolvers);
-    else if (message.kind == BROKER_LOGIN)
-        published_await_login(message.port);
     else if (message.kind == BROKER_POLICY)
         update = fds;
     /* A shut-down socket is always readable, so switch to edge-triggered events. */

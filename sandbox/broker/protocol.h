@@ -22,7 +22,6 @@ struct broker_message {
         BROKER_POLICY,  /* a memfd and a socket for the reply (update.h); first in every version */
         BROKER_VERDICT, /* text, and the connection that takes the reply */
         BROKER_RESOLVERS, /* resolvers */
-        BROKER_LOGIN,     /* port: the one that a login in the browser returns to */
         /* From the broker. */
         BROKER_WANTS_RESOLVERS,
         BROKER_NOTICE,  /* text, for the user */
@@ -31,7 +30,6 @@ struct broker_message {
     union {
         char text[BROKER_TEXT_MAX];
         struct servers resolvers;
-        uint16_t port;
         struct broker_summary summary;
     };
 };

@@ -11,7 +11,7 @@
 #include "sandbox/broker/tcp.h"
 #include "sandbox/events.h"
 
-enum { HELD_MAX = 256, BACKLOG = 128, RETRY_MS = 100, LOGIN_MS = 10 * 60 * 1000 };
+enum { HELD_MAX = 256, BACKLOG = 128, RETRY_MS = 100 };
 
 /* A slot with port 0 is free. */
 static struct held_port {
@@ -20,8 +20,7 @@ static struct held_port {
 } held[HELD_MAX];
 
 static struct port_set warned;
-static struct callback_port login = {.hold = HOLD_LOGIN, .why = "a login in the host's browser"};
-static struct timer login_timer, accept_timer;
+static struct timer accept_timer;
 
 static struct fd_watch init;
 static struct message_fds spare; /* sockets inside; per_connection of them for each */
@@ -38,15 +37,9 @@ static void warn_once(uint16_t port, const char *text)
     port_set_add(&warned, port);
 }
 
-static const struct callback_port *rule_for(uint16_t port)
-{
-    const struct callback_port *rule = ports_find_callback(broker.net, port);
-    return !rule && port == login.port && !ports_find_local(broker.net, port) ? &login : rule;
-}
-
 const char *published_why(uint16_t port)
 {
-    const struct callback_port *rule = rule_for(port);
+    const struct callback_port *rule = ports_find_callback(broker.net, port);
     return rule ? rule->why : NULL;
 }
 
@@ -187,7 +180,7 @@ static void follow_rule(const struct callback_port *rule, const struct port_set 
     bool on_demand = rule->hold != HOLD_ALWAYS;
     for (unsigned port = rule->port; port && port <= rule->last; port++) {
         if ((!on_demand || port_set_has(inside, port)) && !find_held(port) &&
-            rule_for(port) == rule)
+            ports_find_callback(broker.net, port) == rule)
             interest->retry |= take(port, rule);
         bool holds = on_demand && port_set_has(inside, port) && find_held(port);
         interest->stops |= holds;
@@ -198,7 +191,7 @@ static void follow_rule(const struct callback_port *rule, const struct port_set 
 void published_update(void)
 {
     static struct port_set inside;
-    bool on_demand = login.port;
+    bool on_demand = false;
     vec_each (rule, &broker.net->callback_ports)
         on_demand |= rule->hold != HOLD_ALWAYS;
     if (on_demand && inside_listeners_find(&inside) < 0)
@@ -206,32 +199,16 @@ void published_update(void)
                      "the port in callback-port");
 
     array_each (slot, held) {
-        const struct callback_port *rule = slot->port ? rule_for(slot->port) : NULL;
+        const struct callback_port *rule =
+            slot->port ? ports_find_callback(broker.net, slot->port) : NULL;
         if (rule && (rule->hold == HOLD_ALWAYS || port_set_has(&inside, slot->port)))
             continue;
-        if (rule == &login)
-            login.port = 0;
         release(slot);
     }
     struct listener_interest interest = {0};
     vec_each (rule, &broker.net->callback_ports)
         follow_rule(rule, &inside, &interest);
-    follow_rule(&login, &inside, &interest);
     inside_listeners_await(interest);
-}
-
-static void end_login(struct timer *timer)
-{
-    (void)timer;
-    login.port = 0;
-    published_update();
-}
-
-void published_await_login(uint16_t port)
-{
-    login.port = login.last = port;
-    timer_start(&login_timer, LOGIN_MS, end_login);
-    published_update();
 }
 
 int published_start(int channel)

@@ -15,9 +15,6 @@ int inside_socket(int family);
 /* Takes and releases ports, as broker.net and the listeners inside now ask. */
 void published_update(void);
 
-/* Publishes the port that a login in the host's browser returns to, for that one login. */
-void published_await_login(uint16_t port);
-
 /* The rule that lets the host reach this port inside, or null. */
 const char *published_why(uint16_t port);
 

@@ -103,11 +103,6 @@ static void on_broker_message(int fd, short events, void *context)
     }
 }
 
-void network_await_login(uint16_t port)
-{
-    (void)send_to_broker(&(struct broker_message){BROKER_LOGIN, .port = port}, NULL);
-}
-
 static int watch_broker(struct run *run)
 {
     if (!run->plan->net->jail)

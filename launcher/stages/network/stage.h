@@ -7,9 +7,6 @@
 /* The socket to the broker, for broker_replace_policy; -1 without the jail. */
 int network_channel(void);
 
-/* Publishes a port for one login in the host's browser. */
-void network_await_login(uint16_t port);
-
 /* Once every process inside is dead: tells the broker to finish, in parallel with the stages. */
 void network_wind_up(void);
 
