@@ -80,7 +80,7 @@ def test_open_urls_under_an_allowlist_and_locks(user, opened, machine, dns):
         xdg-open https://public.example/""").stdout.splitlines()
     assert ["is denied" in line for line in lines] == [True, True, False]
     assert not any("leak" in name for name, _ in dns.queries)
-    for key in "allow-domain", "egress":
+    for key in "allow-domain", "deny-domain", "allow-ip", "local-port":
         machine.config(f"lock = {key}")
         assert "open-urls is off" in user.sandbox("xdg-open", "https://public.example/").stdout
     assert opened() == ["https://public.example/"]

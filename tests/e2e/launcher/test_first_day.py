@@ -15,7 +15,8 @@ from world.model import ANSWER
 from world.user import wait_for
 
 PAGE = Path("/src/docs/first-day.md").read_text()
-FORGE_TOKEN, NPM_TOKEN = f"ghp_{REAL}0123456789abcdefghijklmnopqrstuv", f"npm_{REAL}0123456789abcdef"
+FORGE_TOKEN = f"ghp_{REAL}0123456789abcdefghijklmnopqrstuv"
+NPM_TOKEN = f"npm_{REAL}0123456789abcdef"
 PROMPT = "host> "
 # How each is started, and what shows that it is ready.
 CLIENTS = {"claude": ("claude --permission-mode default --allowedTools Bash", "❯"),
@@ -96,7 +97,8 @@ def registry(far, dns, ca):
     def package(self):
         body = archive({"package/package.json": json.dumps({"name": "demo", "version": "1.0.0"})})
         status = 200 if password(self.headers["Authorization"]) == NPM_TOKEN else 401
-        self.wfile.write(b"HTTP/1.1 %d -\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body), body))
+        self.wfile.write(b"HTTP/1.1 %d -\r\nContent-Length: %d\r\n\r\n%s"
+                         % (status, len(body), body))
 
     dns.records["npm.corp.example"] = [PRIVATE]
     api(far, ca.server("npm.corp.example"), PRIVATE, **{"on_demo.tgz": package})
