@@ -8,7 +8,7 @@ endfunction()
 add_sources(policy agent_claude.c agent_codex.c agent_pi.c agents.c companion.c companion_runners.c
   config.c control.c copies.c entry.c environment.c explain.c host.c inside.c keys.c links.c
   prerequisites.c syscalls.c typed.c)
-add_sources(policy/base changes.c clock.c digest.c error.c file.c inert.c json.c memory.c message.c
+add_sources(policy/base clock.c digest.c error.c file.c inert.c json.c memory.c message.c
   pairs.c path.c resolve.c seen.c stored.c text.c toml.c tree.c)
 add_sources(policy/credentials rules.c secret.c)
 add_sources(policy/git access.c borrowed.c config.c curated.c edit.c enclosing.c folder.c forges.c
