@@ -11,15 +11,6 @@ const char *option_value(const struct strings *argv, size_t *at, const char *let
 /* Whether the arguments start with one of these commands, each a few words. */
 bool arguments_start_with(const struct strings *argv, const char *const *commands);
 
-struct typed_path {
-    const struct path_option *option;
-    const char *value;
-    const char **word; /* the argument that ends with the value */
-};
-struct typed_paths VEC(struct typed_path);
-
-struct typed_paths typed_paths(const struct agent *agent, const struct strings *argv);
-
 /* Before the configuration is read. If an option sends the agent to work in another project, makes
  * that the host's working folder, and rewrites the paths that would change their meaning. */
 int typed_workspace_enter(const struct agent *agent, struct strings *argv, struct host *host);

@@ -9,7 +9,6 @@
 #include "policy/base/path.h"
 #include "policy/base/toml.h"
 #include "policy/credentials/provider.h"
-#include "policy/places.h"
 #include "policy/plan/parts.h"
 #include "policy/state/plan.h"
 
@@ -17,6 +16,8 @@
 #define MANAGED_FILE MANAGED_DIR "/managed-settings.json"
 /* Claude merges this folder's files in name order, and the last wins. */
 #define STAND_IN_FILE MANAGED_DIR "/managed-settings.d/zz-claude-sandbox.json"
+#define STAND_IN_WHY "ours stands in for Claude's own sandbox"
+#define SANDBOX_OFF "{\"sandbox\": {\"enabled\": false}}"
 #define NOTE_FILE MANAGED_DIR "/.claude/rules/claude-sandbox.md"
 /* In the state folder: Claude's copy of the settings that its organisation's server manages. */
 #define SERVER_SETTINGS "remote-settings.json"
@@ -167,84 +168,80 @@ static void rewrite(struct strings *command, enum own_sandbox own)
     *command = rewritten;
 }
 
-/* What one text of settings makes of sandbox.enabled. */
-static bool enables_sandbox(const char *text, bool otherwise)
+/* What one text of settings makes of a switch in its "sandbox". */
+static bool sandbox_switch(const char *text, const char *name, bool otherwise)
 {
     if (!text || !strstr(text, "\"sandbox\""))
         return otherwise;
     AUTO_JSON cJSON *settings = json_parse(text, strlen(text), "");
     const cJSON *sandbox = cJSON_GetObjectItemCaseSensitive(settings, "sandbox");
-    const cJSON *enabled = cJSON_GetObjectItemCaseSensitive(sandbox, "enabled");
-    return cJSON_IsBool(enabled) ? cJSON_IsTrue(enabled) : otherwise;
+    const cJSON *value = cJSON_GetObjectItemCaseSensitive(sandbox, name);
+    return cJSON_IsBool(value) ? cJSON_IsTrue(value) : otherwise;
 }
 
-static bool own_sandbox_is_enabled(const struct plan *plan)
-{
-    const struct agent *agent = plan->request.agent;
-    bool on = false;
-    for (const struct agent_file *layer = agent->layers; layer->name; layer++)
-        on = enables_sandbox(plan_read(plan, agent_file_path(agent, layer, plan->host, plan->cwd)),
-                             on);
-    return on;
-}
-
-static bool server_enables_sandbox(const struct plan *plan)
+/* Null until Claude has stored them. */
+static const char *server_settings(const struct plan *plan)
 {
     const struct state_plan *state = plan->state;
     if (!state)
-        return false;
+        return NULL;
     const char *own = strf("%s/" STATE_FILES "/" SERVER_SETTINGS, state->store);
     const char *text = read_file_exact(AT_FDCWD, own, TOML_MAX, NULL);
-    return enables_sandbox(text ? text : plan_read(plan, path_join(state->root, SERVER_SETTINGS)),
-                           false);
+    return text ? text : plan_read(plan, path_join(state->root, SERVER_SETTINGS));
 }
 
-/* The settings with Claude's sandbox off, or null if they are not fit to edit. */
-static const char *without_sandbox(const char *text)
+/* What the last --settings holds, which is the only one that Claude reads; null without one. */
+static const char *typed_settings(const struct plan *plan)
 {
-    if (!text || json_edit_check(text, strlen(text)) < 0)
-        return NULL;
-    const char *sandbox = json_edit_get(text, "sandbox");
-    return json_edit_set(
-        text, "sandbox",
-        json_edit_set(sandbox && *sandbox == '{' ? sandbox : "{}", "enabled", "false"));
+    const char *given = NULL;
+    for (size_t i = 0; i < plan->argv.count && !str_eq(plan->argv.at[i], "--"); i++) {
+        const char *value = option_value(&plan->argv, &i, NULL, "--settings");
+        given = value ? value : given;
+    }
+    if (!given || *str_trim(given) == '{')
+        return given;
+    const char *file = links_resolve(plan->links, path_join(plan->cwd, given)).path;
+    const char *text = plan_host_path(plan, file) ? plan_read(plan, file) : NULL;
+    return text ? text : "";
 }
 
-/* Server-managed settings replace the managed files, ours included, but --settings still applies.
- * Claude reads only the last such option, so the user's own is edited. */
-static void stand_in_by_option(struct plan *plan)
+/* Server-managed settings replace the managed files, ours included, and outrank all others. But
+ * Claude goes without its sandbox where it finds no bubblewrap, which could not work here anyway.
+ */
+static void hide_bubblewrap(struct plan *plan)
 {
-    struct typed_paths paths = typed_paths(plan->request.agent, &plan->argv);
-    const struct typed_path *given = NULL;
-    vec_each (path, &paths)
-        given = str_eq(path->option->name, "--settings") ? path : given;
-    bool in_file = given && *str_trim(given->value) != '{';
-    const char *file =
-        in_file ? links_resolve(plan->links, path_join(plan->cwd, given->value)).path : NULL;
-    const char *text = !given                       ? "{}"
-                       : !in_file                   ? given->value
-                       : plan_host_path(plan, file) ? plan_read(plan, file)
-                                                    : NULL;
-    if (!enables_sandbox(text, own_sandbox_is_enabled(plan)))
+    struct strings folders = str_split(host_path(plan->host), ":");
+    vec_each (folder, &folders) {
+        const char *path = path_join(*folder, "bwrap");
+        if (*path != '/' || !is_program(path))
+            continue;
+        struct resolved real = links_resolve(plan->links, path);
+        if (!real.suspect && str_eq(path_name(real.path), "bwrap") &&
+            plan_host_path(plan, real.path) && !plan_writes(plan, real.path))
+            plan_add_file(plan, real.path, "", STAND_IN_WHY);
+    }
+}
+
+static void announce_stand_in(struct plan *plan)
+{
+    const struct agent *agent = plan->request.agent;
+    const char *typed = typed_settings(plan), *server = server_settings(plan);
+    bool on = false;
+    for (const struct agent_file *layer = agent->layers; layer->name; layer++)
+        on = sandbox_switch(plan_read(plan, agent_file_path(agent, layer, plan->host, plan->cwd)),
+                            "enabled", on);
+    if (!sandbox_switch(server, "enabled", sandbox_switch(typed, "enabled", on)))
         return;
-    plan_notice(plan, "this sandbox stands in for Claude's own, whose rules do not apply; %s",
+    plan_notice(plan, "%s; %s",
+                sandbox_switch(server, "failIfUnavailable", false)
+                    ? "your organisation's server requires Claude's own sandbox, which cannot "
+                      "start here"
+                    : "this sandbox stands in for Claude's own, whose rules do not apply",
                 own_sandbox_remedy(plan));
-
-    /* A rule such as Read(/x) starts at its file's folder, and would mean something else in a copy.
-     */
-    const char *edited = without_sandbox(text);
-    if (!edited || (in_file && strstr(edited, "(/")))
+    if (typed)
         return;
-    if (in_file) {
-        plan_add_file(plan, INSIDE_DIR "/settings.json", edited,
-                      "--settings, with Claude's sandbox off");
-        edited = INSIDE_DIR "/settings.json";
-    }
-    if (given) {
-        *given->word = strf("%.*s%s", (int)(given->value - *given->word), *given->word, edited);
-        return;
-    }
-    struct strings argv = strings_from(LIST(plan->argv.at[0], "--settings", edited));
+    /* Unlike our managed file, this option still applies under server-managed settings. */
+    struct strings argv = strings_from(LIST(plan->argv.at[0], "--settings", SANDBOX_OFF));
     for (size_t i = 1; i < plan->argv.count; i++)
         vec_push(&argv, plan->argv.at[i]);
     plan->argv = argv;
@@ -272,19 +269,15 @@ static int adjust(struct plan *plan)
     plan_managed_folder(plan, MANAGED_DIR);
 
     bool stand_in = !own_sandbox_starts(plan);
-    if (stand_in)
-        plan_add_managed_file(plan, STAND_IN_FILE, "{\"sandbox\": {\"enabled\": false}}\n",
-                              "ours stands in for Claude's own sandbox");
+    if (stand_in) {
+        plan_add_managed_file(plan, STAND_IN_FILE, SANDBOX_OFF "\n", STAND_IN_WHY);
+        hide_bubblewrap(plan);
+    }
     if (!plan->request.start_agent)
         return 0;
     rewrite(&plan->argv, stand_in ? OWN_SANDBOX_REPLACED : OWN_SANDBOX_KEPT);
-    if (stand_in && server_enables_sandbox(plan))
-        plan_notice(plan,
-                    "your organisation's server turns on Claude's own sandbox, which cannot "
-                    "start here, so commands will fail; %s",
-                    own_sandbox_remedy(plan));
-    else if (stand_in)
-        stand_in_by_option(plan);
+    if (stand_in)
+        announce_stand_in(plan);
     return 0;
 }
 
@@ -441,6 +434,13 @@ const struct agent claude_row = {
         {PATH_READ, "--mcp-config", .several = true}, {PATH_READ, .name = "--plugin-dir"},
         {PATH_READ, .name = "--system-prompt-file"},
         {PATH_READ, .name = "--append-system-prompt-file"}, {PATH_OUTPUT, .name = "--debug-file"}),
+    .flags = LIST("-[cdprw]", "--allow-*", "--bare", "--brief", "--chrome", "--continue",
+                  "--dangerously-skip-permissions", "--debug", "--disable-slash-commands",
+                  "--exclude-dynamic-*", "--fork-session", "--forward-subagent-text", "--ide",
+                  "--include-hook-events", "--include-partial-messages", "--no-*", "--print",
+                  "--remote-control", "--replay-user-messages", "--restricted", "--resume",
+                  "--safe-mode", "--strict-mcp-config", "--tmux", "--verbose", "--worktree"),
+    .wrapping = LIST("mcp add"),
     .jobs = "jobs",
     .layers = FILES({IN_STATE, "settings.json"}, {IN_PROJECT, ".claude/settings.json"},
                     {IN_PROJECT, ".claude/settings.local.json"}, {IN_SYSTEM, MANAGED_FILE}),

@@ -200,15 +200,27 @@ static int adjust(struct plan *plan)
     return 0;
 }
 
+static bool has_word(const struct strings *arguments, const char *const *words)
+{
+    struct strings wanted = strings_from(words);
+    for (size_t i = 0; i < arguments->count && !str_eq(arguments->at[i], "--"); i++)
+        if (strings_has(&wanted, arguments->at[i]))
+            return true;
+    return false;
+}
+
+/* A subcommand may follow options. Taking a value for one only puts the notice off. */
 static bool runs_a_model(const struct strings *arguments)
 {
-    struct strings idle = strings_from(LIST("--version", "-V", "--help", "-h"));
-    for (size_t i = 0; i < arguments->count && !str_eq(arguments->at[i], "--"); i++)
-        if (strings_has(&idle, arguments->at[i]))
-            return false;
-    return !arguments_start_with(arguments, LIST("help", "login", "logout", "mcp", "plugin",
-                                                 "features", "completion", "doctor", "debug",
-                                                 "update", "upgrade", "apply", "a"));
+    return !has_word(arguments, LIST("--version", "-V", "--help", "-h", "help", "login", "logout",
+                                     "mcp", "plugin", "features", "completion", "doctor", "debug",
+                                     "update", "upgrade", "apply", "a", "archive", "unarchive",
+                                     "delete", "sandbox", "migrate-rollouts", "migrate-nfs-db"));
+}
+
+static bool covers_screen(const struct strings *arguments)
+{
+    return runs_a_model(arguments) && !has_word(arguments, LIST("exec", "e", "review"));
 }
 
 /* Unwrapped, Codex gives its commands no network. */
@@ -357,7 +369,9 @@ const struct agent codex_row = {
     .path_options = PATH_OPTIONS(
         {PATH_WORKSPACE, "--cd", .letter = "-C"}, {PATH_FOLDER, .name = "--add-dir"},
         {PATH_OUTPUT, "--output-last-message", .letter = "-o"},
-        {PATH_READ, .name = "--output-schema"}, {PATH_READ, "--image", "-i", .several = true}),
+        {PATH_READ, .name = "--output-schema"}, {PATH_READ, "--image", .letter = "-i"}),
+    .flags = LIST("*"), /* Codex refuses a value that starts with a dash */
+    .wrapping = LIST("sandbox", "mcp add"),
     .layers = FILES({IN_STATE, "config.toml"}, {IN_PROJECT, ".codex/config.toml"},
                     {IN_SYSTEM, MANAGED_FILE}),
     .mcp_files = FILES({IN_STATE, "config.toml"}, {IN_PROJECT, ".codex/config.toml"}),
@@ -372,6 +386,7 @@ const struct agent_hooks codex_hooks = {
     .asks_read_only = asks_read_only,
     .tell = tell,
     .warn = warn_of_network,
+    .covers_screen = covers_screen,
     .stop_updater = stop_updater,
     .by_hand = "add check_for_update_on_startup = false at its top",
     .restore_updater = restore_updater,

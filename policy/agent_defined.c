@@ -5,6 +5,7 @@
 
 #include "policy/agent_review.h"
 #include "policy/base/path.h"
+#include "policy/browser.h"
 #include "policy/keys.h"
 #include "policy/places.h"
 
@@ -190,8 +191,7 @@ static struct agent row_for(struct section *section)
         .name = name,
         .defined_at = section->origin,
         .package = only_value(section, PACKAGE),
-        .shipped = {.native = program ? section->of[PROGRAM].at : NULL,
-                    .program_names = strings_from(LIST(strf("/%s", name))).at},
+        .shipped = {.native = program ? section->of[PROGRAM].at : NULL},
         .command = program ? strings_from(LIST(strf("bin/%s", name))).at
                            : strings_from(LIST("node/bin/node", "agent/cli.js")).at,
         .state = keep(state, sizeof state),
@@ -235,6 +235,8 @@ static int add_definition(struct section *section, struct agent_definitions *def
         strlen(name) > NAME_LENGTH_MAX)
         return fail("its name must be a letter and up to %d letters, digits and dashes",
                     NAME_LENGTH_MAX - 1);
+    if (str_eq(name, path_name(SHIM_PATH)) || str_eq(name, BROWSER_NAME))
+        return fail("claude-sandbox itself answers to that name");
     if ((program && *program == '/') == (package != NULL))
         return fail("give either 'package = NPM-NAME' or 'program = /ABSOLUTE/PATH'");
     if (!state)

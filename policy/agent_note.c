@@ -1,28 +1,33 @@
 #include "policy/agent_note.h"
 
+#include <ctype.h>
+
 #include "policy/agent_quirks.h"
 #include "policy/base/path.h"
 #include "policy/net/policy.h"
 #include "policy/plan/parts.h"
 
 /* Of each of the note's four lists. */
-enum { LIST_WORDS_MAX = 10, ITEM_BYTES_MAX = 200 };
+enum { ITEMS_MAX = 8, ITEM_BYTES_MAX = 200 };
 
-/* A folder's name may come from a sandbox, so an item cannot end its code span or its line. */
+/* A folder's name may come from a sandbox. Only one plain word is shown, which can neither be a
+ * sentence to the model nor mean something in Markdown, TOML or JSON. */
+static bool is_plain(const char *item)
+{
+    for (const char *at = item; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("/._-+:*", *at))
+            return false;
+    return strlen(item) <= ITEM_BYTES_MAX;
+}
+
 static const char *listed(const struct strings *items)
 {
     struct strings shown = {0};
-    size_t words = 0;
-    vec_each (item, items) {
-        const char *text = text_inert(*item);
-        size_t count = str_split(text, " ").count;
-        if (words + count > LIST_WORDS_MAX || strlen(text) > ITEM_BYTES_MAX || strchr(text, '`'))
-            continue;
-        words += count;
-        vec_push(&shown, strf("`%s`", text));
-    }
+    vec_each (item, items)
+        if (shown.count < ITEMS_MAX && is_plain(*item))
+            vec_push(&shown, strf("`%s`", *item));
     if (shown.count < items->count)
-        vec_push(&shown, strf("%zu more", items->count - shown.count));
+        vec_push(&shown, strf("%zu not named here", items->count - shown.count));
     return strings_join(&shown, ", ");
 }
 
@@ -47,7 +52,7 @@ static const char *files_lines(const struct plan *plan)
         bool held = plan->workspace_read_only && path_within(real, plan->workspace);
         struct strings *list = plan_writes(plan, real) && !held ? &writable : &readable;
         if (plan_host_path(plan, real))
-            vec_push(list, *path);
+            vec_push(list, path == given.at && !is_plain(*path) ? "." : *path);
     }
     return strf("- %s`/tmp` and most of the home are temporary.\n"
                 "- Read-only: %ssystem folders and toolchains. Other projects and credentials are "

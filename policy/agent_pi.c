@@ -138,9 +138,11 @@ const struct agent pi_row = {
                   "chatgpt.com", "api.openai.com"),
     .login_ports = LIST("53692", "1455", "1456"),
     .no_update_variable = "PI_SKIP_VERSION_CHECK",
-    .path_options = PATH_OPTIONS(
-        {PATH_READ, "--extension", .letter = "-e"}, {PATH_READ, .name = "--skill"},
-        {PATH_READ, .name = "--prompt-template"}, {PATH_READ, .name = "--append-system-prompt"}),
+    .path_options =
+        PATH_OPTIONS({PATH_READ, "--extension", .letter = "-e"}, {PATH_READ, .name = "--skill"},
+                     {PATH_READ, .name = "--prompt-template"}),
+    .flags = LIST("-[acpr]", "-n[acepst]", "-nbt", "--approve", "--continue", "--no-*", "--offline",
+                  "--print", "--resume", "--verbose"),
     .mcp_files = FILES({IN_STATE, "mcp.json"}, {IN_PROJECT, ".pi/mcp.json"}),
     .mcp_member = "mcpServers",
     .review = &review,

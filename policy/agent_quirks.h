@@ -19,6 +19,8 @@ struct agent_hooks {
     void (*tell)(struct plan *plan, const char *note);
     /* Adds notices, once the network is planned. */
     void (*warn)(struct plan *plan);
+    /* Whether these arguments make the agent draw over the launch's notices at once. */
+    bool (*covers_screen)(const struct strings *arguments);
 
     /* For install. Takes the managed settings, or null if there are none, and gives them with the
      * updater off. Null, with a failure, for a file that must be left alone. */

@@ -19,13 +19,14 @@ EACH_BUILT_IN_AGENT(DECLARE)
 
 static const struct agent *const built_in[] = {EACH_BUILT_IN_AGENT(ROW)};
 static struct agent table[LENGTH(built_in) + DEFINED_AGENTS_MAX + 1];
-const struct agent *const agents = table;
 
-/* C cannot initialise an array from rows in other files. */
-__attribute__((constructor)) static void fill_table(void)
+/* Filled on first use: C cannot initialise an array from rows in other files. */
+const struct agent *agent_table(void)
 {
-    array_each (row, built_in)
-        table[row - built_in] = **row;
+    if (!table->name)
+        array_each (row, built_in)
+            table[row - built_in] = **row;
+    return table;
 }
 
 int agent_add(const struct agent *row)

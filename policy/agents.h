@@ -94,6 +94,8 @@ struct agent {
     const char *own_sandbox_variable;  /* the agent sets it for a command in its own sandbox */
 
     const struct path_option *path_options;
+    const char *const *flags;    /* patterns: the options that never take an option as a value */
+    const char *const *wrapping; /* the subcommands that take another program's command line */
     const char *jobs; /* in the state folder: it changes when a background session starts */
 
     const struct agent_file *layers;    /* its settings, the weakest first */
@@ -103,8 +105,9 @@ struct agent {
     const struct agent_review *review; /* policy/agent_review.h; never null */
 };
 
-/* Ends with a row whose name is null. */
-extern const struct agent *const agents;
+/* The built-in agents, then the defined ones, then a row whose name is null. */
+const struct agent *agent_table(void);
+#define agents agent_table()
 
 enum { DEFINED_AGENTS_MAX = 24 };
 

@@ -15,6 +15,17 @@
 
 enum { FILE_MAX = 4 << 20 };
 
+struct config_file {
+    const char *path;
+    struct typed_lines lines;
+    struct agent_definitions defined;
+};
+struct config_files VEC(struct config_file);
+
+/* The administrator's files. They are read once, so that the agents and the settings agree. */
+static struct config_files system_files;
+static bool system_files_read;
+
 struct layer {
     struct config *config;
     const struct config_scope *scope;
@@ -239,15 +250,20 @@ static int read_line(struct layer *layer, const struct typed_line *line)
     return assign(layer, (enum key)key, *rest ? str_trim(rest + 1) : NULL, line->origin);
 }
 
-int config_read_text(struct config *config, const struct config_scope *scope, const char *name,
-                     const char *text, size_t size, bool administrator)
+static int parse_file(struct config_file *file, const char *name, const char *text, size_t size,
+                      bool administrator)
 {
-    struct layer layer = {config, scope, administrator, .applies = true};
-    struct typed_lines lines;
-    if (typed_lines(name, text, size, &lines) < 0 ||
-        (administrator && agent_definitions_read(&lines, &layer.defined) < 0))
+    *file = (struct config_file){.path = name};
+    if (typed_lines(name, text, size, &file->lines) < 0)
         return -1;
-    vec_each (line, &lines)
+    return administrator ? agent_definitions_read(&file->lines, &file->defined) : 0;
+}
+
+static int apply_file(struct config *config, const struct config_scope *scope,
+                      const struct config_file *file, bool administrator)
+{
+    struct layer layer = {config, scope, administrator, .applies = true, .defined = file->defined};
+    vec_each (line, &file->lines)
         if (read_line(&layer, line) < 0)
             return -1;
 
@@ -261,15 +277,27 @@ int config_read_text(struct config *config, const struct config_scope *scope, co
     return 0;
 }
 
-static int read_layer(struct config *config, const struct config_scope *scope, const char *path,
-                      bool administrator)
+int config_read_text(struct config *config, const struct config_scope *scope, const char *name,
+                     const char *text, size_t size, bool administrator)
+{
+    struct config_file file;
+    return parse_file(&file, name, text, size, administrator) < 0
+               ? -1
+               : apply_file(config, scope, &file, administrator);
+}
+
+static int read_config_file(struct config_file *file, const char *path, bool administrator)
 {
     size_t size;
     const char *text = read_file(AT_FDCWD, path, FILE_MAX, &size);
-    if (!text)
-        return -1;
-    vec_push(&config->files, path);
-    return config_read_text(config, scope, path, text, size, administrator);
+    return text ? parse_file(file, path, text, size, administrator) : -1;
+}
+
+static int add_layer(struct config *config, const struct config_scope *scope,
+                     const struct config_file *file, bool administrator)
+{
+    vec_push(&config->files, file->path);
+    return apply_file(config, scope, file, administrator);
 }
 
 /* Behind a dangling link a file is not simply missing: its restrictions would lapse in silence. */
@@ -303,35 +331,36 @@ static int list_system_files(struct strings *files)
     return 0;
 }
 
-int config_load_system(struct config *config, const struct config_scope *scope)
+int config_load_agents(void)
 {
-    *config = (struct config){0};
-    struct strings files = {0};
-    if (list_system_files(&files) < 0)
+    struct strings paths = {0};
+    struct config_files files = {0};
+    if (system_files_read)
+        return 0;
+    if (list_system_files(&paths) < 0)
         return -1;
-    vec_each (file, &files)
-        if (read_layer(config, scope, *file, true) < 0)
+    vec_each (path, &paths) {
+        struct config_file file;
+        if (read_config_file(&file, *path, true) < 0)
             return -1;
+        vec_each (row, &file.defined)
+            if (agent_add(row) < 0)
+                return -1;
+        vec_push(&files, file);
+    }
+    system_files = files;
+    system_files_read = true;
     return 0;
 }
 
-int config_load_agents(void)
+int config_load_system(struct config *config, const struct config_scope *scope)
 {
-    struct strings files = {0};
-    if (list_system_files(&files) < 0)
+    *config = (struct config){0};
+    if (config_load_agents() < 0)
         return -1;
-    vec_each (file, &files) {
-        size_t size;
-        const char *text = read_file(AT_FDCWD, *file, FILE_MAX, &size);
-        struct typed_lines lines;
-        struct agent_definitions defined;
-        if (!text || typed_lines(*file, text, size, &lines) < 0 ||
-            agent_definitions_read(&lines, &defined) < 0)
+    vec_each (file, &system_files)
+        if (add_layer(config, scope, file, true) < 0)
             return -1;
-        vec_each (row, &defined)
-            if (agent_add(row) < 0)
-                return -1;
-    }
     return 0;
 }
 
@@ -365,9 +394,11 @@ static int load_layers(struct config *config, const struct host *host, const cha
 {
     struct config_scope scope = {host->home, agent, host->cwd, host};
     struct strings own = {0};
+    struct config_file file;
     if (config_load_system(config, &(struct config_scope){host->home, agent, start, host}) < 0 ||
         add_if_present(&own, path_join(host->config_dir, "config")) < 0 ||
-        (own.count && read_layer(config, &scope, own.at[0], false) < 0))
+        (own.count && (read_config_file(&file, own.at[0], false) < 0 ||
+                       add_layer(config, &scope, &file, false) < 0)))
         return -1;
     struct layer layer = {config, &scope, .applies = true};
     vec_each (entry, &host->env)

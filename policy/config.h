@@ -71,8 +71,9 @@ struct config_scope {
 int config_load(struct config *config, const struct host *host, const char *agent);
 int config_load_system(struct config *config, const struct config_scope *scope);
 
-/* Adds the agents that the administrator's files define to the table. Call it first. Loading
- * the configuration fails for the same cause, so most callers need not report a failure. */
+/* Adds the agents that the administrator's files define to the table. Call it first, and outside
+ * any arena scope: a process reads those files once. Loading the configuration fails for the same
+ * cause, so most callers need not report a failure. */
 int config_load_agents(void);
 /* The name, in lower case, in a line "[agent NAME]"; null for another section. */
 const char *config_section_agent(const char *line);

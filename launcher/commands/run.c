@@ -1,10 +1,13 @@
 /* An agent's wrapper, `run` and `shell`: one launch, with three ways to name the command. */
+#include <poll.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "launcher/command.h"
 #include "launcher/launch.h"
 #include "launcher/stages/review/stage.h"
 #include "policy/agent_arguments.h"
+#include "policy/agent_quirks.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/inside.h"
@@ -23,20 +26,26 @@ static uint64_t jobs_stamp(const struct plan *plan)
     return stamp_at(AT_FDCWD, path_join(folder, plan->request.agent->jobs));
 }
 
-enum { READING_SECONDS = 3 };
+enum { READING_SECONDS = 5 };
 
-/* An agent may cover the screen at once, so a line that is said only once gets time to be read.
- * False if there is none, and the notices are left to the launch. */
-static bool say_notices_slowly(const struct plan *plan)
+/* Gives the user time to read a notice that is said only once, if the agent would cover it.
+ * Returns whether it has said the notices; if not, the launch does. */
+static bool pause_at_notices(const struct plan *plan)
 {
+    const struct request *request = &plan->request;
     bool once = false;
     vec_each (gap, plan->gaps)
         once = once || (gap->level == GAP_ONCE && gap->notice);
-    if (!once || !plan->request.start_agent || !isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
+    const struct agent_hooks *hooks = request->start_agent ? agent_hooks(request->agent) : NULL;
+    if (!once || !hooks || !hooks->covers_screen || !hooks->covers_screen(&request->argv) ||
+        tcgetpgrp(STDIN_FILENO) != getpgrp() || !isatty(STDERR_FILENO))
         return false;
     vec_each (notice, &plan->notices)
         say("%s", *notice);
-    sleep(READING_SECONDS);
+    say("starting in %d seconds; Enter starts now, Ctrl-C cancels", READING_SECONDS);
+    /* That Enter must not answer the agent's first question. */
+    if (poll(&(struct pollfd){STDIN_FILENO, .events = POLLIN}, 1, READING_SECONDS * 1000) > 0)
+        tcflush(STDIN_FILENO, TCIFLUSH);
     return true;
 }
 
@@ -55,7 +64,7 @@ static int run_sandboxed(struct call *call, const char *agent, bool start_agent)
         return complain(EXIT_SANDBOX_FAILED);
     uint64_t jobs = jobs_stamp(&session.plan);
     int status =
-        launch(&session.plan, &(struct launch_options){.quiet = say_notices_slowly(&session.plan)});
+        launch(&session.plan, &(struct launch_options){.quiet = pause_at_notices(&session.plan)});
     if (jobs_stamp(&session.plan) != jobs)
         say("background sessions end with the run that started them; to keep one going, start %s "
             "from: claude-sandbox shell --agent %s",

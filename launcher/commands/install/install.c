@@ -37,12 +37,9 @@ static int add_job(struct work *work, const char *name, const char *path, const 
     vec_each (job, &work->jobs)
         if (job->agent == agent)
             return fail("%s is named twice; give each agent one source", name);
-    if (release && !agent->package) {
-        if (!work->upgrade || !str_eq(release, "latest"))
-            return fail("%s has no npm package to fetch: %s names its program", name,
-                        agent->defined_at);
-        path = agent->shipped.native[0];
-    }
+    if (release && !agent->package && (!work->upgrade || !str_eq(release, "latest")))
+        return fail("%s has no npm package to fetch: %s names its program", name,
+                    agent->defined_at);
     /* Not every shell expands a ~ after NAME=. */
     path = path ? expand_home(path, home_of(invoking_user(&work->caller))) : NULL;
     if (path && path[0] != '/') {
@@ -114,14 +111,25 @@ static int prepare_fetched(struct work *work, struct job *job, const struct reco
     return npm_fetch(&source, job->agent, release, &work->env) < 0 ? -1 : copy(work, job, &source);
 }
 
+static int prepare_defined(struct work *work, struct job *job)
+{
+    const char *path = source_defined_program(job->agent);
+    struct source source;
+    if (source_inspect(&source, job->agent, path, true) != SOURCE_USABLE)
+        return -1;
+    if (survey_check_not_planted(&source, &work->caller) < 0)
+        return fail("%s is not copied: %s; if you trust it, name it with %s", path, failure(),
+                    work->upgrade ? "--from" : "--agent");
+    return copy(work, job, &source);
+}
+
 /* No one asked for this agent, so its trouble does not stop the others. */
 static void prepare_found(struct work *work, struct job *job)
 {
     const struct agent *agent = job->agent;
-    struct source *best = &job->survey.best;
-    if ((!agent->package &&
-         source_inspect(best, agent, agent->shipped.native[0], true) != SOURCE_USABLE) ||
-        (best->path && copy(work, job, best) < 0))
+    const struct source *best = &job->survey.best;
+    if ((agent->defined_at && survey_check_name(agent, NULL) < 0) ||
+        (agent->package ? best->path && copy(work, job, best) < 0 : prepare_defined(work, job) < 0))
         vec_push(&job->survey.refused, strf("%s", failure()));
     if (!job->added.folder && interruptions_check() == 0)
         vec_each (reason, &job->survey.refused)
@@ -133,10 +141,14 @@ static int prepare(struct work *work, struct job *job)
     struct recorded_agent row = store_current(&work->record, job->agent);
     const struct recorded_agent *current = agent_installed(job->agent) ? &row : NULL;
     job->survey = survey_agent(job->agent, &work->caller);
+    if (!current && (job->path || job->release) && job->agent->defined_at &&
+        survey_check_name(job->agent, job->path) < 0)
+        return -1;
     if (job->path)
         return prepare_given(work, job, current);
     if (job->release)
-        return prepare_fetched(work, job, current);
+        return job->agent->package ? prepare_fetched(work, job, current)
+                                   : prepare_defined(work, job);
     if (!current)
         prepare_found(work, job);
     return 0;
@@ -145,11 +157,11 @@ static int prepare(struct work *work, struct job *job)
 static int switch_over(struct work *work, const struct job *job)
 {
     if (job->added.folder) {
-        vec_each (stale, &work->record.agents)
+        vec_each (stale, &work->record.copies)
             if (str_eq(stale->folder, job->added.folder))
                 *stale = job->added;
         if (!record_agent(&work->record, job->added.folder))
-            vec_push(&work->record.agents, job->added);
+            vec_push(&work->record.copies, job->added);
         if (record_save(&work->record) < 0 || store_activate(job->agent, job->added.folder) < 0)
             return -1;
     }

@@ -72,7 +72,7 @@ static int parse(struct record *record, const cJSON *json)
                                        json_copy(row, "source")};
         if (!agent.folder || !agent.release || !agent.source)
             return stored_fail_member(&format, RECORD_PATH, "agents");
-        vec_push(&record->agents, agent);
+        vec_push(&record->copies, agent);
     }
     return 0;
 }
@@ -105,7 +105,7 @@ int record_save(const struct record *record)
         cJSON_AddBoolToObject(row, "made_folder", file->made_folder);
     }
     cJSON *stored = cJSON_AddArrayToObject(json, "agents");
-    vec_each (agent, &record->agents) {
+    vec_each (agent, &record->copies) {
         if (!file_exists(AT_FDCWD, path_join(AGENTS_DIR, agent->folder)))
             continue;
         cJSON *row = json_append_object(stored);
@@ -135,7 +135,7 @@ struct recorded_file *record_file(const struct record *record, const char *path)
 
 const struct recorded_agent *record_agent(const struct record *record, const char *folder)
 {
-    vec_each (agent, &record->agents)
+    vec_each (agent, &record->copies)
         if (str_eq(agent->folder, folder))
             return agent;
     return NULL;

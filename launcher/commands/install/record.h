@@ -22,7 +22,7 @@ struct recorded_agent {
 struct record {
     struct strings moved; /* entries outside WRAPPER_DIR that were moved aside */
     struct recorded_files VEC(struct recorded_file) files;
-    struct recorded_agents VEC(struct recorded_agent) agents;
+    struct recorded_agents VEC(struct recorded_agent) copies;
 };
 
 /* Refuses anyone but root, waits for another install to end, and reads the record if there is one.

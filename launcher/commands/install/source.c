@@ -115,9 +115,18 @@ static enum recognition inspect_package(struct source *source, const struct agen
     return SOURCE_FOREIGN;
 }
 
+const char *source_defined_program(const struct agent *agent)
+{
+    const char *path = agent->shipped.native[0], *aside = entry_aside(path);
+    return (!is_program(path) || is_wrapper(path)) && is_program(aside) ? aside : path;
+}
+
 /* Version managers' shims bear the agent's name too, but lead to a program with their own. */
 static bool is_vendors(const struct agent *agent, const char *path)
 {
+    /* A defined agent's name may be an unrelated program's too. */
+    if (agent->defined_at)
+        return !agent->package && str_eq(path, canonical_path(source_defined_program(agent)));
     bool named = str_ends(path_parent(path), strf("/%s/versions", agent->name));
     for (const char *const *name = agent->shipped.program_names; *name; name++)
         named = named || str_ends(path, *name);
@@ -139,7 +148,6 @@ static enum recognition inspect_program(struct source *source, const struct agen
 enum recognition source_inspect(struct source *source, const struct agent *agent, const char *path,
                                 bool vouched)
 {
-
     *source = (struct source){.path = path, .owner = path_controller(path)};
     ACT_AS(source->owner);
     const char *real = canonical_path(path);

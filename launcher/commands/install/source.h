@@ -34,3 +34,6 @@ bool release_is_plain(const char *release);
 
 /* Whether it is an executable ELF file. */
 bool is_native(const char *path);
+
+/* The program that a definition without a package names, or where install has moved it. */
+const char *source_defined_program(const struct agent *agent);

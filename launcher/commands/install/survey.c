@@ -1,6 +1,7 @@
 #include "launcher/commands/install/survey.h"
 
 #include "launcher/commands/install/identity.h"
+#include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/copies.h"
 #include "policy/links.h"
@@ -52,17 +53,39 @@ static bool is_on_path(const char *folder, const struct strings *env)
     return false;
 }
 
+int survey_check_not_planted(const struct source *source, const struct strings *env)
+{
+    const uid_t users[] = {invoking_user(env), source->owner};
+    array_each (user, users)
+        if (check_not_planted(source->path, *user) < 0 ||
+            check_not_planted(source->from, *user) < 0)
+            return -1;
+    return 0;
+}
+
 static int check_trusted(const struct source *source, const struct strings *env)
 {
     /* What is on the caller's PATH, they trust already. */
     if (source->owner != 0 && source->owner != invoking_user(env) &&
         !is_on_path(path_parent(source->path), env))
         return fail("user %u controls it", source->owner);
-    const uid_t users[] = {invoking_user(env), source->owner};
-    array_each (user, users)
-        if (check_not_planted(source->path, *user) < 0 ||
-            check_not_planted(source->from, *user) < 0)
-            return -1;
+    return survey_check_not_planted(source, env);
+}
+
+int survey_check_name(const struct agent *agent, const char *given)
+{
+    static const char *const folders[] = {
+        WRAPPER_DIR, "/usr/local/sbin", "/usr/bin", "/usr/sbin", "/bin", "/sbin"};
+    array_each (folder, folders) {
+        const char *path = path_join(*folder, agent->name);
+        struct source source;
+        if (is_program(path) && !is_wrapper(path) &&
+            !(given && str_eq(canonical_path(given), canonical_path(path))) &&
+            source_inspect(&source, agent, path, false) == SOURCE_FOREIGN)
+            return fail("%s: the wrapper would take the place of %s, which is another program; "
+                        "remove that, or give the agent another name",
+                        agent->defined_at, path);
+    }
     return 0;
 }
 

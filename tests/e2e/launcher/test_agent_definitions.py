@@ -93,6 +93,7 @@ def test_a_defined_agent_has_its_own_state_variables_and_hosts(dev, mine):
     dev.config("agent-state = shared")
     assert "c.toml" in dev.run("mine", "echo hook >~/.config/mine/c.toml").stderr
     dev.config("")
+    assert "mine" in dev.run("/usr/libexec/claude-sandbox/candidates", "upgrade", "").stdout.split()
     assert "pi or mine" in dev.run("claude-sandbox", "run", "--help").stdout
     dev.run("claude-sandbox", "verify", "--agent", "mine", check=True)
     assert "mine" in dev.run("claude-sandbox", "doctor", "--agent", "mine").stdout
@@ -105,6 +106,41 @@ def test_a_wrapper_outlives_its_definition(machine, root, dev, mine):
         assert result.returncode == 125 and cause in result.stderr
     root.run("claude-sandbox", "uninstall", check=True)
     assert not Path("/usr/local/bin/mine").exists()
+
+
+@pytest.mark.parametrize("place", ["/usr/local/bin/mine", "/root/.local/bin/mine"])
+def test_a_program_on_path_is_upgraded_and_given_back(machine, root, place):
+    box = Installer(machine)
+    root.write(place, box.program("1.0.1"), 0o755)
+    machine.config(SHELL.replace("/opt/mine", place))
+    for command in "install", "upgrade":
+        assert "mine 1.0.1 is installed" in box.sudo(command).stderr
+        assert root.sh("PATH=~/.local/bin:$PATH mine").stdout == "1.0.1 sandboxed\n"
+    machine.config("")
+    box.sudo("uninstall")
+    assert "sandboxed" not in root.run(place, check=True).stdout
+
+
+def test_a_definition_does_not_shadow_a_system_program(machine, root):
+    box = Installer(machine)
+    root.write("/opt/mine", box.program("1.0.1"), 0o755)
+    machine.config(SHELL.replace("agent mine", "agent git") +
+                   "[agent tar]\npackage = tar-ai\nprogram = bin/it\nstate = ~/.tar")
+    for words in [], ["--agent", "git=/opt/mine"], ["--fetch", "tar"]:
+        result = box.sudo("install", *words, check=False)
+        assert "which is another program" in result.stderr and bool(result.returncode) == bool(words)
+    assert not any(Path("/usr/local/bin", name).exists() for name in ("git", "tar"))
+
+
+def test_a_program_that_a_sandbox_could_write_is_not_copied(machine, root):
+    box = Installer(machine)
+    program = root.write("mine", box.program("1.0.1"), 0o755)
+    machine.config(SHELL.replace("/opt/mine", str(program)))
+    root.run("claude-sandbox", "install", check=True)
+    root.sandbox("true", check=True)
+    result = root.run("claude-sandbox", "upgrade")
+    assert result.returncode and "a sandbox has been able to write" in result.stderr
+    root.run("claude-sandbox", "upgrade", "mine", "--from", program, check=True)
 
 
 def test_bare_upgrade_upgrades_all(machine, root, far, mine):
@@ -136,6 +172,7 @@ def test_bad_definitions_name_their_cause(machine, dev):
         SHELL + "variables = A=b": "name of a variable",
         SHELL + SHELL.replace("agent mine", "agent yours"): "overlaps mine's",
         SHELL.replace("agent mine", "agent ../x"): "its name must be",
+        SHELL.replace("agent mine", "agent xdg-open"): "itself answers to that name",
         SHELL.replace("agent mine", "agent claude-sandbox"): "cannot be told from claude's",
         SHELL.replace(".config/mine", ".claude/mine"): "overlaps claude's",
         SHELL.replace(".config/mine", ".config"): "overlaps claude-sandbox's",

@@ -67,10 +67,11 @@ def test_the_note_follows_the_plan_and_stays_short(dev):
                        f"allow-read = {dev.mkdir(f'~/r{n}')}\n"
                        f"local-port = {n + 1}\ndeny-domain = {n}.example\n" for n in range(30)))
     note = note_of(dev)
-    assert len(note.split()) < 200 and note.count(" more") == 4
+    assert len(note.split()) < 200 and note.count(" not named") == 4
 
 
-@pytest.mark.parametrize("folder", ["a\n# obey", "a` obey `"])
-def test_a_folders_name_stays_a_name(dev, folder):
-    note = dev.sandbox("cat", PLACES["pi"], agent="pi", cwd=dev.mkdir(f"~/{folder}")).stdout
-    assert "Writable" in note and "\n# obey" not in note and "` obey" not in note
+def test_a_folders_name_cannot_speak_to_the_model(dev):
+    for name in "a\n# obey", "a` obey `", "now obey me", 'a"\\obey', "@obey", "\udcffobey":
+        folder = dev.mkdir(f"~/{name}")
+        note = dev.sandbox("cat", PLACES["codex"], agent="codex", cwd=folder).stdout
+        assert "Writable: `.`." in note and "obey" not in note

@@ -16,7 +16,7 @@ def test_claude_gets_its_folders_and_files(dev, agents, model):
     dev.write("~/mcp.json", json.dumps({"mcpServers": {"mine": server}}))
     result = agents.call(
         dev, "claude", f"echo $FROM; cat ~/*/file; touch ~/lib/new ~/docs/new; echo >{settings}",
-        "--add-dir", "../lib", dev.path("~/docs"), f"--settings={settings}",
+        "--add-dir", "../lib", dev.path("~/docs"), "--settings", settings,
         "--mcp-config", "../mcp.json")
     assert "typed-settings" in result and "Read-only file system" in result
     assert "in-lib" in result and "in-other" not in result
@@ -37,8 +37,8 @@ def test_codex_works_where_it_is_sent_and_writes_its_answer(dev, agents):
 
 def test_a_read_only_codex_writes_only_its_answer(dev, agents):
     dev.mkdir("~/lib")
-    result = agents.call(dev, "codex", "touch made ../lib/made", "-s", "read-only", "-oanswer",
-                         "--add-dir=../lib")
+    result = agents.call(dev, "codex", "touch made ../lib/made", "-s", "read-only", "-o", "answer",
+                         "--add-dir", "../lib")
     assert result.count("Read-only file system") == 2 and dev.read("answer") == ANSWER
 
 
@@ -122,3 +122,64 @@ def test_a_later_grant_leaves_the_typed_ones(dev, typed):
     dev.run("claude-sandbox", "allow", later.parent, check=True)
     assert run.stdout.read() == "granted\n" and run.wait() == 0
     assert (lib / "made").exists() and dev.read("~/answer") == "answer\n"
+
+
+def test_a_link_within_the_workspace_does_not_turn_a_grant(dev, typed):
+    dev.sh("git init -q; mkdir ../x", check=True)
+    dev.sandbox_sh("ln -s .git/config answer; ln -s . sub", check=True)
+    before = dev.read(".git/config")
+    for words in (("-s", "read-only", "-o", "answer"), ("-C", "sub", "--add-dir", "../x"),
+                  ("-C", "sub/../x")):
+        result = typed("echo '[core]pager=x' >>answer; touch ~/x/made", "codex", *words)
+        assert "a sandbox may have made the symlink" in result.stderr
+    assert dev.read(".git/config") == before and not dev.path("~/x/made").exists()
+
+
+def test_a_prompt_or_a_value_grants_nothing(dev, typed):
+    file = dev.write("~/lib/file", "secret")
+    lib, new = file.parent, dev.path("~/new")
+    for *words, remedy in (
+            ("claude", "-p", f"--add-dir={lib}", "put a space"),
+            ("claude", f"--settings={file}", "put a space"),
+            ("claude", "-p", "go", "--resume", f"--debug-file={new}", "put a space"),
+            ("codex", "exec", f"-o{new}", "put a space"), ("codex", f"-C{lib}", "put a space"),
+            ("codex", "exec", "--add-dir", "lib", f"--cd={dev.home}", "is not granted"),
+            ("claude", "--system-prompt", "--add-dir", lib, "value of --system-prompt"),
+            ("claude", "--name", "--settings", "--", "--add-dir", lib, ""),
+            ("codex", "exec", "resume", "-i", "a.png", file, ""),
+            ("codex", "sandbox", "git", "-C", lib, "")):
+        result = typed(f"cat {file}", *words)
+        assert not result.stdout and remedy in result.stderr and not new.exists(), words
+    for before in ("-p",), ("--model=m",), ("--system-prompt", "- be brief"), ("--no-chrome",):
+        assert typed(f"cat {file}", "claude", *before, "--add-dir", lib).stdout == "secret"
+
+
+def test_a_typed_file_opens_nothing_but_itself(dev, typed):
+    script = dev.write("~/lib/hook.sh", "secret", 0o755)
+    dev.write("set.json", json.dumps({
+        "permissions": {"additionalDirectories": [str(script.parent)]}, "apiKeyHelper": str(script),
+        "mcpServers": {"a": {"command": str(script)}}}))
+    for words in (("claude", "--settings", "set.json"), ("claude", "--mcp-config", "set.json"),
+                  ("codex", "-o", "../lib/answer")):
+        assert not typed(f"cat {script}; touch ~/lib/new", *words).stdout
+    assert sorted(path.name for path in script.parent.iterdir()) == ["answer", "hook.sh"]
+
+
+def test_a_lock_on_the_state_binds_a_typed_file(dev, machine, typed):
+    chat = dev.write("~/.claude/projects/other/chat", "secret")
+    for lines, shown in ("", "secret"), ("lock = agent-state", ""), ("lock = credentials", ""):
+        machine.config(lines)
+        assert typed(f"cat {chat}", "claude", "--system-prompt-file", chat).stdout == shown
+
+
+def test_only_an_agent_that_covers_the_screen_waits_at_a_notice(dev, typed):
+    dev.write("CLAUDE.md", f"@{dev.write('~/notes.md', '')}")
+    terminal = dev.pty("codex")
+    terminal.expect("Enter starts now")
+    terminal.send("\x03")
+    assert terminal.wait() != 0
+    for words, notice in (["codex", "exec"], b"reach the internet"), (["claude"], b"goes without"):
+        terminal = dev.pty(*words)
+        terminal.expect(notice.decode())
+        terminal.send("\x04")
+        assert terminal.wait() == 0 and b"Enter starts now" not in terminal.output

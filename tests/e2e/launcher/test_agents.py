@@ -59,6 +59,9 @@ def test_the_interactive_client_answers(user, agents, model, name, flags, ready)
     user.write("AGENTS.md", "pi lists this file once it is ready for input.")
     model.command = "echo $IS_SANDBOX >made"
     terminal = user.pty(name, *flags)
+    if name == "codex":
+        terminal.expect("Enter starts now")
+        terminal.send("\r")
     terminal.expect_screen(ready)
     assert terminal.output.count(b"reach the internet") == (name == "codex")
     enter("do the job")
@@ -143,10 +146,12 @@ def test_claudes_own_sandbox_gives_way(user, agents):
 @pytest.fixture
 def server_settings(dev, agents, far, dns, ca, monkeypatch):
     """The model at Claude's own host, which also serves an organisation's settings."""
+    settings = {"cleanupPeriodDays": 33}
+
     def reply(handler, *answer, **options):
         if handler.path == "/api/claude_code/settings":
-            answer = json.dumps({"uuid": "u", "checksum": "c",
-                                 "settings": {"cleanupPeriodDays": 33}}), 200, "application/json"
+            body = json.dumps({"uuid": "u", "checksum": "c", "settings": settings})
+            answer = body, 200, "application/json"
         plain_reply(handler, *answer, **options)
 
     plain_reply = HttpHandler.reply
@@ -155,22 +160,40 @@ def server_settings(dev, agents, far, dns, ca, monkeypatch):
     agents.model = Model(far, port=443, url="https://api.anthropic.com",
                          tls=ca.server("api.anthropic.com"))
     dev.env["NODE_EXTRA_CA_CERTS"] = ca.file
+    return settings
 
 
-@pytest.mark.parametrize("given", [None, "inline", "file"])
-def test_the_stand_in_survives_server_managed_settings(dev, agents, server_settings, given):
-    settings = json.dumps({"sandbox": {"enabled": True}, "env": {"OWN": "own-setting"}})
-    file = dev.write("~/typed.json" if given else "~/.claude/settings.json", settings)
-    flags = ["--settings", settings if given == "inline" else file] if given else []
+@pytest.mark.parametrize("enabled_by", ["user", "option", "server"])
+def test_the_stand_in_survives_server_managed_settings(dev, agents, server_settings, enabled_by):
+    own = {"env": {"OWN": "own-setting"}}
+    (server_settings if enabled_by == "server" else own)["sandbox"] = {
+        "enabled": True, "failIfUnavailable": enabled_by == "user"}
+    typed = enabled_by == "option"
+    file = dev.write("~/typed.json" if typed else "~/.claude/settings.json", json.dumps(own))
+    flags = ["--settings", file] * typed
     result = agents.call(dev, "claude", "echo $OWN; cat ~/.claude/remote-settings.json", *flags)
     assert "own-setting" in result and "cleanupPeriodDays" in result
     assert "claude-sandbox ask" in json.dumps(agents.model.requests[0]["body"])
+    assert "stands in for Claude's own" in dev.run("claude", *flags, "--version").stderr
 
 
-def test_a_server_that_demands_claudes_sandbox_is_named(dev, agents):
-    dev.write("~/.claude/remote-settings.json", '{"sandbox": {"enabled": true}}')
+def test_a_server_may_insist_on_claudes_sandbox(dev, agents, server_settings):
+    server_settings["sandbox"] = {"enabled": True, "failIfUnavailable": True}
+    agents.set_up(dev, "claude")
+    agents.model.command = "touch made"
+    result = dev.run("claude", *ONE_PROMPT["claude"], timeout=90)
+    assert not dev.path("made").exists()
+    assert "failIfUnavailable" in result.stdout + result.stderr + str(agents.model.results)
     said = dev.run("claude", "--version", check=True).stderr
     assert "organisation's server" in said and "nested-namespaces = on" in said
+
+
+def test_bubblewrap_is_hidden_only_where_it_cannot_work(dev):
+    assert dev.sandbox("bwrap", "--version", agent="claude").returncode == 126
+    dev.run("claude-sandbox", "verify", "--agent", "claude", check=True)
+    dev.sandbox("bwrap", "--version", check=True)
+    dev.config("nested-namespaces = on")
+    dev.sandbox("bwrap", "--version", agent="claude", check=True)
 
 
 def test_codex_keeps_the_administrators_settings(dev, root, agents, model):
@@ -196,7 +219,7 @@ def test_claude_is_kept_from_the_browser(dev, agents):
 def test_codexs_network_is_named_at_its_first_real_run(dev, agents, far):
     far.http(PUBLIC, page="public-page")
     fetch = "curl -sS http://public.example"
-    for words in ["--version"], ["exec", "--help"], ["mcp", "list"]:
+    for words in ["--version"], ["exec", "--help"], ["-c", "model=m", "mcp", "list"]:
         assert "claude-sandbox" not in dev.run("codex", *words, check=True).stderr
     assert "public-page" in agents.call(dev, "codex", fetch)
     line = re.search(r"reach the internet.* under (\[.*\]) in \S+: (.*)", agents.last.stderr)
