@@ -3,36 +3,12 @@
 #include "policy/base/path.h"
 #include "sandbox/warden/snapshot/scan.h"
 
-struct side {
-    const struct snapshot *snapshot;
-    struct pairs items; /* of one folder; name: "MODE ID" */
-};
-
 struct comparison {
     struct store *store;
     const struct snapshot *old, *new;
     struct pairs listed; /* paths that differ in `modes` or `skipped`, and the folders above */
     struct path_changes *changes;
 };
-
-static int read_side(struct store *store, const char *item, struct side *side)
-{
-    struct oid id;
-    struct buffer rest;
-    if (!item || !oid_parse(str_after(item, "40000 "), &id))
-        return 0;
-    if (store_read(store, "tree", id, &rest) < 0)
-        return -1;
-    for (struct tree_item next; tree_next(&rest, &next);) {
-        /* The tree may be borrowed from the repository, and git does not check names on reading. */
-        if (!*next.name || strchr(next.name, '/') || str_eq(next.name, ".") ||
-            str_eq(next.name, ".."))
-            return fail("it holds the name '%s'", next.name);
-        vec_push(&side->items, {next.name, strf("%o %s", next.mode, oid_text(next.id))});
-    }
-    pairs_sort(&side->items);
-    return 0;
-}
 
 static struct version version_of(const struct snapshot *snapshot, const char *item,
                                  const char *path)
@@ -52,32 +28,27 @@ static struct version version_of(const struct snapshot *snapshot, const char *it
     return version;
 }
 
-/* The names in a folder that may lead to a change. */
-static struct strings names_to_compare(const struct comparison *comparison, const char *folder,
-                                       const struct side *old, const struct side *new)
-{
-    struct strings names = pairs_differing(&old->items, &new->items);
-    const char *listed = pairs_get(&comparison->listed, folder);
-    strings_extend(&names, str_split(listed ? listed : "", "/"));
-    return strings_distinct(names);
-}
-
 static int compare_folder(struct comparison *comparison, const char *folder, const char *old_item,
                           const char *new_item)
 {
-    struct side old = {.snapshot = comparison->old}, new = {.snapshot = comparison->new};
-    if (read_side(comparison->store, old_item, &old) < 0 ||
-        read_side(comparison->store, new_item, &new) < 0)
+    const struct snapshot *old = comparison->old, *new = comparison->new;
+    struct pairs old_items, new_items;
+    if (store_list(comparison->store, old_item, &old_items) < 0 ||
+        store_list(comparison->store, new_item, &new_items) < 0)
         return fail("cannot read the snapshot of %s/: %s", *folder ? folder : ".", failure());
-    struct strings names = names_to_compare(comparison, folder, &old, &new);
+    struct strings names = pairs_differing(&old_items, &new_items);
+    const char *listed = pairs_get(&comparison->listed, folder);
+    strings_extend(&names, str_split(listed ? listed : "", "/"));
+    names = strings_distinct(names);
     vec_each (name, &names) {
+        /* A tree may be borrowed from the repository, and git does not check names on reading. */
+        if (strchr(*name, '/') || str_among(*name, LIST("", ".", "..")))
+            return fail("the snapshot of %s/ holds the name '%s'", *folder ? folder : ".", *name);
         const char *path = scan_join(folder, *name);
-        const char *was = pairs_get(&old.items, *name), *is = pairs_get(&new.items, *name);
-        struct path_change change = {path, version_of(old.snapshot, was, path),
-                                     version_of(new.snapshot, is, path)};
+        const char *was = pairs_get(&old_items, *name), *is = pairs_get(&new_items, *name);
+        struct path_change change = {path, version_of(old, was, path), version_of(new, is, path)};
         if (change.old.mode != change.new.mode || !oid_equal(change.old.id, change.new.id) ||
-            !str_eq(pairs_get(&old.snapshot->skipped, path),
-                    pairs_get(&new.snapshot->skipped, path)))
+            !str_eq(pairs_get(&old->skipped, path), pairs_get(&new->skipped, path)))
             vec_push(comparison->changes, change);
         if (!change.old.skipped && !change.new.skipped &&
             (S_ISDIR(change.old.mode) || S_ISDIR(change.new.mode)) &&
@@ -118,8 +89,7 @@ int compare_files(struct store *store, const struct snapshot *old, const struct 
     if (!paths.count && oid_equal(old->tree, new->tree))
         return 0;
     struct comparison comparison = {store, old, new, names_by_folder(&paths), changes};
-    return compare_folder(&comparison, "", strf("40000 %s", oid_text(old->tree)),
-                          strf("40000 %s", oid_text(new->tree)));
+    return compare_folder(&comparison, "", tree_item_text(old->tree), tree_item_text(new->tree));
 }
 
 static int by_path(const void *path, const void *change)

@@ -1,7 +1,6 @@
 #include "sandbox/warden/snapshot/objects.h"
 
 #include <errno.h>
-#include <search.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -10,6 +9,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/base/seen.h"
 
 enum { DISK_BLOCK = 4096 };
 
@@ -102,25 +102,18 @@ bool tree_next(struct buffer *rest, struct tree_item *item)
     return true;
 }
 
-/* Adds an id to a tsearch tree. True if it is new there. */
-static bool mark(void **marked, struct oid id)
-{
-    return !tfind(&id, marked, oid_compare) &&
-           tsearch(memcpy(xcalloc(1, sizeof id), &id, sizeof id), marked, oid_compare);
-}
-
 /* A tree that is not in the store is borrowed from a repository, and so is all below it. */
-static int mark_tree(const struct objects *objects, void **marked, struct oid id)
+static int mark_tree(const struct objects *objects, struct seen *marked, struct oid id)
 {
     ARENA_SCOPE;
     struct buffer rest;
-    if (!mark(marked, id))
+    if (!seen_add(marked, oid_text(id)))
         return 0;
     if (object_read(objects, "tree", id, &rest) < 0)
         return errno == ENOENT || errno == EBADMSG ? 0 : -1;
     for (struct tree_item item; tree_next(&rest, &item);) {
         if (!S_ISDIR(item.mode))
-            mark(marked, item.id);
+            seen_add(marked, oid_text(item.id));
         else if (mark_tree(objects, marked, item.id) < 0)
             return -1;
     }
@@ -129,13 +122,13 @@ static int mark_tree(const struct objects *objects, void **marked, struct oid id
 
 int objects_sweep(const struct objects *objects, const struct oids *blobs, const struct oids *trees)
 {
-    void *marked = NULL;
-    int result = 0;
+    AUTO_SEEN struct seen marked = {0};
     vec_each (tree, trees)
-        result = result < 0 ? result : mark_tree(objects, &marked, *tree);
+        if (mark_tree(objects, &marked, *tree) < 0)
+            return -1;
     vec_each (blob, blobs)
-        mark(&marked, *blob);
-    for (unsigned first = 0; result == 0 && first < 256; first++) {
+        seen_add(&marked, oid_text(*blob));
+    for (unsigned first = 0; first < 256; first++) {
         ARENA_SCOPE;
         const char *folder = strf("objects/%02x", first);
         struct strings names;
@@ -143,10 +136,9 @@ int objects_sweep(const struct objects *objects, const struct oids *blobs, const
         if (list_folder(objects->dir, folder, &names) < 0)
             continue;
         vec_each (name, &names)
-            if (oid_parse(strf("%02x%s", first, *name), &id) && !tfind(&id, &marked, oid_compare))
+            if (oid_parse(strf("%02x%s", first, *name), &id) && !seen_has(&marked, oid_text(id)))
                 unlinkat(objects->dir, object_path(id), 0);
         unlinkat(objects->dir, folder, AT_REMOVEDIR);
     }
-    tdestroy(marked, free);
-    return result;
+    return 0;
 }

@@ -62,7 +62,7 @@ static int run_cached(int store_dir, const char *stamp, const struct repository 
     return 0;
 }
 
-/* Set while repository_record is at work. */
+/* Set while repository_record runs, which may use the cache. */
 static struct {
     int store_dir;
     const char *stamp;

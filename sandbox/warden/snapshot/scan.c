@@ -34,7 +34,7 @@ struct visit {
     bool no_rules; /* nothing counts as ignored here */
     bool late;     /* it may have been moved here after the run was killed */
     bool first_read, commit_read;
-    struct pairs first, commit; /* name: id */
+    struct pairs first, commit; /* as store_list gives them */
 };
 
 const char *scan_join(const char *folder, const char *name)
@@ -128,34 +128,23 @@ static const char *ignoring_pattern(struct scan *scan, const char *path)
     return answered && *fields[2] != '!' ? fields[2] : "";
 }
 
-static struct pairs read_tree(struct scan *scan, struct oid id)
-{
-    struct pairs names = {0};
-    struct buffer rest;
-    if (store_read(scan->store, "tree", id, &rest) == 0)
-        for (struct tree_item item; tree_next(&rest, &item);)
-            vec_push(&names, {item.name, S_ISDIR(item.mode) ? oid_text(item.id) : ""});
-    pairs_sort(&names);
-    return names;
-}
-
-/* What the run's first snapshot has under this name in the folder: a tree's id, "" or null. */
+/* What the run's first snapshot has under this name in the folder, or null. */
 static const char *in_first(struct scan *scan, struct visit *visit, const char *name)
 {
-    if (scan->first && !visit->first_read) {
-        struct oid id = scan->first->tree;
-        if (!visit->parent ||
-            oid_parse(in_first(scan, visit->parent, path_name(visit->folder->path)), &id))
-            visit->first = read_tree(scan, id);
-        visit->first_read = true;
-    }
+    if (scan->first && !visit->first_read)
+        (void)store_list(scan->store,
+                         visit->parent
+                             ? in_first(scan, visit->parent, path_name(visit->folder->path))
+                             : tree_item_text(scan->first->tree),
+                         &visit->first);
+    visit->first_read = true;
     return pairs_get(&visit->first, name);
 }
 
 static bool in_commit(struct scan *scan, struct visit *visit, const char *name)
 {
     if (visit->folder->committed && !visit->commit_read)
-        visit->commit = read_tree(scan, visit->folder->commit_tree);
+        (void)store_list(scan->store, tree_item_text(visit->folder->commit_tree), &visit->commit);
     visit->commit_read = true;
     return pairs_get(&visit->commit, name) != NULL;
 }

@@ -59,3 +59,22 @@ int store_read(struct store *store, const char *type, struct oid id, struct buff
                ? 0
                : fail("its content in the repository is damaged");
 }
+
+const char *tree_item_text(struct oid tree)
+{
+    return strf("40000 %s", oid_text(tree));
+}
+
+int store_list(struct store *store, const char *item, struct pairs *entries)
+{
+    struct oid id;
+    struct buffer rest = {0};
+    *entries = (struct pairs){0};
+    if (item && oid_parse(str_after(item, "40000 "), &id) &&
+        store_read(store, "tree", id, &rest) < 0)
+        return -1;
+    for (struct tree_item next; tree_next(&rest, &next);)
+        vec_push(entries, {next.name, strf("%o %s", next.mode, oid_text(next.id))});
+    pairs_sort(entries);
+    return 0;
+}

@@ -2,6 +2,7 @@
  * repositories. Git gets a folder that the warden makes afresh, with no config or hooks. */
 #pragma once
 
+#include "policy/base/pairs.h"
 #include "sandbox/warden/snapshot/batch.h"
 #include "sandbox/warden/snapshot/objects.h"
 
@@ -22,3 +23,8 @@ int store_prepare_call(struct store *store, struct git_call *call);
 
 /* An own or a borrowed object, checked against its hash. */
 int store_read(struct store *store, const char *type, struct oid id, struct buffer *bytes);
+
+/* A tree's entries, each as name: "MODE ID". `item` is such a value, or null; anything but a tree
+ * has no entries. */
+int store_list(struct store *store, const char *item, struct pairs *entries);
+const char *tree_item_text(struct oid tree);
