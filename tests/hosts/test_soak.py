@@ -75,7 +75,9 @@ def test_kills(busy, machine, rounds, chance, capsys):
         granter = busy.popen("sh", "-c", "while [ ! -e /tmp/stop ]; do for o in '' --revoke; do "
                              f"claude-sandbox allow $o /srv/granted {PRIVATE}; done; done >&- 2>&-")
         time.sleep(chance.expovariate(5))
-        victim = wait_for(lambda: processes_of(machine, kind))[-1]
+        # Until it execs, the command has init's name.
+        choose = min if kind == "init" else chance.choice
+        victim = choose(wait_for(lambda: processes_of(machine, kind)))
         with contextlib.suppress(ProcessLookupError):
             os.kill(victim, signal.SIGKILL)
             killed[kind] += 1
