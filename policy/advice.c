@@ -10,17 +10,28 @@
 
 enum { KEY_FILE_MAX = 64 << 10 };
 
-static bool holds_text(const char *path, const char *text)
+static bool holds_any(const char *path, const char *const *marks)
 {
     struct stat status;
     bool regular = stat(path, &status) == 0 && S_ISREG(status.st_mode);
     const char *content = regular ? read_file(AT_FDCWD, path, KEY_FILE_MAX, NULL) : NULL;
-    return content && strstr(content, text);
+    for (; content && *marks; marks++)
+        if (strstr(content, *marks))
+            return true;
+    return false;
+}
+
+/* Binary key stores have no mark to search for. */
+static bool is_key_store(const char *path)
+{
+    return str_matches_any(
+        path, LIST("*.p12", "*.pfx", "*/private-keys-v1.d", "*/private-keys-v1.d/*"), 0);
 }
 
 bool is_private_key(const char *path)
 {
-    return holds_text(path, "PRIVATE KEY-----") || holds_text(path, "PRIVATE KEY BLOCK-----");
+    return is_key_store(path) || holds_any(path, LIST("PRIVATE KEY-----", "PRIVATE KEY BLOCK-----",
+                                                      "PuTTY-User-Key-File-", "AGE-SECRET-KEY-"));
 }
 
 /* With ssh-agent = on, the public files of ~/.ssh come in too. */
@@ -31,7 +42,7 @@ static bool is_for_ssh(const struct plan *plan, const char *path, bool seen)
         str_matches_any(name, LIST("id_rsa", "id_dsa", "id_ecdsa*", "id_ed25519*"), 0))
         return true;
     return seen &&
-           (holds_text(path, "OPENSSH PRIVATE KEY") || str_eq(path, ssh_agent_socket(plan)));
+           (holds_any(path, LIST("OPENSSH PRIVATE KEY")) || str_eq(path, ssh_agent_socket(plan)));
 }
 
 /* A new folder beside the workspace is what `git worktree add ../NAME` wants. */
@@ -58,7 +69,8 @@ struct advice advise_on_path(const struct plan *plan, const char *path)
             config_on(plan->config, KEY_SSH_AGENT) ? NULL : config_line(KEY_SSH_AGENT, "on"),
             "Keep private keys outside: through ssh-agent the sandbox uses them, and cannot read "
             "them."};
-    if (seen ? is_private_key(path) : str_matches_any(path, LIST("*.key", "*key.pem"), 0))
+    if (seen ? is_private_key(path)
+             : is_key_store(path) || str_matches_any(path, LIST("*.key", "*key.pem", "*.ppk"), 0))
         return (struct advice){.note =
                                    "It is a private key, which the sandbox could send anywhere."};
     if (seen ? S_ISSOCK(status.st_mode)

@@ -11,5 +11,5 @@ struct advice {
 /* Inside a sandbox the host's files are out of sight, so only the name counts there. */
 struct advice advise_on_path(const struct plan *plan, const char *path);
 
-/* By its content. */
+/* By its content; for a binary key store, by its name. */
 bool is_private_key(const char *path);

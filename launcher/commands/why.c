@@ -83,10 +83,12 @@ static void add_granted_runs(cJSON *answer, const struct host *host)
     AUTO_RUNNINGS struct runnings runs = {0};
     struct strings ids = {0};
     struct offer offer = {.kind = OFFER_DENIED};
-    if (!wish_of_line(&offer.wish, json_string(answer, "allow")) || running_list(host, &runs) < 0)
+    if (!wish_of_line(&offer.wish, json_string(answer, "allow")))
         return;
+    running_glance(host, &runs);
     vec_each (run, &runs)
-        if (running_is_meant(run, host, NULL) && run->grants.count && offer_is_granted(&offer, run))
+        if (running_is_meant(run, host->cwd, NULL) && run->grants.count &&
+            offer_is_granted(&offer, run))
             vec_push(&ids, run->id);
     if (ids.count)
         json_add_strings(answer, "granted_to", &ids);

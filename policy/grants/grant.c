@@ -5,6 +5,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/plan.h"
+#include "policy/git/program.h"
 #include "policy/keys.h"
 #include "policy/plan/guarded.h"
 #include "policy/plan/parts.h"
@@ -135,6 +136,13 @@ static int check_search_path(const struct plan *plan, const char *path)
     return 0;
 }
 
+/* The warden goes on running the git that the launch chose. */
+static int check_git(const struct plan *before, const char *path)
+{
+    const char *git = git_find_program(before->host, before->links);
+    return git && path_within(git, path) ? fail("this run's commits are carried by %s", git) : 0;
+}
+
 static bool has_row(const struct plan *plan, const struct mount *wanted)
 {
     vec_each (row, &plan->mounts)
@@ -151,7 +159,8 @@ int grant_addition(struct addition *addition, const struct plan *live, const str
     if (owner)
         return fail("it belongs to %s's state", owner->name);
     if (check_covered(live, after, path) < 0 || check_rows(&rows, path) < 0 ||
-        (rows.at->kind == MOUNT_WRITE && check_search_path(after, path) < 0))
+        (rows.at->kind == MOUNT_WRITE &&
+         (check_search_path(after, path) < 0 || check_git(before, path) < 0)))
         return -1;
     vec_each (row, &rows)
         if (row != rows.at && row->kind == MOUNT_WRITE)

@@ -2,19 +2,17 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "sandbox/child.h"
 #include "sandbox/root/anchors.h"
 #include "sandbox/root/builder.h"
 
 /* The supervisor opens a mount for a moment whenever it checks the guards. */
-enum { BUSY_TRIES = 20, BUSY_PAUSE_US = 5000, ANSWER_MAX = 2048 };
+enum { BUSY_TRIES = 20, BUSY_PAUSE_US = 5000 };
 
 struct job {
     const struct namespaces *sandbox;
@@ -22,30 +20,22 @@ struct job {
     const struct mounts *links;
     const struct strings *inner;
     const char *path, *text;
-    const char *identity; /* an input, or the result */
+    const char *identity;
+    int (*work)(struct job *job);
 };
+
+static int join_and_work(void *context)
+{
+    struct job *job = context;
+    umask(0);
+    return setns(job->sandbox->user, CLONE_NEWUSER) < 0 ? fail_errno("cannot join the sandbox")
+                                                        : job->work(job);
+}
 
 static int in_child(int (*work)(struct job *job), struct job *job)
 {
-    char *answer =
-        mmap(NULL, ANSWER_MAX, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    pid_t child = answer == MAP_FAILED ? -1 : fork();
-    if (child == 0) {
-        umask(0);
-        int result = setns(job->sandbox->user, CLONE_NEWUSER) < 0
-                         ? fail_errno("cannot join the sandbox")
-                         : work(job);
-        snprintf(answer, ANSWER_MAX, "%s", result < 0 ? failure() : job->identity);
-        _exit(result < 0);
-    }
-    int status = 0;
-    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-        return fail_errno("cannot join the sandbox");
-    job->identity = strf("%s", answer);
-    munmap(answer, ANSWER_MAX);
-    if (WIFSIGNALED(status))
-        return fail("the process that mounts has died (%s)", strsignal(WTERMSIG(status)));
-    return status ? fail("%s", job->identity) : 0;
+    job->work = work;
+    return child_call(join_and_work, job);
 }
 
 static int enter(const struct job *job)
@@ -112,6 +102,7 @@ static int fail_to_make(const char *path)
     return fail_errno("cannot mount %s", path);
 }
 
+/* On success, failure() carries the mounted file's identity out of the child. */
 static int attach(struct job *job)
 {
     const char *path = job->tree->mounts.at->path;
@@ -130,15 +121,18 @@ static int attach(struct job *job)
         anchor_ancestors(&anchors, job->live, path) < 0)
         return fail_to_make(path);
     AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(path));
-    job->identity = identity_of(tree, "");
-    return parent < 0 || tree_attach(tree, parent, path_name(path)) < 0 ? fail_to_make(path) : 0;
+    const char *identity = identity_of(tree, "");
+    if (parent < 0 || !identity || tree_attach(tree, parent, path_name(path)) < 0)
+        return fail_to_make(path);
+    failure_set("%s", identity);
+    return 0;
 }
 
 const char *graft_attach(const struct namespaces *sandbox, const struct plan *live,
                          const struct plan *tree, const struct mounts *links)
 {
     struct job job = {sandbox, live, tree, .links = links};
-    return in_child(attach, &job) < 0 ? NULL : job.identity;
+    return in_child(attach, &job) < 0 ? NULL : strf("%s", failure());
 }
 
 /* Returns the folder that holds the mount point. From a nested namespace the sandbox can rename a
@@ -244,5 +238,5 @@ static int publish(struct job *job)
 
 int graft_publish(const struct namespaces *sandbox, const char *plan_text)
 {
-    return in_child(publish, &(struct job){sandbox, .text = plan_text, .identity = ""});
+    return in_child(publish, &(struct job){sandbox, .text = plan_text});
 }

@@ -8,23 +8,39 @@
 #include "launcher/commands/grants/offers.h"
 #include "launcher/commands/grants/save.h"
 #include "policy/base/file.h"
+#include "policy/base/path.h"
 
 struct orders {
     const char *run;
     bool save, write, publish, revoke, yes;
     struct session own;    /* of a launch from here and now */
     const char *confirmed; /* the line and the risk that the user last agreed to */
+    /* While an offer is granted: the path that its question named, or the rule that it showed. */
+    bool offered;
+    const char *shown;
 };
 
-/* What was typed before the question was on the screen does not count. */
+/* Undoes what a sandbox may have left set to make a question unreadable: the character set, the
+ * colours, held-back drawing, no line wrap, and its own text below the cursor. */
+static void reset_terminal(void)
+{
+    fflush(stdout);
+    if (isatty(STDERR_FILENO))
+        fputs("\x0f\x1b(B\x1b[0m\x1b[?2026l\x1b[?7h\x1b[J", stderr);
+}
+
+/* Only a whole line counts, and nothing that was typed before the question. */
 static bool user_agrees(const char *question, bool in_full)
 {
     char line[64] = "";
     tcflush(STDIN_FILENO, TCIFLUSH);
     fflush(stdout);
     fprintf(stderr, "%s %s ", question, in_full ? "Type yes:" : "[y/N]");
-    if (read(STDIN_FILENO, line, sizeof line - 1) <= 0)
+    if (read(STDIN_FILENO, line, sizeof line - 1) <= 0 || !str_ends(line, "\n")) {
+        tcflush(STDIN_FILENO, TCIFLUSH);
         fputc('\n', stderr);
+        return false;
+    }
     const char *answer = str_trim(line);
     return strcasecmp(answer, "yes") == 0 || (!in_full && strcasecmp(answer, "y") == 0);
 }
@@ -47,6 +63,8 @@ static bool needs_confirming(const struct orders *orders, const struct choice *c
 
 static int confirm(struct orders *orders, const struct choice *choice)
 {
+    if (!orders->yes)
+        reset_terminal();
     say("%s", warning_of(choice));
     if (!orders->yes && !isatty(STDIN_FILENO))
         return fail("that needs confirming; run this in a terminal, or add --yes");
@@ -56,9 +74,9 @@ static int confirm(struct orders *orders, const struct choice *choice)
     return 0;
 }
 
-static int say_needless(struct wish wish)
+static int say_needless(const char *who, struct wish wish)
 {
-    puts(text_inert(strf("the sandbox may %s already [%s]", wish_words(wish), failure())));
+    puts(text_inert(strf("%s may %s already [%s]", who, wish_words(wish), failure())));
     return 0;
 }
 
@@ -71,6 +89,8 @@ static int save_grant(const struct orders *orders, const char *workspace, const 
         !str_eq(config_value(config, KEY_EGRESS), "allowlist"))
         say("that line turns the allow-list on for every launch in this workspace; if only one "
             "agent should have it, move the line to that agent's section");
+    if (!orders->run && !path_within(orders->own.host.cwd, workspace))
+        say("only a launch in %s reads that section, not one from here", workspace);
     return 0;
 }
 
@@ -92,24 +112,24 @@ static enum chosen choose_for_any_launch(struct choice *choice, const struct ses
     return chosen;
 }
 
-static int save_for_later(struct orders *orders, struct wish wish)
+/* `session` is that of a new launch. */
+static int save_for_later(struct orders *orders, const struct session *session, struct wish wish)
 {
     struct choice choice;
-    enum chosen chosen = choose_for_any_launch(&choice, &orders->own, wish);
+    enum chosen chosen = choose_for_any_launch(&choice, session, wish);
     if (chosen != CHOSEN_LINE)
-        return chosen == CHOSEN_NEEDLESS ? say_needless(wish) : -1;
+        return chosen == CHOSEN_NEEDLESS ? say_needless("a new launch", wish) : -1;
     if (needs_confirming(orders, &choice) && confirm(orders, &choice) < 0)
         return -1;
     return save_grant(orders, choice.after.plan.workspace, &choice.grant);
 }
 
-static int save_earlier_grant(const struct orders *orders, const struct running *run,
-                              struct wish wish)
+/* The run may have it from a grant or from its command line, which a new launch lacks. */
+static int save_what_run_has(struct orders *orders, const struct host *host, struct wish wish)
 {
-    const struct grant *newest = NULL;
-    vec_each (grant, &run->grants)
-        newest = wish_names(wish, grant->key, grant->value) ? grant : newest;
-    return newest ? save_grant(orders, run->live.workspace, newest) : 0;
+    struct session session = {.host = *host};
+    return config_load(&session.config, host, NULL) < 0 ? -1
+                                                        : save_for_later(orders, &session, wish);
 }
 
 /* Locks and guards that were configured since the launch bind a grant too. */
@@ -144,8 +164,13 @@ static int grant_to(struct orders *orders, struct running *run, struct wish wish
     enum chosen chosen = choose(&choice, &run->live, wish);
     if (chosen == CHOSEN_REFUSED)
         return -1;
-    if (chosen == CHOSEN_NEEDLESS)
-        return say_needless(wish) == 0 && orders->save ? save_earlier_grant(orders, run, wish) : 0;
+    if (chosen == CHOSEN_NEEDLESS) {
+        say_needless("the sandbox", wish);
+        close_fd(&lock);
+        return orders->save ? save_what_run_has(orders, &choice.before.host, wish) : 0;
+    }
+    if (orders->offered && choice.grant.path && !str_eq(choice.grant.path, orders->shown))
+        return fail("since the question, it has come to lead to %s", choice.grant.path);
 
     const char *obstacle = grant_check(run, &choice) < 0 ? strf("%s", failure()) : NULL;
     if (obstacle && !orders->save)
@@ -155,6 +180,17 @@ static int grant_to(struct orders *orders, struct running *run, struct wish wish
     if (needs_confirming(orders, &choice)) {
         close_fd(&lock);
         return confirm(orders, &choice) < 0 ? -1 : grant_to(orders, run, wish);
+    }
+    /* The sandbox chose the name, and its owner the address. */
+    if (orders->offered && choice.leads_to && !str_eq(choice.leads_to, orders->shown)) {
+        close_fd(&lock);
+        orders->shown = choice.leads_to;
+        return user_agrees(text_inert(strf("%s is no public host: it leads to %s. Let it connect "
+                                           "all the same?",
+                                           wish.target, choice.leads_to)),
+                           false)
+                   ? grant_to(orders, run, wish)
+                   : fail("it was not confirmed");
     }
     if (!obstacle && grant_apply(run, &choice) < 0)
         return -1;
@@ -204,14 +240,28 @@ static int refused(const struct orders *orders, struct wish wish)
     return EXIT_FINDING;
 }
 
+/* From the home folder, or with workspace-root, a launch works elsewhere than in this folder. */
+static const char *own_workspace(const struct orders *orders)
+{
+    struct session session = orders->own;
+    return session_plan(&session) < 0 ? orders->own.host.cwd : session.plan.workspace;
+}
+
 static int revoke_wish(const struct orders *orders, struct runnings *runs, struct wish wish)
 {
-    const struct host *host = &orders->own.host;
-    int status = EXIT_GOOD, found = 0;
-    if (orders->save &&
-        (found = unsave_lines(host, runs->count ? runs->at->live.workspace : host->cwd, wish)) < 0)
-        status = refused(orders, wish);
-    bool any = found != 0;
+    int status = EXIT_GOOD;
+    bool any = false;
+    struct strings workspaces = {0};
+    vec_each (run, runs)
+        strings_add_once(&workspaces, run->live.workspace);
+    if (!runs->count)
+        vec_push(&workspaces, own_workspace(orders));
+    vec_each (workspace, &workspaces) {
+        int count = orders->save ? unsave_lines(&orders->own.host, *workspace, wish) : 0;
+        if (count < 0)
+            status = refused(orders, wish);
+        any = any || count;
+    }
     vec_each (run, runs) {
         int count = revoke_from(orders, run, wish);
         if (count < 0)
@@ -227,7 +277,7 @@ static int revoke_wish(const struct orders *orders, struct runnings *runs, struc
 static int grant_wish(struct orders *orders, struct runnings *runs, struct wish wish)
 {
     int status = EXIT_GOOD;
-    if (!runs->count && save_for_later(orders, wish) < 0)
+    if (!runs->count && save_for_later(orders, &orders->own, wish) < 0)
         status = refused(orders, wish);
     vec_each (run, runs) {
         if (grant_to(orders, run, wish) < 0)
@@ -241,9 +291,10 @@ static int grant_wish(struct orders *orders, struct runnings *runs, struct wish 
 
 static int decide(struct orders *orders, struct running *run, const struct offer *offer)
 {
-    const char *real = offer->kind == OFFER_ASKED && offer->wish.kind <= WISH_WRITE
-                           ? canonical_path(offer->wish.target)
-                           : NULL;
+    bool is_path = offer->kind != OFFER_QUESTION && offer->wish.kind <= WISH_WRITE;
+    const char *real = is_path ? canonical_path(offer->wish.target) : NULL;
+    orders->offered = true;
+    orders->shown = real ? real : offer->kind == OFFER_DENIED ? offer->text : offer->wish.target;
     const char *question =
         offer->kind == OFFER_QUESTION
             ? "Agree?"
@@ -269,6 +320,8 @@ static int make_offers(struct orders *orders, struct runnings *runs)
         vec_each (offer, &offers) {
             if (offer_is_granted(offer, run))
                 continue;
+            if (!any && isatty(STDIN_FILENO))
+                reset_terminal();
             any = true;
             printf("%s %s\n", text_inert(running_title(run)), offer_sentence(offer));
             if (isatty(STDIN_FILENO))
@@ -287,28 +340,40 @@ static int make_offers(struct orders *orders, struct runnings *runs)
 
 /* ---- The command ---- */
 
-static int find_runs(const struct orders *orders, struct runnings *all, struct runnings *meant,
-                     bool needed)
+/* Moves the runs that are meant to the front, so that `all` still owns each. */
+static size_t pick_runs(struct runnings *all, const char *folder, const char *id)
 {
-    if (running_list(&orders->own.host, all) < 0)
-        return -1;
     size_t count = 0;
-    /* The runs that are meant move to the front, so that `all` still owns each. */
     vec_each (run, all) {
-        if (running_is_meant(run, &orders->own.host, orders->run)) {
+        if (running_is_meant(run, folder, id)) {
             struct running moved = *run;
             *run = all->at[count];
             all->at[count++] = moved;
         }
     }
+    return count;
+}
+
+/* Returns how many runs did not answer, and may have been meant too. */
+static int find_runs(const struct orders *orders, struct runnings *all, struct runnings *meant,
+                     bool needed)
+{
+    int silent = running_list(&orders->own.host, all);
+    if (silent < 0)
+        return -1;
+    size_t count = pick_runs(all, orders->own.host.cwd, orders->run);
+    if (!count && all->count && !orders->run)
+        count = pick_runs(all, own_workspace(orders), NULL);
     *meant = (struct runnings){all->at, count, count};
+    if (!count && silent && (needed || orders->run))
+        return fail("no sandbox here answers");
     if (!count && orders->run)
         return fail("there is no run %s; `claude-sandbox ps` lists them", orders->run);
     if (!count && needed)
         return fail("no sandbox is running in this folder; %s",
                     all->count ? "`claude-sandbox ps` lists the others, and --run names one"
                                : "with --save, a target holds from the next launch on");
-    return 0;
+    return orders->run ? 0 : silent;
 }
 
 static int read_orders(struct orders *orders, struct call *call)
@@ -345,7 +410,8 @@ static int allow(struct call *call)
     }
     AUTO_RUNNINGS struct runnings all = {0};
     struct runnings runs;
-    if (find_runs(&orders, &all, &runs, !orders.save || !wishes.count) < 0)
+    int silent = find_runs(&orders, &all, &runs, !orders.save || !wishes.count);
+    if (silent < 0)
         return complain(EXIT_COULD_NOT_RUN);
 
     /* If the caller ignores SIGCHLD, no child could be waited for. */
@@ -355,7 +421,10 @@ static int allow(struct call *call)
     vec_each (wish, &wishes)
         status |= (orders.revoke ? revoke_wish(&orders, &runs, *wish)
                                  : grant_wish(&orders, &runs, *wish));
-    return status;
+    if (!silent || !orders.revoke)
+        return status;
+    say("a run that does not answer keeps its grants");
+    return EXIT_FINDING;
 }
 
 const struct command command_allow = {
@@ -364,11 +433,9 @@ const struct command command_allow = {
     "Usage: claude-sandbox allow [--run ID] [--save] [--write] [--publish] [--revoke] [--yes]\n"
     "                            [TARGET...]\n"
     "\n"
-    "Grants each TARGET, written as for why, to the sandboxes that run in this workspace, until "
-    "they\n"
-    "end. Without one, offers what they asked for or were denied. Exits 1 if a target was refused "
-    "or\n"
-    "needs a restart.\n"
+    "Grants each TARGET, written as for why, to the sandboxes that run in this workspace, until\n"
+    "they end. Without one, offers what they asked for or were denied. Exits 1 if a target was\n"
+    "refused or needs a restart.\n"
     "\n"
     "  --run ID   only this run, from any folder; ps lists them\n"
     "  --save     also for later runs: adds the line to this workspace's section of your config\n"

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "launcher/stages/review/stage.h"
 #include "launcher/stages/stages.h"
@@ -10,6 +11,7 @@
 #include "policy/git/plan.h"
 #include "policy/plan/published.h"
 #include "sandbox/broker/update.h"
+#include "sandbox/child.h"
 #include "sandbox/root/graft.h"
 
 static struct namespaces namespaces_of(const struct running *run)
@@ -39,21 +41,30 @@ static int publish(struct running *run, struct net_policy *net)
     return running_publish(run, config_with_grants(run), net);
 }
 
-/* Ctrl-C must not part a change from the plan that tells the supervisor of it. */
-static sigset_t hold_signals(void)
+struct update {
+    int (*make)(const struct update *update);
+    struct running *run;
+    struct choice *choice; /* to grant */
+    struct wish wish;      /* to revoke */
+};
+
+static int make_undisturbed(void *context)
 {
-    sigset_t all, before;
+    const struct update *update = context;
+    sigset_t all;
     sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
-    return before;
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    setsid();
+    return update->make(update);
 }
 
-static void release_signals(sigset_t *before)
+/* A mount that the published plan lacks could not be revoked, and its guards would not be renewed.
+ * So a child in a session of its own does both, and finishes even if this command is killed. */
+static int make_whole(struct update update)
 {
-    sigprocmask(SIG_SETMASK, before, NULL);
+    int result = child_call(make_undisturbed, &update);
+    return running_reread(update.run) < 0 ? -1 : result;
 }
-#define HOLD_SIGNALS                                                                               \
-    CLEANUP(release_signals) __attribute__((unused)) sigset_t signals = hold_signals()
 
 /* ---- Granting ---- */
 
@@ -118,17 +129,17 @@ static void tell_consequences(const struct choice *choice)
     if (after->git->repos.count && !str_eq(config_value(after->config, KEY_GIT), "direct") &&
         list_folder(AT_FDCWD, choice->grant.path, &names) == 0 && !names.count)
         say("of a git worktree made there in this run, the host gets only the branch; for a "
-            "lasting "
-            "one, add --save and start again");
+            "lasting one, add --save and start again");
     vec_each (folder, &after->git->folders)
         if (path_within(*folder, choice->grant.path) && !plan_writes(after, *folder))
             say("%s stays read-only in this run: commit on the host, or add --save and start again",
                 *folder);
 }
 
-int grant_apply(struct running *run, struct choice *choice)
+static int add_grant(const struct update *update)
 {
-    HOLD_SIGNALS;
+    struct running *run = update->run;
+    struct choice *choice = update->choice;
     struct net_policy *net = choice->grant.path ? NULL : choice->after.plan.net;
     if (net ? broker_replace_policy(run->fds.at[GREETING_BROKER], net) < 0
             : mount_grant(run, choice) < 0)
@@ -138,6 +149,11 @@ int grant_apply(struct running *run, struct choice *choice)
         return fail("%s; the supervisor does not know of the grant, so end the run", failure());
     tell_consequences(choice);
     return 0;
+}
+
+int grant_apply(struct running *run, struct choice *choice)
+{
+    return make_whole((struct update){add_grant, run, .choice = choice});
 }
 
 /* ---- Revoking ---- */
@@ -158,7 +174,7 @@ static int revoke_network(struct running *run, const struct grant *grant)
         return -1;
     run->grants = without(&run->grants, grant);
     session.config = *config_with_grants(run);
-    if (session_plan(&session) < 0 ||
+    if (plan_network_only(&session) < 0 ||
         broker_replace_policy(run->fds.at[GREETING_BROKER], session.plan.net) < 0)
         return -1;
     return publish(run, session.plan.net);
@@ -212,9 +228,10 @@ static struct grant *newest_named(const struct running *run, struct wish wish, c
     return found;
 }
 
-int grant_revoke(struct running *run, struct wish wish)
+static int remove_grants(const struct update *update)
 {
-    HOLD_SIGNALS;
+    struct running *run = update->run;
+    struct wish wish = update->wish;
     struct grant *grant = newest_named(run, wish, NULL);
     const char *folder = grant ? grant->path : NULL;
     for (const struct grant *later = grant; folder && later->value; later++)
@@ -225,4 +242,9 @@ int grant_revoke(struct running *run, struct wish wish)
         if (grant->path ? revoke_path(run, grant) < 0 : revoke_network(run, grant) < 0)
             return -1;
     return count;
+}
+
+int grant_revoke(struct running *run, struct wish wish)
+{
+    return make_whole((struct update){remove_grants, run, .wish = wish});
 }

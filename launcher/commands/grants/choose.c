@@ -25,6 +25,17 @@ static void add_setting(struct config *config, enum key key, struct setting sett
     config->of[key] = copy;
 }
 
+int plan_network_only(struct session *session)
+{
+    session->plan = (struct plan){&session->host, &session->config, .request = session->request};
+    return net_plan(&session->plan);
+}
+
+static int plan_again(const struct choice *choice, struct session *session)
+{
+    return choice->network_only ? plan_network_only(session) : session_plan(session);
+}
+
 static int plan_with(struct choice *choice, enum key key, const char *value)
 {
     struct session *after = &choice->after;
@@ -39,7 +50,7 @@ static int plan_with(struct choice *choice, enum key key, const char *value)
     choice->grant.value = value;
     *after = choice->before;
     add_setting(&after->config, key, (struct setting){value, GRANT_ORIGIN});
-    return session_plan(after);
+    return plan_again(choice, after);
 }
 
 static int plan_with_line(struct choice *choice, const char *line)
@@ -150,6 +161,12 @@ static const char *host_risk(const char *text)
     return NULL;
 }
 
+static bool is_name(const char *text)
+{
+    struct target target;
+    return target_parse(&(struct net_policy){0}, text, &target) == 0 && target.name;
+}
+
 static enum chosen choose_host(struct choice *choice, struct wish wish)
 {
     struct net_answer answer;
@@ -168,6 +185,8 @@ static enum chosen choose_host(struct choice *choice, struct wish wish)
         if (!wish_names(wish, choice->grant.key, choice->grant.value))
             return fail("it leads to %s; if you mean that, run: %s", answer.rule,
                         allow_command(answer.allow));
+        if (choice->grant.key == KEY_ALLOW_IP && is_name(wish.target))
+            choice->leads_to = answer.rule;
         if (net_explain(choice->after.plan.net, wish.target, false, &answer) < 0)
             return CHOSEN_REFUSED;
     }
@@ -209,7 +228,8 @@ enum chosen choose(struct choice *choice, const struct plan *live, struct wish w
     struct config *config = &choice->before.config;
     if (live && wish.kind == WISH_WRITE && !str_eq(config_value(config, KEY_GIT), "direct"))
         add_setting(config, KEY_GIT, (struct setting){"read-only", GRANT_ORIGIN});
-    if (session_plan(&choice->before) < 0)
+    choice->network_only = live && (wish.kind == WISH_CONNECT || wish.kind == WISH_PUBLISH);
+    if (plan_again(choice, &choice->before) < 0)
         return CHOSEN_REFUSED;
     switch (wish.kind) {
     case WISH_CONNECT:

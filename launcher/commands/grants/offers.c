@@ -65,9 +65,9 @@ void offers_add_denied(struct offers *offers, const struct running *run, const s
 static const char *quoted(const char *words)
 {
     struct buffer text = {0};
-    for (const char *at = text_inert(words); *at; at++)
-        buffer_addf(&text, *at == '"' ? "\\%c" : "%c", *at);
-    return strf("\"%s\"", buffer_text(&text));
+    for (const char *at = words; *at; at++)
+        buffer_addf(&text, strchr("\"\\", *at) ? "\\%c" : "%c", *at);
+    return strf("\"%s\"", text_inert(buffer_text(&text)));
 }
 
 const char *offer_sentence(const struct offer *offer)

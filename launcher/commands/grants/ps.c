@@ -83,9 +83,8 @@ const struct command command_ps = {
     "list the running sandboxes, with their grants and requests",
     "Usage: claude-sandbox ps [--json]\n"
     "\n"
-    "Lists your running sandboxes: id, agent and workspace, and below each its published ports, "
-    "its\n"
-    "grants and what waits for `claude-sandbox allow`.\n"
+    "Lists your running sandboxes: id, agent and workspace, and below each its published ports,\n"
+    "its grants and what waits for `claude-sandbox allow`.\n"
     "\n"
     "  --json  print the list as JSON\n"
     "\n"

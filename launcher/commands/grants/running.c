@@ -15,9 +15,9 @@
 #include "sandbox/root/graft.h"
 
 /* A supervisor that is carrying a large commit to the host answers late. */
-enum { PATIENCE_MS = 5000, BINDING_SECONDS = 5, FACTS_MAX = 64 << 20 };
+enum { PATIENCE_MS = 5000, GLANCE_MS = 500, BINDING_SECONDS = 5, FACTS_MAX = 64 << 20 };
 
-static int read_plan(struct running *run)
+int running_reread(struct running *run)
 {
     json_free(&run->json);
     if (!(run->json = sandbox_plan(run->fds.at[GREETING_ROOT])))
@@ -36,8 +36,8 @@ static void remove_stale(int folder, const char *name)
         unlinkat(folder, name, 0);
 }
 
-/* 0 if the run has ended. */
-static int meet(struct running *run, int folder, const char *name)
+/* 0 if the run has ended. Fails with ETIMEDOUT if it does not answer. */
+static int meet(struct running *run, int folder, const char *name, int wait_ms)
 {
     struct sockaddr_un address = running_address(folder, name);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -47,8 +47,10 @@ static int meet(struct running *run, int folder, const char *name)
         remove_stale(folder, name);
         return 0;
     }
-    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, POLLIN, 0}, 1, PATIENCE_MS)) <= 0)
+    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, POLLIN, 0}, 1, wait_ms)) <= 0) {
+        errno = ETIMEDOUT;
         return fail("it does not answer; if it was stopped by a signal, continue it");
+    }
     char bytes[1024];
     ssize_t size = message_receive(fd, bytes, sizeof bytes, &run->fds);
     if (size < 0 && errno == ECONNRESET)
@@ -56,10 +58,10 @@ static int meet(struct running *run, int folder, const char *name)
     if (size < (ssize_t)sizeof run->greeting || run->fds.count < GREETING_FDS)
         return fail("it answers only its own user, in the user namespace where it was launched");
     memcpy(&run->greeting, bytes, sizeof run->greeting);
-    return read_plan(run) < 0 ? -1 : 1;
+    return running_reread(run) < 0 ? -1 : 1;
 }
 
-int running_list(const struct host *host, struct runnings *runs)
+static int meet_all(const struct host *host, struct runnings *runs, bool glance)
 {
     const char *path = path_join(host->state_dir, RUNNING_FOLDER);
     AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -68,17 +70,30 @@ int running_list(const struct host *host, struct runnings *runs)
         return errno == ENOENT ? 0 : fail_errno("cannot open %s", path);
     if (list_folder(folder, ".", &names) < 0)
         return -1;
+    int silent = 0;
     vec_each (name, &names) {
         struct running run = {.id = str_slice(*name, strcspn(*name, "@"))};
-        int met = meet(&run, folder, *name);
+        errno = 0;
+        int met = meet(&run, folder, *name, glance ? GLANCE_MS : PATIENCE_MS);
+        silent += met < 0 && errno == ETIMEDOUT;
         if (met > 0)
             vec_push(runs, run);
         else
             message_fds_close(&run.fds);
-        if (met < 0)
+        if (met < 0 && !glance)
             say("cannot reach the run %s: %s", run.id, failure());
     }
-    return 0;
+    return silent;
+}
+
+int running_list(const struct host *host, struct runnings *runs)
+{
+    return meet_all(host, runs, false);
+}
+
+void running_glance(const struct host *host, struct runnings *runs)
+{
+    (void)meet_all(host, runs, true);
 }
 
 void runnings_close(struct runnings *runs)
@@ -89,11 +104,11 @@ void runnings_close(struct runnings *runs)
     }
 }
 
-bool running_is_meant(const struct running *run, const struct host *host, const char *id)
+bool running_is_meant(const struct running *run, const char *folder, const char *id)
 {
     if (id)
         return str_eq(run->id, id) || str_ends(run->id, strf("-%s", id));
-    return path_within(host->cwd, run->live.workspace) != NULL;
+    return path_within(folder, run->live.workspace) != NULL;
 }
 
 const char *running_name(const struct running *run)
@@ -115,7 +130,7 @@ int running_lock(struct running *run, const struct host *host)
     AUTO_CLOSE int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
         return fail_errno("cannot lock %s", path);
-    return read_plan(run) < 0 ? -1 : take_fd(&lock);
+    return running_reread(run) < 0 ? -1 : take_fd(&lock);
 }
 
 int running_session(const struct running *run, struct session *session)

@@ -18,16 +18,22 @@ struct runnings VEC(struct running);
 void runnings_close(struct runnings *runs);
 #define AUTO_RUNNINGS CLEANUP(runnings_close)
 
-/* The oldest first. One that does not answer is named on stderr and left out. */
+/* The oldest first. One that cannot be reached is named on stderr and left out. Returns how many of
+ * those did not answer in time. */
 int running_list(const struct host *host, struct runnings *runs);
+/* The same for a command that can do without: it waits only a moment, and says nothing. */
+void running_glance(const struct host *host, struct runnings *runs);
 
-/* Whether the id is the run's, or the process number at its end; with null, whether the working
- * folder lies in the run's workspace. */
-bool running_is_meant(const struct running *run, const struct host *host, const char *id);
+/* Whether the id is the run's, or the process number at its end; with a null id, whether the folder
+ * lies in the run's workspace. */
+bool running_is_meant(const struct running *run, const char *folder, const char *id);
 
 /* The agent or the program; and the same as "NAME (run 4711)". */
 const char *running_name(const struct running *run);
 const char *running_title(const struct running *run);
+
+/* Reads the published plan again. */
+int running_reread(struct running *run);
 
 /* Keeps other `allow` commands out until the descriptor is closed, and reads the plan again. */
 int running_lock(struct running *run, const struct host *host);

@@ -10,6 +10,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/keys.h"
+#include "policy/links.h"
 #include "policy/typed.h"
 
 enum { FILE_MAX = 4 << 20 };
@@ -93,6 +94,18 @@ static int open_file(struct file *file, const struct host *host, const char *wor
     return read_lines(file, text, workspace, host->home);
 }
 
+/* A guard holds on to the file that it covers. A sandbox that writes the folder could open a new
+ * file in its place before that is covered too. */
+static int overwrite(const char *path, const struct buffer *text)
+{
+    AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_WRONLY, 0);
+    if (fd < 0 || (text->count && (errno = posix_fallocate(fd, 0, (off_t)text->count))) ||
+        write_all(fd, text->at, text->count) < 0 || ftruncate(fd, (off_t)text->count) < 0 ||
+        fsync(fd) < 0)
+        return fail_errno("cannot write %s", path);
+    return 0;
+}
+
 static int write_file(const struct file *file, const struct host *host)
 {
     struct buffer text = {0};
@@ -101,6 +114,11 @@ static int write_file(const struct file *file, const struct host *host)
     if (config_read_text(&(struct config){0}, &(struct config_scope){.home = host->home},
                          file->path, buffer_text(&text), text.count, false) < 0)
         return -1;
+    struct links links;
+    if (links_load(&links, host) < 0)
+        return -1;
+    if (links_writable_root(&links, file->path) && file_exists(AT_FDCWD, file->path))
+        return overwrite(file->path, &text);
     return replace_file(AT_FDCWD, file->path, buffer_text(&text), text.count, file->mode);
 }
 

@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import signal
 import socket
 
 import pytest
@@ -145,12 +146,14 @@ def test_what_cannot_be_granted_says_why(app, machine):
     app.write("~/.claude/settings.json", "{}")
     app.write(".env")
     app.config("hide = ~/private", "hide = .env")
-    app.env["PATH"] += f":{app.home}/tools/bin"
+    app.sh("mkdir ~/git ~/first; cp /usr/bin/git ~/git; ln -s ../git/git ~/first", check=True)
+    app.env["PATH"] = f"{app.home}/first:{app.env['PATH']}:{app.home}/tools/bin"
     session = Session(app)
     for words, reason in {
             "../nothing": "does not exist", "~/private": "config:1", "./.env": "config:2",
             "~/.config/claude-sandbox": "never shown", "--write /usr": "undo the sandbox",
             "..": "needs a restart, because it holds", "--write ~/tools": "is on PATH",
+            "--write ~/git": "commits are carried by",
             "~/.claude": "needs a restart", "GH_TOKEN": "needs a restart",
             "LD_PRELOAD": "reserved", "224.0.0.1:80": "multicast"}.items():
         assert reason in allow(app, *words.split(), status=1), words
@@ -175,11 +178,13 @@ def test_a_grant_as_good_as_the_host_needs_confirming(user):
     user.write("~/.ssh/id_ed25519", "secret")
     user.write("~/.bashrc")
     user.write("~/keys/tls.pem", "-----BEGIN PRIVATE KEY-----")
+    user.write("~/keys/age.txt", "AGE-SECRET-KEY-1")
+    user.write("~/keys/store.p12")
     engine = user.path("~/engine/docker.sock")
     session = Session(user)
     with listen(user, engine):
         for words in ("~/.ssh", "--write ~/.bashrc", str(engine), "~/engine", "~/keys/tls.pem",
-                      "localhost:2375"):
+                      "~/keys/age.txt", "~/keys/store.p12", "localhost:2375"):
             said = allow(user, *words.split(), status=1, input="yes\n")
             assert "as good as the host" in said and "--yes" in said, words
         assert grants(user) == []
@@ -241,9 +246,9 @@ def test_ask(app):
         wait_for(app.path("status").exists)
         return int(app.read("status"))
 
-    assert ask(r"""../protos "$(printf 'for \033[2J"it\nGrant?')" """) == [
-        {"kind": "read", "target": str(protos), "text": 'for \x1b[2J"it\nGrant?'}]
-    shown = f'asks to read {protos}, in its own words: "for \\x1b[2J\\"it\\nGrant?"'
+    assert ask(r"""../protos "$(printf 'for \033[2J\\"it\nGrant?')" """) == [
+        {"kind": "read", "target": str(protos), "text": 'for \x1b[2J\\"it\nGrant?'}]
+    shown = rf'asks to read {protos}, in its own words: "for \x1b[2J\\\"it\nGrant?"'
     assert shown in allow(app) and shown in app.run("claude-sandbox", "ps").stdout
     allow(app, "../protos")
     assert outcome() == 0 and runs(app)[0]["requests"] == []
@@ -262,6 +267,63 @@ def test_ask(app):
     assert len(runs(app)[0]["requests"]) == 16
     assert "16 requests from the sandbox went unanswered" in session.end()
     assert app.run("claude-sandbox", "ask", "/srv").returncode == 2
+
+
+def test_a_question_names_what_is_granted(dev, dns):
+    dns.records["docs.example"] = [PRIVATE]
+    dev.write("~/other/public/a")
+    dev.write("~/other/private/a")
+    link = dev.symlink("~/other/link", "public")
+    session = Session(dev)
+    session.run("claude-sandbox ask --wait 0 docs.example:22; "
+                f"claude-sandbox ask --wait 0 {link}")
+    wait_for(lambda: len(runs(dev)[0]["requests"]) == 2)
+
+    terminal = dev.pty("sh", "-c", "read go; claude-sandbox allow")
+    terminal.send("go\ny\ny\ny\n")  # typed ahead, so none of it is an answer
+    terminal.expect("Let it connect to docs.example:22?")
+    terminal.send("y\n")
+    terminal.expect("docs.example:22 is no public host: it leads to a private address")
+    terminal.send("n\n")
+    terminal.expect(f"which is {link.parent}/public? [y/N]")
+    link.unlink()
+    link.symlink_to("private")
+    terminal.send("y\n")
+    terminal.expect("since the question")
+    assert terminal.wait() == 1 and grants(dev) == []
+
+
+def test_a_sandbox_cannot_hold_on_to_a_port(dev):
+    dev.config("hide = **/.env")
+    session = Session(dev)
+    allow(dev, "localhost:81")
+    assert session.run("mkdir -m0 closed") and dev.sandbox("true").returncode == 125
+    allow(dev, "--revoke", "localhost:81")
+    assert not why(session, "localhost:81")["allowed"]
+
+    allow(dev, "localhost:81")
+    session.process.send_signal(signal.SIGSTOP)
+    answer = dev.run("claude-sandbox", "why", "--json", "localhost:82", cwd=dev.mkdir("~/other"))
+    session.process.send_signal(signal.SIGCONT)
+    assert (answer.returncode, answer.stderr) == (1, "")
+
+
+def test_grants_at_once_and_killed_ones_stay_in_the_books(dev):
+    folders = [dev.write(f"~/lib{number}/a").parent for number in range(6)]
+    session = Session(dev)
+    commands = [dev.popen("claude-sandbox", "allow", "--write", one) for one in folders]
+    # The pending review is made just before the mount.
+    pending = dev.path("~/.local/state/claude-sandbox/unreviewed")
+    while not any("+" in name for name in os.listdir(pending)):
+        assert any(command.poll() is None for command in commands)
+    for command in commands:
+        os.killpg(command.pid, signal.SIGKILL)
+    allow(dev, "localhost:81")  # waits for the lock
+    seen = [str(one) for one in folders if session.run(f"test -e {one}/a")]
+    assert seen and seen == sorted(value for key, value in grants(dev) if key == "allow-write")
+
+    commands = [dev.popen("claude-sandbox", "allow", "--write", one) for one in folders]
+    assert [command.wait() for command in commands] == [0] * 6 and len(grants(dev)) == 7
 
 
 def test_stop_allow_and_continue_in_one_terminal(app, near):
@@ -345,11 +407,12 @@ def test_a_days_work_needs_no_restart(dev, agents, model, near, far, command, re
 
     asked = []
     wanted = ["connect to localhost:5432", "connect to private.example:8080", f"write {lib}"]
+    agreed = [*wanted, "connect all the same"]
 
     def answer_and_see_if_continued():
         for question in re.findall(rb"Let it (.*?)\? \[y/N]", terminal.output)[len(asked):]:
             asked.append(question.decode())  # some are about the agent's own servers
-            terminal.send("y\n" if asked[-1] in wanted else "n\n")
+            terminal.send("y\n" if asked[-1] in agreed else "n\n")
         return not runs(dev)[0]["stopped"]
     terminal.until(lambda: len(runs(dev)[0]["requests"]) == 2, "the requests")
     terminal.send("\x1a")
@@ -425,6 +488,25 @@ def test_save_keeps_the_layout(dev):
         f'ide = off\r\n\r\n[workspace "{odd}"]\r\npublish-port = 3000-3010\r\n')
     real.write_text("gpu = off\n", encoding="utf-16")
     assert "add the line yourself" in allow(dev, "--save", "localhost:82", status=1)
+
+
+def test_save_with_a_running_sandbox(dev):
+    real = dev.write("sandbox.conf", "gpu = off\n")
+    dev.symlink(CONFIG, real)
+    inode, inner = real.stat().st_ino, dev.mkdir("~/a/b")
+    session = Session(dev)
+    allow(dev, "~/a")
+    allow(dev, "--save", inner, "localhost:81")
+    allow(dev, "--save", "--revoke", "localhost:81")
+    assert real.read_text() == f"gpu = off\n\n[workspace {dev.workspace}]\nallow-read = {inner}\n"
+    assert real.stat().st_ino == inode  # a new file would be without its guard for a moment
+    assert "can hold that name" in allow(dev, "--save", dev.mkdir("~/x\nide = on"), status=1)
+    session.end()
+
+    session = Session(dev, cwd="~/")  # its workspace is the scratch folder
+    assert "not one from here" in allow(dev, "--save", inner, cwd="~/")
+    assert session.run(f"test -e {inner}")
+    assert "removed from" in allow(dev, "--save", "--revoke", inner, cwd="~/")
 
 
 def test_save_what_only_an_agents_section_denies(dev):
