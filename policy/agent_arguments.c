@@ -101,7 +101,8 @@ static const char *working_folder(const struct typed_paths *paths, const char *c
 }
 
 /* Stricter than links_resolve, which follows a symlink that stays in its workspace: such a one
- * could still turn a grant towards .git, or change where a later ".." leads. */
+ * could still make another file of a read-only workspace writable, or change where a later ".."
+ * leads. */
 static const char *planted_link(const struct links *links, const struct resolved *real)
 {
     vec_each (link, &real->links)

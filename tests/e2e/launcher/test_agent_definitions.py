@@ -128,7 +128,8 @@ def test_a_definition_does_not_shadow_a_system_program(machine, root):
                    "[agent tar]\npackage = tar-ai\nprogram = bin/it\nstate = ~/.tar")
     for words in [], ["--agent", "git=/opt/mine"], ["--fetch", "tar"]:
         result = box.sudo("install", *words, check=False)
-        assert "which is another program" in result.stderr and bool(result.returncode) == bool(words)
+        assert "which is another program" in result.stderr
+        assert bool(result.returncode) == bool(words)
     assert not any(Path("/usr/local/bin", name).exists() for name in ("git", "tar"))
 
 

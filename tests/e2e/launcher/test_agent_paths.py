@@ -125,14 +125,13 @@ def test_a_later_grant_leaves_the_typed_ones(dev, typed):
 
 
 def test_a_link_within_the_workspace_does_not_turn_a_grant(dev, typed):
-    dev.sh("git init -q; mkdir ../x", check=True)
-    dev.sandbox_sh("ln -s .git/config answer; ln -s . sub", check=True)
-    before = dev.read(".git/config")
+    dev.sh("echo before >code; mkdir ../x", check=True)
+    dev.sandbox_sh("ln -s code answer; ln -s . sub", check=True)
     for words in (("-s", "read-only", "-o", "answer"), ("-C", "sub", "--add-dir", "../x"),
                   ("-C", "sub/../x")):
-        result = typed("echo '[core]pager=x' >>answer; touch ~/x/made", "codex", *words)
+        result = typed(f"echo {words[0]} >>answer; touch ~/x/made", "codex", *words)
         assert "a sandbox may have made the symlink" in result.stderr
-    assert dev.read(".git/config") == before and not dev.path("~/x/made").exists()
+    assert dev.read("code") == "before\n-C\n" and not dev.path("~/x/made").exists()
 
 
 def test_a_prompt_or_a_value_grants_nothing(dev, typed):
