@@ -18,9 +18,9 @@
 #include "sandbox/recover.h"
 
 static const struct stage *const stages[] = {
-    &stage_records,   &stage_keeper_channel, &stage_network, &stage_create, &stage_review,
-    &stage_git,       &stage_state,          &stage_keeper,  &stage_limits, &stage_kept,
-    &stage_companion, &stage_control,
+    &stage_records,  &stage_keeper_channel, &stage_network, &stage_create, &stage_review,
+    &stage_git,      &stage_state,          &stage_keeper,  &stage_limits, &stage_kept,
+    &stage_worktree, &stage_companion,      &stage_control,
 };
 
 struct supervisor {

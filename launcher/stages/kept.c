@@ -75,8 +75,7 @@ static void find_work(const struct run *run, int home, const char *folder, struc
         if ((origin == MADE_INSIDE && (!hidden || is_worktree(home, path))) ||
             (str_matches_any(path, dot_work, FNM_PATHNAME) && is_written(run, home, path)))
             vec_push(work, path);
-        else if (origin != MADE_BY_PLAN &&
-                 (!hidden || leads_to_dot_work(path) || (top && origin == MADE_INSIDE)))
+        else if (origin != MADE_BY_PLAN && (!hidden || leads_to_dot_work(path) || top))
             find_work(run, home, path, work);
     }
 }

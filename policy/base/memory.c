@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "policy/base/detached.h"
 #include "policy/base/error.h"
 
 /* One malloc for each allocation, so that the sanitizers see every overrun. */
@@ -49,13 +50,28 @@ struct arena_block *arena_mark(void)
     return newest;
 }
 
-void arena_release(struct arena_block *mark)
+struct arena_block *arena_detach(struct arena_block *mark)
 {
-    while (newest && newest != mark) {
-        struct arena_block *block = newest;
-        newest = block->older;
+    struct arena_block *blocks = newest, **link = &blocks;
+    while (*link && *link != mark)
+        link = &(*link)->older;
+    newest = *link;
+    *link = NULL;
+    return blocks;
+}
+
+void arena_free_detached(struct arena_block *blocks)
+{
+    while (blocks) {
+        struct arena_block *block = blocks;
+        blocks = block->older;
         free(block);
     }
+}
+
+void arena_release(struct arena_block *mark)
+{
+    arena_free_detached(arena_detach(mark));
 }
 
 void *vec_make_room(void *items, size_t count, size_t *room, size_t item_size)
