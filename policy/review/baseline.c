@@ -29,7 +29,7 @@ static const struct field watch_fields[] = {
     FIELD(watch, path, FIELD_PATH),
     FIELD(watch, what, FIELD_TEXT),
     FIELD(watch, reach, FIELD_NUMBER),
-    FIELD_NAMED("essence", watch, content, FIELD_NUMBER),
+    FIELD_NAMED("content", watch, content, FIELD_NUMBER),
     FIELD(watch, pattern, FIELD_TEXT),
     FIELD(watch, signature, FIELD_TEXT),
     {0},
@@ -37,7 +37,7 @@ static const struct field watch_fields[] = {
 
 static const struct field row_fields[] = {
     FIELD(watch, path, FIELD_TEXT),    FIELD(watch, what, FIELD_TEXT),
-    FIELD(watch, reach, FIELD_NUMBER), FIELD_NAMED("essence", watch, content, FIELD_NUMBER),
+    FIELD(watch, reach, FIELD_NUMBER), FIELD_NAMED("content", watch, content, FIELD_NUMBER),
     FIELD(watch, pattern, FIELD_TEXT), {0},
 };
 
@@ -53,7 +53,7 @@ const struct field baseline_fields[] = {
     FIELD(baseline, started, FIELD_NUMBER),
     FIELD_OF(baseline, scope, scope_fields),
     FIELD_LIST_OF(baseline, watches, watch_fields),
-    FIELD_LIST_OF(baseline, files, sight_fields),
+    FIELD_LIST_OF(baseline, files, file_info_fields),
     FIELD_LIST_OF(baseline, projects, project_fields),
     FIELD_LIST_OF(baseline, table, row_fields),
     FIELD(baseline, completed, FIELD_NUMBER),
@@ -65,7 +65,7 @@ const struct field baseline_fields[] = {
 static bool gather(const char *path, size_t *budget, struct strings *paths)
 {
     struct listing listing;
-    int listed = look_list(path, LISTED_MAX, &listing);
+    int listed = inspect_folder(path, LISTED_MAX, &listing);
     if (listed < 0 && (errno == ELOOP || errno == ENOTDIR))
         vec_push(paths, path);
     if (listed < 0 && (errno == ELOOP || errno == ENOTDIR || errno == ENOENT))
@@ -88,7 +88,7 @@ bool watch_files(const struct watch *watch, struct strings *paths)
     if (!watch->pattern)
         return gather(watch->path, &(size_t){LISTED_MAX}, paths);
     struct listing listing;
-    (void)look_list(watch->path, LISTED_MAX, &listing);
+    (void)inspect_folder(watch->path, LISTED_MAX, &listing);
     vec_each (entry, &listing)
         if (!entry->folder && !fnmatch(watch->pattern, path_name(entry->path), FNM_EXTMATCH))
             vec_push(paths, entry->path);
@@ -103,9 +103,9 @@ static uint64_t sum_of_stamps(const char *path, bool folder, size_t *budget)
     struct listing listing = {0};
     uint64_t sum = 0;
     if (!folder || str_eq(path_name(path), "node_modules") ||
-        (look_list(path, *budget, &listing) < 0 && errno != ENOENT)) {
-        struct sight sight = look(path);
-        sum = sight.stamp ? look_hash(strf("%s %s", path, sight.stamp)) : 0;
+        (inspect_folder(path, *budget, &listing) < 0 && errno != ENOENT)) {
+        struct file_info info = inspect(path);
+        sum = info.stamp ? quick_hash(strf("%s %s", path, info.stamp)) : 0;
     }
     *budget -= listing.count;
     vec_each (entry, &listing)
@@ -117,14 +117,14 @@ static uint64_t sum_of_stamps(const char *path, bool folder, size_t *budget)
 const char *watch_signature(const struct watch *watch)
 {
     if (watch->reach == REACH_INODE) {
-        const char *stamp = look(watch->path).stamp;
+        const char *stamp = inspect(watch->path).stamp;
         return stamp ? str_slice(stamp, strcspn(stamp, "-")) : NULL;
     }
     uint64_t sum = sum_of_stamps(watch->path, true, &(size_t){BULK_MAX});
     return sum ? strf("%" PRIx64, sum) : NULL;
 }
 
-const struct sight *baseline_file(const struct baseline *baseline, const char *path)
+const struct file_info *baseline_file(const struct baseline *baseline, const char *path)
 {
     vec_each (file, &baseline->files)
         if (str_eq(file->path, path))
@@ -132,10 +132,10 @@ const struct sight *baseline_file(const struct baseline *baseline, const char *p
     return NULL;
 }
 
-void baseline_add_file(struct baseline *baseline, struct sight sight)
+void baseline_add_file(struct baseline *baseline, struct file_info info)
 {
-    if (sight.mode && !S_ISDIR(sight.mode) && seen_add(&baseline->watched, sight.path))
-        vec_push(&baseline->files, sight);
+    if (info.mode && !S_ISDIR(info.mode) && seen_add(&baseline->watched, info.path))
+        vec_push(&baseline->files, info);
 }
 
 /* True the first time that it is asked of a watch. */
@@ -149,12 +149,12 @@ static void add_tree(struct baseline *baseline, const struct watch *watch,
                      const struct strings *paths)
 {
     vec_each (path, paths) {
-        struct sight sight = look(*path);
-        baseline_add_file(baseline, sight);
-        const char *end = sight.target ? look_route(path_parent(*path), sight.target).path : NULL;
+        struct file_info info = inspect(*path);
+        baseline_add_file(baseline, info);
+        const char *end = info.target ? resolve_from(path_parent(*path), info.target).path : NULL;
         if (end && !path_within(*path, end))
             baseline_watch(baseline, path_parent(*path),
-                           (struct watch){sight.target, watch->what, .reach = REACH_TREE});
+                           (struct watch){info.target, watch->what, .reach = REACH_TREE});
     }
 }
 
@@ -162,12 +162,12 @@ static void add_tree(struct baseline *baseline, const struct watch *watch,
 static const char *watch_links(struct baseline *baseline, const char *folder,
                                const struct watch *watch)
 {
-    struct route route = look_route(folder, watch->path);
-    vec_each (path, &route.links) {
-        struct watch link = {*path, watch->what, .reach = REACH_FILE};
-        if (look_within(*path, &baseline->scope.roots) && is_new_watch(baseline, &link)) {
+    struct resolved route = resolve_from(folder, watch->path);
+    vec_each (each, &route.links) {
+        struct watch link = {each->path, watch->what, .reach = REACH_FILE};
+        if (path_within_any(each->path, &baseline->scope.roots) && is_new_watch(baseline, &link)) {
             vec_push(&baseline->watches, link);
-            baseline_add_file(baseline, look(*path));
+            baseline_add_file(baseline, inspect(each->path));
         }
     }
     return route.path;
@@ -176,27 +176,27 @@ static const char *watch_links(struct baseline *baseline, const char *folder,
 void baseline_watch(struct baseline *baseline, const char *folder, struct watch watch)
 {
     const char *path = path_join(folder, watch.path);
-    struct sight sight = look(path);
-    if (watch.reach != REACH_INODE && (sight.target || strstr(watch.path, ".."))) {
+    struct file_info info = inspect(path);
+    if (watch.reach != REACH_INODE && (info.target || strstr(watch.path, ".."))) {
         if (!(path = watch_links(baseline, folder, &watch)))
             return;
-        sight = look(path);
+        info = inspect(path);
     }
-    watch.path = sight.path = path_clean(path);
-    if (!look_within(watch.path, &baseline->scope.roots) || !is_new_watch(baseline, &watch))
+    watch.path = info.path = path_clean(path);
+    if (!path_within_any(watch.path, &baseline->scope.roots) || !is_new_watch(baseline, &watch))
         return;
 
     struct strings paths = {0};
-    if (watch.reach == REACH_TREE && S_ISDIR(sight.mode) && !watch_files(&watch, &paths)) {
+    if (watch.reach == REACH_TREE && S_ISDIR(info.mode) && !watch_files(&watch, &paths)) {
         watch.reach = REACH_BULK;
         if (!is_new_watch(baseline, &watch))
             return;
     }
-    if (sight.mode && (watch.reach == REACH_BULK || watch.reach == REACH_INODE))
+    if (info.mode && (watch.reach == REACH_BULK || watch.reach == REACH_INODE))
         watch.signature = watch_signature(&watch);
     vec_push(&baseline->watches, watch);
     if (watch.reach != REACH_INODE)
-        baseline_add_file(baseline, sight);
+        baseline_add_file(baseline, info);
     if (watch.reach == REACH_TREE)
         add_tree(baseline, &watch, &paths);
 }
@@ -239,9 +239,9 @@ const char *review_store(const char *folder)
     return path_join(path_parent(folder), SNAPSHOT_STORE);
 }
 
-const char *copy_link(const struct sight *file)
+const char *copy_link(const struct file_info *file)
 {
-    return strf(COPY_LINKS "/%016" PRIx64 "-%s", look_hash(file->path), file->stamp);
+    return strf(COPY_LINKS "/%016" PRIx64 "-%s", quick_hash(file->path), file->stamp);
 }
 
 bool scope_guards(const struct scope *scope, const char *path)

@@ -4,7 +4,6 @@
 
 #include "policy/review/fields.h"
 #include "policy/review/finding.h"
-#include "policy/review/look.h"
 
 /* Where a run could leave git traps: files that make the host's git execute something. */
 struct scope {
@@ -57,11 +56,11 @@ struct baseline {
     struct VEC(struct project) projects;
     struct VEC(
         struct watch) table; /* with relative paths. Stored, since a later release's differs */
-    struct VEC(struct sight) files; /* the watched files that existed at launch */
-    uint64_t completed;             /* 1 if the warden has added to it: baseline_completed_path */
-    const char *snapshot;           /* the run's id, if it is recorded */
-    struct strings lenders;         /* the folders outside the workspace that its snapshots read */
-    struct seen watched;            /* while it is being taken */
+    struct VEC(struct file_info) files; /* the watched files that existed at launch */
+    uint64_t completed;     /* 1 if the warden has added to it: baseline_completed_path */
+    const char *snapshot;   /* the run's id, if it is recorded */
+    struct strings lenders; /* the folders outside the workspace that its snapshots read */
+    struct seen watched;    /* while it is being taken */
 };
 extern const struct field baseline_fields[];
 
@@ -76,7 +75,7 @@ enum { REREAD_FILES = 64, REREAD_BYTES = 1 << 20 };
 void baseline_watch(struct baseline *baseline, const char *folder, struct watch watch);
 
 /* Notes a file or symlink, once. */
-void baseline_add_file(struct baseline *baseline, struct sight sight);
+void baseline_add_file(struct baseline *baseline, struct file_info info);
 
 /* Fails with EINVAL if the file is damaged. */
 int baseline_read(struct baseline *baseline, const char *path);
@@ -86,7 +85,7 @@ const char *baseline_completed_path(const char *folder, const char *pending);
 
 /* The snapshot store beside a review's folder, and in it the link to a file's copy. */
 const char *review_store(const char *folder);
-const char *copy_link(const struct sight *file);
+const char *copy_link(const struct file_info *file);
 
 /* The files that a tree's watch covers now. False if there are more than TREE_FILES_MAX, or a
  * folder cannot be listed. */
@@ -94,4 +93,4 @@ bool watch_files(const struct watch *watch, struct strings *paths);
 const char *watch_signature(const struct watch *watch);
 
 /* Null if nothing was there. */
-const struct sight *baseline_file(const struct baseline *baseline, const char *path);
+const struct file_info *baseline_file(const struct baseline *baseline, const char *path);

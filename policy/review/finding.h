@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/review/fields.h"
-#include "policy/review/look.h"
+#include "policy/review/inspect.h"
 
 /* What a file holds, which tells the part of it that can make something run
  * (sandbox/warden/review/normalise.h). The numbers are stored: only append. */

@@ -83,25 +83,25 @@ static void fill_table(struct baseline *baseline)
 
 /* What a project's own folder must hold for a row to find anything: the first name of its path, or
  * a match of its pattern. Null if the listing shows that it does not. */
-static const char *first_name(const struct glance *glance, const struct watch *row)
+static const char *first_name(const struct folder_names *names, const struct watch *row)
 {
     char name[NAME_MAX + 1] = "";
     if (row->pattern && str_eq(row->path, "."))
-        return glance_lacks(glance, row->pattern, true) ? NULL : row->pattern;
+        return folder_lacks(names, row->pattern, true) ? NULL : row->pattern;
     size_t size = strcspn(row->path, "/");
     memcpy(name, row->path, size < NAME_MAX ? size : NAME_MAX);
-    return glance_lacks(glance, name, false) ? NULL : str_slice(row->path, size);
+    return folder_lacks(names, name, false) ? NULL : str_slice(row->path, size);
 }
 
 /* One listing spares a system call and a record for each of the many names that are absent. */
 static void watch_project(struct baseline *baseline, const char *folder)
 {
-    if (!look_within(folder, &baseline->scope.roots))
+    if (!path_within_any(folder, &baseline->scope.roots))
         return;
-    struct glance glance = look_glance(folder);
+    struct folder_names names = inspect_names(folder);
     struct project project = {.folder = folder};
     vec_each (row, &baseline->table) {
-        const char *name = first_name(&glance, row);
+        const char *name = first_name(&names, row);
         if (!name)
             continue;
         strings_add_once(&project.present, name);
@@ -113,9 +113,9 @@ static void watch_project(struct baseline *baseline, const char *folder)
 void known_add_appeared(struct baseline *baseline)
 {
     vec_each (project, &baseline->projects) {
-        struct glance glance = look_glance(project->folder);
+        struct folder_names names = inspect_names(project->folder);
         vec_each (row, &baseline->table) {
-            const char *name = first_name(&glance, row);
+            const char *name = first_name(&names, row);
             struct watch watch = *row;
             if (!name || strings_has(&project->present, name))
                 continue;
@@ -142,13 +142,13 @@ static void watch_state(struct baseline *baseline, const struct plan *plan)
     for (const struct agent *agent = agents; agent->name; agent++)
         for (const struct agent_state *state = agent->state; state->path; state++)
             if ((agent == plan->request.agent && shared && !moved) ||
-                look_within(path_join(plan->host->home, state->path), &baseline->scope.roots))
+                path_within_any(path_join(plan->host->home, state->path), &baseline->scope.roots))
                 vec_push(&writable, state->path);
     for (const struct agent *agent = agents; agent->name; agent++)
         for (const struct known_paths *known = agent->review->in_home; known && known->what;
              known++)
             for (const char *const *path = known->paths; *path; path++) {
-                if (look_within(*path, &writable))
+                if (path_within_any(*path, &writable))
                     watch_known(baseline, plan->host->home, known, *path);
                 else if (moved)
                     watch_moved(baseline, plan, known, *path);
@@ -160,7 +160,7 @@ static void watch_entry_points(struct baseline *baseline, const struct plan *pla
 {
     struct strings names = entry_names(), folders = entry_folders_ahead(plan->host);
     vec_each (folder, &folders)
-        if (look_within(path_clean(*folder), &baseline->scope.roots))
+        if (path_within_any(path_clean(*folder), &baseline->scope.roots))
             vec_each (name, &names)
                 baseline_watch(baseline, "/",
                                (struct watch){path_join(*folder, *name),
@@ -200,7 +200,6 @@ void known_watch(struct baseline *baseline, const struct plan *plan)
             baseline_watch(baseline, "/",
                            (struct watch){row->path, "guarded path", .reach = REACH_INODE});
     seen_free(&baseline->watched);
-    baseline->watched.root = NULL;
 }
 
 static bool row_matches(const struct known_paths *known, const char *name, const char *path,
@@ -265,7 +264,7 @@ struct scope known_scope(const struct plan *plan)
             vec_push(&scope.includes, *path);
     scope.absent_hooks = plan->git->absent_hooks;
     vec_each (copy, &plan->git->copies)
-        if (!look_within(copy->path, &scope.roots))
+        if (!path_within_any(copy->path, &scope.roots))
             vec_push(&scope.roots, copy->path);
     /* With nested namespaces a sandbox can put another folder in a git folder's place. */
     if (!plan->nested_namespaces)

@@ -19,7 +19,7 @@ bool quiet_find_copies(struct baseline *baseline)
         const char *store = review_store(baseline->folder);
         const char *name = read_link(AT_FDCWD, path_join(store, copy_link(file)));
         struct oid id;
-        if (!file->fresh && oid_parse(name, &id) && look(path_join(store, object_path(id))).size)
+        if (!file->fresh && oid_parse(name, &id) && inspect(path_join(store, object_path(id))).size)
             file->copy = oid_text(id);
         all = all && file->copy;
     }
@@ -31,7 +31,7 @@ static bool has_unguarded_repository(const struct scope *scope, const struct pla
 {
     struct stat status;
     const char *dot_git = path_join(folder, ".git");
-    if (scope_guards(scope, folder) || !look_within(folder, &scope->roots))
+    if (scope_guards(scope, folder) || !path_within_any(folder, &scope->roots))
         return false;
     if (lstat(dot_git, &status) < 0 ? errno == EACCES
         : S_ISDIR(status.st_mode)   ? !scope_guards(scope, dot_git)
@@ -56,8 +56,8 @@ bool quiet_has_unguarded_git(const struct scope *scope, const struct plan *plan)
 
 static void add_stamp(struct buffer *stamp, const char *path)
 {
-    struct sight sight = look(path);
-    buffer_addf(stamp, "%s\n", sight.stamp ? sight.stamp : "");
+    struct file_info info = inspect(path);
+    buffer_addf(stamp, "%s\n", info.stamp ? info.stamp : "");
 }
 
 const char *quiet_stamp(const struct baseline *baseline, const struct plan *plan)

@@ -111,7 +111,7 @@ int git_round_start(struct git_round *round, const bool *chosen, bool report)
         struct strings seen = json_strings(copy, "read"), roots = json_strings(input, "roots");
         cJSON_AddItemReferenceToArray(copies, copy);
         vec_each (one, &seen)
-            if (!look_within(*one, &roots))
+            if (!path_within_any(*one, &roots))
                 vec_push(&job.read, *one);
         if (!report)
             vec_push(&job.read, path);

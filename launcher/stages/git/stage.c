@@ -9,13 +9,14 @@
 
 #include "launcher/stages/git/job.h"
 #include "launcher/stages/git/prepare.h"
+#include "policy/base/clock.h"
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/stored.h"
 #include "policy/links.h"
 #include "policy/remote.h"
-#include "policy/review/look.h"
+#include "policy/review/inspect.h"
 #include "sandbox/watch.h"
 
 /* A git command writes several files in a row, and one carry should see them all. */
@@ -166,7 +167,7 @@ void git_recover(const struct host *host)
     const char *runs = strf("%s/" PRIVATE_GIT_DIR "/" PRIVATE_RUNS, host->state_dir);
     if (stage.started)
         return;
-    stage.started = look_clock();
+    stage.started = realtime_us();
     struct links links;
     if (list_folder(AT_FDCWD, runs, &names) < 0 || !names.count || links_load(&links, host) < 0)
         return;

@@ -27,7 +27,7 @@ void review_job_show(struct review_job *job, const struct scope *scope, bool wri
     vec_each (root, &scope->roots)
         vec_push(writable ? &job->warden.write : &job->warden.read, *root);
     vec_each (folder, &scope->guarded)
-        if (!look_within(*folder, &scope->roots))
+        if (!path_within_any(*folder, &scope->roots))
             vec_push(&job->warden.read, *folder);
 }
 

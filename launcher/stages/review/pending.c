@@ -18,7 +18,7 @@ static const char *state_folder(const struct host *host)
 {
     struct links links;
     struct resolved real = {0};
-    if (look(host->state_dir).target && links_load(&links, host) == 0)
+    if (inspect(host->state_dir).target && links_load(&links, host) == 0)
         real = links_resolve(&links, host->state_dir);
     return real.path && !real.suspect ? real.path : host->state_dir;
 }
@@ -36,14 +36,14 @@ const char *review_folder(const struct host *host, const char *workspace)
 
 static const char *name_prefix(const char *workspace)
 {
-    return strf("%016" PRIx64 "-", look_hash(workspace));
+    return strf("%016" PRIx64 "-", quick_hash(workspace));
 }
 
 struct strings pending_files(const struct host *host, const char *workspace)
 {
     struct listing listing;
     struct strings paths = {0};
-    (void)look_list(runs_folder(host), RUNS_MAX, &listing);
+    (void)inspect_folder(runs_folder(host), RUNS_MAX, &listing);
     vec_each (entry, &listing)
         if (!workspace || str_after(path_name(entry->path), name_prefix(workspace)))
             vec_push(&paths, entry->path);

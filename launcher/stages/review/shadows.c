@@ -44,7 +44,7 @@ static struct strings candidate_names(const struct path_folders *folders,
 {
     struct listing listing = {0};
     struct strings names = {0};
-    if (look_list(folder->real, LISTED_MAX, &listing) == 0 || !is_folder(folder->real)) {
+    if (inspect_folder(folder->real, LISTED_MAX, &listing) == 0 || !is_folder(folder->real)) {
         vec_each (entry, &listing)
             vec_push(&names, path_name(entry->path));
         return names;
@@ -64,7 +64,7 @@ static struct strings candidate_names(const struct path_folders *folders,
 static const struct shadow *shadow_at(const struct shadows *shadows, const char *path)
 {
     vec_each (shadow, shadows)
-        if (str_eq(shadow->sight.path, path))
+        if (str_eq(shadow->info.path, path))
             return shadow;
     return NULL;
 }
@@ -93,7 +93,7 @@ struct shadows shadows_find(const struct plan *plan)
                                        : NULL;
             const char *real = shadowed ? canonical_path(path) : NULL;
             if (real && !is_same_program(plan, real, shadowed) && !shadow_at(&shadows, path))
-                vec_push(&shadows, (struct shadow){look(path), look(real).stamp, shadowed});
+                vec_push(&shadows, (struct shadow){inspect(path), inspect(real).stamp, shadowed});
         }
     }
     return shadows;
@@ -104,14 +104,14 @@ void shadows_compare(const struct plan *plan, const struct shadows *before,
 {
     struct shadows now = shadows_find(plan);
     vec_each (shadow, &now) {
-        const struct shadow *old = shadow_at(before, shadow->sight.path);
+        const struct shadow *old = shadow_at(before, shadow->info.path);
         if (old && str_eq(old->stamp, shadow->stamp))
             continue;
-        struct finding finding = {.path = shadow->sight.path,
+        struct finding finding = {.path = shadow->info.path,
                                   .what = strf("on PATH, it runs in place of %s", shadow->shadowed),
                                   .change = old ? CHANGE_CHANGED : CHANGE_ADDED,
-                                  .before = old ? old->sight
-                                                : (struct sight){.path = shadow->sight.path}};
+                                  .before = old ? old->info
+                                                : (struct file_info){.path = shadow->info.path}};
         /* --undo must not move a file of the host's that a redirected folder leads to. */
         if (!plan_writes(plan, finding.path))
             finding.change = CHANGE_REPLACED;

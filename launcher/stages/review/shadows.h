@@ -6,9 +6,9 @@
 #include "policy/review/finding.h"
 
 struct shadow {
-    struct sight sight;   /* of the entry on PATH */
-    const char *stamp;    /* of the program that it leads to */
-    const char *shadowed; /* the program further down PATH */
+    struct file_info info; /* of the entry on PATH */
+    const char *stamp;     /* of the program that it leads to */
+    const char *shadowed;  /* the program further down PATH */
 };
 struct shadows VEC(struct shadow);
 

@@ -7,6 +7,7 @@
 #include "launcher/stages/review/job.h"
 #include "launcher/stages/review/shadows.h"
 #include "launcher/stages/snapshot/heartbeat.h"
+#include "policy/base/clock.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/program.h"
@@ -110,7 +111,7 @@ static void recover(const struct host *host, bool quietly)
 {
     if (stage.launched)
         return;
-    stage.launched = look_clock();
+    stage.launched = realtime_us();
     git_recover(host);
     struct strings paths = pending_files(host, NULL);
     struct pending killed;
@@ -209,7 +210,7 @@ static int before(struct run *run)
         return 0;
     review_recover(run->plan->host);
     stage.shadows = shadows_find(run->plan);
-    stage.sandbox_started = look_clock();
+    stage.sandbox_started = realtime_us();
     if (begin(run, wants_snapshot(run->plan)) == 0)
         return 0;
     pending_remove(&stage.pending);
@@ -224,7 +225,7 @@ int review_begin_grant(const struct plan *plan, const char *run_id)
     vec_each (path, &paths)
         if (str_ends(*path, run_id) && baseline_read(&own, *path) == 0)
             stage.launched = own.started;
-    struct run run = {plan, .id = strf("%s+%ju", run_id, (uintmax_t)look_clock())};
+    struct run run = {plan, .id = strf("%s+%ju", run_id, (uintmax_t)realtime_us())};
     if (begin(&run, false) == 0)
         return take_fd(&stage.pending.fd);
     pending_remove(&stage.pending);

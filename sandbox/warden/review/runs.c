@@ -34,7 +34,7 @@ static void trust_present_traps(struct baseline *baseline)
     baseline->scope.trusted = scan.marks;
     vec_each (path, &scan.marked)
         if (!str_eq(path_name(*path), "index") && !baseline_file(baseline, *path))
-            baseline_add_file(baseline, look(*path));
+            baseline_add_file(baseline, inspect(*path));
 }
 
 /* Stops trusting a trap that a parallel run has planted, although it was there before this run. */
@@ -149,7 +149,7 @@ static struct findings record(const struct baseline *baseline, const struct find
 /* A workspace that the user has deleted since is not reported as changed. */
 static void forget_missing_workspace(struct baseline *baseline)
 {
-    if (look(baseline->workspace).mode)
+    if (inspect(baseline->workspace).mode)
         return;
     size_t kept = 0;
     vec_each (watch, &baseline->watches)
