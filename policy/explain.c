@@ -31,6 +31,14 @@ const char *query_kind_name(enum query_kind kind)
     return kind == QUERY_PATH ? "path" : kind == QUERY_VARIABLE ? "variable" : "host";
 }
 
+/* A line for a missing path has no effect: a new file needs its folder to be writable. */
+static const char *nearest_existing(const char *path, const char *top)
+{
+    while (!file_exists(AT_FDCWD, path) && !str_eq(path, top))
+        path = path_parent(path);
+    return path;
+}
+
 static struct net_answer explain_path(const struct plan *plan, const char *path,
                                       const char **access, const char **note)
 {
@@ -46,8 +54,9 @@ static struct net_answer explain_path(const struct plan *plan, const char *path,
         bool writable = row->kind == MOUNT_WRITE || row->kind == MOUNT_DEVICE;
         bool widens = row->kind == MOUNT_READ && !str_eq(row->why, "system");
         *access = writable ? "write" : "read";
-        return (struct net_answer){true, row->why,
-                                   widens ? config_line(KEY_ALLOW_WRITE, path) : NULL};
+        return (struct net_answer){
+            true, row->why,
+            widens ? config_line(KEY_ALLOW_WRITE, nearest_existing(path, row->path)) : NULL};
     }
     bool made = row->kind == MOUNT_FILE || row->kind == MOUNT_PROC || row->kind == MOUNT_PTS;
     bool own = shown || made || row->kind == MOUNT_SCRATCH || row->kind == MOUNT_COPY;

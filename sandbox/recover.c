@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "policy/base/detached.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/inside.h"
@@ -31,7 +32,8 @@ static struct {
     struct watch_client client, matches;
     struct strings names; /* sorted: the last steps of the rows' paths and sources */
     struct patterns patterns;
-    ino_t plan_file; /* the INSIDE_PLAN that the rows are from */
+    ino_t plan_file;            /* the INSIDE_PLAN that the rows are from */
+    struct arena_block *memory; /* of those rows, names and patterns, after a grant */
     pid_t stand_in;
     int listener;
     void (*serve)(void);
@@ -162,16 +164,20 @@ static int follow_grants(void)
     AUTO_JSON cJSON *json = sandbox_plan(watch.sandbox->handles[HANDLE_ROOT]);
     if (!json)
         return -1;
+    struct arena_block *mark = arena_mark();
     struct plan *plan = arena_alloc(sizeof *plan);
     *plan = *watch.sandbox->plan;
     plan->mounts = (struct mounts){0};
     plan_add_published(plan, json_first(json, "mounts"));
+    watch.sandbox->plan = plan;
+    index_plan();
+    arena_free_detached(watch.memory);
+    watch.memory = arena_detach(mark);
+
     vec_each (row, &plan->mounts)
         if (row->kind == MOUNT_WRITE && str_eq(row->source, row->path) &&
             !links_writable_root(plan->links, row->path))
-            links_add_writable(plan->links, row->path, false);
-    watch.sandbox->plan = plan;
-    index_plan();
+            links_add_writable(plan->links, strf("%s", row->path), false);
     watch_soon(&watch.client);
     watch_soon(&watch.matches);
     return 0;

@@ -220,14 +220,25 @@ static const char *given_at_launch(const struct running *run, struct wish wish)
     return NULL;
 }
 
+static void tell_what_stays(const struct running *run, const char *path)
+{
+    const char *real = canonical_path(path);
+    if (real && str_eq(plan_host_path(&run->live, real), real)) {
+        const struct mount *around = plan_mount_at(&run->live, real);
+        say("it stays in view as a part of %s, by %s", around->path, around->why);
+    }
+    if (run->live.nested_namespaces)
+        say("with nested-namespaces, a process that has made a mount namespace keeps its own copy");
+}
+
 static int revoke_from(const struct orders *orders, struct running *run, struct wish wish)
 {
     AUTO_CLOSE int lock = running_lock(run, &orders->own.host);
     int count = lock < 0 ? -1 : grant_revoke(run, wish);
     if (count > 0)
         puts(text_inert(strf("revoked from %s: %s", running_title(run), wish.target)));
-    if (count > 0 && wish.kind <= WISH_WRITE && run->live.nested_namespaces)
-        say("with nested-namespaces, a process that has made a mount namespace keeps its own copy");
+    if (count > 0 && wish.kind <= WISH_WRITE)
+        tell_what_stays(run, wish.target);
     const char *setting = count ? NULL : given_at_launch(run, wish);
     return setting ? fail("%s has that from its launch, by %s, and keeps it until it ends",
                           running_title(run), setting)

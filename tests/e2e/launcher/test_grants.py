@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,9 @@ def test_a_path_is_granted_and_revoked(app, root):
     assert "has granted it to the run" in app.run("claude-sandbox", "why", "../protos").stdout
     assert f"was granted allow-read = {note}" in app.run("claude-sandbox", "ps").stdout
 
+    assert why(session, "../protos/new/b")["allow"] == f"allow-write = {protos}"
+    allow(app, "--write", "../protos/a.proto")
+    assert f"in view as a part of {protos}" in allow(app, "--revoke", "../protos/a.proto")
     allow(app, "--write", "../protos")
     assert session.run("echo new >../protos/b.proto") and app.read("../protos/b.proto") == "new\n"
     assert failed_checks(session) == []
@@ -324,6 +328,21 @@ def test_grants_at_once_and_killed_ones_stay_in_the_books(dev):
 
     commands = [dev.popen("claude-sandbox", "allow", "--write", one) for one in folders]
     assert [command.wait() for command in commands] == [0] * 6 and len(grants(dev)) == 7
+
+
+def test_the_supervisor_does_not_grow_with_grants(dev):
+    folder = dev.mkdir("~/lib")
+    session = Session(dev)
+
+    def kilobytes_after(rounds):
+        dev.sh(f"for i in $(seq {rounds}); do claude-sandbox allow {folder} && "
+               f"claude-sandbox allow --revoke {folder} || exit; done", check=True)
+        status = Path(f"/proc/{session.process.pid}/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+)", status)[1])
+    if "SANITIZE:BOOL=ON" in Path("/build/CMakeCache.txt").read_text():
+        pytest.skip("ASan holds freed memory back")
+    before = kilobytes_after(3)
+    assert kilobytes_after(10) - before < 500
 
 
 def test_stop_allow_and_continue_in_one_terminal(app, near):

@@ -256,6 +256,10 @@ def test_a_worktree_outside_names_the_key_that_permits_it(dev, workspace, place)
     assert "allow-write = " in dev.sandbox_sh(f"git worktree add -q {place}").stderr
     folder = dev.mkdir(place).resolve()
     dev.config(f"allow-write = {folder}")
-    dev.sandbox_sh(f"git worktree add -q {place} && cd {place} && "
-                   "git commit -qm there --allow-empty", check=True)
+    assert "worktree" not in dev.sandbox_sh(
+        f"git worktree add -q {place} && cd {place} && git commit -qm there --allow-empty",
+        check=True).stderr
+    assert "allow-write = " in dev.sandbox_sh(f"git worktree add -q {place}2").stderr
+    result = dev.sandbox_sh("command -v git")
+    assert (result.stdout, result.stderr) == ("/usr/bin/git\n", "")
     assert git(dev, "log", "-1", "--format=%s", cwd=folder) == "there"
