@@ -14,7 +14,8 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 
-enum { PATIENCE_MS = 2000 };
+/* Long enough for an automounter to look its map up and mount. */
+enum { PATIENCE_MS = 5000 };
 
 /* 0, or the errno of looking the path up without entering another mount. */
 static int look_up(int start, const char *path, uint64_t resolve)
@@ -77,7 +78,7 @@ struct strings paths_unanswering(const struct strings *paths, const char *home)
             vec_push(&far, *path);
     /* One child for all, and only if that is slow one for each. */
     int64_t deadline = monotonic_ms() + PATIENCE_MS;
-    if (!far.count || ends_by(start_look(far.at, far.count), deadline - PATIENCE_MS * 9 / 10))
+    if (!far.count || ends_by(start_look(far.at, far.count), monotonic_ms() + PATIENCE_MS / 10))
         return silent;
     pid_t *children = arena_alloc(far.count * sizeof *children);
     for (size_t i = 0; i < far.count; i++)

@@ -1,5 +1,5 @@
 /* Paths that may lie on a network file system. When its server is down, any look at it waits for
- * ever, so a path that a launch can do without is first tried in a child, for two seconds. A path
+ * ever, so a path that a launch can do without is first tried in a child, for five seconds. A path
  * on the root file system or the home's needs no child. */
 #pragma once
 

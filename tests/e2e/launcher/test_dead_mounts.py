@@ -25,24 +25,24 @@ def kill_mount(machine):
         yield mount
 
 
-def test_what_earlier_runs_used_there_hangs_nothing(user, kill_mount):
-    old = user.mkdir("/mnt/dead/project")
-    for folder in (old, user.workspace):
-        user.sh(NEW_REPOSITORY, cwd=folder, check=True)
-    killed = user.popen("claude-sandbox", "run", "--", "sh", "-c", "git tag a; echo; sleep 100",
+def test_what_earlier_runs_used_there_hangs_nothing(dev, kill_mount):
+    old = dev.mkdir("/mnt/dead/project")
+    for folder in (old, dev.workspace):
+        dev.sh(NEW_REPOSITORY, cwd=folder, check=True)
+    killed = dev.popen("claude-sandbox", "run", "--", "sh", "-c", "git tag a; echo; sleep 100",
                         cwd=old, env=SNAPSHOT)
     killed.stdout.readline()
     killed.kill()
     killed.wait()
-    user.symlink("~/data", "/mnt/dead/data")
+    dev.symlink("~/data", "/mnt/dead/data")
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind("/mnt/dead/socket")
         for folder in ("/mnt/dead", "/opt/dead", "/usr/local/dead", "~/dead", "/home/other"):
-            kill_mount(user.mkdir(folder))
+            kill_mount(dev.mkdir(folder))
         with pytest.raises(subprocess.TimeoutExpired):
-            user.popen("ls", old).wait(0.2)
-        assert user.sandbox("touch", "new", env=SNAPSHOT, check=True).stderr == ""
-        others = [user.popen("claude-sandbox", *words.split()) for words in (
+            dev.popen("ls", old).wait(0.2)
+        assert dev.sandbox("touch", "new", env=SNAPSHOT, check=True).stderr == ""
+        others = [dev.popen("claude-sandbox", *words.split()) for words in (
             "verify", "doctor", "policy show", "clean --dry-run", "diff", "isolate -- true")]
         results = [process.communicate(timeout=60) for process in others]
         assert [process.returncode for process in others] == [0] * len(others), results
