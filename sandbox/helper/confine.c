@@ -32,6 +32,8 @@ static const struct confinement {
     [HELPER_BROKER] = {true, 1024, {ALL_FILES, 0, ABSTRACT_SOCKETS | SIGNALS}},
     [HELPER_CONTROL] = {true, 64, {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
     [HELPER_KEEPER] = {true, 2048, {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
+    /* `log` has to work on a host that refuses user namespaces. */
+    [HELPER_LOG_READER] = {false, 2048, {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
     /* Its mount namespace decides which files it sees. */
     [HELPER_WARDEN] = {false, 2048, {0, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
 };

@@ -60,10 +60,11 @@ def test_each_helper_is_confined_and_holds_no_secret(user, machine):
 
 @killing_filters
 @pytest.mark.parametrize("helper, call, survives", [
-    *((helper, call, False) for helper in HELPERS
+    *((helper, call, False) for helper in (*HELPERS, "keeper", "log")
       for call in ("openat", "execve", "clone", "ptrace", "socket 1 1", "mprotect",
-                   f"ioctl -1 {termios.TIOCSTI}", "mmap 0 4096 4")),
-    *((helper, "close -1", True) for helper in (*HELPERS, "warden")),
+                   "mmap 0 4096 4")),
+    *((helper, f"ioctl -1 {termios.TIOCSTI}", False) for helper in (*HELPERS, "keeper")),
+    *((helper, "close -1", True) for helper in (*HELPERS, "keeper", "log", "warden")),
     ("broker", "socket 2 1", True), ("relay", "socket 2 1", False), ("relay", "sendmsg -1", False),
     ("warden", "connect -1", False), ("warden", "ptrace -1", False), ("warden", "mount", False),
     ("warden", "unshare", False), ("warden", "clone 0x10000000", False)])
