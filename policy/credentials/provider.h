@@ -19,8 +19,9 @@ struct provider {
     const char *endpoint;       /* a variable whose base URL the credentials go to as well */
     const char *endpoint_place; /* which may hold one too */
     const char *const *variables;
-    const char *const *keys;   /* places */
-    const char *const *unused; /* places of tokens that no request may carry */
+    const char *const *keys;     /* places */
+    const char *const *unused;   /* places of tokens that no request may carry */
+    const char *const *withheld; /* places, of any type, that quote a part of a key */
     struct oauth_login login;
     /* As for allow-request: all that a credential may do on the hosts that these lines name.
      * Nothing that makes a key, or reaches beyond the model, belongs here. */

@@ -74,6 +74,7 @@ struct state_table {
     const char *ide;       /* the folder of an editor's lock files, or null */
     /* First arguments that only manage the agent, and so act on the host's state. */
     const char *const *managing;
+    const char *const *logging_in;    /* those of them that log in or out, or null */
     const struct provider *providers; /* policy/credentials/provider.h; null if not known */
 };
 
