@@ -100,9 +100,13 @@ static const struct provider providers[] = {
     {LIST("api.anthropic.com", "mcp-proxy.anthropic.com"), "ANTHROPIC_BASE_URL",
      "settings.json env ANTHROPIC_BASE_URL",
      LIST("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
-     .keys = LIST(".claude.json primaryApiKey", "settings.json env ANTHROPIC_API_KEY",
-                  "settings.json env ANTHROPIC_AUTH_TOKEN",
-                  "settings.json env CLAUDE_CODE_OAUTH_TOKEN"),
+     .keys =
+         LIST(".claude.json primaryApiKey", "settings.json env ANTHROPIC_API_KEY",
+              "settings.json env ANTHROPIC_AUTH_TOKEN", "settings.json env CLAUDE_CODE_OAUTH_TOKEN",
+              ".claude.json env ANTHROPIC_API_KEY", ".claude.json env ANTHROPIC_AUTH_TOKEN",
+              ".claude.json env CLAUDE_CODE_OAUTH_TOKEN"),
+     /* It holds the last 20 characters of each key that the user was asked about. */
+     .withheld = LIST(".claude.json customApiKeyResponses"),
      .login = {"platform.claude.com", "/v1/oauth/token", OAUTH "accessToken", OAUTH "refreshToken",
                .expires = OAUTH "expiresAt"},
      .requests = LIST(
@@ -145,6 +149,7 @@ static const struct state_table state_table = {
     .activity = "sessions",
     .ide = "ide",
     .providers = providers,
+    .logging_in = LIST("auth"),
     .managing = LIST("auth", "mcp add", "mcp add-json", "mcp add-from-claude-desktop", "mcp remove",
                      "plugin install", "plugin i", "plugin uninstall", "plugin remove",
                      "plugin enable", "plugin disable", "plugin update", "plugin marketplace"),

@@ -96,6 +96,7 @@ static const struct state_table state_table = {
     .activity = "shell_snapshots",
     .worktrees = "worktrees",
     .providers = providers,
+    .logging_in = LIST("login", "logout"),
     .managing = LIST("login", "logout", "mcp add", "mcp remove", "plugin add", "plugin remove",
                      "plugin marketplace", "features enable", "features disable"),
 };
