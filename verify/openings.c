@@ -1,7 +1,5 @@
 #include "verify/openings.h"
 
-#include <fnmatch.h>
-
 #include "policy/base/path.h"
 #include "policy/git/tokens.h"
 #include "policy/keys.h"
@@ -19,14 +17,6 @@ static const struct {
     [COST_UNKNOWN] = {"unknown", "not known to be harmless"},
 };
 
-static bool matches_any(const char *const *patterns, const char *text)
-{
-    for (; *patterns; patterns++)
-        if (fnmatch(*patterns, text, 0) == 0)
-            return true;
-    return false;
-}
-
 /* What a launch from the same folder would show without any setting. */
 static const char *own_folder(const struct subject *subject)
 {
@@ -43,6 +33,16 @@ static struct exposure judge_write(const struct subject *subject, const char *pa
     return exposure_of(subject, path, true, own_folder(subject));
 }
 
+#define USED_NOT_READ "it cannot be read, but it can be used at its hosts during a run"
+
+static bool has_stand_in(const struct subject *subject, const char *name)
+{
+    for (const cJSON *item = json_first(subject->plan, "stand_ins"); item; item = item->next)
+        if (str_eq(json_string(item, "variable"), name))
+            return true;
+    return false;
+}
+
 /* An unset variable is judged too: a CI system gives each step its own secrets. */
 static struct exposure judge_variable(const struct subject *subject, const char *name)
 {
@@ -53,7 +53,10 @@ static struct exposure judge_variable(const struct subject *subject, const char 
     const char *value = env_get(&subject->env, name);
     if (strchr(name, '*'))
         return (struct exposure){COST_CREDENTIALS, "every variable with that prefix enters"};
-    if (name_is_secret(name) || !matches_any(harmless, name) || (value && strchr(value, '@')))
+    if (has_stand_in(subject, name))
+        return (struct exposure){COST_CREDENTIALS, USED_NOT_READ};
+    if (name_is_secret(name) || !str_matches_any(name, harmless, 0) ||
+        (value && strchr(value, '@')))
         return (struct exposure){COST_CREDENTIALS, "the variable's value can be read"};
     return (struct exposure){COST_NONE, "a setting for tools can be read"};
 }
@@ -61,12 +64,12 @@ static struct exposure judge_variable(const struct subject *subject, const char 
 static struct exposure judge_device(const struct subject *subject, const char *path)
 {
     (void)subject;
-    if (matches_any(LIST("/dev/dri/*", "/dev/nvidia*", "/dev/kfd", "/dev/dxg", "/dev/kvm"), path))
+    if (str_matches_any(path,
+                        LIST("/dev/dri/*", "/dev/nvidia*", "/dev/kfd", "/dev/dxg", "/dev/kvm"), 0))
         return (struct exposure){COST_NONE, "only that driver's bugs are within reach"};
     return (struct exposure){COST_UNKNOWN, "all that the device holds or controls"};
 }
 
-#define USED_NOT_READ "it cannot be read, but it can be used at its hosts during a run"
 #define LOOPBACK_SERVICE "all that the service on the host's loopback can do"
 
 /* A key without a row counts as an opening of unknown cost. */
@@ -104,6 +107,7 @@ static const struct key_rule {
     [KEY_OPEN_URLS] = {.exposure = {COST_NETWORK,
                                     "it opens pages in your browser, with your logins"}},
     [KEY_PASTE_IMAGES] = {.narrows = true},
+    [KEY_TELL_AGENT] = {.narrows = true},
     [KEY_NESTED_NAMESPACES] = {.exposure = {COST_CODE, "guarded paths can be renamed, and more of "
                                                        "the kernel is within reach"}},
     [KEY_HIDE] = {.narrows = true},
@@ -154,7 +158,7 @@ static bool is_in_effect(const struct subject *subject, enum key key, const stru
     if (rule->narrows || str_eq(setting->origin, CANARY_ORIGIN) ||
         (key == KEY_FORGE && subject_set_to(subject, KEY_NO_FORGE, "1")))
         return false;
-    return !matches_any(rule->unchanged ? rule->unchanged : LIST("0"), setting->value);
+    return !str_among(setting->value, rule->unchanged ? rule->unchanged : LIST("0"));
 }
 
 static void add_settings(struct findings *openings, const struct subject *subject, enum key key)
@@ -254,7 +258,7 @@ const char *opening_id(const char *typed, const char *home)
     size_t length = strcspn(typed, "=");
     const char *name = str_trim(str_slice(typed, length));
     const char *value = expand_home(str_trim(typed + length + 1), home);
-    if (matches_any(LIST(FOUND_SOCKET, UNSEARCHED, FORGE_TOKENS, ENDPOINT, PROXY), name))
+    if (str_among(name, LIST(FOUND_SOCKET, UNSEARCHED, FORGE_TOKENS, ENDPOINT, PROXY)))
         return strf("%s=%s", name, value);
     int key = key_find(name);
     value = key < 0 ? NULL : key_specs[key].clean(value);

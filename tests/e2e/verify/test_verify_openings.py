@@ -1,4 +1,5 @@
 """verify's list of openings: what fails a strict gate, and what is only listed."""
+import json
 import os
 import re
 from pathlib import Path
@@ -69,6 +70,30 @@ def test_each_setting_has_its_cost(user, within):
     assert report.status == 0
     assert all((line["status"] == "LISTED") == (line["cost"] == "none")
                for line in report.groups["openings"])
+
+
+def test_ports_the_desktop_credentials_and_grants(dev):
+    dev.env["NPM_TOKEN"] = "npm_0123456789abcdefghijklmnop"
+    lines = ["publish-port = 3000-3005", "open-urls = yes", "pass-env = NPM_TOKEN",
+             "secret = NPM_TOKEN A.example, b.example:8443"]
+    dev.config(*lines, "tell-agent = on", "paste-images = on", "credentials = outside",
+               "allow-push = a.example/app main", "allow-request = GET a.example/*")
+    expected = {"publish-port=3000-3005": "network", "open-urls=on": "network",
+                "pass-env=NPM_TOKEN": "credentials",
+                "secret=NPM_TOKEN a.example b.example:8443": "credentials"}
+    report = Report(dev, "verify", "--strict", *(f"--accept={line}" for line in lines))
+    assert (costs(report), report.status) == (expected, 0)
+    assert "cannot be read" in report.line("openings", "pass-env=NPM_TOKEN")["evidence"]
+
+    key = dev.write("~/lib/id_rsa", "secret")
+    run = dev.popen(*INSIDE, "sh", "-c", "echo; read go; claude-sandbox verify --json")
+    run.stdout.readline()
+    dev.run("claude-sandbox", "allow", "--yes", key.parent, "localhost:5432", check=True)
+    found = json.loads(run.communicate("\n", 60)[0])["openings"]
+    assert {line["id"]: line["cost"] for line in found
+            if (line["origin"], line["line"]) == ("claude-sandbox allow", None)} == {
+        f"allow-read={key.parent}": "credentials", "local-port=5432": "network"}
+    assert len(found) == len(expected) + 2
 
 
 def test_a_sibling_is_only_listed_unless_it_holds_dot_files(user):
