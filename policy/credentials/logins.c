@@ -1,4 +1,5 @@
 /* Hands the keeper the agent's keys and tokens, from its variables and from the host's files. */
+#include "policy/agent_arguments.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/credentials/plan.h"
@@ -7,9 +8,6 @@
 #include "policy/net/policy.h"
 #include "policy/plan.h"
 #include "policy/state/plan.h"
-
-/* A shorter value may be a password, which could be guessed from its digest. */
-enum { UNGUESSABLE = 32 };
 
 /* From the host's file: what a sandbox has written there is held for review. */
 static const char *text_at(const struct plan *plan, const char *place)
@@ -93,9 +91,8 @@ static int add_variables(struct plan *plan, const struct filter_plan *filters)
         if (has_secret_line(plan, name))
             continue;
         /* An agent may ask the user about each new key, so a key keeps its stand-in. */
-        struct credential key = {
-            name, strlen(value) >= UNGUESSABLE ? login_stand_in(value) : stand_in_for(value), value,
-            filters->providers.at[row - first].hosts, filters->why};
+        struct credential key = {name, key_stand_in(name, value), value,
+                                 filters->providers.at[row - first].hosts, filters->why};
         if (keeper_add_credential(plan, key) < 0)
             return -1;
         if (!key.hosts.count)
@@ -115,8 +112,8 @@ static int refuse_shown(const struct plan *plan, const char *path)
                 plan->keeper->filters->why, real, plan_mount_at(plan, real)->why);
 }
 
-/* Returns how many there are. The keeper learns of later ones, and of any that this misses, from
- * the warden. */
+/* Returns how many there are; a file that cannot be read may hold one. The keeper learns of later
+ * ones, and of any that this misses, from the warden. */
 static int add_file(struct plan *plan, const struct filter_plan *filters,
                     const struct state_item *item)
 {
@@ -128,7 +125,7 @@ static int add_file(struct plan *plan, const struct filter_plan *filters,
         return -1;
     vec_each (one, &found) {
         const char *value = strf("%s", one->node->valuestring);
-        struct credential token = {strf("%s in %s", one->path, item->shown), login_stand_in(value),
+        struct credential token = {strf("%s in %s", one->path, item->shown), slot_stand_in(one),
                                    value, .why = filters->why};
         if (one->slot->role <= SLOT_ACCESS)
             token.hosts = filters->providers.at[one->slot->provider].hosts;
@@ -140,7 +137,7 @@ static int add_file(struct plan *plan, const struct filter_plan *filters,
                         "`secret` line, or set: credentials = inside",
                         token.name);
     }
-    return (int)found.count;
+    return json ? (int)found.count : slots.count && file_exists(AT_FDCWD, item->host);
 }
 
 int plan_logins(struct plan *plan)
@@ -178,7 +175,9 @@ int plan_logins(struct plan *plan)
         keeper_add_host(plan, *host, true, filters->why);
     /* In these two cases no model steers the run when the user logs in. */
     const struct request *request = &plan->request;
+    const char *const *commands = agent->table->logging_in;
     filters->may_log_in =
-        state_only_manages(request) || (request->start_agent && !request->argv.count && !count);
+        request->start_agent &&
+        (request->argv.count ? commands && arguments_start_with(&request->argv, commands) : !count);
     return count < 0 ? -1 : 0;
 }

@@ -4,8 +4,8 @@
  *   "ask"      With                          The reply has
  *   list                                     only what every reply has
  *   refresh    "provider", "token" (the      "token": the real refresh token. Every other run now
- *              client's stand-in)            waits until the next question. Or "answer", if the
- *                                            host's login is newer than the client's
+ *              client's stand-in)            waits for the next question, or for 15 s. Or "answer",
+ *                                            if the host's login is newer than the client's
  *   store      "provider", "answer" (the     "answer", with stand-ins. After refresh the tokens are
  *              token endpoint's)             in the host's file; else the agent's file brings them
  *

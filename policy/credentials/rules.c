@@ -205,18 +205,19 @@ static bool covers(const struct request_rule *rule, const struct web_request *re
 }
 
 struct ruling judge_push(const struct request_rules *rules, const struct web_request *request,
-                         const char **repository)
+                         bool typed_as_push, const char **repository)
 {
     *repository = NULL;
     bool reads = str_eq(request->method, "GET") || str_eq(request->method, "HEAD");
     /* The list of refs changes nothing, but git shows a refusal of it to the user. */
     const char *ending = reads ? "/info/refs?service=" RECEIVE_PACK : "/" RECEIVE_PACK;
-    if (!rules->pushes.count || !(reads ? str_ends(request->target, ending)
-                                        : request_path_may_hold(request->target, "receive-pack")))
+    bool named = reads ? str_ends(request->target, ending)
+                       : request_path_may_hold(request->target, "receive-pack");
+    if (!rules->pushes.count || !(named || typed_as_push))
         return allowed;
     const char *why = rules->pushes.at->why, *start = without_ending(request->target, ending);
     const char *path = start == request->target || strchr(start, '?') ? NULL : request_path(start);
-    if (!path || !(reads || str_eq(request->method, "POST")))
+    if (!path || (reads ? typed_as_push : !str_eq(request->method, "POST")))
         return (struct ruling){.refusal = strf("%s: git does not push like this", why)};
     path = without_ending(path, ".git");
     vec_each (rule, &rules->pushes) {

@@ -39,8 +39,9 @@ const struct request_rule *request_rule_for(const struct request_rules *rules,
 struct ruling judge_request(const struct request_rules *rules, const struct web_request *request);
 
 /* For every request. If an allowed one carries a push, sets *repository: each of its commands must
- * then pass judge_ref. */
+ * then pass judge_ref. A request with a push's Content-Type counts as one whatever its path, since
+ * servers differ in which spellings of the path they take. */
 struct ruling judge_push(const struct request_rules *rules, const struct web_request *request,
-                         const char **repository);
+                         bool typed_as_push, const char **repository);
 struct ruling judge_ref(const struct request_rules *rules, const struct web_request *request,
                         const char *repository, const char *ref, bool deletes);

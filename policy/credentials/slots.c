@@ -8,7 +8,7 @@
 #define MARK "stand-in"
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 
-enum { DIGITS = 40, PREFIX_PARTS = 3, PREFIX_PART_MAX = 5 };
+enum { DIGITS = 40, UNGUESSABLE = 32, PREFIX_PARTS = 3, PREFIX_PART_MAX = 5 };
 
 static void add_slot(struct slots *slots, const char *file, const char *place, struct slot slot)
 {
@@ -28,7 +28,7 @@ struct slots slots_of_file(const struct provider *providers, const char *file)
             [SLOT_KEY] = providers[i].keys,        [SLOT_ACCESS] = LIST(login->access),
             [SLOT_REFRESH] = LIST(login->refresh), [SLOT_IDENTITY] = LIST(login->identity),
             [SLOT_UNUSED] = providers[i].unused,   [SLOT_EXPIRES] = LIST(login->expires),
-            [SLOT_RENEWED] = LIST(login->renewed),
+            [SLOT_RENEWED] = LIST(login->renewed), [SLOT_WITHHELD] = providers[i].withheld,
         };
         for (enum slot_role role = 0; role < LENGTH(places); role++)
             for (const char *const *place = places[role]; place && *place; place++)
@@ -126,10 +126,27 @@ bool is_login_stand_in(const char *text)
            str_after(text + length - strlen(MARK) - DIGITS, MARK);
 }
 
-const char *login_stand_in(const char *value)
+static const char *marked_digest(const char *text)
 {
-    if (is_login_stand_in(value))
-        return strf("%s", value);
-    return strf("%.*s" MARK "%.*s", (int)public_length(value), value, DIGITS,
-                digest_text(strf("claude-sandbox " MARK " %s", value)));
+    return strf(MARK "%.*s", DIGITS, digest_text(strf("claude-sandbox " MARK " %s", text)));
+}
+
+const char *token_stand_in(const char *value)
+{
+    return is_login_stand_in(value)
+               ? strf("%s", value)
+               : strf("%.*s%s", (int)public_length(value), value, marked_digest(value));
+}
+
+const char *key_stand_in(const char *place, const char *value)
+{
+    bool guessable = strlen(value) - public_length(value) < UNGUESSABLE;
+    return guessable ? marked_digest(place) : token_stand_in(value);
+}
+
+const char *slot_stand_in(const struct filled_slot *one)
+{
+    bool chosen = one->slot->role == SLOT_KEY || one->slot->role == SLOT_UNUSED;
+    const char *value = one->node->valuestring;
+    return chosen ? key_stand_in(one->path, value) : token_stand_in(value);
 }

@@ -1,6 +1,6 @@
 /* The members of an agent's JSON files that hold a credential, and the stand-ins that replace them.
- * A stand-in follows from the real value alone. So the plan, the wardens and parallel runs agree on
- * it without a shared record, and it changes exactly when the real value does. */
+ * A stand-in is computed, so the plan, the wardens and parallel runs agree on it without a shared
+ * record. */
 #pragma once
 
 #include "policy/base/json.h"
@@ -17,6 +17,8 @@ enum slot_role {
     /* No secrets. */
     SLOT_EXPIRES,
     SLOT_RENEWED,
+    /* Carried neither way. */
+    SLOT_WITHHELD,
 };
 
 struct slot {
@@ -43,6 +45,11 @@ struct filled_slots VEC(struct filled_slot);
 struct filled_slots slots_find(const struct slots *slots, const struct strings *path,
                                const cJSON *value);
 
-/* It keeps the type prefix, and of a JWT all but the signature: agents read both. */
-const char *login_stand_in(const char *value);
+/* For a token that a server made: its digest, after its type prefix or, of a JWT, after all but the
+ * signature. Agents read both. */
+const char *token_stand_in(const char *value);
+/* The same for a long key. A short one may be a password, which could be guessed from its digest,
+ * so it gets the digest of its place: the variable's name or the member's path. */
+const char *key_stand_in(const char *place, const char *value);
+const char *slot_stand_in(const struct filled_slot *one);
 bool is_login_stand_in(const char *text);

@@ -132,7 +132,8 @@ static void hide_state(struct plan *plan, const char *path, const char *why)
     note_links(plan, &real);
 }
 
-bool state_only_manages(const struct request *request)
+/* Whether the command only manages the agent, and runs neither a model nor the project's code. */
+static bool only_manages(const struct request *request)
 {
     return request->start_agent &&
            arguments_start_with(&request->argv, request->agent->table->managing);
@@ -197,20 +198,21 @@ static int show_state(struct plan *plan, const char *why)
     bool in_reach = plan_writes(plan, real.path) && !plan->config->locked_at[KEY_AGENT_STATE];
     bool outside = credentials_stay_outside(plan->config);
     bool asked =
-        (mode && str_eq(mode->value, "shared")) || (!outside && state_only_manages(&plan->request));
+        (mode && str_eq(mode->value, "shared")) || (!outside && only_manages(&plan->request));
     if (outside && refuse_outside(plan, asked ? mode : NULL, in_reach ? path : NULL) < 0)
         return -1;
     /* A run with its credentials inside leaves them in backups and logs of the agent's, so one with
      * them outside has another store. */
     const char *store =
-        strf("%s/agents/%s-%.12s%s", host_workspace_dir(plan->host, plan->workspace), agent->name,
-             digest_text(strf("%s %d", real.path, moved && agent->state[1].path)),
-             outside ? "-outside" : "");
+        strf("%s/agents/%s-%.12s", host_workspace_dir(plan->host, plan->workspace), agent->name,
+             digest_text(strf("%s %d", real.path, moved && agent->state[1].path)));
+    const char *const stores[] = {store, strf("%s-outside", store)};
     plan->state = arena_alloc(sizeof *plan->state);
     *plan->state = (struct state_plan){.shared = asked || in_reach,
                                        .root = real.path,
                                        .folder = path_within(folder, path),
-                                       .store = links_resolve(plan->links, store).path};
+                                       .store = links_resolve(plan->links, stores[outside]).path,
+                                       .other_store = stores[!outside]};
     if (in_reach && !asked)
         plan_notice(plan, "%s is writable here, so %s is shared with every other project", path,
                     why);

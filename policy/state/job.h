@@ -15,6 +15,9 @@ enum state_action {
 /* Starts the printed line of a change that is still held. */
 #define STATE_HELD "held: "
 
+/* The suffix of an item's record of its held changes. */
+#define STATE_HELD_LIST ".held"
+
 /* In the workspace's folder. Without it the folder was wiped, and no deletion is taken as meant. */
 #define STATE_MARKER "SANDBOX.txt"
 

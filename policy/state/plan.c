@@ -75,7 +75,7 @@ static const char *with_stand_ins(const struct slots *slots, const char *text)
     AUTO_JSON cJSON *json = json_parse(text, strlen(text), "a login");
     struct filled_slots found = slots_find(slots, NULL, json);
     vec_each (one, &found)
-        cJSON_SetValuestring(one->node, login_stand_in(one->node->valuestring));
+        cJSON_SetValuestring(one->node, slot_stand_in(one));
     return json ? json_bytes(json, true) : NULL;
 }
 

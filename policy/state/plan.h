@@ -38,10 +38,11 @@ struct state_item {
 struct state_items VEC(struct state_item);
 
 struct state_plan {
-    bool shared;        /* the sandbox writes the host's own state */
-    const char *root;   /* the host's folder, without symlinks; inside, it has the same path */
-    const char *folder; /* below root: where the table's names start */
-    const char *store;  /* in our own state folder, for this workspace and this root */
+    bool shared;             /* the sandbox writes the host's own state */
+    const char *root;        /* the host's folder, without symlinks; inside, it has the same path */
+    const char *folder;      /* below root: where the table's names start */
+    const char *store;       /* in our own state folder, for this workspace and this root */
+    const char *other_store; /* the one for the other value of `credentials` */
     struct state_items items; /* those that need no knowledge of the repository */
 };
 
@@ -50,9 +51,6 @@ void state_plan_workspace(struct plan *plan, const char *why);
 
 /* With shared state: gives the run a copy of each symlinked file that is saved by rename. */
 void state_plan_mirrors(struct plan *plan);
-
-/* Whether the command only manages the agent, and runs neither a model nor the project's code. */
-bool state_only_manages(const struct request *request);
 
 /* Where the item holds credentials that have to stay outside. */
 struct slots state_slots(const struct plan *plan, const struct state_item *item);

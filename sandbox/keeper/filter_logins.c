@@ -1,4 +1,6 @@
 /* Enforces credentials = outside at the model's hosts and the token endpoints. */
+#include <strings.h>
+
 #include "policy/credentials/messages.h"
 #include "policy/credentials/path.h"
 #include "policy/credentials/slots.h"
@@ -69,7 +71,11 @@ static enum step check_keys(struct exchange *exchange, void **state)
         exchange_drop_header(exchange, "Sec-WebSocket-Protocol");
     }
     const struct web_request request = request_of(exchange);
-    if (exchange->credential && judge_request(&filter_plan->provider_rules, &request).refusal)
+    if (!exchange->credential || !request_rule_for(&filter_plan->provider_rules, &request))
+        return STEP_PASS;
+    if (overriding_header(exchange))
+        return refuse(exchange, strf("the header %s", overriding_header(exchange)));
+    if (judge_request(&filter_plan->provider_rules, &request).refusal)
         return refuse(exchange,
                       strf("a credential is for the model, and may not %s %.200s", exchange->method,
                            str_slice(exchange->target, strcspn(exchange->target, "?"))));
@@ -95,8 +101,10 @@ static bool may_give_tokens(const struct exchange *exchange)
     bool token_host = false;
     vec_each (provider, &filter_plan->providers)
         token_host |= str_eq(provider->token_host, exchange->host);
-    return token_host && (!request_path(exchange->target) ||
-                          request_path_may_hold(exchange->target, "oauth/token"));
+    const char *path = token_host ? request_path(exchange->target) : NULL;
+    return token_host &&
+           (!path || request_path_has_separator(path) || overriding_header(exchange) ||
+            request_path_may_hold(exchange->target, "oauth/token"));
 }
 
 static cJSON *question_for(const struct exchange *exchange, const char *ask)
@@ -107,18 +115,12 @@ static cJSON *question_for(const struct exchange *exchange, const char *ask)
     return question;
 }
 
-static void set_body(struct exchange *exchange, const char *text)
-{
-    bytes_free(&exchange->body);
-    bytes_add_text(&exchange->body, text);
-}
-
 static enum step answer_with(struct exchange *exchange, const cJSON *reply)
 {
     const char *error = json_string(reply, "error");
     if (error)
         return refuse(exchange, error);
-    const char *text = json_bytes(cJSON_GetObjectItem(reply, "answer"), false);
+    const char *text = vault_swap_out(json_bytes(cJSON_GetObjectItem(reply, "answer"), false));
     return exchange_answer(exchange, STATUS_OK, JSON_TYPE, text, strlen(text));
 }
 
@@ -139,6 +141,15 @@ static enum step take_refresh_turn(struct exchange *exchange, void **state, cJSO
     return answer_with(exchange, reply);
 }
 
+/* Exactly this type. With a second one, or another charset, the server could read other members
+ * into the body than the keeper wrote. */
+static bool has_type(const struct exchange *exchange, const char *type)
+{
+    const char *given = exchange_header(exchange, "Content-Type");
+    const char *rest = given ? str_after(given, type) : NULL;
+    return rest && (!*rest || (*rest == ';' && !strcasecmp(str_trim(rest + 1), "charset=utf-8")));
+}
+
 static enum step check_token_request(struct exchange *exchange, void **state)
 {
     if (token_provider(exchange) < 0)
@@ -147,12 +158,11 @@ static enum step check_token_request(struct exchange *exchange, void **state)
                    : STEP_PASS;
     if (!exchange->body_whole)
         return STEP_MORE;
-    const char *type = exchange_header(exchange, "Content-Type");
-    bool form = type && str_after(type, "application/x-www-form-urlencoded");
+    bool form = has_type(exchange, "application/x-www-form-urlencoded");
     AUTO_JSON cJSON *request =
         token_request_read((const char *)exchange->body.at, exchange->body.count, form);
-    if (!request || !type || !(form || str_after(type, JSON_TYPE)) || exchange->upgrade ||
-        !str_eq(exchange->method, "POST"))
+    if (!request || !(form || has_type(exchange, JSON_TYPE)) || exchange->upgrade ||
+        overriding_header(exchange) || !str_eq(exchange->method, "POST"))
         return refuse(exchange, "a token request must be a small POST of JSON or a form");
 
     const char *grant = json_string(request, "grant_type");
@@ -166,14 +176,26 @@ static enum step check_token_request(struct exchange *exchange, void **state)
         return refuse(exchange, "a login may be made and renewed, but not exchanged for a key");
     } else if (!filter_plan->may_log_in) {
         return refuse(exchange, "under an allowlist, log in with the agent's login command, or "
-                                "log out and start the agent again");
+                                "delete its login file on the host and start it again");
     }
     set_body(exchange, token_request_text(request, form));
     exchange->hold_response = true;
     return STEP_PASS;
 }
 
-/* The client gets only what is made here: an error's text may quote the real token. */
+/* Agents go by the code, such as invalid_grant. The rest may quote a token, whole or in part. */
+static const char *error_code(const cJSON *answer)
+{
+    const cJSON *error = cJSON_GetObjectItemCaseSensitive(answer, "error");
+    const char *const codes[] = {cJSON_GetStringValue(error), json_string(error, "code"),
+                                 json_string(error, "type"), json_string(answer, "code")};
+    array_each (code, codes)
+        if (*code && !(*code)[strspn(*code, "abcdefghijklmnopqrstuvwxyz_")])
+            return *code;
+    return "server_error";
+}
+
+/* The client gets only what is made here. */
 static enum step mask_token_response(struct exchange *exchange, void **state)
 {
     if (token_provider(exchange) < 0)
@@ -186,7 +208,7 @@ static enum step mask_token_response(struct exchange *exchange, void **state)
     AUTO_JSON cJSON *question = question_for(exchange, "store");
     cJSON_AddItemToObject(question, "answer", answer);
     if (exchange->status / 100 != STATUS_OK / 100 || !answer) {
-        const char *text = answer ? vault_swap_out(json_bytes(answer, false)) : "{}";
+        const char *text = strf("{\"error\": \"%.64s\"}", error_code(answer));
         logins_leave(call);
         return exchange_answer(exchange,
                                exchange->status >= 400 ? exchange->status : STATUS_BAD_GATEWAY,

@@ -4,10 +4,6 @@
 
 enum { LOGGED_REFS_MAX = 10 };
 
-/* Web frameworks let these replace the method or the path that the rules have judged. */
-static const char *const overrides[] = {"X-HTTP-Method-Override", "X-HTTP-Method",
-                                        "X-Method-Override", "X-Original-URL", "X-Rewrite-URL"};
-
 static enum step check_request(struct exchange *exchange, void **state)
 {
     (void)state;
@@ -18,10 +14,9 @@ static enum step check_request(struct exchange *exchange, void **state)
     struct ruling ruling = judge_request(&filter_plan->rules, &request);
     if (ruling.refusal)
         return exchange_refuse(exchange, ruling.refusal, ruling.allow);
-    array_each (name, overrides)
-        if (exchange_header(exchange, *name))
-            return exchange_refuse(exchange, strf("%s: the header %s", rule->why, *name), NULL);
-    return STEP_PASS;
+    const char *name = overriding_header(exchange);
+    return name ? exchange_refuse(exchange, strf("%s: the header %s", rule->why, name), NULL)
+                : STEP_PASS;
 }
 
 /* Refuses the whole push if one ref is refused, in a report that git prints ref by ref. The cause,
@@ -55,7 +50,9 @@ static enum step check_push(struct exchange *exchange, void **state)
     (void)state;
     const struct web_request request = request_of(exchange);
     const char *repository;
-    struct ruling ruling = judge_push(&filter_plan->rules, &request, &repository);
+    struct ruling ruling =
+        judge_push(&filter_plan->rules, &request,
+                   header_mentions(exchange, "Content-Type", "receive-pack"), &repository);
     if (ruling.refusal)
         return exchange_refuse(exchange, ruling.refusal, ruling.allow);
     if (!repository)

@@ -31,7 +31,8 @@ static void learn_credentials(const cJSON *reply)
                                         json_string(one, "value"), .why = filter_plan->why};
         if (sent)
             credential.hosts = filter_plan->providers.at[provider].hosts;
-        if (!vault_find(credential.name))
+        const struct credential *known = vault_find(credential.name);
+        if (!known || !str_eq(known->value, credential.value))
             vault_put(&credential);
     }
 }

@@ -180,6 +180,7 @@ static void pushes_are_limited_by_repository_and_ref(void **state)
         {"POST", "/acme/app/git-receive-pack?a=/git-receive-pack", NULL, true},
         {"POST", "/acme/app/git-receive-pack/", NULL, true},
         {"POST", "/acme/app/git-%2552eceive-pack", NULL, true},
+        {"POST", "/acme/app/git-receive-pac%E2%84%AA", NULL, false}, /* a Kelvin sign */
         {"PUT", "/acme/app/git-receive-pack", NULL, true},
     };
     struct web_request request = {"a.example", .port = 443};
@@ -187,9 +188,12 @@ static void pushes_are_limited_by_repository_and_ref(void **state)
         const char *repository;
         request.method = one->method;
         request.target = one->target;
-        if (!judge_push(&rules, &request, &repository).refusal == one->refused ||
+        if (!judge_push(&rules, &request, false, &repository).refusal == one->refused ||
             !str_eq(repository, one->repository))
             fail_msg("%s %s", one->method, one->target);
+        /* With a push's type, a request is read as a push or refused. */
+        assert_int_equal(!judge_push(&rules, &request, true, &repository).refusal,
+                         one->repository != NULL);
     }
     for (const char *const *ref = LIST("refs/heads/agent/a/b", "refs/tags/v1"); *ref; ref++) {
         assert_null(judge_ref(&rules, &request, "/acme/app", *ref, false).refusal);

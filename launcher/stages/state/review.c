@@ -5,7 +5,26 @@
 #include "launcher/stages/state/request.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/credentials/plan.h"
 #include "policy/links.h"
+#include "policy/state/stamp.h"
+
+/* After a switch of `credentials`, held changes must not seem to be gone. */
+static void name_other_store(const struct plan *plan)
+{
+    const char *other = credentials_stay_outside(plan->config) ? "inside" : "outside";
+    vec_each (item, &plan->state->items) {
+        struct stat status;
+        if (stat(stamp_record(plan->state->other_store, item->name, STATE_HELD_LIST), &status) ==
+                0 &&
+            status.st_size) {
+            printf("Runs with credentials = %s hold changes to %s's set-up too; to see them: "
+                   "CLAUDE_SANDBOX_CREDENTIALS=%s claude-sandbox review\n",
+                   other, plan->request.agent->name, other);
+            return;
+        }
+    }
+}
 
 static int review_agent(struct session *session, enum held_action action,
                         const struct strings *paths, int *lines_printed)
@@ -15,6 +34,8 @@ static int review_agent(struct session *session, enum held_action action,
     const struct plan *plan = &session->plan;
     if (session_plan(session) < 0)
         return -1;
+    if (action == HELD_SHOW)
+        name_other_store(plan);
     if (plan->state->shared || !is_folder(path_join(plan->state->store, STATE_FILES)))
         return 0;
     struct state_request request = {plan, .action = actions[action]};

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "policy/base/path.h"
+#include "policy/credentials/slots.h"
 
 enum {
     LETTERS_MAX = 24,
@@ -18,6 +19,10 @@ struct rules rules_of(const struct item *item)
     struct rules rules = {.job = item->job,
                           .members = json_strings(item->spec, "members"),
                           .accounts = json_strings(item->spec, "accounts")};
+    struct slots slots = slots_from_json(item->spec);
+    vec_each (slot, &slots)
+        if (slot->role == SLOT_WITHHELD)
+            vec_push(&rules.all, {KEY_CLASS_PRIVATE, VALUE_ANY, slot->names});
     const cJSON *rule;
     cJSON_ArrayForEach(rule, cJSON_GetObjectItem(item->spec, "keys"))
     {

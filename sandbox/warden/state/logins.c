@@ -14,7 +14,8 @@
 #include "sandbox/warden/state/job.h"
 #include "sandbox/warden/state/mask.h"
 
-enum { FILE_MAX = 128 << 20, ISSUED_MAX = 60, TURN_WAIT_MS = 60000, TURN_POLL_MS = 10 };
+enum { FILE_MAX = 128 << 20, ISSUED_MAX = 60 };
+enum { TURN_MAX_MS = 15000, TURN_WAIT_MS = 60000, TURN_POLL_MS = 10 };
 /* For a token whose file does not say when it expires. */
 enum { ASSUMED_SECONDS = 3600 };
 
@@ -110,10 +111,11 @@ static void set_member(const struct login *login, enum slot_role role, cJSON *va
         cJSON_AddItemToObject(holder, name, value);
 }
 
-static void add_credential(cJSON *reply, const struct slot *slot, const char *value)
+static void add_credential(cJSON *reply, const struct slot *slot, const char *stand_in,
+                           const char *value)
 {
     cJSON *one = json_append_object(cJSON_GetObjectItem(reply, "credentials"));
-    json_add_string(one, "stand_in", login_stand_in(value));
+    json_add_string(one, "stand_in", stand_in);
     json_add_string(one, "value", value);
     cJSON_AddNumberToObject(one, "provider", slot->provider);
     cJSON_AddBoolToObject(one, "sent", slot->role <= SLOT_ACCESS);
@@ -129,7 +131,7 @@ static void add_hosts_credentials(cJSON *reply)
         struct filled_slots found = slots_find(&login.slots, NULL, login.json);
         vec_each (one, &found)
             if (one->slot->role != SLOT_UNUSED)
-                add_credential(reply, one->slot, one->node->valuestring);
+                add_credential(reply, one->slot, slot_stand_in(one), one->node->valuestring);
     }
 }
 
@@ -139,6 +141,8 @@ static void add_hosts_credentials(cJSON *reply)
 static int take_turn(void)
 {
     AUTO_CLOSE int fd = open_exact(AT_FDCWD, json_string(self.input, "refresh_lock"), O_RDWR, 0);
+    /* A run that is waiting goes first, even if this one asks without a pause. */
+    poll(NULL, 0, 5 * TURN_POLL_MS);
     for (int waited = 0; fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0; waited += TURN_POLL_MS) {
         if (waited >= TURN_WAIT_MS ||
             poll(&(struct pollfd){WARDEN_PASSED_FD, POLLRDHUP, 0}, 1, TURN_POLL_MS) != 0)
@@ -159,12 +163,12 @@ static int refresh(struct login *login, const char *offered, cJSON *reply)
     const cJSON *expires = member_of(login, SLOT_EXPIRES);
     double seconds = cJSON_IsNumber(expires) ? expires->valuedouble / 1000 - (double)time(NULL)
                                              : ASSUMED_SECONDS;
-    if (!str_eq(offered, login_stand_in(current)) && seconds >= 1) {
+    if (!str_eq(offered, token_stand_in(current)) && seconds >= 1) {
         cJSON *answer = cJSON_AddObjectToObject(reply, "answer");
         array_each (token, tokens) {
             const char *value = cJSON_GetStringValue(member_of(login, token->role));
             if (value)
-                json_add_string(answer, token->name, login_stand_in(value));
+                json_add_string(answer, token->name, token_stand_in(value));
         }
         json_add_string(answer, "token_type", "Bearer");
         cJSON_AddNumberToObject(answer, "expires_in",
@@ -210,31 +214,33 @@ static int keep_issued(const struct slot *slot, const char *value)
 {
     if (self.issued_count == ISSUED_MAX)
         return fail("this run has logged in too often; start it again");
-    const char *path = issued_path(json_string(self.input, "store"), slot, login_stand_in(value));
+    const char *path = issued_path(json_string(self.input, "store"), slot, token_stand_in(value));
     self.issued[self.issued_count++] = strdup(path);
     return put_file(AT_FDCWD, path, value, strlen(value));
 }
 
-static int store(struct login *login, const cJSON *answer, cJSON *reply)
+static int store(struct login *login, cJSON *answer, cJSON *reply)
 {
-    array_each (token, tokens) {
-        const char *value = json_string(answer, token->name);
-        if (value ? !credential_value_valid(value) : token->role == SLOT_ACCESS)
-            return fail("the server's answer has no usable %s", token->name);
-    }
+    /* The old refresh token is spent, so one odd member must not cost the new one. */
+    array_each (token, tokens)
+        while (json_string(answer, token->name) &&
+               !credential_value_valid(json_string(answer, token->name)))
+            cJSON_DeleteItemFromObjectCaseSensitive(answer, token->name);
     if (self.spent && save_renewed(login, answer) < 0)
         return fail("the login was renewed, but not saved: %s; log in again", failure());
+    if (!json_string(answer, "access_token"))
+        return fail("the server's answer has no usable access_token");
     cJSON *masked = cJSON_AddObjectToObject(reply, "answer");
     array_each (token, tokens) {
         const char *value = json_string(answer, token->name);
         const struct slot *slot = slot_for(login, token->role);
         if (!value)
             continue;
-        json_add_string(masked, token->name, login_stand_in(value));
+        json_add_string(masked, token->name, token_stand_in(value));
         if (slot && !self.spent && keep_issued(slot, value) < 0)
             return -1;
         if (slot)
-            add_credential(reply, slot, value);
+            add_credential(reply, slot, token_stand_in(value), value);
     }
     array_each (name, harmless)
         cJSON_AddItemToObject(masked, *name,
@@ -285,12 +291,20 @@ static const char *reply_to(const char *text, size_t size)
     return json_bytes(reply, false);
 }
 
+/* The sandbox can stall its refresh, so a turn runs out. A late answer is still saved. */
+static ssize_t read_question(char *question, size_t room)
+{
+    if (self.turn >= 0 && poll(&(struct pollfd){WARDEN_PASSED_FD, POLLIN, 0}, 1, TURN_MAX_MS) <= 0)
+        close_fd(&self.turn);
+    return read(WARDEN_PASSED_FD, question, room);
+}
+
 int logins_job(const cJSON *input)
 {
     static char question[LOGIN_MESSAGE_MAX];
     self.input = input;
     signal(SIGPIPE, SIG_IGN);
-    for (ssize_t size; (size = read(WARDEN_PASSED_FD, question, sizeof question)) > 0;) {
+    for (ssize_t size; (size = read_question(question, sizeof question)) > 0;) {
         ARENA_SCOPE;
         const char *reply = reply_to(question, (size_t)size);
         write_all(WARDEN_PASSED_FD, reply, strlen(reply));

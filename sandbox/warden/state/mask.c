@@ -18,7 +18,7 @@ int mask_hide(struct mask *mask, const char *name, const char **text, size_t *si
         return -1;
     struct filled_slots found = slots_find(&mask->slots, NULL, json);
     vec_each (one, &found) {
-        const char *value = strf("%s", one->node->valuestring), *stand_in = login_stand_in(value);
+        const char *value = strf("%s", one->node->valuestring), *stand_in = slot_stand_in(one);
         vec_push(&mask->known, {one->path, stand_in, value});
         cJSON_SetValuestring(one->node, stand_in);
     }
@@ -57,6 +57,19 @@ enum origin mask_origin(const struct mask *mask, const struct entry *entry)
             return ORIGIN_LOST;
     }
     return origin;
+}
+
+static size_t count_in(const struct mask *mask, const struct entry *entry)
+{
+    return entry ? slots_find(&mask->slots, &entry->path, entry->value).count : 0;
+}
+
+bool mask_loses_last(const struct mask *mask, const struct document *document,
+                     const struct entry *old, const struct entry *new)
+{
+    size_t count = count_in(mask, old);
+    return count && !count_in(mask, new) &&
+           count == slots_find(&mask->slots, NULL, document->json).count;
 }
 
 const char *mask_reveal(const struct mask *mask, const struct document *document)

@@ -25,6 +25,11 @@ int mask_hide(struct mask *mask, const char *name, const char **text, size_t *si
 enum origin { ORIGIN_KNOWN, ORIGIN_TYPED /* a real value */, ORIGIN_LOST };
 enum origin mask_origin(const struct mask *mask, const struct entry *entry);
 
+/* Whether the document would be left without a credential if `new`, or nothing, replaced its entry
+ * `old`. */
+bool mask_loses_last(const struct mask *mask, const struct document *document,
+                     const struct entry *old, const struct entry *new);
+
 /* The document's text with the real values. */
 const char *mask_reveal(const struct mask *mask, const struct document *document);
 

@@ -81,7 +81,7 @@ void hold(struct item *item, struct held held, const char *before, const char *a
 
 int note_new_held(const struct item *item)
 {
-    const char *record = record_path(item->job, item->name, ".held");
+    const char *record = record_path(item->job, item->name, STATE_HELD_LIST);
     struct set known = set_load(record);
     struct strings all = {0};
     size_t fresh = 0;

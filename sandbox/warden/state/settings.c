@@ -33,6 +33,7 @@ struct merge {
     bool key_typed;       /* a real one was carried, and is still inside */
     struct document base; /* of digests, so that the record holds no secret */
     const char *refusal;  /* why the credential in the current key was not carried, or null */
+    bool logout_refused;
     int carried;
     bool differs;   /* afterwards, the two sides do not have the same keys and values */
     bool overruled; /* a held change gave way */
@@ -167,6 +168,13 @@ static bool carry(struct merge *merge, const struct entry *host, const struct en
         failure_set("it %s", merge->refusal);
         return false;
     }
+    /* With no login left, the next start would accept anyone's, and a planted hook could bring it.
+     */
+    if (class != KEY_CLASS_SETUP && !merge->item->job->may_log_in &&
+        mask_loses_last(&merge->mask, &merge->host.document, host, inside)) {
+        merge->logout_refused = true;
+        return false;
+    }
     merge->key_typed |= origin == ORIGIN_TYPED;
     if (merge->item->read_only ||
         (class != KEY_CLASS_SETUP && ++merge->carried > CARRIED_KEYS_MAX) ||
@@ -236,7 +244,12 @@ static void merge_key(struct merge *merge, const struct entry *host, const struc
                             : host  ? "changed"
                                     : "added",
                             key, item->shown);
-    if (item->kind == STATE_LOGIN && merge->refusal) {
+    if (item->kind == STATE_LOGIN && merge->logout_refused) {
+        note(item->job,
+             "under an allowlist a run cannot log out, so %s stays; use the agent's logout "
+             "command, or delete the file",
+             item->shown);
+    } else if (item->kind == STATE_LOGIN && merge->refusal) {
         note(item->job, "%s in %s %s, so it ended with the run", key, item->shown, merge->refusal);
     } else if (item->kind == STATE_LOGIN) {
         note(item->job,
@@ -276,7 +289,8 @@ static int merge_and_write(struct merge *merge, bool logged_out)
     struct item *item = merge->item;
     struct side *host = &merge->host, *inside = &merge->inside;
     merge_keys(merge);
-    if (host->document.changed) {
+    /* The login's other members stay too, or the agent could not use it. */
+    if (host->document.changed && !(merge->logout_refused && item->kind == STATE_LOGIN)) {
         const char *text = document_text(&host->document);
         bool gone = logged_out && !host->document.json->child;
         /* Of a symlinked login, logging out removes the link, as the agent would. */

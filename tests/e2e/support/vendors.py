@@ -39,6 +39,7 @@ class Vendors:
         self.grants: list[dict[str, Any]] = []
         self.paths: list[str] = []
         self.before_answer: Callable[[], Any] = lambda: None
+        self.in_answer: dict[str, Any] = {}
         self.issue()
         machine.dns.records.update(dict.fromkeys(HOSTS, [MODEL]))
         ca.trust()
@@ -61,7 +62,7 @@ class Vendors:
         self.grants.append(grant)
         if grant["grant_type"] == "refresh_token" and grant["refresh_token"] != self.refresh:
             self.refused += 1
-            error = {"error": "invalid_grant", "error_description": grant["refresh_token"]}
+            error = {"error": "invalid_grant", "error_description": grant["refresh_token"][:30]}
             return handler.reply(json.dumps(error), 400, "application/json")
         self.renewals += 1
         self.issue()
@@ -70,7 +71,7 @@ class Vendors:
             "access_token": self.access, "refresh_token": self.refresh, "id_token": self.identity,
             "expires_in": 36000, "scope": " ".join(SCOPES), "novel_token": REAL,
             "account": {"uuid": "account", "email_address": EMAIL},
-            "organization": {"uuid": "team"}}), kind="application/json")
+            "organization": {"uuid": "team"}, **self.in_answer}), kind="application/json")
 
     def _answer(self, handler: HttpHandler, body: bytes) -> None:
         self.paths.append(handler.path)

@@ -129,6 +129,20 @@ def test_a_refresh_that_goes_wrong_loses_and_shows_nothing(user, vendors):
     assert len(vendors.grants) == 3
 
 
+@only("dev")
+def test_a_stalled_refresh_holds_up_no_other_workspace_and_is_saved_late(user, vendors):
+    vendors.give_login(user)
+    vendors.in_answer = {"id_token": "", "account": {"session": vendors.refresh}}
+    vendors.before_answer = lambda: wait_for(lambda: vendors.refused, 50)
+    command = ("claude-sandbox", "run", "--agent", "claude", "--", "sh", "-c", RENEW + REFRESH)
+    stalled = user.popen(*command)
+    wait_for(lambda: vendors.renewals)
+    other = user.run(*command, cwd=user.mkdir("~/other"), timeout=50)
+    said = stalled.communicate(timeout=20)[0]
+    assert "invalid_grant" in other.stdout and "access_token" in said and REAL not in said
+    assert vendors.refresh in user.read(LOGINS["claude"])
+
+
 @by_turns("name", ["claude", "codex"])
 def test_logging_in_leaves_the_tokens_outside(user, vendors, name):
     user.config(OUTSIDE, ALLOWLIST)
@@ -188,6 +202,14 @@ def test_a_login_cannot_mint_a_key(user, vendors):
     assert said.count("claude-sandbox: credentials (") == 4 and not vendors.paths
     assert "create_api_key" in user.run("claude-sandbox", "log").stdout
 
+    form = "-H 'Content-Type: application/x-www-form-urlencoded"
+    said = user.sandbox_sh(
+        f"{api}/v1/messages -H 'X-Original-URL: /api/oauth/claude_cli/create_api_key'; "
+        f"curl -sS '{TOKENS.replace('oauth', 'oauth;a')}' -d grant_type=authorization_code; "
+        f"{RENEW}{REFRESH} {form}' -H 'Content-Type: text/plain'; "
+        f"{RENEW}{REFRESH} {form}; charset=utf-16'", agent="claude").stdout
+    assert said.count("claude-sandbox: credentials (") == 4 and not vendors.paths
+
     said = user.sandbox_sh(f"{RENEW}{REFRESH} -d expires_in=31536000", agent="claude").stdout
     assert "stand-in" in said and REAL not in said and "expires_in" not in vendors.grants[0]
     user.config()
@@ -217,6 +239,24 @@ def test_an_allowlist_admits_no_other_account(user, vendors):
     user.config(OUTSIDE)
     user.sandbox_sh(foreign, agent="claude", check=True)  # the control
     assert len(vendors.model.requests) == 3 and len(vendors.grants) == 2
+
+
+@by_turns("name", ["claude", "codex"])
+def test_under_an_allowlist_only_the_logout_command_logs_out(user, vendors, name):
+    """Otherwise a planted hook could bring its own account to the next start."""
+    vendors.give_login(user)
+    login, before = user.path(LOGINS[name]), user.read(LOGINS[name])
+    user.config(OUTSIDE, ALLOWLIST)
+    for script in (f"rm {login}", f"sed -i -E 's/\"[^\"]*stand-in[^\"]*\"/\"\"/g' {login}"):
+        assert "cannot log out" in user.sandbox_sh(script, agent=name, check=True).stderr
+        assert login.read_text() == before
+    user.run(name, *{"claude": ["auth"], "codex": []}[name], "logout", check=True)
+    assert not files_with_real_values(user)
+
+    vendors.give_login(user)
+    user.config(OUTSIDE)
+    user.sandbox("rm", login, agent=name, check=True)
+    assert not login.exists()  # the control
 
 
 @only("dev")
@@ -253,6 +293,58 @@ def test_what_a_run_with_credentials_inside_left_is_not_shown(user, vendors):
         agent="claude")
     assert (result.stdout, result.stderr) == ("searched\n", "")
     assert json.loads(user.read("~/.claude.json")) == {"primaryApiKey": KEY, "theme": "light"}
+
+
+def test_review_names_the_set_up_that_is_held_under_the_other_setting(dev):
+    dev.sandbox_sh("echo note >~/.claude/CLAUDE.md", agent="claude", check=True)
+    dev.config(OUTSIDE)
+    command = dev.run("claude-sandbox", "review").stdout.splitlines()[0].partition("them: ")[2]
+    assert "CLAUDE.md" in dev.sh(command).stdout
+    dev.sh(f"{command} --accept", check=True)
+    assert "credentials = inside" not in dev.run("claude-sandbox", "review").stdout
+
+
+@only("dev")
+def test_the_stand_in_for_a_password_tells_nothing_about_it(user, vendors):
+    vendors.model.accepts = lambda headers: True
+    script = ("grep -oh '[^\"]*stand-in[^\"]*' ~/.claude/settings.json ~/.claude.json >keys; "
+              "printenv ANTHROPIC_API_KEY >>keys; for key in $(cat keys); do "
+              f'curl -fsS -o /dev/null -H "x-api-key: $key" {MESSAGES}; done; cat keys; {SEARCH}')
+    shown = []
+    for word in ("first", "other"):
+        keys = [f"{word}-{REAL}-{number}" for number in range(3)]
+        user.write("~/.claude/settings.json",
+                   json.dumps({"env": {"ANTHROPIC_AUTH_TOKEN": keys[0]}}))
+        user.write("~/.claude.json", json.dumps({"env": {"ANTHROPIC_API_KEY": keys[1]},
+                                                 "customApiKeyResponses": {"approved": keys}}))
+        shown.append(user.sandbox_sh(script, agent="claude",
+                                     env={"ANTHROPIC_API_KEY": keys[2]}).stdout)
+        assert [one["headers"]["x-api-key"] for one in vendors.model.requests[-3:]] == keys
+        assert json.loads(user.read("~/.claude.json"))["customApiKeyResponses"]["approved"] == keys
+    assert shown[0] == shown[1] and len(shown[0].split()) == 4
+
+
+@only("dev")
+def test_a_stand_in_from_an_earlier_run_gives_another_sandbox_nothing(user, vendors):
+    vendors.give_login(user)
+    stand_in = user.sandbox_sh(f"echo {ACCESS}", agent="claude").stdout.strip()
+    script = f'curl -fsS -H "Authorization: Bearer {stand_in}" {MESSAGES}'
+    assert user.sandbox_sh(script, agent="claude").returncode == 0  # it has that login anyway
+    assert user.sh(script).returncode == user.sandbox_sh(script).returncode == 22
+    assert user.sandbox_sh(script, agent="pi").returncode == 22
+    user.config(OUTSIDE, f"hide = {LOGINS['claude']}")
+    assert user.sandbox_sh(script, agent="claude").returncode == 22
+
+
+def test_an_agent_that_the_configuration_defines_is_refused(machine, dev):
+    machine.config("[agent mine]", "program = /opt/mine", "state = ~/.mine", "login = login.json")
+    dev.write("~/.mine/login.json", json.dumps({"token": KEY}))
+    dev.config(OUTSIDE)
+    result = dev.sandbox_sh("cat ~/.mine/login.json", agent="mine")
+    assert (result.returncode, result.stdout) == (125, "")
+    assert "under [agent mine], set credentials = inside" in result.stderr
+    dev.config(OUTSIDE, "[agent mine]", "credentials = inside")
+    assert KEY in dev.sandbox_sh("cat ~/.mine/login.json", agent="mine").stdout
 
 
 @only("dev")

@@ -1,5 +1,7 @@
 """allow-request, allow-push and forge tokens that stay outside, with the real git and gh."""
+import base64
 import json
+import os
 
 import pytest
 
@@ -72,6 +74,51 @@ def test_pushes_are_limited_by_branch(user, forge, credentials):
 
     user.config("allow-push = github.com/team/app agent/*", remedy)
     assert each(user, f"git push -q {URL} main") == ["status 0"] and forge.has("main")
+
+
+@pytest.mark.parametrize("user", ["dev"], indirect=True)
+def test_pushes_in_sha256_from_a_shallow_clone_and_under_another_name(user, forge, machine):
+    machine.root.run("git", "init", "-q", "--bare", "--object-format=sha256",
+                     forge.folder.with_name("new.git"), check=True)
+    with open(forge.folder.with_name("new.git") / "config", "a") as config:
+        config.write("[receive]\nshallowUpdate = true\n")
+    user.sh("git init -q --object-format=sha256 -b main full && cd full && for n in 1 2; do git -c "
+            "user.name=a -c user.email=a@b commit -q --allow-empty -m $n; done && "
+            "git clone -q --depth 1 file://$PWD ../shallow", check=True)
+    user.config("credentials = outside", "allow-push = github.com/team/new agent/*")
+    url = URL.replace("app", "new")
+    good, main, deletion, renamed = each(
+        user, f"git -C shallow push -q {url} main:agent/ä", f"git -C shallow push {url} main",
+        f"git -C shallow push {url} :agent/ä",
+        "curl -sS -d 0000 -H 'Content-Type: application/x-git-receive-pack-request' "
+        f"{url}/git-receive-pac%E2%84%AA")
+    assert good == "status 0" and "a push to refs/heads/main" in main and "deleting" in deletion
+    assert os.listdir(forge.folder.with_name("new.git") / "refs/heads") == ["agent"]
+    assert "git does not push like this" in renamed
+
+
+def test_an_lfs_server_that_returns_the_login_gives_back_the_stand_in(dev, far, dns, ca):
+    class Lfs(HttpHandler):
+        def do_POST(self):
+            self.body()
+            seen.append(self.headers["Authorization"])
+            self.reply(json.dumps({"header": {"Authorization": seen[-1]}}))
+
+    seen = []
+    dns.records["git.example"] = [PUBLIC]
+    far.http(PUBLIC, 443, Lfs, tls=ca.server("git.example"))
+    ca.trust()
+    # Format 1, as the first release wrote it.
+    dev.write("~/.local/state/claude-sandbox/forges.json", json.dumps({"version": 1, "tokens": [
+        {"forge": "github", "host": "git.example", "token": TOKEN}]}), 0o600)
+    dev.config("credentials = outside")
+    stand_in, answer = dev.sandbox_sh(
+        'token=$(grep -o "ghp_[[:alnum:]]*" ~/.config/gh/hosts.yml); echo $token; '
+        'curl -sS -u "x:$token" -d {} https://git.example/a.git/info/lfs/objects/batch'
+    ).stdout.splitlines()
+    sent, returned = (base64.b64decode(header.split()[1]).decode()
+                      for header in (*seen, json.loads(answer)["header"]["Authorization"]))
+    assert (sent, returned) == (f"x:{TOKEN}", f"x:{stand_in}") and stand_in != TOKEN
 
 
 def test_requests_are_limited_by_method_and_path(user, far, dns, ca):
