@@ -11,6 +11,7 @@
 #include "policy/net/log.h"
 #include "policy/net/name.h"
 #include "policy/places.h"
+#include "sandbox/helper/confine.h"
 
 enum { COLUMNS = 8, FOLLOW_MS = 100, READ_ROOM = 1 << 16, REMEDIES_MAX = 50 };
 enum { CLOCK_AT = sizeof "2026-01-31T" - 1, CLOCK_LENGTH = sizeof "12:00:00" - 1 };
@@ -136,6 +137,12 @@ static int show_file(struct view *view, const char *path)
     struct log_records records = {0};
     if (fd < 0)
         return fail_errno("cannot open %s", path);
+    /* The broker wrote the file, and may have been taken over. To choose a buffer itself, stdio
+     * would call fstat, which the filter forbids. */
+    static char output[BUFSIZ];
+    setvbuf(stdout, output, _IOFBF, sizeof output);
+    if (confine(HELPER_LOG_READER) < 0)
+        return -1;
     if (view->follow ? follow(view, fd, path) < 0 : log_read(fd, path, &records) < 0)
         return -1;
     show(view, &records);
