@@ -1,4 +1,5 @@
 """`ps`, `allow` and `ask`: changing what a running sandbox may do."""
+import fcntl
 import json
 import os
 import re
@@ -312,22 +313,20 @@ def test_a_sandbox_cannot_hold_on_to_a_port(dev):
     assert (answer.returncode, answer.stderr) == (1, "")
 
 
-def test_grants_at_once_and_killed_ones_stay_in_the_books(dev):
+def test_a_killed_allow_finishes_and_parallel_ones_all_count(dev):
     folders = [dev.write(f"~/lib{number}/a").parent for number in range(6)]
     session = Session(dev)
-    commands = [dev.popen("claude-sandbox", "allow", "--write", one) for one in folders]
-    # The pending review is made just before the mount.
-    pending = dev.path("~/.local/state/claude-sandbox/unreviewed")
-    while not any("+" in name for name in os.listdir(pending)):
-        assert any(command.poll() is None for command in commands)
-    for command in commands:
+    with open(dev.path("~/.local/state/claude-sandbox/links.lock")) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # holds the grant up after its first step
+        command = dev.popen("claude-sandbox", "allow", "--write", folders[0])
+        waiter = rf"-> FLOCK .*:{os.fstat(lock.fileno()).st_ino} "
+        wait_for(lambda: re.search(waiter, Path("/proc/locks").read_text()))
         os.killpg(command.pid, signal.SIGKILL)
-    allow(dev, "localhost:81")  # waits for the lock
-    seen = [str(one) for one in folders if session.run(f"test -e {one}/a")]
-    assert seen and seen == sorted(value for key, value in grants(dev) if key == "allow-write")
+    wait_for(lambda: grants(dev) == [("allow-write", str(folders[0]))])
+    assert session.run(f"touch {folders[0]}/b")
 
     commands = [dev.popen("claude-sandbox", "allow", "--write", one) for one in folders]
-    assert [command.wait() for command in commands] == [0] * 6 and len(grants(dev)) == 7
+    assert [command.wait() for command in commands] == [0] * 6 and len(grants(dev)) == 6
 
 
 def test_the_supervisor_does_not_grow_with_grants(dev):
