@@ -1,6 +1,7 @@
 #include "sandbox/keeper/head.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 enum { HEADERS_MAX = 256 };
 
@@ -22,8 +23,8 @@ static bool is_among(struct cursor name, const char *const *names)
 {
     char *text = str_slice((const char *)name.at, name.left);
     for (char *at = text; *at; at++)
-        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
-    while (*names && !str_eq(*names, text))
+        *at = (char)(*at == '_' ? '-' : *at);
+    while (*names && strcasecmp(*names, text) != 0)
         names++;
     return *names;
 }
@@ -32,7 +33,7 @@ const char *head_value(struct cursor headers, const char *name)
 {
     struct strings values = {0};
     for (struct http_header header; http_next_header(&headers, &header);)
-        if (http_is(header.name, name))
+        if (is_among(header.name, LIST(name)))
             vec_push(&values, cursor_text(header.value));
     return values.count ? strings_join(&values, ", ") : NULL;
 }
