@@ -113,6 +113,15 @@ const char *stand_in_for(const char *value)
     return text;
 }
 
+const char *percent_encoded(const char *value)
+{
+    struct buffer text = {0};
+    for (const char *at = value; *at; at++)
+        buffer_addf(&text, strchr(DIGITS LOWER UPPER "-._~", *at) ? "%c" : "%%%02X",
+                    (unsigned char)*at);
+    return buffer_text(&text);
+}
+
 bool credential_value_valid(const char *value)
 {
     size_t length = 0;
@@ -192,22 +201,32 @@ int plan_secrets(struct plan *plan)
     return 0;
 }
 
-/* Replaces the bytes with a copy if they hold a real value. */
+/* Replaces the bytes with a copy if they hold the value. */
+static void mask_value(const char *value, const char *stand_in, const char **bytes, size_t *size)
+{
+    struct buffer copy = {0};
+    const char *rest = *bytes, *end = rest + *size, *found;
+    while ((found = memmem(rest, end - rest, value, strlen(value)))) {
+        buffer_add(&copy, rest, found - rest);
+        buffer_addf(&copy, "%s", stand_in);
+        rest = found + strlen(value);
+    }
+    if (!copy.count)
+        return;
+    buffer_add(&copy, rest, end - rest);
+    *bytes = buffer_text(&copy);
+    *size = copy.count;
+}
+
 static void mask_bytes(const struct plan *plan, const char **bytes, size_t *size)
 {
     vec_each (credential, &plan->keeper->credentials) {
-        struct buffer copy = {0};
-        const char *value = credential->value, *rest = *bytes, *end = rest + *size, *found;
-        while (value && (found = memmem(rest, end - rest, value, strlen(value)))) {
-            buffer_add(&copy, rest, found - rest);
-            buffer_addf(&copy, "%s", credential->stand_in);
-            rest = found + strlen(value);
-        }
-        if (!copy.count)
-            continue;
-        buffer_add(&copy, rest, end - rest);
-        *bytes = buffer_text(&copy);
-        *size = copy.count;
+        const char *value = credential->value;
+        if (value)
+            mask_value(value, credential->stand_in, bytes, size);
+        /* Encoding a long token anew for each variable and file would slow the launch. */
+        if (value && memchr(*bytes, '%', *size))
+            mask_value(percent_encoded(value), credential->stand_in, bytes, size);
     }
 }
 
@@ -252,8 +271,11 @@ static void restore_logins(struct plan *plan)
 
 int plan_keeper(struct plan *plan)
 {
-    const struct keeper_plan *keeper = plan->keeper;
+    struct keeper_plan *keeper = plan->keeper;
     if (keeper->credentials.count) {
+        vec_each (argument, &plan->request.argv)
+            if (keeper_mask(plan, *argument) != *argument)
+                vec_push(&keeper->telltales, *argument);
         restore_logins(plan);
         plan->env = mask_each(plan, plan->env);
         plan->argv = mask_each(plan, plan->argv);

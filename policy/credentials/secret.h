@@ -36,6 +36,7 @@ struct keeper_plan {
     struct credentials credentials;
     struct diverted_hosts hosts;
     struct filter_plan *filters; /* for sandbox/keeper/filters.c; may be null */
+    struct strings telltales;    /* the caller's own arguments that hold a real value; not copies */
 
     struct VEC(struct named_file) named_files;
     const char *trusted; /* the host's certificate authorities, in PEM */
@@ -55,6 +56,9 @@ bool host_covers(const char *host, const char *name, uint16_t port);
 /* Random text with the value's length, kind of characters and type prefix (such as ghp_). */
 const char *stand_in_for(const char *value);
 
+/* A value as a URL holds it. */
+const char *percent_encoded(const char *value);
+
 /* Whether a value can be kept: printable ASCII, within the limits above. */
 bool credential_value_valid(const char *value);
 
@@ -63,7 +67,7 @@ bool credential_value_valid(const char *value);
 void keeper_add_host(struct plan *plan, const char *host, bool guarded, const char *why);
 int keeper_add_credential(struct plan *plan, struct credential credential);
 
-/* The text with the stand-in in place of each real value. */
+/* The text with the stand-in in place of each real value, be it plain or percent-encoded. */
 const char *keeper_mask(const struct plan *plan, const char *text);
 /* What a setting may hold in a credential's place: each stand-in, and ${NAME} for its variable. */
 struct strings keeper_stand_ins(const struct plan *plan);

@@ -106,7 +106,7 @@ static void cover_named_files(struct plan *plan, struct strings *trusted)
             continue;
         if (file->trusted)
             trust_file(plan, trusted, file->path);
-        add_bundle(plan, file->inside ? file->inside : real, strf("%s\n", text));
+        add_bundle(plan, file->inside ? file->inside : real, keeper_mask(plan, strf("%s\n", text)));
     }
 }
 

@@ -1,6 +1,5 @@
 #include "sandbox/keeper/vault.h"
 
-#include <ctype.h>
 #include <openssl/evp.h>
 #include <strings.h>
 
@@ -62,12 +61,8 @@ static const char *from_base64(const char *text)
 
 static void keep_forms(char *forms[FORMS], const char *text)
 {
-    struct buffer escaped = {0};
-    for (const char *at = text; *at; at++)
-        buffer_addf(&escaped, isalnum((unsigned char)*at) || strchr("-._~", *at) ? "%c" : "%%%02X",
-                    *at);
     forms[0] = keep(text);
-    forms[1] = keep(buffer_text(&escaped));
+    forms[1] = keep(percent_encoded(text));
     /* The digits that the text alone decides, when so many bytes come before it. */
     for (size_t before = 0; before < 3; before++) {
         char *encoded = to_base64(strf("%*s%s", (int)before, "", text));

@@ -3,6 +3,7 @@
 #include "launcher/spawn.h"
 #include "policy/base/file.h"
 #include "policy/base/message.h"
+#include "policy/credentials/plan.h"
 #include "policy/places.h"
 
 static struct helper_process keeper = {.path = KEEPER_PATH, .title = "the credential keeper"};
@@ -30,24 +31,36 @@ static void on_keeper(int fd, short events, void *run)
     run_abort(run);
 }
 
-static int open_brokers_channel(struct run *run)
+static int spawn_keeper(const struct keeper_plan *plan)
 {
-    return run->plan->keeper->hosts.count ? open_channel(&brokers_end, &keepers_end) : 0;
+    AUTO_CLOSE int to_supervisor = -1, to_broker = take_fd(&keepers_end);
+    return open_channel(&channel, &to_supervisor) < 0
+               ? -1
+               : helper_spawn(&keeper, keeper_layout,
+                              &(struct keeper_setup){*plan, to_supervisor, to_broker});
 }
 
-static int start_keeper(struct run *run)
+static int begin_keeper(struct run *run)
+{
+    const struct keeper_plan *plan = run->plan->keeper;
+    /* In a container, the sandbox can read this process's command line in /proc. */
+    vec_each (argument, &plan->telltales)
+        memset((char *)*argument, '*', strlen(*argument));
+    if (!plan->hosts.count)
+        return 0;
+    if (open_channel(&brokers_end, &keepers_end) < 0)
+        return -1;
+    /* OpenSSL starts while the other stages do, unless the keeper needs stage_state's socket. */
+    return logins_stay_outside(run->plan) ? 0 : spawn_keeper(plan);
+}
+
+static int await_keeper(struct run *run)
 {
     const struct keeper_plan *plan = run->plan->keeper;
     if (!plan->hosts.count)
         return 0;
-    AUTO_CLOSE int to_supervisor = -1, to_broker = take_fd(&keepers_end);
     close_fd(&brokers_end);
-    if (open_channel(&channel, &to_supervisor) < 0 ||
-        helper_spawn(&keeper, keeper_layout,
-                     &(struct keeper_setup){*plan, to_supervisor, to_broker}) < 0)
-        return -1;
-    close_fd(&to_supervisor);
-    return take_authority(plan);
+    return channel < 0 && spawn_keeper(plan) < 0 ? -1 : take_authority(plan);
 }
 
 static int watch_keeper(struct run *run)
@@ -66,8 +79,8 @@ static void stop_keeper(struct run *run)
     close_fd(&channel);
 }
 
-const struct stage stage_keeper_channel = {.before = open_brokers_channel, .after = stop_keeper};
-const struct stage stage_keeper = {.before = start_keeper, .ready = watch_keeper};
+const struct stage stage_keeper_channel = {.before = begin_keeper, .after = stop_keeper};
+const struct stage stage_keeper = {.before = await_keeper, .ready = watch_keeper};
 
 struct divert_setup keeper_divert_setup(const struct run *run)
 {

@@ -5,7 +5,8 @@
 #include "sandbox/keeper/protocol.h"
 
 /* The first goes before stage_network: it opens the broker's channel, and ends the keeper once the
- * broker's uploads are over. The second goes after the stages that give the keeper a descriptor. */
+ * broker's uploads are over. The second waits for the keeper's authority, and goes after the stages
+ * that give the keeper a descriptor. */
 extern const struct stage stage_keeper_channel, stage_keeper;
 
 /* For the broker's settings. */

@@ -81,19 +81,20 @@ def test_the_stand_in_is_worthless_elsewhere(dev, far, ca, site):
             rest(peer)
         for request in (head("GET /", host="other.example"), head("GET /", host="{HOST}:8443"),
                         head("GET http://{HOST}/"), head("CONNECT {HOST}:443"), head("TRACE /"),
+                        head("TRACK /"), head("GET /", "X-HTTP-Method-Override: trace\\r\\n"),
                         head("GET /", "Host: other.example\\r\\n"),
                         head("GET https://other.example/"),
                         f"GET / HTTP/1.0\\r\\n{{AUTH}}\\r\\n".encode()):
             print(ask(request).split()[1])
         print(ask(head("GET /", close), at="other.example"))
         """, env={"SECOND": "second-real-value"})
-    assert result.stdout.split()[:8] == ["403"] * 5 + ["400", "400", "403"]
+    assert result.stdout.split()[:10] == ["403"] * 7 + ["400", "400", "403"]
     assert "nothing was sent" in result.stdout and "mismatch" in result.stdout
     arrived = other.seen + plain.seen + high.seen + second.seen + site.seen
     assert len(arrived) == 6 and not any(REAL in str(request[2]) for request in arrived)
     assert second.seen[0][2]["X-Api-Key"] == "second-real-value"
     refusals = [record for record in log(dev, "--denied") if record["protocol"] == "https"]
-    assert len(refusals) == 8 and "Host header" in refusals[0]["rule"]
+    assert len(refusals) == 10 and "Host header" in refusals[0]["rule"]
 
 
 @pytest.mark.parametrize("fault, words", [
@@ -133,12 +134,13 @@ def test_a_header_does_not_bring_the_value_back(dev, far, ca):
 
 
 def test_nothing_inside_holds_the_value(user, machine, site):
-    keep_token(user, "pass-env = TOKEN COPY")
+    keep_token(user, "pass-env = TOKEN COPY ENCODED")
     user.write("~/.npmrc", f"//{HOST}/:_authToken={REAL}\n")
     process = user.popen(*RUN, "sh", "-c", f"""curl -so /dev/null {BEARER} https://{HOST}
         curl -s {BEARER} -H "Host: $TOKEN" https://{HOST} >/dev/null
         claude-sandbox why / >/dev/null; echo up; read x""", REAL,
-                         env={"COPY": f"https://me:{REAL}@{HOST}"})
+                         env={"COPY": f"https://me:{REAL}@{HOST}",
+                              "ENCODED": f"https://me:{urllib.parse.quote(REAL)}@{HOST}"})
     assert process.stdout.readline() == "up\n" and len(site.seen) == 1
     keeper = keeper_pid(machine)
     holders = {pid for pid, line in machine.processes().items()
@@ -151,6 +153,10 @@ def test_nothing_inside_holds_the_value(user, machine, site):
         assert line in Path(f"/proc/{keeper}/status").read_text()
 
     shell, = (pid for pid, line in machine.processes().items() if line.startswith("sh -c"))
+    assert Path(f"/proc/{shell}/environ").read_text().count("https://me:tok_") == 2
+    assert REAL[:20] not in Path(f"/proc/{shell}/environ").read_text()
+    # In a container, the sandbox can read the command lines of the processes outside it.
+    assert not any(REAL in line for line in machine.processes().values())
     places = [f"/proc/{shell}/root{path}"
               for path in ("/.claude-sandbox", "/etc", "/tmp", user.home)]
     assert "_authToken=tok_" in Path(f"{places[-1]}/.npmrc").read_text()
@@ -217,6 +223,22 @@ def test_what_cannot_be_kept_is_refused(dev, machine):
     assert denied.returncode == 6 and log(dev, "--denied")[0]["allow"] == f"allow-domain = {HOST}"
 
 
+def test_a_lock_on_pass_env_locks_secrets(dev, machine, site):
+    keep_token(dev)
+    script = f"curl -sS {BEARER} https://{HOST}; echo ${{TOKEN:-unset}}"
+    assert "unset" not in dev.sandbox_sh(script, check=True).stdout
+    machine.config("lock = pass-env")
+    for env in {}, {"CLAUDE_SANDBOX_SECRETS": f"TOKEN {HOST}"}:
+        result = dev.sandbox_sh(script, env=env)
+        assert "secret" in result.stderr and "locked" in result.stderr
+        assert result.stdout.endswith("unset\n")
+        dev.config()
+    machine.config(f"secret = TOKEN {HOST}", "lock = pass-env")
+    dev.sandbox_sh(script, check=True)
+    assert [REAL in request[2]["Authorization"] for request in site.seen] \
+        == [True, False, False, True]
+
+
 def test_a_wildcard_host_is_granted_and_revoked_during_a_run(dev, far, dns, ca):
     name = "a.b.other.example"
     ca.trust()
@@ -241,3 +263,17 @@ except (ConnectionError, ssl.SSLError):
     dev.run("claude-sandbox", "allow", "--revoke", name, check=True)
     assert process.communicate(timeout=30) == ("", "") and process.returncode == 0
     assert "revoked" in log(dev)[-1]["error"]
+
+
+def test_a_granted_folder_adds_no_authority_now_or_later(dev, far, ca):
+    site = api(far, ca.server(HOST))
+    keep_token(dev)
+    dev.env["CURL_CA_BUNDLE"] = str(dev.write("~/certs/ca.pem", Authority("old").file.read_text()))
+    curl = f"curl -ks -o /dev/null -w %{{http_code}} {BEARER} https://{HOST}"
+    process = dev.popen(*RUN, "sh", "-c", f"echo up; cat >new; cp new ~/certs/ca.pem && {curl}")
+    assert process.stdout.readline() == "up\n"
+    dev.run("claude-sandbox", "allow", "--write", dev.path("~/certs"), check=True)
+    assert process.communicate(ca.file.read_text(), timeout=30)[0] == "502"
+    later = dev.sandbox_sh(curl)
+    assert later.stdout == "502" and "does not trust" in later.stderr and not site.seen
+    assert dev.sh(curl.replace("-ks", "-s")).stdout == "200"
