@@ -11,19 +11,26 @@ static const char *const *const framing_headers = LIST("content-length", "transf
  * another way than the keeper did. */
 static const char *const *const withheld_headers =
     LIST("host", "content-length", "transfer-encoding", "connection", "upgrade", "expect", "te",
-         "trailer", "forwarded", "x-forwarded-host", "x-forwarded-server", "x-host");
+         "trailer", "forwarded", "x-forwarded-host", "x-forwarded-server", "x-host",
+         "x-original-host", "x-http-host-override");
 
 const char *cursor_text(struct cursor text)
 {
     return str_slice((const char *)text.at, text.left);
 }
 
-/* Some servers take an underscore for a hyphen. */
-static bool is_among(struct cursor name, const char *const *names)
+/* Some servers take an underscore in a header's name for a hyphen. */
+static const char *with_hyphens(struct cursor name)
 {
     char *text = str_slice((const char *)name.at, name.left);
-    for (char *at = text; *at; at++)
-        *at = (char)(*at == '_' ? '-' : *at);
+    for (char *at = text; (at = strchr(at, '_'));)
+        *at = '-';
+    return text;
+}
+
+bool head_name_is_among(struct cursor name, const char *const *names)
+{
+    const char *text = with_hyphens(name);
     while (*names && strcasecmp(*names, text) != 0)
         names++;
     return *names;
@@ -33,9 +40,20 @@ const char *head_value(struct cursor headers, const char *name)
 {
     struct strings values = {0};
     for (struct http_header header; http_next_header(&headers, &header);)
-        if (is_among(header.name, LIST(name)))
+        if (head_name_is_among(header.name, LIST(name)))
             vec_push(&values, cursor_text(header.value));
     return values.count ? strings_join(&values, ", ") : NULL;
+}
+
+/* TRACK is IIS's name for TRACE, and web frameworks let a header replace the method. */
+static bool asks_for_echo(const struct http_request *request)
+{
+    bool echoes = request->echoes || http_is(request->method, "TRACK");
+    struct cursor headers = request->headers;
+    for (struct http_header header; http_next_header(&headers, &header);)
+        echoes |= (http_is(header.value, "TRACE") || http_is(header.value, "TRACK")) &&
+                  strcasestr(cursor_text(header.name), "method");
+    return echoes;
 }
 
 const char *head_objection(const struct http_request *request, const char *host, uint16_t port)
@@ -46,7 +64,7 @@ const char *head_objection(const struct http_request *request, const char *host,
         return "the request's target is not a path";
     if (!str_eq(request->host, host) || (request->port && request->port != port))
         return "the Host header does not name the server of the TLS connection";
-    if (request->echoes)
+    if (asks_for_echo(request))
         return "TRACE and Max-Forwards would have the server send the request back";
     for (size_t i = 0; i < path.left; i++)
         if (!isgraph(path.at[i]))
@@ -58,13 +76,20 @@ const char *head_objection(const struct http_request *request, const char *host,
     return NULL;
 }
 
+bool head_has_odd_body(const struct http_request *request)
+{
+    const char *method = cursor_text(request->method);
+    return (request->chunked || request->body_size) && !str_eq(method, "POST") &&
+           !str_eq(method, "PUT") && !str_eq(method, "PATCH");
+}
+
 static void add_own_headers(struct buffer *head, const struct http_request *request,
                             const struct exchange *exchange)
 {
     const char *connection = head_value(request->headers, "connection");
     if (exchange->upgrade)
         buffer_addf(head, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
-    else if (connection && strcasestr(connection, "close"))
+    else if (head_has_odd_body(request) || (connection && strcasestr(connection, "close")))
         buffer_addf(head, "Connection: close\r\n");
     if (exchange->hold_response)
         buffer_addf(head, "Accept-Encoding: identity\r\n");
@@ -85,7 +110,7 @@ const char *head_for_server(const struct http_request *request, const struct exc
     struct cursor headers = request->headers;
     for (struct http_header header; http_next_header(&headers, &header);) {
         const char *name = cursor_text(header.name);
-        if (!is_among(header.name, withheld_headers) &&
+        if (!head_name_is_among(header.name, withheld_headers) &&
             !(exchange->hold_response && http_is(header.name, "accept-encoding")))
             buffer_addf(&head, "%s: %s\r\n", name,
                         vault_swap_in(exchange->host, exchange->port, name,
@@ -102,22 +127,25 @@ struct authentication head_authentication(const struct http_request *request,
     struct cursor headers = request->headers;
     for (struct http_header header; http_next_header(&headers, &header);) {
         ARENA_SCOPE;
-        vault_swap_in(exchange->host, exchange->port, cursor_text(header.name),
+        vault_swap_in(exchange->host, exchange->port, with_hyphens(header.name),
                       cursor_text(header.value), &found);
     }
     return found;
 }
 
-const char *head_for_client(const struct http_response *response, const struct bytes *held)
+const char *head_for_client(const struct http_response *response, const struct bytes *held,
+                            bool last)
 {
     struct buffer head = {0};
     buffer_addf(&head, "%s\r\n", cursor_text(response->status_line));
     struct cursor headers = response->headers;
     /* Alt-Svc would send the client to QUIC, where its stand-in is worthless. */
     for (struct http_header header; http_next_header(&headers, &header);)
-        if (!http_is(header.name, "alt-svc") && !(held && is_among(header.name, framing_headers)))
+        if (!http_is(header.name, "alt-svc") && !(last && http_is(header.name, "connection")) &&
+            !(held && head_name_is_among(header.name, framing_headers)))
             buffer_addf(&head, "%s: %s\r\n", cursor_text(header.name), cursor_text(header.value));
     if (held)
         buffer_addf(&head, "Content-Length: %zu\r\n", held->count);
-    return vault_swap_out(strf("%s\r\n", buffer_text(&head)));
+    buffer_addf(&head, "%s\r\n", last ? "Connection: close\r\n" : "");
+    return vault_swap_out(buffer_text(&head));
 }

@@ -7,7 +7,7 @@
 #include "sandbox/keeper/head.h"
 
 enum { ALL_HELD_MAX = 64 << 20 };
-enum { SWITCHING = 101, OK = 200, NO_CONTENT = 204, NOT_MODIFIED = 304 };
+enum { SWITCHING = 101, OK = 200, NO_CONTENT = 204, REDIRECT = 300, NOT_MODIFIED = 304 };
 enum { BAD_REQUEST = 400, FORBIDDEN = 403, TOO_LARGE = 413, BAD_GATEWAY = 502 };
 
 static size_t all_held;
@@ -29,7 +29,7 @@ void exchange_drop_header(struct exchange *exchange, const char *name)
     struct session *session = session_of(exchange);
     struct cursor *headers = &session->request.headers, rest = *headers;
     for (struct http_header header; http_next_header(&rest, &header);) {
-        if (!http_is(header.name, name))
+        if (!head_name_is_among(header.name, LIST(name)))
             continue;
         headers->left -= rest.at - header.name.at;
         rest.at = memmove((uint8_t *)header.name.at, rest.at, rest.left);
@@ -41,7 +41,8 @@ enum step exchange_answer(struct exchange *exchange, unsigned status, const char
 {
     struct session *session = session_of(exchange);
     const char *connection = exchange_header(exchange, "connection");
-    session->last |= session->over || http_is(session->request.version, "HTTP/1.0") ||
+    session->last |= session->over || session->spent ||
+                     http_is(session->request.version, "HTTP/1.0") ||
                      (connection && strcasestr(connection, "close"));
     bytes_add_text(&session->client.out,
                    strf("HTTP/1.1 %u %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n%s\r\n",
@@ -300,6 +301,15 @@ static void no_response(struct session *session)
     }
 }
 
+/* A server that leaves a body unread takes it for the start of the next request. The client could
+ * then attach the next request's real credential to a request that no filter has seen. */
+static bool body_may_be_unread(const struct session *session)
+{
+    const struct http_request *request = &session->request;
+    return session->up.stage != AT_END || head_has_odd_body(request) ||
+           (session->response.status >= REDIRECT && (request->chunked || request->body_size));
+}
+
 static void begin_response(struct session *session, struct http_framing framing)
 {
     struct exchange *exchange = &session->exchange;
@@ -310,10 +320,12 @@ static void begin_response(struct session *session, struct http_framing framing)
         session->down.stage = exchange->hold_response ? AT_FILTERS : AT_BODY;
         exchange->status = status;
         exchange->body_whole = false;
+        session->spent = body_may_be_unread(session);
     }
     session->tunnel = status == SWITCHING;
     if (session->down.stage != AT_FILTERS)
-        bytes_add_text(&session->client.out, head_for_client(&session->response, NULL));
+        bytes_add_text(&session->client.out,
+                       head_for_client(&session->response, NULL, session->spent));
 }
 
 static void read_response_head(struct session *session)
@@ -356,7 +368,8 @@ static void filter_response(struct session *session)
     if (reading != READ_DONE || run_filters(session, true) != STEP_PASS)
         return;
     bytes_add_text(&session->client.out,
-                   head_for_client(&session->response, has_body(session) ? &exchange->body : NULL));
+                   head_for_client(&session->response, has_body(session) ? &exchange->body : NULL,
+                                   session->spent));
     if (has_body(session))
         bytes_move(&exchange->body, &session->client.out, exchange->body.count);
     session->down.stage = AT_END;
@@ -391,7 +404,7 @@ static void end_exchange(struct session *session)
     session->request = (struct http_request){0};
     session->exchange = (struct exchange){0};
     session->reused |= session->sent;
-    session->over |= session->last;
+    session->over |= session->last || session->spent;
     session->filter = 0;
     session->waiting = session->wants_more = session->sent = false;
 }

@@ -33,7 +33,8 @@ struct session {
     bool waiting, wants_more; /* what that filter last returned */
     bool sent;                /* the request has gone to the server */
     bool reused;              /* so has an earlier one */
-    bool last;                /* the client was told that no exchange follows */
+    bool last;                /* the keeper's own answer said that no exchange follows */
+    bool spent;               /* the server must get no further request */
     bool tunnel;              /* the server has switched to WebSocket */
 };
 

@@ -78,7 +78,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct http_response response;
     if (http_read_response(server.at, server.left, &response) == READ_DONE)
-        assert(!strstr(head_for_client(&response, NULL), REAL));
+        assert(!strstr(head_for_client(&response, NULL, false), REAL));
 
     const struct filter filter = {.request = check}, *const table[] = {&filter, NULL};
     struct session session = {HOST, PORT_HTTPS, table, .log = ignore};

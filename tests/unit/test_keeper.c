@@ -1,3 +1,4 @@
+#include "sandbox/keeper/head.h"
 #include "sandbox/keeper/session.h"
 #include "tests/unit/unit.h"
 
@@ -68,6 +69,15 @@ static void test_foreign_keys_and_new_values(void **state)
                             row->sent);
         assert_int_equal(found.foreign, row->foreign);
     }
+}
+
+static void test_a_key_under_another_spelling_is_foreign(void **state)
+{
+    (void)state;
+    const char text[] = POST "x_api_key: theirs\r\n\r\n";
+    struct http_request request;
+    assert_int_equal(http_read_request((const uint8_t *)text, strlen(text), &request), READ_DONE);
+    assert_true(head_authentication(&request, &(struct exchange){.host = HOST}).foreign);
 }
 
 static struct {
@@ -181,6 +191,7 @@ int main(void)
         cmocka_unit_test(test_secret_values),
         cmocka_unit_test(test_stand_ins_keep_only_a_label),
         cmocka_unit_test(test_foreign_keys_and_new_values),
+        cmocka_unit_test(test_a_key_under_another_spelling_is_foreign),
         cmocka_unit_test(test_a_filter_holds_waits_and_rewrites),
         cmocka_unit_test(test_what_is_held_is_bounded),
     };

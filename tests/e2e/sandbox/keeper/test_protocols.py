@@ -158,3 +158,53 @@ def test_an_upload_outlasts_its_run_and_an_early_response_arrives(dev, far, ca):
         os._exit(0)""")
     wait_for(lambda: site.seen)
     assert len(site.seen[0][3]) == 3000000
+
+
+def test_a_body_that_the_server_leaves_unread_starts_no_request(dev, far, ca):
+    def ignoring(self):
+        self.seen.append((self.command, self.path, self.headers["Authorization"]))
+        status = 307 if self.path == "/moved" else 200
+        self.raw(f"HTTP/1.1 {status} A\r\nConnection: keep-alive\r\nContent-Length: 3\r\n\r\nok;")
+    ca.trust()
+    site = api(far, ca.server(HOST), do_GET=ignoring, do_POST=ignoring, do_DELETE=ignoring)
+    keep_token(dev)
+    script = r"""
+        body = b"DELETE /smuggled HTTP/1.1\r\nA: "
+        for line, early in ("GET /", False), ("POST /moved", False), ("POST /", True):
+            with secure() as peer:
+                peer.sendall(head(line, f"Content-Length: {len(body)}\r\n") + body * (not early))
+                print(until(peer, b"ok;"))
+                peer.sendall(body * early + head("GET /next", "Connection: close\r\n"))
+                rest(peer)"""
+    client(dev, script, sandboxed=False)
+    assert site.seen.count(("DELETE", "/smuggled", f"Bearer {REAL}")) == 3
+    site.seen.clear()
+    output = client(dev, script).stdout
+    assert [path for _, path, token in site.seen if token] == ["/", "/moved", "/"]
+    assert output.count("Connection: close") == 3 and "keep-alive" not in output
+
+
+def test_a_cut_response_stays_cut_and_a_refused_upgrade_stays_http(dev, far, ca):
+    def on_cut(self):
+        self.raw("HTTP/1.1 500 A\r\n\r\nhalf")
+        self.close_connection = True
+    ca.trust()
+    site = api(far, ca.server(HOST), on_cut=on_cut,
+               on_whole=lambda self: (on_cut(self), self.request.unwrap()))
+    keep_token(dev)
+    output = client(dev, r"""
+        context = ssl.create_default_context()
+        context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+        for path in "/whole", "/cut":
+            peer = context.wrap_socket(dial("public.example", 443), suppress_ragged_eofs=False,
+                                       server_hostname="public.example")
+            peer.sendall(head("POST " + path, "Content-Length: 1\r\n") + b"a")
+            until(peer, b"half")
+            try:
+                print(peer.recv(1))
+            except ssl.SSLError:
+                print("cut")
+        print(ask(head("GET /", "Connection: Upgrade\r\nUpgrade: websocket\r\n")
+                  + head("GET /", host="other.example")))""").stdout
+    assert output.split()[:2] == ["b''", "cut"]
+    assert re.findall(r"HTTP/1.1 (\d+)", output) == ["200", "403"] and len(site.seen) == 3
