@@ -99,8 +99,8 @@ static int read_push_rule(struct request_rule *rule, const char *value)
         strchr(rule->path, ',') || !request_path(request_path_text(rule->path)))
         return fail("'%.200s' names no repository, as in: " PUSH_EXAMPLE, parts.at[0]);
     for (size_t i = 1; i < parts.count; i++) {
-        /* git allows these first characters, but here they would be a comment or a negation. */
-        if (!is_ref_name(parts.at[i], true) || strchr("#!+", *parts.at[i]))
+        /* git allows these first characters, but here they are meant as syntax, such as quotes. */
+        if (!is_ref_name(parts.at[i], true) || strchr("#!+\"'", *parts.at[i]))
             return fail("'%.200s' is no branch name or pattern, such as agent/*", parts.at[i]);
         strings_add_once(&rule->words, parts.at[i]);
     }

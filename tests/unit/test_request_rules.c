@@ -46,6 +46,7 @@ static void lines_have_one_clean_form(void **state)
         {"a.example/app", .error = "needs a repository and branches"},
         {"a.example/ main", .error = "names no repository"},
         {"git@a.example:acme/app main", .error = "for https"},
+        {"a.example/app \"agent/*\"", .error = "no branch name"},
         {"a.example/app a..b", .error = "no branch name"},
         {"a.example/app * !main", .error = "no branch name"},
         {"a.example/app a # not main", .error = "no branch name"},
