@@ -140,6 +140,7 @@ def test_requests_are_limited_by_method_and_path(user, far, dns, ca):
     ways_around = [
         f"{curl} https://{api}/../evil", f"{curl} https://{api}/%2e%2e/evil",
         f"{curl} https://{api}/a%2fb", f"{curl} -H 'X-HTTP-Method-Override: PUT' https://{api}/a",
+        f"{curl} -H 'x_http-method_override: PUT' https://{api}/a",
         f"{curl} -X PUT https://{api}/a", f"{curl} -X PUT http://{api}/a",
         f"{curl} -X PUT https://api.github.com:8443/a",
         f"{curl} -X PUT --resolve api.github.com:443:{PUBLIC} https://{api}/a",
