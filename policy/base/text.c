@@ -114,8 +114,10 @@ char *strings_join(const struct strings *list, const char *separator)
 {
     struct buffer joined = {0};
     buffer_add(&joined, "", 0);
-    vec_each (item, list)
-        buffer_addf(&joined, "%s%s", item == list->at ? "" : separator, *item);
+    vec_each (item, list) {
+        buffer_add(&joined, separator, item == list->at ? 0 : strlen(separator));
+        buffer_add(&joined, *item, strlen(*item));
+    }
     return joined.at;
 }
 
