@@ -208,7 +208,10 @@ struct resolved links_resolve(struct links *links, const char *path)
     struct resolved result = resolve_cached(links->known, "/", path);
     vec_each (link, &result.links) {
         const char *root = links_writable_root(links, path_parent(link->path));
-        if (!root || made_by_user(links, *link) || result.suspect || path_within(result.path, root))
+        if (!root || made_by_user(links, *link))
+            continue;
+        result.redirected = true;
+        if (result.suspect || path_within(result.path, root))
             continue;
         result.suspect = link->path;
         /* The run that made the link may have been killed before links_note_planted. */

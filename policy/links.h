@@ -41,5 +41,7 @@ void links_note_planted(struct links *links, const char *folder);
 /* The sandbox-writable place, of this run or an earlier one, that holds a real path; or null. */
 const char *links_writable_root(const struct links *links, const char *path);
 
-/* Resolves an absolute path, and sets `suspect` if a link in it may not be followed. */
+/* Resolves an absolute path, and sets `suspect` if a link in it may not be followed. A path
+ * that is only `redirected` stays in its writable folder, but may lead to a file that was hidden
+ * there, so check that flag before showing a file that the user did not ask for. */
 struct resolved links_resolve(struct links *links, const char *path);

@@ -27,36 +27,51 @@ static mode_t mode_of(struct known_folders *known, const char *path)
     return status.stx_mode;
 }
 
+/* Shortens the path to that size, but keeps the root's slash. */
+static void cut(struct buffer *path, size_t size)
+{
+    path->at[path->count = size ? size : 1] = '\0';
+}
+
+/* The path is edited in place: a sandbox can write a name with a million parts. */
 struct resolved resolve_cached(struct known_folders *known, const char *folder, const char *name)
 {
-    struct resolved result = {*name == '/' ? "/" : folder, .exists = true, .mode = S_IFDIR};
+    struct resolved result = {.exists = true, .mode = S_IFDIR};
+    struct buffer path = {0};
+    buffer_addf(&path, "%s", *name == '/' ? "/" : path_clean(folder));
     while (*(name += strspn(name, "/"))) {
-        const char *part = str_slice(name, strcspn(name, "/"));
-        const char *next = path_clean(path_join(result.path, part));
-        name += strlen(part);
+        size_t length = strcspn(name, "/"), folder_size = path.count;
+        bool dots = length <= 2 && strspn(name, ".") == length, up = dots && length == 2;
+        if (up) {
+            cut(&path, (size_t)((char *)memrchr(path.at, '/', path.count) - path.at));
+        } else if (!dots) {
+            buffer_add(&path, "/", path.count > 1);
+            buffer_add(&path, name, length);
+        }
+        name += length;
         /* MISSING/../LINK leads through the link as soon as someone makes the missing folder. */
-        bool in_folder = S_ISDIR(result.mode), searched = in_folder || str_eq(part, "..");
-        result.mode = searched ? mode_of(known, next) : 0;
+        bool in_folder = S_ISDIR(result.mode), searched = in_folder || up;
+        result.mode = searched ? mode_of(known, path.at) : 0;
         result.exists = result.exists && in_folder && result.mode;
         int error = searched && !result.mode ? errno : 0;
-        if (error == EACCES && in_folder)
-            result.closed = result.path;
+        if (error == EACCES && in_folder && !dots)
+            result.closed = str_slice(path.at, folder_size);
         result.uncertain |=
-            error == ENAMETOOLONG || strlen(next) >= PATH_MAX || path_within(next, "/proc");
+            error == ENAMETOOLONG || path.count >= PATH_MAX || path_within(path.at, "/proc");
         bool is_link = S_ISLNK(result.mode);
         const char *target =
-            is_link && result.links.count < LINKS_MAX ? read_link(AT_FDCWD, next) : NULL;
+            is_link && result.links.count < LINKS_MAX ? read_link(AT_FDCWD, path.at) : NULL;
         if (target) {
-            vec_push(&result.links, {next, target});
+            vec_push(&result.links, {strf("%s", path.at), target});
             name = strf("%s/%s", target, name);
-            result.path = *target == '/' ? "/" : result.path;
+            cut(&path, *target == '/' ? 0 : (size_t)(strrchr(path.at, '/') - path.at));
             result.mode = S_IFDIR;
         } else {
-            result.path = next;
             result.exists &= !is_link;
             result.uncertain |= is_link;
         }
     }
+    result.path = path.at;
     result.mode = result.exists ? result.mode : 0;
     return result;
 }

@@ -18,6 +18,7 @@ struct resolved {
     const char *closed;     /* a folder in the path that may not be searched, or null */
     bool uncertain;         /* it loops, is too long, or depends on the process (/proc) */
     const char *suspect;    /* from links_resolve: the first link that a sandbox may have planted */
+    bool redirected;        /* from links_resolve: any link may be a sandbox's, wherever it leads */
 };
 
 /* A cache of lstat. A plan's paths share their first folders, and a launch resolves many. */
