@@ -4,7 +4,8 @@
 #include "policy/base/path.h"
 #include "policy/credentials/secret.h"
 #include "policy/git/plan.h"
-#include "policy/links.h"
+#include "policy/plan/parts.h"
+#include "policy/tools/filter.h"
 #include "policy/tools/gaps.h"
 #include "policy/tools/programs.h"
 
@@ -44,11 +45,13 @@ static const char *const *const guarding_commands =
 static const char *const *const other_commands =
     LIST("trailer.*.cmd", "trailer.*.command", "merge.*.driver", "alias.*", "alias.*.command");
 
+static const char *const *const rewrites = LIST("url.*.insteadof", "url.*.pushinsteadof");
+
 static const char *const *const signing =
     LIST("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign");
 
 /* Settings that name a file, whose content is copied in. A config that a sandbox could have written
- * might name a secret, so from there the file's name must hold the hint. */
+ * might name a secret, and so might its symlink: then the file's name must hold the hint. */
 static const struct file_setting {
     const char *const *keys;
     const char *fallback, *hint;
@@ -118,30 +121,29 @@ static void put_secrets(const struct plan *plan, struct output *out)
     }
 }
 
-/* An http(s) address with a user or a token in it, anywhere in the text. */
-static bool holds_credential(const char *text)
+/* Copies in the file that a setting names. */
+static void put_file(struct curator *curator, struct output *out,
+                     const struct file_setting *setting, const char *key, const char *path,
+                     bool trusted)
 {
-    for (const char *at = text; at && (at = strcasestr(at, "http")); at += 4) {
-        const char *rest = str_after(at + 4 + (at[4] == 's'), "://");
-        if (rest && rest[strcspn(rest, "@/ ")] == '@')
-            return true;
-    }
-    return false;
-}
-
-static void put_file(struct curator *curator, struct output *out, const char *key, const char *path,
-                     const char *required_in_name)
-{
-    if (!file_exists(AT_FDCWD, path) ||
-        (required_in_name && !strstr(path_name(path), required_in_name)))
+    struct plan *plan = curator->plan;
+    if (!file_exists(AT_FDCWD, path))
         return;
-    const char *content = plan_read(curator->plan, path);
+    struct resolved real = links_resolve(plan->links, path);
+    trusted = trusted && !real.redirected;
+    if (plan_withholds(plan, real.path) ||
+        (!trusted && !strstr(path_name(real.redirected ? real.path : path), setting->hint))) {
+        gap_add(plan, GAP_GIT, GAP_DOCTOR, NULL,
+                "git goes without %s (%s): it is hidden, or a sandbox may have chosen it", path,
+                key);
+        return;
+    }
+    const char *content = plan_read(plan, path);
     if (!content || strstr(content, "PRIVATE KEY"))
         return;
     const char *part = add_part(curator, content);
     put(out, key, part);
-    vec_push(&curator->plan->keeper->named_files,
-             (struct named_file){path, part, !required_in_name});
+    vec_push(&plan->keeper->named_files, (struct named_file){path, part, trusted});
 }
 
 static bool is_public_key(const char *text)
@@ -224,23 +226,25 @@ static void put_entry(struct curator *curator, struct output *out, const struct 
                       const struct git_entry *entry)
 {
     const char *key = entry->key, *value = entry->value;
-    if (holds_credential(key) || holds_credential(value)) {
-        if (git_key_in(key, guarding_commands) && !holds_credential(key))
-            gap_add(curator->plan, GAP_GIT, GAP_SAFEGUARD, NULL,
-                    "git goes without %s, because a URL in it holds a credential", key);
+    if (has_url_credential(key) || has_url_credential(value)) {
+        if (git_key_in(key, carried) || git_key_in(key, rewrites))
+            gap_add(curator->plan, GAP_GIT,
+                    git_key_in(key, guarding_commands) ? GAP_SAFEGUARD : GAP_DOCTOR, NULL,
+                    "git goes without %s, because a URL in it holds a credential",
+                    without_credentials(key));
         return;
     }
     array_each (setting, file_settings) {
         if (!value || !git_key_in(key, setting->keys))
             continue;
         if (*value == '/' || *value == '~')
-            put_file(curator, out, key, git_setting_path(curator->plan, value, "/"),
-                     source->writable_root ? setting->hint : NULL);
+            put_file(curator, out, setting, key, git_setting_path(curator->plan, value, "/"),
+                     !source->writable_root);
         else
             put(out, key, value);
         return;
     }
-    if (git_key_in(key, LIST("url.*.insteadof", "url.*.pushinsteadof"))) {
+    if (git_key_in(key, rewrites)) {
         struct git_key parts = git_key_split(key);
         put(out, strf("url.%s.%s", over_https(curator, parts.subsection), parts.name), value);
     } else if (git_key_matches(key, "user.signingkey")) {
@@ -290,7 +294,7 @@ static void put_source(struct curator *curator, struct output *out, const struct
         const char *condition = git_source_condition(source, entry->key);
         struct output *part = arena_alloc(sizeof *part);
         put_source(curator, condition ? part : out, source->included[i]);
-        if (part->count && !holds_credential(condition))
+        if (part->count && !has_url_credential(condition))
             vec_push(out,
                      {strf("includeif.%s.path", condition), add_part(curator, render(part, false)),
                       holds_here(curator, source, entry->key) ? part : NULL});
@@ -391,8 +395,8 @@ void git_plan_curated(struct plan *plan, const struct git_sources *user,
     require_filters(&out, effective);
     array_each (setting, file_settings)
         if (setting->fallback && !git_config_get(effective, setting->keys[0]))
-            put_file(&curator, &out, setting->keys[0], git_user_file(plan, setting->fallback),
-                     NULL);
+            put_file(&curator, &out, setting, setting->keys[0],
+                     git_user_file(plan, setting->fallback), true);
     vec_each (source, user)
         put_source(&curator, &out, *source);
     vec_each (config, &plan->git->configs)

@@ -28,6 +28,20 @@ static size_t login_length(const char *start)
     return at ? (size_t)(at + 1 - start) : 0;
 }
 
+bool has_url_credential(const char *text)
+{
+    for (const char *at = text; at && (at = strstr(at, "://")); at++) {
+        /* Git's URLs are not in lists, so a comma or a quote may be part of the user. */
+        size_t user = strcspn(at + 3, "@/ "), login = at[3 + user] == '@' ? user + 1 : 0;
+        login = login_length(at + 3) ? login_length(at + 3) : login;
+        bool web = (at - text >= 4 && !strncasecmp(at - 4, "http", 4)) ||
+                   (at - text >= 5 && !strncasecmp(at - 5, "https", 5));
+        if (login && (web || memchr(at + 3, ':', login)))
+            return true;
+    }
+    return false;
+}
+
 /* Services that take a token as a step of the path, and what may stand in its place. */
 static const char *without_path_token(const char *url)
 {
@@ -168,6 +182,11 @@ static bool prune(struct filter *filter, cJSON *node, const char *path, const ch
     struct filtered *result = filter->result;
     if (strlen(label) > KEY_LENGTH_MAX)
         return false;
+    /* YAML's merge key brings in another map's settings. */
+    if (str_eq(node->string, "<<") && (str_eq(path, "/") || may_hold_carried(filter, path))) {
+        vec_push(&result->unreadable, without_credentials(label));
+        return false;
+    }
     if (node->child) {
         for (cJSON *item = node->child, *next; item; item = next) {
             next = item->next;

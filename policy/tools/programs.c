@@ -14,14 +14,21 @@ enum { WORDS_MAX = 256 };
 
 #define SCRIPTS "*.@(sh|bash|zsh|py|js|mjs|cjs|ts|mts|rb|pl|lua|php|jar|awk|sed|jq)"
 
+struct word {
+    const char *text;
+    bool sourced; /* such a file often sets a token */
+};
+struct words VEC(struct word);
+
 /* Roughly as a shell splits it, without the files that output is sent to. A quoted word may be a
  * command in turn, as with sh -c, so its own words follow. */
-static void add_words(const char *command, struct strings *words)
+static void add_words(const char *command, struct words *words)
 {
-    bool is_output = false;
+    bool is_output = false, sourced = false;
     for (const char *at = command; *at && words->count < WORDS_MAX;) {
         if (strchr(" \t\r\n;|&()<>=`", *at)) {
             is_output = is_output || *at == '>';
+            sourced = sourced && strchr(" \t", *at);
             at++;
             continue;
         }
@@ -38,7 +45,8 @@ static void add_words(const char *command, struct strings *words)
             }
         }
         if (!is_output)
-            vec_push(words, buffer_text(&word));
+            vec_push(words, {buffer_text(&word), sourced});
+        sourced = str_among(buffer_text(&word), LIST("source", "."));
         if (!is_output && had_quotes && strchr(buffer_text(&word), ' '))
             add_words(buffer_text(&word), words);
         is_output = false;
@@ -99,12 +107,13 @@ static void show_file(struct plan *plan, const char *path, bool trusted, const c
 struct strings plan_show_command(struct plan *plan, const char *command, bool trusted,
                                  const char *why)
 {
-    struct strings words = {0}, hidden = {0};
+    struct words words = {0};
+    struct strings hidden = {0};
     add_words(command, &words);
     vec_each (word, &words) {
-        const char *path = strlen(*word) < PATH_MAX ? path_of(plan, *word) : NULL;
+        const char *path = strlen(word->text) < PATH_MAX ? path_of(plan, word->text) : NULL;
         if (path)
-            show_file(plan, path, trusted, why, &hidden);
+            show_file(plan, path, trusted && !word->sourced, why, &hidden);
     }
     return hidden;
 }
@@ -112,9 +121,10 @@ struct strings plan_show_command(struct plan *plan, const char *command, bool tr
 struct strings plan_show_hooks(struct plan *plan, const char *folder, bool trusted, const char *why)
 {
     struct strings names = {0}, hidden = {0};
-    if (plan_show_named(plan, folder, trusted, why))
+    struct resolved real = links_resolve(plan->links, folder);
+    if (plan_show_named(plan, folder, trusted && !real.redirected, why))
         return strings_from(LIST(folder));
-    trusted = trusted && !links_writable_root(plan->links, links_resolve(plan->links, folder).path);
+    trusted = trusted && !links_writable_root(plan->links, real.path);
     list_folder(AT_FDCWD, folder, &names);
     vec_each (name, &names)
         if (!str_ends(*name, ".sample") && name - names.at < WORDS_MAX)

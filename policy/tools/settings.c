@@ -24,16 +24,20 @@ const char *tool_file_path(const struct plan *plan, const struct tool_file *file
 }
 
 /* Shows the files that a value names, such as a certificate or a local package index. */
-static void show_paths(struct plan *plan, const char *value, const char *origin, bool trusted)
+static void show_paths(struct plan *plan, const struct tool *tool, const char *value,
+                       const char *origin, bool trusted)
 {
     struct strings words = str_split(value, " \n,\"'");
     vec_push(&words, value);
     vec_each (word, &words) {
         const char *local = str_after(*word, "file://");
         const char *path = expand_home(local ? local : *word, plan->home);
-        if (*path == '/')
-            vec_push(&plan->keeper->named_files, (struct named_file){path, NULL, trusted});
-        if (*path == '/' && plan_show_named(plan, path, trusted, origin))
+        if (*path != '/' || !file_exists(AT_FDCWD, path))
+            continue;
+        bool show = trusted && (local || !tool->only_file_urls) &&
+                    !links_resolve(plan->links, path).redirected;
+        vec_push(&plan->keeper->named_files, (struct named_file){path, NULL, show});
+        if (plan_show_named(plan, path, show, origin))
             gap_add(plan, GAP_SETTINGS, GAP_ONCE, gap_read_line(plan, path),
                     "%s names %s, which is not shown inside", origin, path);
     }
@@ -44,7 +48,7 @@ static void name_variables(struct plan *plan, const char *value, const char *ori
 {
     for (const char *at = value; (at = strstr(at, "${")); at++) {
         const char *start = str_after(at, "${env.") ? at + 6 : at + 2;
-        const char *name = str_slice(start, strcspn(start, "}:?-"));
+        const char *name = str_slice(start, strcspn(start, "}:?-$"));
         if (env_get(&plan->host->env, name) && !env_get(&plan->env, name))
             gap_add(plan, GAP_SETTINGS, GAP_SAFEGUARD, config_line(KEY_PASS_ENV, name),
                     "a setting in %s needs $%s, which is not passed", origin, name);
@@ -88,7 +92,7 @@ static const char *carried_text(struct plan *plan, const struct tool *tool,
     vec_each (value, &result.values) {
         name_variables(plan, *value, path);
         if (tool->shows_paths)
-            show_paths(plan, *value, path, !links_writable_root(plan->links, real.path));
+            show_paths(plan, tool, *value, path, !links_writable_root(plan->links, real.path));
     }
     return result.text;
 }
@@ -162,7 +166,7 @@ static void follow_variables(struct plan *plan)
             gap_add(plan, GAP_SETTINGS, GAP_DOCTOR, config_line(KEY_PASS_ENV, name),
                     "%s goes without the credentials in $%s", tool->name, name);
         if (tool && tool->shows_paths && !tool_file_variable(tool, name))
-            show_paths(plan, value, strf("$%s", name), true);
+            show_paths(plan, tool, value, strf("$%s", name), true);
     }
 }
 

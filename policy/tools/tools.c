@@ -160,6 +160,7 @@ const struct tool tools[] = {
                      "profiles/profile/*repositories/*/*", "profiles/profile/*repositories/*/*/*"),
         .section = "settings",
         .shows_paths = true,
+        .only_file_urls = true,
     },
     {
         .name = "mise",

@@ -21,7 +21,8 @@ struct tool {
     const char *section;         /* the keys also hold below this one */
     const char *const *prefixes; /* of the variables that are named after the keys */
     const char *const *variables;
-    bool shows_paths; /* a path among the values is a certificate or a local index, so show it */
+    bool shows_paths;    /* a path among the values is a certificate or a local index, so show it */
+    bool only_file_urls; /* a plain path may be a key, whose presence activates a profile */
 };
 
 /* Ends with a row whose name is null. */

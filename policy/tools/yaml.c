@@ -15,7 +15,7 @@ static void *library;
 static cJSON *scalar_of(const yaml_event_t *event)
 {
     const char *text = (const char *)event->data.scalar.value;
-    bool plain = event->data.scalar.plain_implicit;
+    bool plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !event->data.scalar.tag;
     cJSON *value = plain && !*text ? cJSON_CreateNull() : cJSON_CreateString(text);
     value->valueint = plain ? TOML_UNQUOTED : 0;
     return value;
@@ -51,6 +51,11 @@ static cJSON *read_node(yaml_parser_t *parser, int depth, bool *failed)
 cJSON *yaml_parse(const char *text, const char *name)
 {
     yaml_parser_t parser;
+    /* libyaml's time grows with the square of the number of directives. */
+    if (strlen(text) > TOML_MAX) {
+        failure_set("%s is over %d KiB", name, TOML_MAX >> 10);
+        return NULL;
+    }
     if ((!library && !(library = dlopen(LIBYAML, RTLD_NOW))) ||
         !CALL(yaml_parser_initialize)(&parser)) {
         failure_set("cannot read %s without " LIBYAML "; install libyaml", name);
