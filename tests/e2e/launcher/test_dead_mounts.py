@@ -30,7 +30,7 @@ def test_what_earlier_runs_used_there_hangs_nothing(dev, kill_mount):
     for folder in (old, dev.workspace):
         dev.sh(NEW_REPOSITORY, cwd=folder, check=True)
     killed = dev.popen("claude-sandbox", "run", "--", "sh", "-c", "git tag a; echo; sleep 100",
-                        cwd=old, env=SNAPSHOT)
+                       cwd=old, env=SNAPSHOT)
     killed.stdout.readline()
     killed.kill()
     killed.wait()
