@@ -29,7 +29,7 @@ static const struct field watch_fields[] = {
     FIELD(watch, path, FIELD_PATH),
     FIELD(watch, what, FIELD_TEXT),
     FIELD(watch, reach, FIELD_NUMBER),
-    FIELD_NAMED("content", watch, content, FIELD_NUMBER),
+    FIELD_NAMED("essence", watch, content, FIELD_NUMBER),
     FIELD(watch, pattern, FIELD_TEXT),
     FIELD(watch, signature, FIELD_TEXT),
     {0},
@@ -37,7 +37,7 @@ static const struct field watch_fields[] = {
 
 static const struct field row_fields[] = {
     FIELD(watch, path, FIELD_TEXT),    FIELD(watch, what, FIELD_TEXT),
-    FIELD(watch, reach, FIELD_NUMBER), FIELD_NAMED("content", watch, content, FIELD_NUMBER),
+    FIELD(watch, reach, FIELD_NUMBER), FIELD_NAMED("essence", watch, content, FIELD_NUMBER),
     FIELD(watch, pattern, FIELD_TEXT), {0},
 };
 

@@ -116,8 +116,16 @@ static void show_instructions(struct search *search, const char *path)
     struct plan *plan = search->plan;
     if (!file_exists(AT_FDCWD, path) || path_within(path, search->state))
         return;
-    plan_expose_tool(plan, path, "instructions in a parent folder");
-    if (plan_host_path(plan, links_resolve(plan->links, path).path))
+    const char *why = "instructions in a parent folder";
+    struct resolved real = links_resolve(plan->links, path);
+    /* A symlink that a sandbox made may lead to the parent's .env, or to the whole parent. */
+    if (real.suspect || !real.redirected || (S_ISREG(real.mode) && is_prose(real.path)))
+        plan_expose_tool(plan, path, why);
+    else if (plan_show_named(plan, path, false, why))
+        gap_add(plan, GAP_AGENT, GAP_ONCE, gap_read_line(plan, real.path),
+                "%s goes without %s, a symlink that a sandbox may have made",
+                plan->request.agent->name, path);
+    if (plan_host_path(plan, real.path))
         follow_imports(search, path, true, 0);
 }
 

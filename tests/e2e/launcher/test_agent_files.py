@@ -62,6 +62,15 @@ def test_a_planted_link_in_a_parent_shows_nothing(dev):
     assert result.stdout == "" and str(secret) in result.stderr
 
 
+def test_a_planted_link_shows_no_other_file_of_the_parent(dev):
+    dev.write("rules.md", "prose")
+    dev.sandbox_sh("mkdir app .claude; ln -s .env CLAUDE.md; ln -s .. .claude/rules;"
+                   "ln -s rules.md AGENTS.md", check=True)
+    dev.write(".env", "SECRET")
+    result = dev.sandbox_sh("cat ../AGENTS.md ../.env 2>&-", agent="claude", cwd="app")
+    assert result.stdout == "prose" and "CLAUDE.md" in result.stderr
+
+
 def test_the_users_blocking_hook_runs(user, agents):
     user.write("~/guards/no.sh", REFUSE, 0o755)
     user.write("~/.claude/settings.json", hook("~/guards/no.sh >>~/guards/log"))

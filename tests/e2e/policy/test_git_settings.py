@@ -242,3 +242,47 @@ def test_newer_settings_carry_over(dev):
         git(dev, "config", "--global", key, value)
     result = dev.sandbox_sh("".join(f"git config {key}; " for key in settings) + "~/bin/lint")
     assert (result.stdout.split(), result.stderr) == (list(settings.values()), "refused\n")
+
+
+def test_a_url_with_a_password_stays_outside_however_it_is_spelled(dev):
+    kept = ["ssh://git@a.example/", "https://a.example:8443/@team/"]
+    secret = ["HTTPS://SECRET@a.example/", "https://me:x/SECRET@b.example/",
+              "ftps://me:SECRET@c.example/", "ssh://me:SECRET@d.example/",
+              "https://o'brien:SECRET@e.example/"]
+    for number, url in enumerate(kept + secret):
+        git(dev, "config", "--global", f"url.{url}.insteadOf", f"short{number}:")
+    inside = dev.sandbox("git", "config", "--list", check=True).stdout
+    assert "SECRET" not in inside and all(f"url.{url}.insteadof" in inside for url in kept)
+    named = str(doctor_lines(dev, "git-programs"))
+    assert "SECRET" not in named and all(f"{host}.example/" in named for host in "abcde")
+
+
+@pytest.mark.parametrize("target", [".env", "old.gitignore"])
+def test_a_link_that_a_sandbox_made_does_not_get_a_hidden_file_copied(dev, target):
+    dev.symlink("~/.config/git/ignore", dev.write("ignore", "*.log"))
+    dev.write(target, "SECRET")
+    dev.config(f"hide = {target}")
+    copies = "cat /.claude-sandbox/gitconfig/*"
+    assert dev.sandbox_sh(f"{copies}; ln -sf {target} ignore", check=True).stdout == "*.log"
+    assert dev.sandbox_sh(copies).stdout == ""
+    if target == ".env":  # a relative hide does not hold in another workspace
+        assert dev.sandbox_sh(copies, cwd=dev.mkdir("~/other")).stdout == ""
+
+
+def test_a_link_that_a_sandbox_made_does_not_widen_the_hooks_folder(dev):
+    dev.write("~/.gitconfig", "[init]\ntemplateDir = ~/project\n")
+    dev.write(".env", "SECRET")
+    dev.config("hide = .env")
+    dev.sandbox("ln", "-s", ".", "hooks", check=True)
+    assert dev.sandbox_sh("cat ~/project/.env", cwd=dev.mkdir("~/other")).stdout == ""
+
+
+@pytest.mark.parametrize("command", ["source ~/keys.sh && ~/run.sh", "sh -c '. ~/keys.sh;~/run.sh'",
+                                     ". ~/keys.sh; cd .; ~/run.sh"])
+def test_a_file_that_a_command_sources_is_only_named(dev, command):
+    make_repo(dev)
+    keys = dev.write("~/keys.sh", "export TOKEN=SECRET")
+    dev.write("~/run.sh", "shown")
+    git(dev, "config", "--global", "filter.a.clean", command)
+    result = dev.sandbox_sh("cat ~/run.sh ~/keys.sh 2>&-")
+    assert result.stdout == "shown" and f"add: allow-read = {keys}\n" in result.stderr

@@ -1,5 +1,6 @@
 """The settings of package managers and other tools hold inside, without their secrets."""
 import json
+from pathlib import Path
 
 import pytest
 
@@ -191,10 +192,11 @@ def test_settings_are_found_through_xdg_and_symlinks(dev, machine):
 @pytest.mark.parametrize("file, text, cause", [
     ("~/.config/uv/uv.toml", "offline = true\n[oops\n", "uv.toml:2: not valid TOML"),
     ("~/.condarc", "mine: &own [a]\nchannels: *own\n", "without channels of"),
+    ("~/.condarc", "mine: &own {offline: true}\n<<: *own\n", "without << of"),
     ("~/.m2/settings.xml", "<settings><mirrors></settings>", "not valid XML"),
     ("~/.npmrc", "ignore-scripts=true".encode("utf-16"), "not UTF-8"),
     ("~/.npmrc", "#" * 300000, "goes without your settings"),
-    ("~/.npmrc", "registry=${REGISTRY}\n", "add: pass-env = REGISTRY")], ids=range(6))
+    ("~/.npmrc", "registry=${REGISTRY}\n", "add: pass-env = REGISTRY")], ids=range(7))
 def test_a_lost_safeguard_is_named_at_every_launch(dev, file, text, cause):
     dev.write(file, text)
     for _ in range(2):
@@ -229,3 +231,45 @@ def test_opt_outs_pass_and_tokens_do_not(dev):
     lines = dev.sandbox("env", env={**passed, **dropped}).stdout.splitlines()
     inside = dict(line.split("=", 1) for line in lines)
     assert {name: inside[name] for name in {*passed, *dropped} & set(inside)} == passed
+
+
+def test_a_link_that_a_sandbox_made_does_not_widen_a_named_path(dev):
+    dev.write("~/.config/pip/pip.conf", "[global]\nfind-links = ~/project/dist\n")
+    dev.write(".env", "SECRET")
+    dev.write("dist/demo.whl", "wheel")
+    dev.config("hide = .env")
+    other, show = dev.mkdir("~/other"), "cat ~/project/dist/demo.whl ~/project/dist/.env 2>&-"
+    dev.sandbox("true", check=True)
+    assert dev.sandbox_sh(show, cwd=other).stdout == "wheel"
+    dev.sandbox_sh("rm -r dist; ln -s . dist", check=True)
+    result = dev.sandbox_sh(show, cwd=other)
+    assert result.stdout == "" and "dist, which is not shown inside" in result.stderr
+
+
+def test_a_file_that_activates_a_maven_profile_is_only_named(dev):
+    key, jar = dev.write("~/release.jks", "SECRET"), dev.write("~/local/a.jar", "jar")
+    dev.write("~/.m2/settings.xml", f"""<settings><profiles><profile>
+        <activation><file><exists>{key}</exists></file></activation>
+        <repositories><repository><url>file://{jar.parent}</url></repository></repositories>
+        </profile></profiles></settings>""")
+    result = dev.sandbox_sh(f"cat {jar} {key} 2>&-")
+    assert result.stdout == "jar" and f"add: allow-read = {key}\n" in result.stderr
+
+
+@pytest.mark.parametrize("text", [
+    "cafile: " + "/a" * 130000, "cafile: " + ("/a" * 2000 + " ") * 60, "cafile: " + "${" * 130000,
+    "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(5000)),
+    "cafile: " + "[" * 250000], ids=["long path", "many paths", "variables", "aliases", "depth"])
+def test_a_parents_file_that_a_sandbox_wrote_cannot_exhaust_the_launcher(dev, text):
+    dev.sandbox_sh("mkdir app; cat >.yarnrc.yml", input=text, check=True)
+    result = dev.sh("ulimit -d 200000; claude-sandbox policy show", cwd="app")
+    assert result.returncode == 0, result.stderr
+
+
+def test_without_libyaml_every_launch_names_the_lost_settings(dev):
+    dev.write("~/.yarnrc.yml", "enableScripts: false\n")
+    for library in Path("/usr/lib").glob("*/libyaml-0.so*"):
+        library.unlink()
+    for _ in range(2):
+        said = dev.sandbox("true", check=True).stderr
+        assert "Yarn goes without your settings" in said and "install libyaml" in said
