@@ -120,8 +120,10 @@ static void tell_consequences(const struct choice *choice)
     vec_each (notice, &after->notices)
         if (!strings_has(&before->notices, *notice))
             say("%s", *notice);
+    /* By name, since a secret's stand-in differs from plan to plan. */
     vec_each (variable, &after->env)
-        if (choice->grant.key == KEY_ALLOW_SOCKET && !strings_has(&before->env, *variable))
+        if (choice->grant.key == KEY_ALLOW_SOCKET &&
+            !env_get(&before->env, str_slice(*variable, strcspn(*variable, "="))))
             say("a launch would also set %s; inside, set it yourself", *variable);
     if (choice->grant.key != KEY_ALLOW_WRITE)
         return;
