@@ -15,8 +15,6 @@ SSL_CTX *tls_context(const SSL_METHOD *method)
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-    SSL_CTX_set_read_ahead(context, 1);
-    SSL_CTX_set_default_read_buffer_len(context, WINDOW);
     return context;
 }
 
@@ -31,13 +29,15 @@ int stream_open(struct stream *stream, int fd, SSL *ssl, struct peer *peer, fd_w
     *stream = (struct stream){.ssl = ssl, .peer = peer};
     if (fd_watch_open(&stream->watch, fd, STREAM_EVENTS, ready) < 0)
         return -1;
-    /* Records are written several at a time: one write for each would halve the speed. */
-    BIO *buffer = ssl && SSL_set_fd(ssl, fd) == 1 ? BIO_new(BIO_f_buffer()) : NULL;
-    if (!buffer || BIO_set_write_buffer_size(buffer, 2L * WINDOW) != 1) {
+    /* Records are read and written several at a time: a call for each would halve the speed.
+     * OpenSSL's own read-ahead is slower, since it moves all that is buffered for each record. */
+    BIO *buffer = ssl ? BIO_new(BIO_f_buffer()) : NULL;
+    if (!buffer || BIO_set_buffer_size(buffer, 2L * WINDOW) != 1) {
         BIO_free(buffer);
         return -1;
     }
-    SSL_set0_wbio(ssl, BIO_push(buffer, BIO_new_socket(fd, BIO_NOCLOSE)));
+    BIO_push(buffer, BIO_new_socket(fd, BIO_NOCLOSE));
+    SSL_set_bio(ssl, buffer, buffer);
     return BIO_next(buffer) ? 0 : -1;
 }
 
