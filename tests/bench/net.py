@@ -53,7 +53,8 @@ def spread(values: Sequence[float], text: Callable[[float], str]) -> str:
 def measure(machine: Machine, wrapper: list[str], mode: str, amount: int | str) -> float | None:
     if mode == "iperf3":
         output, _ = machine.dev.popen("timeout", 20, *wrapper, "iperf3", "--client", PUBLIC,
-                                      "--json", "--time", 1, *amount.split()).communicate()
+                                      "--json", "--time", 1, *amount.split(),
+                                      env={"TMPDIR": "/dev/shm"}).communicate()
         report = json.loads(output[output.index("{"):]) if "sum_received" in output else None
         return report and report["end"]["sum_received"]["bits_per_second"] / 1e9
     address = JAIL_RESOLVER if mode == "dns" and wrapper == OURS else PUBLIC
