@@ -116,7 +116,8 @@ def test_socks_carries_every_port_and_the_policy_applies(dev, far, dns, socks, s
     env = {"ALL_PROXY": socks["ALL_PROXY"].replace("socks5h", scheme) + "/\r"}
     assert python(dev, f"""
         print(attempt("public.example", 22), attempt("{at.PUBLIC6}", 22),
-              attempt("{at.PUBLIC}", 23), attempt("private.example", 22), datagram("{at.PUBLIC}", 7))
+              attempt("{at.PUBLIC}", 23), attempt("private.example", 22),
+              datagram("{at.PUBLIC}", 7))
     """, env=env).stdout == "ok ok ECONNREFUSED EHOSTUNREACH EHOSTUNREACH\n"
     assert "UDP cannot go through the proxy" in log(dev, "--denied")[-1]["rule"]
     reached = servers[scheme == "socks5"]
