@@ -20,7 +20,7 @@
 static const struct stage *const stages[] = {
     &stage_records,  &stage_keeper_channel, &stage_network, &stage_create, &stage_review,
     &stage_git,      &stage_state,          &stage_keeper,  &stage_limits, &stage_kept,
-    &stage_worktree, &stage_companion,      &stage_control,
+    &stage_worktree, &stage_portal,         &stage_control,
 };
 
 struct supervisor {
@@ -71,8 +71,8 @@ int run_open_scratch(const struct run *run, const char *path)
     const struct mounts *rows = &run->plan->mounts;
     vec_each (row, rows)
         if (row->kind == MOUNT_SCRATCH && str_eq(row->path, path))
-            return open_exact(run_sandbox(run)->handles[HANDLE_SCRATCH],
-                              strf("%td", row - rows->at), O_PATH | O_DIRECTORY, 0);
+            return open_folder_exact(run_sandbox(run)->handles[HANDLE_SCRATCH],
+                                     strf("%td", row - rows->at));
     errno = ENOENT;
     return fail("%s is not a scratch folder", path);
 }

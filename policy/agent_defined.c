@@ -247,7 +247,7 @@ static int add_definition(struct section *section, struct agent_definitions *def
         return fail("at most %d agents can be defined", DEFINED_AGENTS_MAX);
 
     struct agent row = row_for(section);
-    for (const struct agent *other = agents; other->name; other++)
+    for (const struct agent *other = agent_table(); other->name; other++)
         if (check_against(&row, other) < 0)
             return -1;
     vec_each (other, defined)

@@ -58,14 +58,14 @@ const struct agent_hooks *agent_hooks(const struct agent *agent)
 struct strings agent_names(void)
 {
     struct strings names = {0};
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         vec_push(&names, agent->name);
     return names;
 }
 
 const struct agent *agent_find(const char *name)
 {
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         if (str_eq(agent->name, name))
             return agent;
     struct strings names = agent_names();
@@ -105,7 +105,7 @@ const char *agent_state_folder(const struct agent *agent, const struct host *hos
 
 bool agent_nests_state_in(const char *name)
 {
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         if (*name && str_eq(path_within(agent->state_usual, agent->state->path), name))
             return true;
     return false;
@@ -174,7 +174,7 @@ static int rewrite_nested(const struct agent *agent, struct strings *command)
     AUTO_JSON cJSON *plan = inside_plan();
     if (!plan)
         return -1;
-    bool nested = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(plan, "nested_namespaces"));
+    bool nested = json_is_true(plan, "nested_namespaces");
     const char *workspace = json_string(plan, "workspace");
     bool read_only = workspace && access(workspace, W_OK) < 0 && errno == EROFS;
     agent_hooks(agent)->rewrite(command, can_nest(nested, getuid()) ? OWN_SANDBOX_KEPT

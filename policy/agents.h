@@ -107,7 +107,6 @@ struct agent {
 
 /* The built-in agents, then the defined ones, then a row whose name is null. */
 const struct agent *agent_table(void);
-#define agents agent_table()
 
 enum { DEFINED_AGENTS_MAX = 24 };
 

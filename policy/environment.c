@@ -136,7 +136,7 @@ static bool matches_any(const char *const *patterns, const char *name)
 
 static bool names_path(const char *name)
 {
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         if (matches_any(agent->path_variables, name))
             return true;
     return matches_any(path_variables, name);
@@ -144,7 +144,7 @@ static bool names_path(const char *name)
 
 bool env_reserved(const char *name)
 {
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         if (matches_any(agent->reserved, name))
             return true;
     return matches_any(reserved, name) && !str_eq(name, LIBRARY_PATH);
@@ -218,7 +218,7 @@ int plan_environment(struct plan *plan)
                     verdict.scrubbed ? without_credentials(value + 1) : value + 1);
     }
     show_all_named(plan, path_variables);
-    for (const struct agent *any = agents; any->name; any++) {
+    for (const struct agent *any = agent_table(); any->name; any++) {
         show_all_named(plan, any->path_variables);
         if (any->no_update_variable)
             env_set(&plan->env, any->no_update_variable, "1");

@@ -92,7 +92,7 @@ static struct net_answer explain_variable(const struct plan *plan, const char *n
     struct env_verdict verdict = env_verdict(plan->config, plan->request.agent, name);
     if (!verdict.passed && env_get(&plan->env, name))
         return (struct net_answer){true, "set by the sandbox itself", NULL};
-    for (const struct agent *agent = agents; agent->name && !plan->request.agent; agent++)
+    for (const struct agent *agent = agent_table(); agent->name && !plan->request.agent; agent++)
         if (!verdict.passed && env_verdict(plan->config, agent, name).passed)
             return (struct net_answer){
                 false, strf("%s gets it; ask with --agent %s", agent->name, agent->name),

@@ -167,7 +167,7 @@ struct strings subject_policy_paths(const struct subject *subject)
     vec_push(&files, SYSTEM_CONFIG_DIR);
     vec_push(&files, path_join(subject->home, USER_CONFIG_DIR "/config"));
     vec_push(&files, path_join(subject->home, USER_STATE_DIR));
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         if (agent->table->ide)
             vec_push(&files, agent_ide_folder(agent, subject->home));
     vec_each (file, &files) {
@@ -188,7 +188,7 @@ struct strings installed_paths(void)
     struct strings names = entry_names(), present = {0};
     vec_each (name, &names)
         vec_push(&all, path_join(WRAPPER_DIR, *name));
-    for (const struct agent *agent = agents; agent->name; agent++) {
+    for (const struct agent *agent = agent_table(); agent->name; agent++) {
         vec_push(&all, agent_folder(agent));
         for (const char *const *part = agent->command; *part; part++)
             vec_push(&all, path_join(agent_folder(agent), *part));

@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "policy/base/detached.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/inside.h"

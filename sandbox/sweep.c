@@ -42,7 +42,7 @@ static int sweep(const char *path, struct watch_client *client)
             watch_folder(client, path_parent(*level));
         if (errno == EACCES)
             return -1;
-        AUTO_CLOSE int folder = open_exact(AT_FDCWD, path_parent(*level), O_PATH | O_DIRECTORY, 0);
+        AUTO_CLOSE int folder = open_folder_exact(AT_FDCWD, path_parent(*level));
         struct stat status;
         /* If the level above has just changed, its event brings the next sweep. */
         if (folder < 0 || fstatat(folder, path_name(*level), &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -59,8 +59,7 @@ static void restore_access(const struct plan *plan, const char *folder)
     if (str_eq(folder, "/"))
         return;
     restore_access(plan, path_parent(folder));
-    AUTO_CLOSE int fd =
-        plan_writes(plan, folder) ? open_exact(AT_FDCWD, folder, O_PATH | O_DIRECTORY, 0) : -1;
+    AUTO_CLOSE int fd = plan_writes(plan, folder) ? open_folder_exact(AT_FDCWD, folder) : -1;
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
         chmod(strf("/proc/self/fd/%d", fd), (status.st_mode & ALLPERMS) | S_IRWXU);

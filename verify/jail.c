@@ -93,7 +93,7 @@ static void check_binaries(const struct subject *subject, struct notes *notes)
     vec_each (path, &paths)
         if (!on_read_only_mount(*path))
             note(notes->broken, "%s is on a writable mount", *path);
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         if (agent_installed(agent))
             vec_push(&names, agent->name);
     if (paths.count)
@@ -163,7 +163,7 @@ static void check_entry_guard(const struct subject *subject, struct notes *notes
 
 static void check_updates(const struct subject *subject, struct notes *notes)
 {
-    for (const struct agent *agent = agents; agent->name; agent++) {
+    for (const struct agent *agent = agent_table(); agent->name; agent++) {
         const char *name = agent->no_update_variable;
         if (name && str_eq(env_get(&subject->env, name), "1"))
             note(notes->held, "%s=1", name);

@@ -26,7 +26,7 @@ static const cJSON *first_of(const cJSON *plan, const char *key)
 static void print_plan(const cJSON *plan)
 {
     const cJSON *network = cJSON_GetObjectItemCaseSensitive(plan, "network");
-    bool jailed = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(network, "jail"));
+    bool jailed = json_is_true(network, "jail");
     printf("Agent      %s\nUser       %s\nWorkspace  %s\nNetwork    %s\n", field(plan, "agent"),
            field(plan, "user"), field(plan, "workspace"),
            jailed ? strf("egress = %s", field(network, "egress"))
@@ -103,7 +103,7 @@ static int judge(const struct plan *plan, const struct typed_line *line)
         AUTO_JSON cJSON *answer = why_on_host(plan, target, true);
         if (!answer)
             return fail("%s: %s", line->origin, failure());
-        bool allowed = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(answer, "allowed"));
+        bool allowed = json_is_true(answer, "allowed");
         if (allowed == kind->allowed &&
             (!kind->access || str_eq(kind->access, json_string(answer, "access"))))
             return 1;

@@ -7,7 +7,6 @@
 #include "policy/plan.h"
 #include "sandbox/helper/serial.h"
 
-#define PORTAL_PATH LIBEXEC_DIR "/portal"
 /* The scratch folder inside that takes pasted images. */
 #define PASTE_FOLDER "/tmp"
 

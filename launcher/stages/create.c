@@ -21,7 +21,7 @@ static struct VEC(struct placeholder) placeholders;
 
 static int hold_placeholder(const char *path)
 {
-    AUTO_CLOSE int parent = open_exact(AT_FDCWD, path_parent(path), O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(path));
     for (int tries = 0; parent >= 0 && tries < LOCK_TRIES; tries++) {
         if (mkdirat(parent, path_name(path), PLACEHOLDER_MODE) < 0 && errno != EEXIST)
             return fail_errno("cannot create the placeholder %s", path);

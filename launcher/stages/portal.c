@@ -168,4 +168,4 @@ static void dismiss_all(struct run *run)
             dismiss(worker);
 }
 
-const struct stage stage_companion = {.ready = pin, .after = dismiss_all};
+const struct stage stage_portal = {.ready = pin, .after = dismiss_all};

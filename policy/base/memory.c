@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "policy/base/detached.h"
 #include "policy/base/error.h"
 
 /* One malloc for each allocation, so that the sanitizers see every overrun. */

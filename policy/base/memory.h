@@ -30,6 +30,11 @@ struct arena_block;
 struct arena_block *arena_mark(void);
 void arena_release(struct arena_block *mark);
 
+/* For data that a long run replaces again and again: takes all that was allocated since the mark
+ * out of the arena, to be freed out of order. No older vector may have grown. */
+struct arena_block *arena_detach(struct arena_block *mark);
+void arena_free_detached(struct arena_block *blocks);
+
 static inline void arena_leave(struct arena_block **mark)
 {
     arena_release(*mark);

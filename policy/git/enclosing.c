@@ -13,7 +13,7 @@ static bool is_too_wide(const struct plan *plan, const char *folder)
     const struct host *host = plan->host;
     if (folder_objection(plan, folder))
         return true;
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         for (const struct agent_state *state = agent->state; state->path; state++)
             if (path_within(path_join(host->home, state->path), folder))
                 return true;

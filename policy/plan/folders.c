@@ -42,7 +42,7 @@ int plan_aliases(struct plan *plan)
     note_alias(plan, USER_CONFIG_DIR);
     note_alias(plan, USER_STATE_DIR);
     note_alias(plan, SHARED_SKILLS);
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         for (const struct agent_state *state = agent->state; state->path; state++)
             note_alias(plan, state->path);
     return 0;
@@ -73,7 +73,7 @@ bool folder_is_below(const struct plan *plan, const char *path, const char *pers
 
 const struct agent *folder_agent(const struct plan *plan, const char *path)
 {
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         for (const struct agent_state *state = agent->state; state->path; state++)
             if (folder_is_below(plan, path, state->path))
                 return agent;

@@ -147,7 +147,7 @@ int plan_own_guards(struct plan *plan)
     guard_folder(plan, MOUNT_PROTECT, SYSTEM_CONFIG_DIR, OUR_CONFIG);
     guard_folder(plan, MOUNT_PROTECT, LIBEXEC_DIR, "the launcher and the agents");
     /* The launcher takes the IDE's port from here. */
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         if (agent->table->ide)
             guard_folder(plan, MOUNT_PROTECT, agent_ide_folder(agent, host->home),
                          "IDE lock files");

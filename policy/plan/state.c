@@ -236,7 +236,7 @@ int plan_agent_state(struct plan *plan)
     const struct agent *own = plan->request.agent;
     if (own && show_state(plan, strf("%s's state", own->name)) < 0)
         return -1;
-    for (const struct agent *agent = agents; agent->name; agent++) {
+    for (const struct agent *agent = agent_table(); agent->name; agent++) {
         const char *why = strf("%s's state", agent->name);
         bool moved = agent_state_is_moved(agent, plan->host);
         if (moved && agent != own)

@@ -25,6 +25,7 @@ static const struct field scope_fields[] = {
     {0},
 };
 
+/* "essence" is the name in the stored format. */
 static const struct field watch_fields[] = {
     FIELD(watch, path, FIELD_PATH),
     FIELD(watch, what, FIELD_TEXT),

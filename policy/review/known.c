@@ -55,7 +55,7 @@ static struct known_rows project_rows(void)
     struct known_rows rows = {0};
     array_each (known, project_paths)
         vec_push(&rows, known);
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         for (const struct known_paths *known = agent->review->in_project; known && known->what;
              known++)
             vec_push(&rows, known);
@@ -139,12 +139,12 @@ static void watch_state(struct baseline *baseline, const struct plan *plan)
     bool shared = plan->state && plan->state->shared;
     bool moved = shared && agent_state_is_moved(plan->request.agent, plan->host);
     struct strings writable = {0};
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         for (const struct agent_state *state = agent->state; state->path; state++)
             if ((agent == plan->request.agent && shared && !moved) ||
                 path_within_any(path_join(plan->host->home, state->path), &baseline->scope.roots))
                 vec_push(&writable, state->path);
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         for (const struct known_paths *known = agent->review->in_home; known && known->what;
              known++)
             for (const char *const *path = known->paths; *path; path++) {

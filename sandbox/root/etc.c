@@ -50,7 +50,7 @@ static int cover_private(const struct builder *builder, int dir, const char *nam
                          dir, name, TREE_READ_ONLY);
     if (!S_ISDIR(status.st_mode))
         return 0;
-    AUTO_CLOSE int folder = open_exact(dir, name, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int folder = open_folder_exact(dir, name);
     struct strings names;
     if (folder < 0 || list_folder(folder, ".", &names) < 0)
         return -1;

@@ -167,7 +167,7 @@ int root_swap(const struct mount *row, int tree)
 {
     /* Nothing can be mounted on a deleted file, so the old mount comes off first, if it is still
      * on. */
-    AUTO_CLOSE int parent = open_exact(AT_FDCWD, path_parent(row->path), O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(row->path));
     const char *name = path_name(row->path);
     if (parent < 0 || fchdir(parent) < 0 ||
         (syscall(SYS_umount2, name, DETACH | NOFOLLOW) < 0 && errno != EINVAL))

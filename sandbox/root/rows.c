@@ -59,13 +59,13 @@ static int make_mount_point(const struct builder *builder, const struct mount *r
 
 static int open_folder(const struct builder *builder, const struct mount *row, const char *path)
 {
-    int fd = open_exact(builder->root, path[1] ? path + 1 : ".", O_PATH | O_DIRECTORY, 0);
+    int fd = open_folder_exact(builder->root, path[1] ? path + 1 : ".");
     if (fd >= 0 || (errno != ENOENT && errno != ELOOP && errno != ENOTDIR) || !path[1])
         return fd;
     AUTO_CLOSE int parent = open_folder(builder, row, path_parent(path));
     if (parent < 0 || make_mount_point(builder, row, parent, path_name(path), true) < 0)
         return -1;
-    return open_exact(parent, path_name(path), O_PATH | O_DIRECTORY, 0);
+    return open_folder_exact(parent, path_name(path));
 }
 
 static int attach(const struct builder *builder, const struct mount *row, int parent, int tree)

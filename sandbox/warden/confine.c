@@ -93,8 +93,7 @@ static struct views views_of(const cJSON *job)
     add_views(&views, json_strings(job, "read"), TREE_READ_ONLY);
     add_views(&views, json_strings(job, "write"), TREE_WRITABLE);
     add_views(&views, json_strings(job, "hostile"), TREE_WRITABLE | NO_SYMLINKS);
-    if (views.count)
-        qsort(views.at, views.count, sizeof *views.at, by_path);
+    vec_sort(&views, by_path);
     return views;
 }
 
@@ -168,7 +167,7 @@ static void renew_automounts(const cJSON *job)
     array_each (list, lists) {
         struct strings paths = json_strings(job, *list);
         vec_each (path, &paths)
-            close_fd(&(int){open_exact(AT_FDCWD, *path, O_PATH | O_DIRECTORY, 0)});
+            close_fd(&(int){open_folder_exact(AT_FDCWD, *path)});
     }
 }
 

@@ -9,7 +9,7 @@
 
 const char *agent_sandbox_around(const struct subject *subject)
 {
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         if (agent->own_sandbox_variable && env_get(&subject->env, agent->own_sandbox_variable))
             return agent->name;
     return NULL;

@@ -76,7 +76,7 @@ static bool too_precious(const struct host *host, const char *path)
     struct strings all = {0};
     array_each (store, stores)
         vec_push(&all, *store);
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         for (const struct state_row *row = agent->table->rows; row->name; row++)
             if (row->kind == STATE_LOGIN)
                 vec_push(&all, path_join(agent->state_usual, row->name));
@@ -165,8 +165,7 @@ static void examine(struct needs *needs, const cJSON *server)
                  {"env_http_headers", true}};
     size_t words = 0;
     array_each (list, lists) {
-        const cJSON *all = cJSON_GetObjectItemCaseSensitive(server, list->member);
-        for (const cJSON *one = all ? all->child : NULL; one && words++ < WORDS_MAX;
+        for (const cJSON *one = json_first(server, list->member); one && words++ < WORDS_MAX;
              one = one->next) {
             if (!cJSON_IsString(one))
                 continue;
@@ -259,7 +258,7 @@ void doctor_mcp(const struct patient *patient, struct findings *lines)
     size_t before = lines->count;
     if (!patient->plan)
         return;
-    for (const struct agent *agent = agents; agent->name; agent++) {
+    for (const struct agent *agent = agent_table(); agent->name; agent++) {
         struct examination exam = {.lines = lines};
         if (patient->agent && patient->agent != agent)
             continue;

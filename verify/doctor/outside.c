@@ -104,7 +104,7 @@ static void look_at_install(const struct patient *patient, struct findings *line
     vec_each (path, &paths)
         if (stat(*path, &status) == 0 && (status.st_uid || status.st_mode & S_IWOTH))
             vec_push(&faults, strf("%s is not root's alone", *path));
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         if (agent_installed(agent))
             vec_push(&installed, agent->name);
 
@@ -151,7 +151,7 @@ static void look_at_unwrapped(const struct patient *patient, struct findings *li
 {
     const struct host *host = patient->host;
     size_t before = lines->count;
-    for (const struct agent *agent = agents; agent->name; agent++) {
+    for (const struct agent *agent = agent_table(); agent->name; agent++) {
         struct agent_copies copies = agent_copies(agent, host->home, host_path(host));
         vec_each (copy, &copies)
             if (copy->kind != COPY_ASIDE && (!patient->agent || patient->agent == agent))

@@ -137,7 +137,7 @@ int companion_execute(const struct invocation *invocation, const struct companio
                       struct caller *caller, struct outcome *outcome)
 {
     *outcome = (struct outcome){0};
-    AUTO_CLOSE int workspace = open_exact(AT_FDCWD, companion->workspace, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int workspace = open_folder_exact(AT_FDCWD, companion->workspace);
     if (workspace < 0)
         return -1;
     int out[2] = {-1, -1}, err[2] = {-1, -1}, lifeline[2] = {-1, -1};

@@ -315,8 +315,7 @@ int companion_serve(struct call *call)
     static struct server server = {.folder = -1, .queue = -1};
     if (lock < 0 || companions_offered(&offered, workspace) < 0 ||
         (server.signals = listen_for_signals()) < 0 ||
-        (server.workspace = open_exact(AT_FDCWD, workspace, O_PATH | O_DIRECTORY, 0)) < 0 ||
-        set_up(&server) < 0)
+        (server.workspace = open_folder_exact(AT_FDCWD, workspace)) < 0 || set_up(&server) < 0)
         return complain(EXIT_COULD_NOT_RUN);
     server.caller = (struct caller){.host = &host,
                                     .workspace = workspace,

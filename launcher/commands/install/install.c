@@ -242,7 +242,7 @@ static int run_install(struct call *call)
         if (add_fetch(&work, *word) < 0)
             return complain(EXIT_COULD_NOT_RUN);
     /* This refuses the agents that were named, which is as it should be. */
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         add_job(&work, agent->name, NULL, NULL);
     return carry_out(&work, call);
 }
@@ -257,7 +257,7 @@ static int read_upgrade(struct work *work, struct call *call)
         return fail(
             "name one agent, without a release, for --from; see claude-sandbox upgrade --help");
     bool all = !call->args.count;
-    for (const struct agent *agent = agents; all && agent->name; agent++)
+    for (const struct agent *agent = agent_table(); all && agent->name; agent++)
         if (agent_installed(agent))
             vec_push(&call->args, agent->name);
     if (!call->args.count)

@@ -149,7 +149,7 @@ static int run_apparmor_parser(const char *action, const struct strings *env)
 
 int managed_install(struct record *record, const struct strings *env)
 {
-    for (const struct agent *agent = agents; agent->name; agent++) {
+    for (const struct agent *agent = agent_table(); agent->name; agent++) {
         struct managed file = settings_of(agent);
         if (file.add && install_file(record, &file) < 0)
             return -1;
@@ -171,7 +171,7 @@ int managed_install(struct record *record, const struct strings *env)
 int managed_uninstall(const struct record *record, const struct strings *env)
 {
     int result = 0;
-    for (const struct agent *agent = agents; agent->name; agent++) {
+    for (const struct agent *agent = agent_table(); agent->name; agent++) {
         struct managed file = settings_of(agent);
         result |= file.remove ? uninstall_file(record, &file) : 0;
     }

@@ -180,7 +180,7 @@ void store_tidy(void)
     struct strings names;
     remove_tree(AT_FDCWD, STAGING_DIR);
     list_folder(AT_FDCWD, AGENTS_DIR, &names);
-    for (const struct agent *agent = agents; agent->name; agent++) {
+    for (const struct agent *agent = agent_table(); agent->name; agent++) {
         const char *active = read_link(AT_FDCWD, agent_folder(agent));
         vec_each (name, &names) {
             const char *path = path_join(AGENTS_DIR, *name);
@@ -197,7 +197,7 @@ int store_remove(void)
 {
     struct strings names;
     /* The links first: an agent is whole or absent. */
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         unlink(agent_folder(agent));
     list_folder(AT_FDCWD, AGENTS_DIR, &names);
     vec_each (name, &names)

@@ -69,7 +69,7 @@ static int run_uninstall(struct call *call)
     interruptions_defer();
     interruptions_ignore();
     struct strings env = helper_environment(&call->env), fetched = {0};
-    for (const struct agent *agent = agents; agent->name; agent++)
+    for (const struct agent *agent = agent_table(); agent->name; agent++)
         if (agent->package && str_eq(store_current(&record, agent).source, "npm"))
             vec_push(&fetched, agent->package);
 

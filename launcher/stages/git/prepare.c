@@ -24,7 +24,7 @@ static int copy_from_host(const struct git_private *copy, int folder, struct git
 {
     if (unlinkat(folder, PRIVATE_MADE, 0) < 0 && errno != ENOENT)
         return fail_errno("cannot remove " PRIVATE_MADE);
-    AUTO_CLOSE int host = open_exact(AT_FDCWD, copy->path, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int host = open_folder_exact(AT_FDCWD, copy->path);
     AUTO_CLOSE int base = make_folders(folder, PRIVATE_BASE, 0700);
     AUTO_CLOSE int inside = make_folders(folder, PRIVATE_INSIDE, 0700);
     if (host < 0 || base < 0 || inside < 0 ||
@@ -75,7 +75,7 @@ int git_prepare_trial(const struct run *run, const struct git_private *copy)
 {
     if (plan_mount_at(run->plan, copy->path)->kind != MOUNT_SCRATCH)
         return 0;
-    AUTO_CLOSE int host = open_exact(AT_FDCWD, copy->path, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int host = open_folder_exact(AT_FDCWD, copy->path);
     AUTO_CLOSE int inside = host < 0 ? -1 : run_open_scratch(run, copy->path);
     return inside < 0 ? -1 : mirror_member(&(struct mirror){copy, host, -1, inside, false}, ".");
 }

@@ -81,7 +81,7 @@ int state_review(const struct call *call, const char *workspace, enum held_actio
                  const struct strings *paths)
 {
     int all = 0, lines = 0;
-    for (const struct agent *agent = agents; agent->name; agent++) {
+    for (const struct agent *agent = agent_table(); agent->name; agent++) {
         struct session session;
         if (session_open(&session, call, agent->name) < 0)
             return -1;

@@ -24,7 +24,7 @@ struct lane {
 };
 
 /* For an item that is a run's copy: what was there when the last warden started. */
-struct sighting {
+struct item_stamps {
     uint64_t host, copy;
 };
 
@@ -33,7 +33,7 @@ static void look(struct watch_client *client);
 static struct {
     const struct plan *plan;
     struct state_items items;
-    struct sighting *seen;
+    struct item_stamps *seen;
     int run_folder;
     uint64_t worktrees; /* the stamp of that folder at the start */
     struct lane lanes[2];
@@ -52,9 +52,9 @@ static const char *inside_path(const char *name)
 
 static bool copy_is_current(const struct state_item *item)
 {
-    struct sighting *seen = &self.seen[item - self.items.at], before = *seen;
+    struct item_stamps *seen = &self.seen[item - self.items.at], before = *seen;
     const char *name = path_name(item->name);
-    *seen = (struct sighting){stamp_at(AT_FDCWD, item->host), stamp_at(self.run_folder, name)};
+    *seen = (struct item_stamps){stamp_at(AT_FDCWD, item->host), stamp_at(self.run_folder, name)};
     return seen->host == before.host && seen->copy == before.copy &&
            (item->kind == STATE_MIRROR ||
             str_eq(read_link(AT_FDCWD, inside_path(item->name)), path_join(STATE_RUN_DIR, name)));
@@ -283,7 +283,7 @@ static int ready(struct run *run)
         if (self.run_folder < 0 && (self.run_folder = run_open_scratch(run, STATE_RUN_DIR)) < 0)
             return -1;
         self.seen[item - self.items.at] =
-            (struct sighting){item->stamp, stamp_at(self.run_folder, path_name(item->name))};
+            (struct item_stamps){item->stamp, stamp_at(self.run_folder, path_name(item->name))};
     }
     if (sync_all(STATE_START, true) < 0)
         return -1;

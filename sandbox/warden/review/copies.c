@@ -105,7 +105,7 @@ static void prune_folder(const char *folder, struct seen *copies, struct seen *p
     }
 }
 
-void copies_prune(const struct sights *wanted)
+void copies_prune(const struct file_infos *wanted)
 {
     AUTO_SEEN struct seen copies = {0}, paths = {0};
     vec_each (file, wanted) {

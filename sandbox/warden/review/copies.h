@@ -23,5 +23,5 @@ bool copies_read(const struct file_info *file, struct buffer *bytes);
 bool copies_read_present(const struct file_info *file, struct buffer *bytes);
 
 /* Keeps the wanted copies. Drops older ones of the same files now, and others after a week. */
-struct sights VEC(struct file_info);
-void copies_prune(const struct sights *wanted);
+struct file_infos VEC(struct file_info);
+void copies_prune(const struct file_infos *wanted);

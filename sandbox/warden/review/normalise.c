@@ -11,7 +11,7 @@
 static const char *const *agents_keys(enum content_kind kind)
 {
     struct strings all = {0};
-    for (const struct agent *agent = agents; agent->name; agent++) {
+    for (const struct agent *agent = agent_table(); agent->name; agent++) {
         const struct agent_review *review = agent->review;
         const char *const *key = kind == CONTENT_ACTIVE_KEYS     ? review->active_keys
                                  : kind == CONTENT_JSON_SETTINGS ? review->idle_json_keys

@@ -63,7 +63,7 @@ static void share_distrust(struct scope *scope, const struct strings *runs)
 static void prune(const struct baseline *baseline, const char *completed)
 {
     AUTO_LEDGER struct ledger ledger;
-    struct sights wanted = {0};
+    struct file_infos wanted = {0};
     (void)remove_tree(AT_FDCWD, path_parent(completed));
     if (ledger_open(&ledger, baseline->folder) < 0)
         return;
