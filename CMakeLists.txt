@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(claude-sandbox VERSION 0.2.0 LANGUAGES C)
+project(claude-sandbox VERSION 0.3.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(WERROR "Treat warnings as errors" OFF)
@@ -29,7 +29,12 @@ foreach(name cap mnl nftnl cjson md)
 endforeach()
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.31)
-include_directories(SYSTEM ${zlib_INCLUDE_DIRS} ${sqlite_INCLUDE_DIRS})
+pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl>=1.1.1)
+# Only the header: policy/tools/yaml.c loads the library when a launch has a YAML file to read.
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
+foreach(library zlib sqlite openssl yaml)
+  include_directories(SYSTEM ${${library}_INCLUDE_DIRS})
+endforeach()
 
 # Loading a shared library costs each launch about a tenth of a millisecond. These three never
 # parse what a sandbox wrote; Debian has no static libmnl or cJSON.
@@ -129,12 +134,20 @@ if(SANITIZE OR FUZZ)
   add_dependencies(unsanitized sandbox)
 endif()
 set(supervisor_libraries ${libcap} ${libmd} ${libmnl} ${libcjson} m)
-set(all_libraries ${libnftnl} ${supervisor_libraries} resolv PkgConfig::zlib PkgConfig::sqlite)
+set(all_libraries ${libnftnl} ${supervisor_libraries} resolv PkgConfig::zlib PkgConfig::sqlite
+    PkgConfig::openssl)
 
 add_program(claude-sandbox launcher/main.c ${layers} ${supervisor_libraries})
 add_program(init sandbox/init/main.c ${init_libraries})
 add_program(relay sandbox/relay/main.c sandbox policy)
-add_program(broker sandbox/broker/main.c sandbox policy ${libnftnl} ${libmnl} ${libcjson} resolv)
+set(broker_libraries sandbox policy ${libnftnl} ${libmnl} ${libcjson} resolv)
+add_program(broker sandbox/broker/main.c ${broker_libraries})
+# The broker for a host whose proxy is https://. Its tunnel.c takes the place of no_tunnel.c.
+add_program(broker-tls sandbox/broker/main.c ${broker_libraries} PkgConfig::openssl)
+target_sources(broker-tls PRIVATE sandbox/broker/tunnel.c)
+add_program(keeper sandbox/keeper/main.c sandbox policy PkgConfig::openssl ${libcjson} PkgConfig::zlib m)
+add_program(portal launcher/portal/main.c ${layers} ${supervisor_libraries})
+target_sources(portal PRIVATE launcher/portal/browser.c launcher/portal/call.c launcher/portal/clipboard.c)
 add_program(control sandbox/control/main.c sandbox policy ${libcjson})
 add_program(warden sandbox/warden/main.c sandbox policy ${libcap} ${libmd} ${libcjson} PkgConfig::zlib
             PkgConfig::sqlite m)
@@ -153,10 +166,6 @@ endif()
 target_link_options(shim PRIVATE -static -nostdlib)
 
 include(packaging/install.cmake)
-file(GLOB parts CONFIGURE_DEPENDS cmake/*.targets.cmake)
-foreach(part ${parts})
-  include(${part})
-endforeach()
 
 # Last, because it lists all that was installed.
 if(NOT PACKAGED)

@@ -10,7 +10,8 @@ else()
   set(ZSH_FUNCTIONS site-functions)
 endif()
 
-install(TARGETS claude-sandbox init relay broker control warden shim RUNTIME DESTINATION ${LIBEXEC})
+install(TARGETS claude-sandbox init relay broker broker-tls keeper control warden portal shim
+        RUNTIME DESTINATION ${LIBEXEC})
 install(PROGRAMS packaging/fetch-node DESTINATION ${LIBEXEC})
 install(FILES packaging/apparmor-profile DESTINATION /usr/share/claude-sandbox)
 install(FILES docs/man/claude-sandbox.1 DESTINATION ${SHARE}/man/man1)

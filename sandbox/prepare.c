@@ -107,7 +107,7 @@ static struct expectations expectations_of(const struct plan *plan, const cJSON 
                          row->kind == MOUNT_ETC || row->kind == MOUNT_FILE ||
                          row->kind == MOUNT_PROTECT || row->kind == MOUNT_HIDE;
         bool mount_point =
-            mount_shows_host(row) || row->kind == MOUNT_SCRATCH || root_row_covers(plan, row);
+            mount_shows_host(row) || row->kind == MOUNT_SCRATCH || root_row_overmounts(plan, row);
         if (read_only || mount_point)
             vec_push(&expected.mounts, {row->path, row->why, mount_point, read_only});
     }

@@ -43,9 +43,9 @@ static int open_inside(const struct mount *row)
     return open_exact(watch.sandbox->handles[HANDLE_ROOT], row->path + 1, O_PATH | O_NOFOLLOW, 0);
 }
 
-static bool has_fallen(const struct mount *row)
+static bool is_detached(const struct mount *row)
 {
-    AUTO_CLOSE int fd = root_row_covers(watch.sandbox->plan, row) ? open_inside(row) : -1;
+    AUTO_CLOSE int fd = root_row_overmounts(watch.sandbox->plan, row) ? open_inside(row) : -1;
     return fd >= 0 && !root_is_mount_point(fd);
 }
 
@@ -81,7 +81,7 @@ static int mount_again(const struct plan *plan, const struct mount *row)
     if ((stale && tree < 0) || setns(sandbox->handles[HANDLE_MOUNT_NAMESPACE], CLONE_NEWNS) < 0 ||
         (stale && root_swap(row, tree) < 0))
         return fail_errno("cannot show the new %s", row->path);
-    return stale ? 0 : root_cover_again(plan, row);
+    return stale ? 0 : root_overmount_again(plan, row);
 }
 
 static int repair(const struct plan *plan, const struct mount *row)
@@ -102,7 +102,7 @@ static const char *watched_name(const struct mount *row)
 {
     const struct plan *plan = watch.sandbox->plan;
     struct stat status;
-    if (!root_row_covers(plan, row))
+    if (!root_row_overmounts(plan, row))
         return is_single_file(row, &status) ? row->source : NULL;
     const struct mount *under = plan_mount_under(plan, row);
     return path_within(row->path, "/sys")
@@ -117,7 +117,7 @@ static int repair_all(void)
         const char *name = watched_name(row);
         if (name)
             watch_folder(&watch.client, path_parent(name));
-        if ((has_fallen(row) || is_stale(row)) && repair(watch.sandbox->plan, row) < 0)
+        if ((is_detached(row) || is_stale(row)) && repair(watch.sandbox->plan, row) < 0)
             return -1;
     }
     return sweep_entries(watch.sandbox->plan, &watch.client);
@@ -261,7 +261,7 @@ void recover_watch(struct sandbox *sandbox, void (*on_failure)(void *context), v
     watch.context = context;
     watch.client = (struct watch_client){
         .look = look, .events = IN_CREATE | IN_MOVED_TO, .ignores = concerns_no_row};
-    /* The mount table signals a fallen cover at once. So far it has seen only our own set-up. */
+    /* The mount table signals a detached guard at once. So far it has seen only our own set-up. */
     struct pollfd table = {.fd = sandbox->handles[HANDLE_MOUNT_TABLE], .events = POLLPRI};
     (void)poll(&table, 1, 0);
     loop_watch(table.fd, POLLPRI, on_mount_table, NULL);

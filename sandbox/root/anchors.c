@@ -69,7 +69,7 @@ bool anchor_is_needed(const struct plan *plan, const struct mount *row)
         return false;
     for (const struct mount *below = row + 1; below->path && path_within(below->path, row->path);
          below++)
-        if (root_row_covers(plan, below))
+        if (root_row_overmounts(plan, below))
             return true;
     return plan->config->of[KEY_HIDE].count || plan->config->of[KEY_PROTECT].count;
 }

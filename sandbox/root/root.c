@@ -135,7 +135,7 @@ int root_assemble(const struct plan *plan)
     return tree < 0 ? fail_errno("cannot mount %s", top) : tree;
 }
 
-bool root_row_covers(const struct plan *plan, const struct mount *row)
+bool root_row_overmounts(const struct plan *plan, const struct mount *row)
 {
     if (mount_is_guard(row))
         return true;
@@ -153,7 +153,7 @@ bool root_is_mount_point(int fd)
            (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
-int root_cover_again(const struct plan *plan, const struct mount *row)
+int root_overmount_again(const struct plan *plan, const struct mount *row)
 {
     AUTO_CLOSE int root = open_exact(AT_FDCWD, "/", O_PATH, 0);
     AUTO_CLOSE int parts = open_exact(AT_FDCWD, PARTS_DIR, O_PATH, 0);

@@ -18,11 +18,11 @@ int root_assemble(const struct plan *plan);
 
 /* Whether the row is mounted on one of the host's files. The kernel detaches such a mount when the
  * host replaces the file. */
-bool root_row_covers(const struct plan *plan, const struct mount *row);
+bool root_row_overmounts(const struct plan *plan, const struct mount *row);
 bool root_is_mount_point(int fd);
 
 /* Mounts such a row again. Called in the sandbox's namespaces, with every capability. */
-int root_cover_again(const struct plan *plan, const struct mount *row);
+int root_overmount_again(const struct plan *plan, const struct mount *row);
 
 /* For a bind-mounted file that the host has replaced: the first call is made
  * with the host's files in view, the second in the sandbox's namespaces. Both set errno only. */

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pytest
 
-BUILD_FILES = [Path("/src/CMakeLists.txt"), *Path("/src").glob("cmake/*.cmake")]
 LIBRARIES = ["libcap", "libcjson", "libmd", "libmnl", "libnftnl", "libseccomp", "openssl",
              "sqlite3", "yaml-0.1", "zlib"]
 
 
 def test_the_list_is_what_the_build_asks_for_and_the_rpm_has_it():
-    text = "".join(file.read_text() for file in BUILD_FILES)
+    text = Path("/src/CMakeLists.txt").read_text()
     asked = set(re.findall(r"REQUIRED IMPORTED_TARGET ([\w.-]+)[)>]", text))
     asked |= {f"lib{name}" for name in re.search(r"foreach\(name (.*)\)", text)[1].split()}
     assert sorted(asked) == LIBRARIES

@@ -1,7 +1,0 @@
-add_sources(policy advice.c)
-add_sources(policy/grants grant.c wish.c)
-add_sources(policy/plan published.c)
-add_sources(sandbox child.c)
-add_sources(sandbox/root anchors.c graft.c)
-add_sources(launcher/commands/grants allow.c apply.c ask.c choose.c offers.c ps.c running.c save.c)
-add_sources(launcher/stages grants.c questions.c worktree.c)

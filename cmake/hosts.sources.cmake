@@ -1,5 +1,0 @@
-add_sources(policy remote.c)
-add_sources(policy/audit secrets.c snapshot.c)
-add_sources(policy/base whole.c)
-add_sources(sandbox/warden/isolate job.c written.c)
-add_sources(launcher/commands/isolate outputs.c)

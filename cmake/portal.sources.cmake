@@ -1,5 +1,0 @@
-list(REMOVE_ITEM launcher_sources launcher/commands/companion/supervisor.c)
-add_sources(policy browser.c tamper.c)
-add_sources(sandbox/relay paste.c paste_key.c)
-add_sources(launcher/commands open.c)
-add_sources(launcher/stages portal.c)
