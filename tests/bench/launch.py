@@ -5,7 +5,7 @@ import re
 import time
 from pathlib import Path
 
-from timing import BWRAP, OURS, PASTA, as_user, medians, run_ms, table
+from timing import BWRAP, OURS, PASTA, as_user, medians, middle, ratio_range, run_ms, table
 from world.machine import Machine, fresh_machine
 from world.user import User
 
@@ -20,15 +20,17 @@ def launch(user: User) -> None:
     commands = {"no sandbox": ("~/plain", []), "bubblewrap, no network": ("~/plain", BWRAP),
                 "claude-sandbox": ("~/plain", OURS),
                 "claude-sandbox, in a git repository": (".", OURS)}
-    times = medians({name: functools.partial(run_in, *how) for name, how in commands.items()},
-                    150, PAUSE)
+    contenders = {name: functools.partial(run_in, *how) for name, how in commands.items()}
+    runs = [medians(contenders, 30, PAUSE) for _ in range(5)]
     if not user.is_root:
         slow = {"bubblewrap with pasta": PASTA, "sandbox-runtime": SRT}
-        times |= medians({name: functools.partial(run_ms, [*prefix, "true"])
-                          for name, prefix in slow.items()}, 15, PAUSE)
-    base = times["bubblewrap, no network"]
+        for run in runs:
+            run |= medians({name: functools.partial(run_ms, [*prefix, "true"])
+                            for name, prefix in slow.items()}, 2, PAUSE)
     table([f"Launch and exit of `true`, as {'root' if user.is_root else 'a user'}", "ms",
-           "× bubblewrap"], [(name, ms, ms / base) for name, ms in times.items()])
+           "× bubblewrap"],
+          [(name, middle(runs, name), ratio_range(runs, name, "bubblewrap, no network"))
+           for name in runs[0]])
 
 
 def growth(user: User) -> None:

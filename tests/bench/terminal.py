@@ -8,7 +8,7 @@ import time
 import tty
 from collections.abc import Callable
 
-from timing import OURS, Command, as_user, medians, table
+from timing import OURS, Command, as_user, medians, middle, ratio_range, table
 from world.machine import fresh_machine
 
 FLOOD_MB = 16
@@ -51,10 +51,12 @@ def flood_speed(master: int) -> float:
 def measure() -> None:
     rows = []
     for title, output in OUTPUTS.items():
-        speeds = medians({name: functools.partial(flood_speed, start(wrap, *output))
-                          for name, wrap in CONTENDERS.items()}, 9, 0.002)
-        direct, *relayed = speeds.values()
-        rows.append((title, *map(round, speeds.values()), *(one / direct for one in relayed)))
+        floods = {name: functools.partial(flood_speed, start(wrap, *output))
+                  for name, wrap in CONTENDERS.items()}
+        runs = [medians(floods, 2, 0.002) for _ in range(5)]
+        direct, *relayed = CONTENDERS
+        rows.append((title, *(round(middle(runs, name)) for name in CONTENDERS),
+                     *(ratio_range(runs, name, direct) for name in relayed)))
     table(["MB/s", *CONTENDERS, "ours ÷ no sandbox", "`script` ÷ no sandbox"], rows)
 
 

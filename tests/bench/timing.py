@@ -61,6 +61,16 @@ def medians(contenders: dict[str, Callable[[], float]], rounds: int,
     return {name: statistics.median(times[1:]) for name, times in samples.items()}
 
 
+def ratio_range(runs: Sequence[dict[str, float]], name: str, base: str) -> str:
+    """The median and the range of one contender's ratio to another, over several runs."""
+    ratios = [run[name] / run[base] for run in runs]
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def middle(runs: Sequence[dict[str, float]], name: str) -> float:
+    return statistics.median(run[name] for run in runs)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in (header, ["---"] * len(header), *rows):
         print("|", " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell)

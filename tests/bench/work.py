@@ -1,4 +1,4 @@
-"""Ordinary work inside a running sandbox: a compile, git status, and the terminal."""
+"""Ordinary work inside a running sandbox: a compile, git status, and typing."""
 import functools
 import os
 import pty
@@ -16,7 +16,6 @@ from world.user import User
 CONTENDERS = {"no sandbox": [], "claude-sandbox": OURS,
               "bubblewrap": [*BWRAP, "--bind", "/home", "/home"]}
 COMPILE = "cc -O2 -D_GNU_SOURCE -DCLAUDE_SANDBOX_VERSION=0 -I. -c policy/base/*.c"
-FLOOD_MB = 32
 
 
 def shell_job(prefix: Command) -> Callable[[str], float]:
@@ -33,12 +32,9 @@ def shell_job(prefix: Command) -> Callable[[str], float]:
 
 
 def terminal_job(prefix: Command) -> int:
-    """The master of a raw terminal on which a program echoes each byte, and floods at an f."""
+    """The master of a raw terminal on which a program echoes each byte."""
     program = ("import os, tty\ntty.setraw(0)\nos.write(1, b'.')\n"
-               "line = b'\\x1b[32mplain text\\x1b[0m'.ljust(62) + b'\\r\\n'\n"
-               "while key := os.read(0, 1):\n"
-               f"    for _ in range({FLOOD_MB * 16} * (key == b'f')): os.write(1, line * 1024)\n"
-               "    os.write(1, b'.')")
+               "while os.read(0, 1): os.write(1, b'.')")
     child, master = pty.fork()
     if child == 0:
         tty.setraw(0)
@@ -69,8 +65,6 @@ def measure() -> None:
     results = {
         "Compile, ms": in_shells(f"cd source && {COMPILE}", 21),
         "`git status` of 100,000 files, ms": in_shells("git status", 61),
-        "Terminal output, MB/s": {name: FLOOD_MB * 1000 / ms
-                                  for name, ms in on_terminals(b"f", 7).items()},
         "Keystroke echo, ms": on_terminals(b"k", 1000),
     }
     table(["Work", *CONTENDERS, "ours ÷ no sandbox"],
