@@ -3,6 +3,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/plan/lookup.h"
 #include "policy/plan/parts.h"
 
 #define WHY "a link in /etc leads here"
@@ -40,20 +41,27 @@ void plan_managed_folder(struct plan *plan, const char *path)
     follow(plan, path, 0);
 }
 
+/* Links file by file, so that a later file of ours can still go into any subfolder. */
+static void link_entries(struct plan *plan, const char *folder, int depth)
+{
+    struct resolved real = links_resolve(plan->links, folder);
+    struct strings names;
+    if (!real.links.count || real.suspect || list_folder(AT_FDCWD, real.path, &names) < 0)
+        return;
+    vec_each (name, &names) {
+        const char *path = path_join(folder, *name), *target = path_join(real.path, *name);
+        if (is_folder(target) && depth < DEPTH_MAX)
+            link_entries(plan, path, depth + 1);
+        else if (!plan_previous_at(plan, path, NULL))
+            plan_add(plan, (struct mount){MOUNT_LINK, path, target, .why = WHY});
+    }
+}
+
 void plan_add_managed_file(struct plan *plan, const char *path, const char *content,
                            const char *why)
 {
     /* Our folder takes the place of a symlink to one, so it gets links to all that lies there. */
-    for (const char *step = path; !str_eq(path_parent(step), "/etc"); step = path_parent(step)) {
-        const char *folder = path_parent(step);
-        struct resolved real = links_resolve(plan->links, folder);
-        struct strings names;
-        if (!real.links.count || real.suspect || list_folder(AT_FDCWD, real.path, &names) < 0)
-            continue;
-        vec_each (name, &names)
-            if (!str_eq(*name, path_name(step)))
-                plan_add(plan, (struct mount){MOUNT_LINK, path_join(folder, *name),
-                                              path_join(real.path, *name), .why = WHY});
-    }
+    for (const char *folder = path; !str_eq(folder = path_parent(folder), "/etc");)
+        link_entries(plan, folder, 0);
     plan_add_file(plan, path, content, why);
 }
