@@ -123,7 +123,9 @@ def test_deleted_and_rewound_tips_can_be_had_back(user, version, options):
                           "git reflog expire --expire=now --all").split()
     user.sh("git reflog expire --expire=now HEAD main; git gc -q --prune=now", check=True)
     assert git(user, "log", "--all", "--format=%s") == "first"
-    assert all(tip in kept_tips(user) for tip in tips) and len(tips) == 4
+    # If "brief" was carried before the reset, it is kept in the place of its parent.
+    kept = git(user, "rev-list", *(line.split()[0] for line in kept_tips(user).splitlines()))
+    assert all(tip in kept for tip in tips) and len(tips) == 4
     assert f"{tips[0]} refs/heads/gone: deleted in the sandbox" in kept_tips(user)
     assert_sound(user)
 
