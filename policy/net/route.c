@@ -10,7 +10,7 @@
 enum { WIDEST_LINK4 = 8, WIDEST_LINK6 = 16, REQUEST_ROOM = 128, REPLY_ROOM = 8192 };
 
 struct route {
-    unsigned type, bits, protocol, link;
+    unsigned type, bits, link;
     bool has_gateway;
     struct address gateway;
 };
@@ -52,8 +52,7 @@ static int read_route_attribute(const struct nlattr *attribute, void *result)
 static int read_route(const struct nlmsghdr *message, void *result)
 {
     const struct rtmsg *header = mnl_nlmsg_get_payload(message);
-    *(struct route *)result = (struct route){
-        .type = header->rtm_type, .bits = header->rtm_dst_len, .protocol = header->rtm_protocol};
+    *(struct route *)result = (struct route){.type = header->rtm_type, .bits = header->rtm_dst_len};
     mnl_attr_parse(message, sizeof *header, read_route_attribute, result);
     return MNL_CB_STOP;
 }
@@ -89,18 +88,76 @@ static bool is_tunnel(int routes, unsigned link)
     return ask(routes, &request.header, read_link_flags, &flags) == 0 && flags & IFF_POINTOPOINT;
 }
 
-/* For the route entry, without a gateway, that leads to the address. The kernel makes an entry for
- * the subnet of each of the host's addresses; a VPN adds those of a split tunnel. A VPN that hands
- * out synthetic addresses may take its own from the same range. */
-static bool is_neighbour(int routes, const struct address *address, const struct route *entry,
-                         unsigned link)
+static int list_addresses(int routes, int family, mnl_cb_t read_one, void *result)
 {
-    if (entry->bits < (address_family(address) == AF_INET ? WIDEST_LINK4 : WIDEST_LINK6))
-        return false;
-    bool own_subnet = entry->protocol == RTPROT_KERNEL;
-    if (address_kind(address) == ADDRESS_SYNTHETIC)
-        return own_subnet && !is_tunnel(routes, link);
-    return own_subnet || !is_tunnel(routes, link);
+    struct {
+        struct nlmsghdr header;
+        struct ifaddrmsg body;
+    } request = {
+        {.nlmsg_len = sizeof request, .nlmsg_type = RTM_GETADDR, .nlmsg_flags = NLM_F_DUMP},
+        {.ifa_family = family},
+    };
+    int error = ask(routes, &request.header, read_one, result);
+    char rest;
+    while (error && recv(routes, &rest, 1, 0) > 0) /* a broken dump must not answer the next */
+        ;
+    return error;
+}
+
+static bool fits_a_link(const struct address *address, unsigned bits)
+{
+    return bits >= (address_family(address) == AF_INET ? WIDEST_LINK4 : WIDEST_LINK6);
+}
+
+struct subnet_search {
+    const struct address *address;
+    unsigned link, bits;
+    bool found;
+};
+
+/* IFA_ADDRESS is the peer's address if the link has one, and otherwise the host's. */
+static int read_subnet_attribute(const struct nlattr *attribute, void *result)
+{
+    struct subnet_search *search = result;
+    size_t size = address_size(search->address);
+    if (mnl_attr_get_type(attribute) != IFA_ADDRESS || mnl_attr_get_payload_len(attribute) != size)
+        return MNL_CB_OK;
+    unsigned bits = ADDRESS_BITS - size * 8 + search->bits;
+    struct address own =
+        address_from(address_family(search->address), mnl_attr_get_payload(attribute));
+    struct address subnet = address_masked(&own, bits);
+    struct address wanted = address_masked(search->address, bits);
+    search->found |= address_eq(&subnet, &wanted);
+    return MNL_CB_OK;
+}
+
+static int read_subnet(const struct nlmsghdr *message, void *result)
+{
+    const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
+    struct subnet_search *search = result;
+    search->bits = header->ifa_prefixlen;
+    if (header->ifa_index == search->link && fits_a_link(search->address, search->bits))
+        mnl_attr_parse(message, sizeof *header, read_subnet_attribute, search);
+    return MNL_CB_OK;
+}
+
+/* For an address that is reached without a gateway. A tunnel's routes say what it carries, not who
+ * is next door, so its addresses decide. A VPN that hands out synthetic addresses may take its own
+ * from the same range. */
+static int find_neighbour(int routes, const struct address *address, unsigned link, bool *found)
+{
+    if (!is_tunnel(routes, link)) {
+        struct route entry = {0};
+        int error = get_route(routes, address, RTM_F_FIB_MATCH, &entry);
+        *found = fits_a_link(address, entry.bits);
+        return error;
+    }
+    struct subnet_search search = {.address = address, .link = link};
+    int error = address_kind(address) == ADDRESS_SYNTHETIC
+                    ? 0
+                    : list_addresses(routes, address_family(address), read_subnet, &search);
+    *found = search.found;
+    return error;
 }
 
 int routes_classify(int routes, const struct address *address, enum address_kind *kind)
@@ -112,7 +169,7 @@ int routes_classify(int routes, const struct address *address, enum address_kind
     if (*kind == ADDRESS_PUBLIC && address_embedded(address, &inner))
         (void)routes_classify(routes, &inner, kind); /* an IPv6-only host has no such route */
 
-    struct route route = {0}, entry = {0};
+    struct route route = {0};
     int error = get_route(routes, address, 0, &route);
     if (error || (*kind != ADDRESS_PUBLIC && *kind != ADDRESS_SYNTHETIC))
         return error;
@@ -122,8 +179,9 @@ int routes_classify(int routes, const struct address *address, enum address_kind
         if (address_eq(&route.gateway, address))
             *kind = ADDRESS_NEIGHBOUR;
     } else {
-        error = get_route(routes, address, RTM_F_FIB_MATCH, &entry);
-        if (is_neighbour(routes, address, &entry, route.link))
+        bool neighbour;
+        error = find_neighbour(routes, address, route.link, &neighbour);
+        if (neighbour)
             *kind = ADDRESS_NEIGHBOUR;
     }
     return error;
@@ -140,17 +198,7 @@ static int read_address(const struct nlmsghdr *message, void *found)
 
 enum ipv6 routes_ipv6(int routes)
 {
-    struct {
-        struct nlmsghdr header;
-        struct ifaddrmsg body;
-    } request = {
-        {.nlmsg_len = sizeof request, .nlmsg_type = RTM_GETADDR, .nlmsg_flags = NLM_F_DUMP},
-        {.ifa_family = AF_INET6},
-    };
     enum ipv6 found = IPV6_ABSENT;
-    char rest;
-    if (ask(routes, &request.header, read_address, &found) != 0)
-        while (recv(routes, &rest, 1, 0) > 0) /* an interrupted dump must not answer the next */
-            ;
+    (void)list_addresses(routes, AF_INET6, read_address, &found);
     return found;
 }

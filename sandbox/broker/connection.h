@@ -25,6 +25,7 @@ struct connection {
     struct timer timer;
     struct visit visit;
     struct bridge bridge;
+    char server_name[NAME_ROOM]; /* the last that the client sent and the gate admitted */
 
     int route_error;           /* what dialling without the proxy would give */
     const struct proxy *proxy; /* null if it goes direct */

@@ -3,10 +3,12 @@
 #include "sandbox/broker/connection.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #include "policy/grants/wish.h"
 #include "sandbox/broker/divert.h"
 #include "sandbox/broker/http.h"
+#include "sandbox/broker/names.h"
 #include "sandbox/broker/shared.h"
 #include "sandbox/broker/tls.h"
 
@@ -52,6 +54,12 @@ static enum inspection refuse_http(struct connection *connection, size_t unread,
     return INSPECT_REFUSED;
 }
 
+static bool led_there(const char *name, const struct visit *visit)
+{
+    struct strings names = names_at(&visit->target.address);
+    return strings_has(&names, name);
+}
+
 static bool admits(struct connection *connection, const char *name, bool tls)
 {
     struct visit *visit = &connection->visit;
@@ -59,8 +67,10 @@ static bool admits(struct connection *connection, const char *name, bool tls)
         judge_server_name(broker.net, visit->verdict.check, name, visit->target.port);
     verdict = divert_judge(&visit->target, name, tls, verdict);
     if (verdict.allowed) {
-        /* Several names may share the address, so use the one that the client sent. */
-        if (verdict.check == CHECK_ALLOWED && !connection->proxy) {
+        snprintf(connection->server_name, sizeof connection->server_name, "%s", name);
+        /* Several names may share the address, so use the one that the client sent. Any other name
+         * would hide which rule opened the address, and the connection would outlive that rule. */
+        if (verdict.check == CHECK_ALLOWED && !connection->proxy && led_there(name, visit)) {
             visit_set_name(visit, name);
             visit->verdict = verdict;
         }

@@ -65,6 +65,8 @@ static int start_listening(const struct address *address, uint16_t port)
 
 int proxy_mode_divert(const struct local_port *local, bool divert)
 {
+    if (local->port == PROXY_MODE_PORT)
+        return divert ? fail("port %d inside is the broker's own in proxy mode", local->port) : 0;
     if (divert)
         return start_listening(&local->address, local->port);
     struct listener *listener;

@@ -20,7 +20,8 @@
 #include "sandbox/broker/udp.h"
 
 enum { REPEAT_MS = 5, ACCEPT_RETRY_MS = 100, SETTLED_MS = 1000, OFFER_MS = 10000 };
-enum { GREETING_MS = 30000 };
+/* A few clients past the limit on connections are still heard, so that they can be told of it. */
+enum { GREETING_MS = 30000, SPARE_GREETINGS = 8 };
 enum { BURST = 32, REFUSALS_MAX = 1024, TRIM_ABOVE = 512, LOG_MESSAGE_ROOM = 8192 };
 
 static struct table pending;
@@ -337,6 +338,12 @@ void tcp_callback(uint16_t port, const struct message_fds *fds)
 
 void tcp_serve_proxy(int fd)
 {
+    /* Silent clients must not take the descriptors that a new policy needs to arrive. */
+    if (broker.connections >= broker.connections_max + SPARE_GREETINGS) {
+        journal_limit(NULL, LIMIT_CONNECTIONS, broker.connections_max);
+        close_fd(&fd);
+        return;
+    }
     struct connection *connection = new_connection(FROM_HTTP_REQUEST);
     connection->state = GREETING;
     timer_start(&connection->timer, GREETING_MS, abandon);
@@ -360,7 +367,12 @@ static bool still_allowed(const struct connection *connection)
     if (connection->origin == FROM_HOST)
         return judge_callback(visit->target.port).allowed;
     /* A greeting is judged once its name has been resolved. */
-    return connection->state == GREETING || is_lookup(connection) || visit_still_allowed(visit);
+    if (connection->state == GREETING || is_lookup(connection))
+        return true;
+    const char *sent = connection->server_name;
+    return visit_still_allowed(visit) &&
+           (!*sent ||
+            judge_server_name(broker.net, visit->verdict.check, sent, visit->target.port).allowed);
 }
 
 void tcp_judge_again(void)

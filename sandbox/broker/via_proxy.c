@@ -218,6 +218,10 @@ static void try_next_address(struct connection *connection, int error)
     while (connection->tried < servers->count)
         if (!(error = dial_address(connection, &servers->at[connection->tried++], connected)))
             return;
+    if (error == EMFILE) { /* a limit of ours, and no fault of the proxy's */
+        tcp_dialled(connection, error);
+        return;
+    }
     journal_problem("cannot reach the proxy %s: %s; correct or unset $%s", proxy_text(connection),
                     error ? strerror(error) : "its name does not resolve",
                     connection->proxy->variable);

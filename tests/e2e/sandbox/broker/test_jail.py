@@ -91,6 +91,10 @@ def test_a_split_tunnel_has_no_neighbours(user, near, far):
     targets = (at.PUBLIC, 7), (at.PUBLIC6, 7), (at.OTHER_PUBLIC, 7)
     assert attempts(user, *targets, sandboxed=False) == ["ok"] * 3
     assert attempts(user, *targets) == ["ok", "ok", "EHOSTUNREACH"]
+    # The tunnel's own subnets stay closed, whichever route leads there.
+    near.ip(f"route add {at.OTHER_PUBLIC} dev tun0",
+            "address add 2001:db8:113::ffff/64 dev tun0 noprefixroute")
+    assert attempts(user, *targets) == ["ok", "EACCES", "EHOSTUNREACH"]
 
 
 def test_a_vpn_that_answers_every_name_from_198_18(user, near, far, dns):
@@ -109,6 +113,10 @@ def test_a_vpn_that_answers_every_name_from_198_18(user, near, far, dns):
             for host, _ in targets] == [0, 1, 0, 0, 0, 0]
     user.config("allow-ip = nas.lan:7")
     assert attempts(user, ("nas.lan", 7)) == ["ok"]
+    # A container's address is routed like this.
+    near.ip("route add 198.19.0.9 dev eth0")
+    assert attempts(user, ("next.example", 7), sandboxed=False) == ["ok"]
+    assert attempts(user, ("next.example", 7)) == ["EHOSTUNREACH"]
 
 
 def test_allow_ip(user, far):

@@ -3,6 +3,7 @@ import os
 import signal
 
 import pytest
+from keeper_support import HOST, keep_token
 from net_helpers import broker_pid, command, log, python
 from world import addresses as at
 
@@ -75,6 +76,53 @@ while True:
     assert_named(user, client, "64 TCP connections to the resolver", "256 names for one address",
                  "16384 remembered addresses", "1024 look-ups under way",
                  "256 addresses in an answer", "16 aliases in an answer")
+
+
+def test_look_ups_that_use_up_the_descriptors(dev, dns):
+    dns.silent = True
+    result = dev.run("prlimit", "--nofile=128", *command(QUERY + """
+for _ in range(128):
+    udp.send(query("public.example"))
+print(udp.recv(512)[3] & 15)
+"""), check=True)
+    assert result.stdout == "2\n"  # SERVFAIL
+    assert_named(dev, result, "128 descriptors (ulimit -Hn)")
+
+
+def test_too_many_connections_through_the_keeper(dev, far):
+    far.listen(at.PUBLIC, 443).listen(2048)
+    keep_token(dev)
+    result = dev.run("prlimit", "--nofile=8192", *command(f"""
+        import contextlib, select
+        hello = ssl.MemoryBIO()
+        with contextlib.suppress(ssl.SSLWantReadError):
+            ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), hello, False, "{HOST}") \\
+                .do_handshake()
+        hello, address, ended = hello.read(), socket.gethostbyname("{HOST}"), select.poll()
+        peers = [dial(address, 443) for _ in range(1025)]
+        for peer in peers:
+            peer.sendall(hello)
+            ended.register(peer, select.POLLRDHUP)
+        print(len(ended.poll()))
+        for peer in peers:
+            peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    """), check=True)
+    assert result.stdout == "1\n"
+    assert_named(dev, result, "1024 connections through the keeper")
+
+
+def test_data_that_no_server_takes(dev, far):
+    far.listen(at.PUBLIC, 7)
+    result = python(dev, f"""
+        peer = dial("{at.PUBLIC}", 7)
+        peer.settimeout(0.2)
+        try:
+            while True:
+                peer.send(bytes(1 << 20))
+        except TimeoutError:
+            pass
+    """)
+    assert_named(dev, result, "3 s for unsent data at exit")
 
 
 @pytest.mark.parametrize("size, data", [

@@ -131,9 +131,11 @@ def test_socks_carries_every_port_and_the_policy_applies(dev, far, dns, socks, s
     ("socks5h://{0}:7", True, "did not answer in SOCKS5"),
     ("socks4://{0}:1080", True, "must start with http://"),
     ("https://neighbour.lan", False, "is not trusted"), ("https://{0}", True, "address mismatch"),
+    ("https://neighbour.lan:444", True, "hostname mismatch"),
     ("https://{0}:7", True, "did not answer in TLS"),
     ("http://{0}:3129", True, "cannot reach the proxy")])
-def test_nothing_goes_past_a_proxy_that_fails(dev, far, socks, secure, url, trusted, words):
+def test_nothing_goes_past_a_proxy_that_fails(dev, far, ca, socks, secure, url, trusted, words):
+    far.tcp(at.NEIGHBOUR, 444, tls=ca.server("other.example"))
     far.tcp(at.NEIGHBOUR, 7, lambda peer: (peer.recv(1 << 16), peer.sendall(b"what is this?")))
     servers = [far.tcp(at.PUBLIC, 443), far.tcp(at.PUBLIC, 22), far.udp(at.PUBLIC, 443)]
     env = {"ALL_PROXY": url.format(at.NEIGHBOUR)}

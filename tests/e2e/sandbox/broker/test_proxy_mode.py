@@ -62,8 +62,9 @@ def test_the_verdicts_are_the_same(user, near, far, dns):
     denied = [(host, 7) for host in (*sides[far], *sides[near], "private.example", "a.localhost",
                                      f"::ffff:{at.PRIVATE}")]
     others = [("second.example", 7), (at.PUBLIC, 8), ("203.0.113.99", 7), ("no.example", 7)]
-    assert attempts(user, *denied, *others) \
-        == ["EACCES"] * len(denied) + ["ok", "ECONNREFUSED", "ENETUNREACH", "EHOSTUNREACH"]
+    odd = [(host, 7) for host in ("0x7f.2", "2130706434", "127.2", "0177.0.0.2", f"{at.PRIVATE}.")]
+    assert attempts(user, *denied, *others, *odd) == ["EACCES"] * len(denied) \
+        + ["ok", "ECONNREFUSED", "ENETUNREACH"] + ["EHOSTUNREACH"] * (1 + len(odd))
     assert not any(server.peers for server in closed)
     assert f"allow-ip = {at.PRIVATE}:7" in [line.get("allow") for line in log(user, "--denied")]
     assert set(attempts(user, *denied[:-2], sandboxed=False)) == {"ok"}
@@ -87,6 +88,25 @@ def test_an_allowlist(user, far, ca, dns):
     assert not other.peers and {name for name, _ in dns.queries} == {HOST}
     assert "denied network access to other.example:80" in result.stderr
     assert "allow-domain = other.example" in user.run("claude-sandbox", "log", "--denied").stdout
+
+
+def test_a_connection_carries_one_plain_request(dev, far):
+    received = []
+
+    def serve(peer):
+        peer.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
+        received.append(b"".join(iter(lambda: peer.recv(1 << 16), b"")))
+    far.tcp(at.PUBLIC, 80, serve)
+    private = far.tcp(at.PRIVATE, 80)
+    python(dev, r"""
+        peer = dial("127.0.0.1", 65531)
+        for host in b"public.example", b"private.example":
+            peer.sendall(b"GET http://%s/ HTTP/1.1\r\nHost: %s\r\n\r\n" % (host, host))
+        peer.shutdown(socket.SHUT_WR)
+        assert b"Connection: close" in rest(peer)""")
+    assert wait_for(lambda: received) \
+        == [b"GET / HTTP/1.1\r\nHost: public.example\r\nConnection: close\r\n\r\n"]
+    assert not private.peers
 
 
 def test_what_is_no_request_harms_nothing(dev, far):

@@ -9,8 +9,8 @@ from world import addresses as at
 class Client:
     """Python in one sandbox, a line at a time."""
 
-    def __init__(self, user):
-        self.process = user.popen(*command("""
+    def __init__(self, user, *prefix):
+        self.process = user.popen(*prefix, *command("""
             def echoes(peer):
                 try:
                     return bool(peer.send(b"x") and peer.recv(1))
@@ -82,3 +82,33 @@ def test_in_proxy_mode_a_port_that_is_taken_inside_is_not_granted(dev, machine, 
     assert ask("attempt('127.0.0.1', 5432), own.close()") == "('ECONNREFUSED', None)"
     allow(dev, "localhost:5432")
     assert ask("echoes(dial('::1', 5432))") == "True"
+    result = dev.run("claude-sandbox", "allow", "localhost:65531")
+    assert ask("attempt('127.0.0.1', 65531)") == "ok"
+    assert result.returncode and "65531" in result.stderr
+
+
+def test_silent_proxy_clients_cannot_hold_off_a_revoke(dev, machine, far):
+    without_nftables(machine)
+    far.tcp(at.PRIVATE, 7)
+    ask = Client(dev, "prlimit", "--nofile=256")
+    allow(dev, f"{at.PRIVATE}:7")
+    assert ask(f"echoes(peer := dial('{at.PRIVATE}', 7))") == "True"
+    ask("(silent := [dial('127.0.0.1', 65531) for _ in range(248)])")
+    assert ask("silent[-1].recv(1)") == "b''"
+    allow(dev, "--revoke", f"{at.PRIVATE}:7")
+    assert ask("echoes(peer)") == "ECONNRESET"
+    assert "limit of 96 open TCP connections" in ask.process.communicate("")[1]
+
+
+def test_a_revoke_covers_the_address_and_the_server_name(dev, far):
+    far.tcp(at.PUBLIC, 80), far.tcp(at.OTHER_PUBLIC, 80)
+    dev.config("allow-domain = public.example")
+    ask = Client(dev)
+    allow(dev, "other.example")
+    ask("(names := ['public.example', 'other.example'])")
+    ask("len(head := 'POST / HTTP/1.1\\r\\nHost: %s\\r\\nContent-Length: 9\\r\\n\\r\\n')")
+    ask("(peers := [(dial(name, 80), sent) for name in names for sent in names])")
+    ask("[peer.send((head % sent).encode()) and peer.recv(999) for peer, sent in peers]")
+    assert ask("{echoes(peer) for peer, _ in peers}") == "{True}"
+    allow(dev, "--revoke", "other.example")
+    assert ask("[echoes(peer) for peer, _ in peers]") == str([True] + ["ECONNRESET"] * 3)
