@@ -160,8 +160,8 @@ int companion_answer(struct caller *caller, const char *keyword)
     }
 
     CLEANUP(invocation_close) struct invocation invocation = {0};
-    const char *question = strf("The sandbox asks to run '%s' on the host: %.1000s.",
-                                keyword, companion_command_line(companion));
+    const char *question = strf("The sandbox asks to run '%s' on the host: %.1000s.", keyword,
+                                companion_command_line(companion));
     if (invocation_prepare(&invocation, companion, caller) < 0 ||
         (companion->confirm && caller->confirm(caller, question) < 0))
         return refuse(caller, keyword, EXIT_NOT_EXECUTABLE);
