@@ -348,7 +348,7 @@ def test_stop_allow_and_continue_in_one_terminal(app, near):
     near.http("127.0.0.1", 5432, "database")
     lib = app.write("../lib/.env", "secret").parent.resolve()
     app.config(f"hide = {lib}/.env")
-    app.write("job", """setsid sh -c 'until [ -e go ]; do sleep 0.02; done
+    app.write("job", """setsid sh -c 'touch detached; until [ -e go ]; do sleep 0.02; done
         until ! grep -q secret ../lib/.env; do sleep 0.02; done; touch guarded' &
         exec sh -c 'claude-sandbox ask --write ../lib && touch ../lib/made; curl -s localhost:5432'
         """)
@@ -356,6 +356,7 @@ def test_stop_allow_and_continue_in_one_terminal(app, near):
     terminal.send("claude-sandbox run -- sh job\n")
     terminal.expect("waiting 60 s")
     wait_for(lambda: runs(app)[0]["requests"])
+    wait_for(app.path("detached").exists)  # until then, Ctrl-Z would stop it too
     terminal.send("\x1a")
     terminal.expect("Stopped")
     assert runs(app)[0]["stopped"]
