@@ -70,7 +70,7 @@ static const char *clean_login(const char *value)
 
 static const char *clean_variable(const char *value)
 {
-    return key_specs[KEY_PASS_ENV].clean(value);
+    return key_clean(KEY_PASS_ENV, value);
 }
 
 static const char *clean_endpoint(const char *value)
@@ -81,7 +81,7 @@ static const char *clean_endpoint(const char *value)
 
 static const char *clean_host(const char *value)
 {
-    return key_specs[KEY_ALLOW_DOMAIN].clean(value);
+    return key_clean(KEY_ALLOW_DOMAIN, value);
 }
 
 static const struct {

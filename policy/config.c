@@ -95,7 +95,7 @@ static int store(struct layer *layer, enum key key, const char *text, const char
     const struct key_spec *spec = &key_specs[key];
     struct config *config = layer->config;
     const char *value =
-        spec->clean(spec->expands_home ? expand_home(text, layer->scope->home) : text);
+        key_clean(key, spec->expands_home ? expand_home(text, layer->scope->home) : text);
     if (!value)
         return fail("%s: %s: %s", origin, spec->name, failure());
     if (key == KEY_LOCK && !layer->administrator)
@@ -162,7 +162,7 @@ static int assign(struct layer *layer, enum key key, const char *text, const cha
 static int enter_workspace(struct layer *layer, const char *name, const char *origin)
 {
     const struct config_scope *scope = layer->scope;
-    const char *path = key_specs[KEY_WORKSPACE_ROOT].clean(expand_home(name, scope->home));
+    const char *path = key_clean(KEY_WORKSPACE_ROOT, expand_home(name, scope->home));
     if (!path)
         return fail("%s: [workspace]: %s", origin, failure());
     if (strchr(path, '*') && !file_exists(AT_FDCWD, path))

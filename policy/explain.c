@@ -124,7 +124,7 @@ cJSON *explain(const struct plan *plan, struct query target, bool offline)
 {
     struct net_answer answer;
     const char *access = NULL, *note = NULL;
-    if (target.kind == QUERY_VARIABLE && !key_specs[KEY_PASS_ENV].clean(target.name))
+    if (target.kind == QUERY_VARIABLE && !key_clean(KEY_PASS_ENV, target.name))
         return NULL;
     if (target.kind == QUERY_PATH)
         answer = explain_path(plan, target.name, &access, &note);

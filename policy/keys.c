@@ -204,6 +204,11 @@ const struct key_spec key_specs[KEY_COUNT] = {
     [KEY_LOCK] = {"lock", WORDS(clean_key)},
 };
 
+const char *key_clean(enum key key, const char *value)
+{
+    return key_specs[key].clean(value);
+}
+
 int key_find(const char *spelling)
 {
     char *name = key_lower(spelling);

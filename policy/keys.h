@@ -23,6 +23,9 @@ struct key_spec {
 
 extern const struct key_spec key_specs[KEY_COUNT];
 
+/* The value's clean form; null, with a failure that says what is wrong with it. */
+const char *key_clean(enum key key, const char *value);
+
 /* A copy in lower case. */
 char *key_lower(const char *text);
 

@@ -41,8 +41,7 @@ static const char *clean_target(struct wish wish)
     if (is_path(wish))
         return wish.target[0] == '/' ? path_clean(wish.target) : NULL;
     if (wish.kind != WISH_CONNECT)
-        return key_specs[wish.kind == WISH_PUBLISH ? KEY_PUBLISH_PORT : KEY_PASS_ENV].clean(
-            wish.target);
+        return key_clean(wish.kind == WISH_PUBLISH ? KEY_PUBLISH_PORT : KEY_PASS_ENV, wish.target);
     return target_parse(&(struct net_policy){0}, wish.target, &target) < 0 ? NULL
                                                                            : target_text(&target);
 }

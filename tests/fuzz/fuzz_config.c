@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (enum key key = 0; key < KEY_COUNT; key++)
         vec_each (setting, &config.of[key])
             if (key_specs[key].shape != SHAPE_PATHS && key != KEY_WORKSPACE_ROOT &&
-                !str_eq(key_specs[key].clean(setting->value), setting->value))
+                !str_eq(key_clean(key, setting->value), setting->value))
                 abort();
     return 0;
 }

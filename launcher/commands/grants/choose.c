@@ -42,7 +42,7 @@ static int plan_with(struct choice *choice, enum key key, const char *value)
     const char *lock = choice->before.config.locked_at[key];
     if (lock)
         return fail("%s is locked at %s", config_key_name(key), lock);
-    if (!(value = key_specs[key].clean(value)))
+    if (!(value = key_clean(key, value)))
         return -1;
     if (!config_line(key, value))
         return fail("no line of the configuration can hold that name");

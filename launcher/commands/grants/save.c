@@ -61,7 +61,7 @@ static int read_lines(struct file *file, const char *text, const char *workspace
             in_section = is_header_of(plain, workspace, home);
         else if (equals && (line.key = key_find(str_slice(plain, strcspn(plain, "= \t")))) >= 0)
             line.value =
-                key_specs[line.key].clean(expand_home(typed_unquote(str_trim(equals + 1)), home));
+                key_clean(line.key, expand_home(typed_unquote(str_trim(equals + 1)), home));
         line.ours = in_section && *plain;
         vec_push(&file->lines, line);
         text += strlen(line.typed);
