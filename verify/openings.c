@@ -261,6 +261,6 @@ const char *opening_id(const char *typed, const char *home)
     if (str_among(name, LIST(FOUND_SOCKET, UNSEARCHED, FORGE_TOKENS, ENDPOINT, PROXY)))
         return strf("%s=%s", name, value);
     int key = key_find(name);
-    value = key < 0 ? NULL : key_specs[key].clean(value);
+    value = key < 0 ? NULL : key_clean(key, value);
     return value ? setting_id((enum key)key, value) : NULL;
 }
