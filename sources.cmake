@@ -7,8 +7,8 @@ endfunction()
 
 add_sources(policy advice.c agent_arguments.c agent_claude.c agent_codex.c agent_defined.c
   agent_note.c agent_pi.c agents.c browser.c companion.c companion_runners.c config.c control.c
-  copies.c entry.c environment.c explain.c host.c inside.c keys.c links.c prerequisites.c remote.c
-  syscalls.c tamper.c typed.c)
+  copies.c entry.c environment.c explain.c host.c inside.c key_values.c keys.c links.c prerequisites.c
+  remote.c syscalls.c tamper.c typed.c)
 add_sources(policy/audit secrets.c snapshot.c)
 add_sources(policy/base clock.c digest.c error.c file.c inert.c json.c json_edit.c memory.c
   message.c pairs.c path.c resolve.c seen.c stored.c text.c toml.c tree.c whole.c)

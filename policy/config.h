@@ -4,47 +4,10 @@
 #pragma once
 
 #include "policy/host.h"
+#include "policy/key_list.h"
 
-enum key {
-    KEY_WORKSPACE_ROOT,
-    KEY_ALLOW_WRITE,
-    KEY_ALLOW_READ,
-    KEY_HIDE,    /* may be relative to the workspace */
-    KEY_PROTECT, /* may be relative to the workspace */
-    KEY_ALLOW_SOCKET,
-    KEY_ALLOW_DEVICE,
-    KEY_GPU,
-    KEY_PASS_ENV,
-    KEY_SSH_AGENT,
-    KEY_FORGE, /* "own" (the default) or "host" */
-    KEY_NO_FORGE,
-    KEY_IDE,
-    KEY_EGRESS_JAIL,
-    KEY_EGRESS, /* "public", "allowlist" or "none"; unset by default */
-    KEY_ALLOW_IP,
-    KEY_ALLOW_DOMAIN,
-    KEY_DENY_DOMAIN,
-    KEY_LOCAL_PORT,
-    KEY_LOCAL_MODEL_PORT, /* "0" drops it */
-    KEY_CALLBACK_PORT,
-    KEY_NESTED_NAMESPACES,
-    KEY_LIMIT_PROCESSES,
-    KEY_LIMIT_MEMORY,
-    KEY_LIMIT_TMP,
-    KEY_GIT,          /* "private" (the default), "read-only" or "direct" */
-    KEY_AGENT_STATE,  /* "workspace" (the default) or "shared" */
-    KEY_SNAPSHOT,     /* "agents" (the default), "on" or "off" */
-    KEY_PUBLISH_PORT, /* "PORT" or "FIRST-LAST" */
-    KEY_OPEN_URLS,
-    KEY_PASTE_IMAGES,
-    KEY_TELL_AGENT,
-    KEY_SECRET,
-    KEY_CREDENTIALS, /* "inside" (the default) or "outside" */
-    KEY_ALLOW_REQUEST,
-    KEY_ALLOW_PUSH,
-    KEY_LOCK,
-    KEY_COUNT
-};
+#define KEY_ENUMERATOR(key, ...) key,
+enum key { KEY_LIST(KEY_ENUMERATOR) KEY_COUNT };
 
 struct setting {
     const char *value;

@@ -1,14 +1,17 @@
 #include "policy/keys.h"
 
 #include <ctype.h>
-#include <limits.h>
 
-#include "policy/base/path.h"
-#include "policy/credentials/rules.h"
-#include "policy/credentials/secret.h"
-#include "policy/net/policy.h"
-#include "policy/net/ports.h"
 #include "policy/places.h"
+
+#define AS_SCALAR .shape = SHAPE_SCALAR
+#define AS_SWITCH .shape = SHAPE_SCALAR, .bare = "1"
+#define AS_PATHS .shape = SHAPE_PATHS, .expands_home = true
+#define AS_LINES .shape = SHAPE_LINES
+#define AS_WORDS .shape = SHAPE_WORDS
+#define SPEC(key, name, checker, ...) [key] = {name, __VA_ARGS__},
+
+const struct key_spec key_specs[KEY_COUNT] = {KEY_LIST(SPEC)};
 
 char *key_lower(const char *text)
 {
@@ -16,197 +19,6 @@ char *key_lower(const char *text)
     for (char *at = copy; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     return copy;
-}
-
-static const char *refuse(const char *value, const char *wanted)
-{
-    failure_set("'%.200s' is not %s", value, wanted);
-    return NULL;
-}
-
-static const char *one_of(const char *value, const char *const *choices)
-{
-    struct strings list = strings_from(choices);
-    const char *word = key_lower(value);
-    return strings_has(&list, word) ? word
-                                    : refuse(value, strf("one of %s", strings_join(&list, ", ")));
-}
-
-static const char *clean_switch(const char *value)
-{
-    if (one_of(value, LIST("1", "yes", "on", "true")))
-        return "1";
-    return one_of(value, LIST("0", "no", "off", "false")) ? "0" : refuse(value, "on or off");
-}
-
-static const char *clean_forge(const char *value)
-{
-    return one_of(value, LIST("own", "host"));
-}
-
-static const char *clean_egress(const char *value)
-{
-    return one_of(value, LIST("public", "allowlist", "none"));
-}
-
-static const char *clean_git(const char *value)
-{
-    return one_of(value, LIST("private", "read-only", "direct"));
-}
-
-static const char *clean_agent_state(const char *value)
-{
-    return one_of(value, LIST("workspace", "shared"));
-}
-
-static const char *clean_credentials(const char *value)
-{
-    return one_of(value, LIST("inside", "outside"));
-}
-
-static const char *clean_snapshot(const char *value)
-{
-    const char *word = one_of(value, LIST("agents")) ? "agents" : clean_switch(value);
-    if (!word)
-        return refuse(value, "one of agents, on, off");
-    return str_eq(word, "1") ? "on" : str_eq(word, "0") ? "off" : word;
-}
-
-static const char *clean_any_path(const char *value)
-{
-    if (strlen(value) >= PATH_MAX)
-        return refuse(value, "a path: it is longer than 4095 bytes");
-    if (value[0] == '~' || value[0] == '$')
-        return refuse(value, "a path: only ~/ is expanded");
-    if (strchr(value, '{') && strchr(value, ','))
-        return refuse(value, "a path: there is no {a,b}; give each a line of its own");
-    for (const char *stars = value; (stars = strstr(stars, "**")); stars += strlen("**"))
-        if ((stars > value && stars[-1] != '/') || (stars[2] && stars[2] != '/'))
-            return refuse(value, "a path: ** stands alone between slashes, as in **/*.pem");
-    if (value[0] == '`')
-        return refuse(value, "a path: leave out the backticks");
-    if (value[0] == '"' || value[0] == '\'')
-        return refuse(value, "one path: close the quotes, and give each path a line of its own");
-    return value[0] == '/' ? path_clean(value) : value;
-}
-
-static const char *clean_path(const char *value)
-{
-    const char *path = clean_any_path(value);
-    if (path && strstr(path, "**"))
-        return refuse(value, "a path: only hide and protect take **");
-    return path && path[0] != '/' ? refuse(value, "an absolute path (start it with / or ~/)")
-                                  : path;
-}
-
-static const char *clean_device(const char *value)
-{
-    const char *path = clean_path(value);
-    return path && !str_after(path, "/dev/") ? refuse(value, "a path below /dev") : path;
-}
-
-static const char *clean_variable(const char *value)
-{
-    const char *end = value;
-    while (isalnum((unsigned char)*end) || *end == '_')
-        end++;
-    bool valid = end > value && !isdigit((unsigned char)*value) && (!*end || str_eq(end, "*"));
-    return valid ? value : refuse(value, "the name of a variable (give the name without a value)");
-}
-
-static const char *number_between(const char *value, uint64_t low, uint64_t high, const char *what)
-{
-    uint64_t number;
-    if (str_number(value, high, &number) && number >= low)
-        return strf("%ju", (uintmax_t)number);
-    return refuse(value, strf("%s from %ju to %ju", what, (uintmax_t)low, (uintmax_t)high));
-}
-
-static const char *clean_port(const char *value)
-{
-    return number_between(value, 1, UINT16_MAX, "a port");
-}
-
-static const char *clean_port_or_none(const char *value)
-{
-    return number_between(value, 0, UINT16_MAX, "a port");
-}
-
-static const char *clean_count(const char *value)
-{
-    return number_between(value, 0, 4000000, "a number");
-}
-
-static const char *clean_size(const char *value)
-{
-    static const char units[] = "kmgt";
-    size_t digits = strspn(value, "0123456789");
-    const char *unit = key_lower(str_trim(value + digits));
-    const char *letter = *unit ? strchr(units, *unit) : NULL;
-    unsigned shift = letter ? 10 * (unsigned)(letter - units + 1) : 0;
-    uint64_t number;
-    if (!one_of(letter ? unit + 1 : unit, LIST("", "b", "ib")) ||
-        !str_number(str_slice(value, digits), (uint64_t)INT64_MAX >> shift, &number))
-        return refuse(value, "a size such as 512M or 4G (whole numbers only)");
-    if (number && number << shift < 1 << 20)
-        return refuse(value, "a size of at least 1M (a bare number counts bytes)");
-    return strf("%ju", (uintmax_t)(number << shift));
-}
-
-static const char *clean_key(const char *value)
-{
-    int key = key_find(value);
-    return key < 0 ? NULL : key_specs[key].name;
-}
-
-#define SWITCH .clean = clean_switch, .bare = "1"
-#define PATHS(check) .shape = SHAPE_PATHS, .clean = (check), .expands_home = true
-#define LINES(check) .shape = SHAPE_LINES, .clean = (check)
-#define WORDS(check) .shape = SHAPE_WORDS, .clean = (check)
-
-const struct key_spec key_specs[KEY_COUNT] = {
-    [KEY_WORKSPACE_ROOT] = {"workspace-root", .clean = clean_path, .expands_home = true},
-    [KEY_ALLOW_WRITE] = {"allow-write", PATHS(clean_path)},
-    [KEY_ALLOW_READ] = {"allow-read", PATHS(clean_path)},
-    [KEY_HIDE] = {"hide", PATHS(clean_any_path)},
-    [KEY_PROTECT] = {"protect", PATHS(clean_any_path)},
-    [KEY_ALLOW_SOCKET] = {"allow-socket", PATHS(clean_path)},
-    [KEY_ALLOW_DEVICE] = {"allow-device", PATHS(clean_device), .plural = "allow-devices"},
-    [KEY_GPU] = {"gpu", SWITCH},
-    [KEY_PASS_ENV] = {"pass-env", WORDS(clean_variable)},
-    [KEY_SSH_AGENT] = {"ssh-agent", SWITCH},
-    [KEY_FORGE] = {"forge", .clean = clean_forge},
-    [KEY_NO_FORGE] = {"no-forge", SWITCH},
-    [KEY_IDE] = {"ide", SWITCH},
-    [KEY_EGRESS_JAIL] = {"egress-jail", SWITCH, .fallback = "1"},
-    [KEY_EGRESS] = {"egress", .clean = clean_egress},
-    [KEY_ALLOW_IP] = {"allow-ip", WORDS(net_clean_address)},
-    [KEY_ALLOW_DOMAIN] = {"allow-domain", WORDS(net_clean_domain)},
-    [KEY_DENY_DOMAIN] = {"deny-domain", WORDS(net_clean_domain)},
-    [KEY_LOCAL_PORT] = {"local-port", WORDS(clean_port), .plural = "local-ports"},
-    [KEY_LOCAL_MODEL_PORT] = {"local-model-port", .clean = clean_port_or_none, .bare = "1920"},
-    [KEY_CALLBACK_PORT] = {"callback-port", WORDS(clean_port), .plural = "callback-ports"},
-    [KEY_NESTED_NAMESPACES] = {"nested-namespaces", SWITCH},
-    [KEY_LIMIT_PROCESSES] = {"limit-processes", .clean = clean_count},
-    [KEY_LIMIT_MEMORY] = {"limit-memory", .clean = clean_size},
-    [KEY_LIMIT_TMP] = {"limit-tmp", .clean = clean_size},
-    [KEY_GIT] = {"git", .clean = clean_git},
-    [KEY_AGENT_STATE] = {"agent-state", .clean = clean_agent_state},
-    [KEY_SNAPSHOT] = {"snapshot", .clean = clean_snapshot, .bare = "on"},
-    [KEY_PUBLISH_PORT] = {"publish-port", WORDS(net_clean_ports), .plural = "publish-ports"},
-    [KEY_OPEN_URLS] = {"open-urls", SWITCH},
-    [KEY_PASTE_IMAGES] = {"paste-images", SWITCH, .fallback = "1"},
-    [KEY_TELL_AGENT] = {"tell-agent", SWITCH, .fallback = "1"},
-    [KEY_SECRET] = {"secret", LINES(secret_clean), .plural = "secrets"},
-    [KEY_CREDENTIALS] = {"credentials", .clean = clean_credentials},
-    [KEY_ALLOW_REQUEST] = {"allow-request", LINES(request_rule_clean)},
-    [KEY_ALLOW_PUSH] = {"allow-push", LINES(push_rule_clean)},
-    [KEY_LOCK] = {"lock", WORDS(clean_key)},
-};
-
-const char *key_clean(enum key key, const char *value)
-{
-    return key_specs[key].clean(value);
 }
 
 int key_find(const char *spelling)

@@ -13,8 +13,6 @@ enum key_shape {
 struct key_spec {
     const char *name;
     enum key_shape shape;
-    /* Null, with a failure that says what is wrong with the value. */
-    const char *(*clean)(const char *value);
     const char *bare;     /* what the key means without a value */
     const char *fallback; /* a switch's default */
     const char *plural;   /* a second name */

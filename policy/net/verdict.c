@@ -208,19 +208,31 @@ const char *target_text(const struct target *target)
                           target->port);
 }
 
-static const char *remedy_line(const struct target *target, enum remedy remedy)
+static bool is_named(const struct target *target)
 {
-    bool named = target->name && name_valid(target->name);
+    return target->name && name_valid(target->name);
+}
+
+const char *remedy_target(const struct target *target, enum remedy remedy)
+{
     if (remedy == REMEDY_LOCAL_PORT)
-        return strf("local-port = %u", target->port);
-    if (remedy == REMEDY_DOMAIN && named)
-        return strf("allow-domain = %s",
-                    target_is_web(target) ? target->name : target_text(target));
-    if (remedy == REMEDY_HOST && named)
-        return strf("allow-ip = %s", target_text(target));
+        return strf("localhost:%u", target->port);
+    if (remedy == REMEDY_DOMAIN && is_named(target))
+        return target_is_web(target) ? target->name : target_text(target);
+    if (remedy == REMEDY_HOST && is_named(target))
+        return target_text(target);
     if (remedy == REMEDY_NONE || !target->has_address)
         return NULL;
-    return strf("allow-ip = %s", host_port_text(address_text(&target->address), target->port));
+    return host_port_text(address_text(&target->address), target->port);
+}
+
+static const char *remedy_line(const struct target *target, enum remedy remedy)
+{
+    if (remedy == REMEDY_LOCAL_PORT)
+        return strf("local-port = %u", target->port);
+    const char *key = remedy == REMEDY_DOMAIN && is_named(target) ? "allow-domain" : "allow-ip";
+    const char *value = remedy_target(target, remedy);
+    return value ? strf("%s = %s", key, value) : NULL;
 }
 
 struct net_answer verdict_answer(const struct target *target, const struct verdict *verdict)

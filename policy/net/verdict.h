@@ -53,4 +53,6 @@ bool target_is_web(const struct target *target);
 /* The user's proxy that the target lies behind, or null if it is reached directly. */
 const struct proxy *target_proxy(const struct net_policy *net, const struct target *target);
 
+/* What the user would give to `allow` to undo a denial; null if nothing would. */
+const char *remedy_target(const struct target *target, enum remedy remedy);
 struct net_answer verdict_answer(const struct target *target, const struct verdict *verdict);

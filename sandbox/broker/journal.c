@@ -8,7 +8,6 @@
 #include <time.h>
 
 #include "policy/base/file.h"
-#include "policy/grants/wish.h"
 #include "policy/net/log.h"
 
 /* Allowed and denied lines each have a budget: every line is written up to the first limit, and
@@ -168,11 +167,10 @@ static void put_note(bool allowed)
 static void count_denial(const struct visit *visit, const char *target)
 {
     /* The exit line does not invite the user to open a metadata address, or a server unseen. */
-    struct wish wish;
-    if (summary.denied < DENIALS_NAMED && !*summary.allowable &&
-        visit->verdict.remedy != REMEDY_ADDRESS &&
-        wish_of_line(&wish, verdict_answer(&visit->target, &visit->verdict).allow))
-        snprintf(summary.allowable, sizeof summary.allowable, "%s", text_shell_word(wish.target));
+    enum remedy remedy = visit->verdict.remedy;
+    const char *wanted = remedy == REMEDY_ADDRESS ? NULL : remedy_target(&visit->target, remedy);
+    if (summary.denied < DENIALS_NAMED && !*summary.allowable && wanted)
+        snprintf(summary.allowable, sizeof summary.allowable, "%s", text_shell_word(wanted));
     if (summary.denied < DENIALS_NAMED)
         snprintf(summary.targets[summary.denied], sizeof *summary.targets, "%s", target);
     summary.denied++;
