@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
+#include <linux/sockios.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -50,7 +51,7 @@ const struct helper_calls helper_calls[HELPER_KINDS] = {
         RULES(NO_NEW_CODE, ONLY(socket, 0, AF_INET), ONLY(socket, 0, AF_INET6),
               ONLY(socketpair, 1, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK),
               ONLY(fcntl, 1, F_SETPIPE_SZ), ONLY(ioctl, 1, SECCOMP_IOCTL_NOTIF_RECV),
-              ONLY(ioctl, 1, SECCOMP_IOCTL_NOTIF_SEND)),
+              ONLY(ioctl, 1, SECCOMP_IOCTL_NOTIF_SEND), ONLY(ioctl, 1, SIOCGIFINDEX)),
     },
 
     [HELPER_CONTROL] = {EVENT_LOOP "accept4 recvmsg sendmsg shutdown", RULES(NO_NEW_CODE)},
