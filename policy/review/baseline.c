@@ -22,6 +22,7 @@ static const struct field scope_fields[] = {
     FIELD(scope, hooks_paths, FIELD_TEXTS),
     FIELD(scope, searched_trees, FIELD_TEXTS),
     FIELD(scope, searched_folders, FIELD_TEXTS),
+    FIELD(scope, home, FIELD_PATH),
     {0},
 };
 

@@ -17,6 +17,7 @@ struct scope {
     struct strings shadowed;    /* only in a baseline of release 0.1.0: more paths for `guarded` */
     struct strings searched_trees, searched_folders; /* as in policy/git/plan.h */
     struct strings trusted; /* the marks of the traps that were there before the run */
+    const char *home;       /* for "~/" in a git config; null in a baseline up to release 0.3.0 */
 };
 
 /* Whether the path lies in a guarded git folder. */

@@ -237,7 +237,7 @@ struct watch known_match(const char *path, bool link, const char **rest)
 
 struct scope known_scope(const struct plan *plan)
 {
-    struct scope scope = {0};
+    struct scope scope = {.home = plan->host->home};
     const char *own = links_resolve(plan->links, plan->host->state_dir).path;
     vec_each (row, &plan->mounts)
         if (row->kind == MOUNT_WRITE && !path_within(row->source, own))
