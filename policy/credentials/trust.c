@@ -16,12 +16,12 @@
 /* The authority's certificate in PEM takes less than this, and twice the length of each name. */
 enum { BLANK_LEAST = 1024, BLANK_EACH = 8 };
 
-/* Debian and Arch, Fedora, SUSE, Alpine. */
-static const char *const system_bundles[] = {
+const char *const system_bundles[] = {
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
     "/etc/ssl/ca-bundle.pem",
     "/etc/ssl/cert.pem",
+    NULL,
 };
 
 /* The variables that name a file of authorities. */
@@ -81,21 +81,21 @@ static void trust_folders(struct plan *plan, struct strings *trusted)
                     trust_file(plan, trusted, path_join(*folder, *name));
 }
 
-static void cover_system_bundles(struct plan *plan, struct strings *trusted)
+static void replace_system_bundles(struct plan *plan, struct strings *trusted)
 {
-    struct strings covered = {0};
-    array_each (path, system_bundles) {
+    struct strings replaced = {0};
+    for (const char *const *path = system_bundles; *path; path++) {
         struct resolved real = links_resolve(plan->links, *path);
-        if (!real.exists || strings_has(&covered, real.path))
+        if (!real.exists || strings_has(&replaced, real.path))
             continue;
-        vec_push(&covered, real.path);
+        vec_push(&replaced, real.path);
         trust_file(plan, trusted, *path);
         if (plan_host_path(plan, real.path))
             add_bundle(plan, real.path, read_certificates(plan, *path));
     }
 }
 
-static void cover_named_files(struct plan *plan, struct strings *trusted)
+static void replace_named_files(struct plan *plan, struct strings *trusted)
 {
     vec_each (file, &plan->keeper->named_files) {
         const char *real = links_resolve(plan->links, file->path).path;
@@ -137,9 +137,9 @@ int plan_trust(struct plan *plan)
         keeper->blank_size += BLANK_EACH + 2 * strlen(diverted->host);
 
     struct strings trusted = {0};
-    cover_system_bundles(plan, &trusted);
+    replace_system_bundles(plan, &trusted);
     trust_folders(plan, &trusted);
-    cover_named_files(plan, &trusted);
+    replace_named_files(plan, &trusted);
     redirect_variables(plan, &trusted);
     keeper->trusted = strings_join(&trusted, "");
 

@@ -4,5 +4,8 @@
 
 #include "policy/plan.h"
 
+/* The system's file of authorities on Debian and Arch, Fedora, SUSE and Alpine; ends with null. */
+extern const char *const system_bundles[];
+
 /* Sets the keeper's `trusted` and `blanks`, and adds the bundles' rows and variables. */
 int plan_trust(struct plan *plan);

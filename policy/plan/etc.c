@@ -3,6 +3,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/credentials/trust.h"
 #include "policy/plan/lookup.h"
 #include "policy/plan/parts.h"
 
@@ -12,12 +13,12 @@ enum { DEPTH_MAX = 3 };
 
 /* Without these, programs go wrong with no sign of why. */
 static const char *const essentials[] = {
-    "/etc/passwd",    "/etc/group",         "/etc/hosts",
-    "/etc/localtime", "/etc/nsswitch.conf", "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/passwd", "/etc/group", "/etc/hosts", "/etc/localtime", "/etc/nsswitch.conf",
 };
 
-/* File by file, so that what only root may read stays out. */
-static void follow(struct plan *plan, const char *path, int depth)
+/* Shows what the symlinks at or below a path lead to: file by file, so that what only root may read
+ * stays out. Returns whether the path exists. */
+static bool follow(struct plan *plan, const char *path, int depth)
 {
     struct resolved real = links_resolve(plan->links, path);
     struct strings names;
@@ -27,12 +28,16 @@ static void follow(struct plan *plan, const char *path, int depth)
         list_folder(AT_FDCWD, real.path, &names) == 0)
         vec_each (name, &names)
             follow(plan, path_join(path, *name), depth + 1);
+    return real.exists;
 }
 
 int plan_etc_links(struct plan *plan)
 {
     array_each (path, essentials)
         follow(plan, *path, DEPTH_MAX);
+    for (const char *const *bundle = system_bundles; *bundle; bundle++)
+        if (follow(plan, *bundle, DEPTH_MAX))
+            break;
     return 0;
 }
 
@@ -46,7 +51,7 @@ static void link_entries(struct plan *plan, const char *folder, int depth)
 {
     struct resolved real = links_resolve(plan->links, folder);
     struct strings names;
-    if (!real.links.count || real.suspect || list_folder(AT_FDCWD, real.path, &names) < 0)
+    if (real.suspect || list_folder(AT_FDCWD, real.path, &names) < 0)
         return;
     vec_each (name, &names) {
         const char *path = path_join(folder, *name), *target = path_join(real.path, *name);
@@ -61,7 +66,12 @@ void plan_add_managed_file(struct plan *plan, const char *path, const char *cont
                            const char *why)
 {
     /* Our folder takes the place of a symlink to one, so it gets links to all that lies there. */
-    for (const char *folder = path; !str_eq(folder = path_parent(folder), "/etc");)
-        link_entries(plan, folder, 0);
+    const char *outermost = NULL;
+    for (const char *folder = path_parent(path);
+         !str_eq(folder, "/etc") && links_resolve(plan->links, folder).links.count;
+         folder = path_parent(folder))
+        outermost = folder;
+    if (outermost)
+        link_entries(plan, outermost, 0);
     plan_add_file(plan, path, content, why);
 }

@@ -90,10 +90,9 @@ int plan_system(struct plan *plan)
     array_each (row, fresh)
         plan_add(plan, *row);
     array_each (path, read_only)
-        if (file_exists(AT_FDCWD, *path))
-            plan_expose(plan, MOUNT_READ, *path, "system");
-    /* Some sites serve /opt from the network. Of an automount map, PATH and allow-read show parts.
-     */
+        plan_expose(plan, MOUNT_READ, *path, "system");
+    /* Some sites serve /opt from the network. If it is an automount map, only the parts that PATH
+     * and allow-read name are shown. */
     if (!path_answers("/opt"))
         plan_notice(plan, "/opt is not shown, because its file server does not answer");
     else if (!is_automount_map("/opt"))
