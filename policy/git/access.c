@@ -1,5 +1,5 @@
-#include "policy/git/access.h"
-
+/* Gives the sandbox each git folder that it could write in the way that the key `git` says: as a
+ * private copy, read-only, or as it is. */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/config.h"
-#include "policy/git/plan.h"
+#include "policy/git/parts.h"
 #include "policy/git/program.h"
 
 enum { GITFILE_MAX = 8192 };
@@ -28,10 +28,9 @@ static int by_git_dir(const void *a, const void *b)
 /* Why the warden could not carry a repository, or null. */
 static const char *obstacle_in(const struct git_repo *repo)
 {
-    struct git_config config = {0};
-    if (git_config_read(&config, path_join(repo->git_dir, "config")) < 0)
-        return strf("%s", failure());
-    vec_each (entry, &config.entries)
+    if (repo->config->problem)
+        return repo->config->problem;
+    vec_each (entry, &repo->config->config.entries)
         if (str_after(entry->key, "extensions.") && !git_key_in(entry->key, known_extensions))
             return strf("%s is unknown to claude-sandbox", entry->key);
     if (!file_exists(AT_FDCWD, path_join(repo->git_dir, "HEAD")))

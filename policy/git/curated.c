@@ -1,9 +1,9 @@
-#include "policy/git/curated.h"
-
+/* The only global gitconfig that the sandbox has: the user's settings by allow-list, with no
+ * credential and no path to a file that is hidden there. */
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/credentials/secret.h"
-#include "policy/git/plan.h"
+#include "policy/git/parts.h"
 #include "policy/plan/parts.h"
 #include "policy/tools/filter.h"
 #include "policy/tools/gaps.h"

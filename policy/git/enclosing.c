@@ -1,10 +1,11 @@
-#include "policy/git/enclosing.h"
-
+/* The parts of a repository that lie outside the workspace, and that git needs there: the rest of
+ * its work tree, read-only, and its git folder. */
 #include <sys/stat.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/layout.h"
+#include "policy/git/parts.h"
 #include "policy/plan/parts.h"
 
 /* A repository of dotfiles or of /etc must not show a whole home or system to one subfolder. */
@@ -21,7 +22,7 @@ static bool is_too_wide(const struct plan *plan, const char *folder)
 }
 
 /* Like git, stops at another file system and distrusts a repository of another user's. */
-static const char *find_work_tree(const struct plan *plan, const char *start)
+static const char *find_work_tree(const struct plan *plan, const char *start, const char **git_dir)
 {
     struct stat first, folder, entry;
     if (stat(start, &first) < 0)
@@ -31,10 +32,13 @@ static const char *find_work_tree(const struct plan *plan, const char *start)
         if (outside &&
             (stat(path, &folder) < 0 || folder.st_dev != first.st_dev || folder.st_mode & S_ISVTX))
             return NULL;
-        if (lstat(path_join(path, ".git"), &entry) < 0 || !git_dir_of(path))
+        if (!(*git_dir = git_dir_of(path)))
             continue;
-        bool stranger = entry.st_uid != first.st_uid && entry.st_uid != plan->host->uid;
-        return outside && (stranger || is_too_wide(plan, path)) ? NULL : path;
+        if (!outside)
+            return path;
+        bool own = lstat(path_join(path, ".git"), &entry) == 0 &&
+                   (entry.st_uid == first.st_uid || entry.st_uid == plan->host->uid);
+        return own && !is_too_wide(plan, path) ? path : NULL;
     }
     return NULL;
 }
@@ -60,11 +64,8 @@ static bool may_be_forged_at_both_ends(const struct plan *plan, const char *tree
     return first_run && birth(tree) <= first_run && first_run < birth(path_join(tree, ".git"));
 }
 
-static void mount_git_dir(struct plan *plan, const char *tree)
+static void mount_git_dir(struct plan *plan, const char *tree, const char *git_dir)
 {
-    const char *git_dir = git_dir_of(tree);
-    if (!git_dir)
-        return;
     const char *common = git_common_dir_of(git_dir);
     if (path_within(common, plan->workspace) || plan_writes(plan, common))
         return;
@@ -83,9 +84,9 @@ static void mount_git_dir(struct plan *plan, const char *tree)
                                   .why = "the workspace's git folder"});
 }
 
-const char *git_mount_enclosing(struct plan *plan, const char *folder)
+const char *git_mount_enclosing(struct plan *plan, const char *folder, const char **git_dir)
 {
-    const char *tree = find_work_tree(plan, folder);
+    const char *tree = find_work_tree(plan, folder, git_dir);
     if (!tree)
         return NULL;
     if (!plan_host_path(plan, tree))
@@ -93,6 +94,6 @@ const char *git_mount_enclosing(struct plan *plan, const char *folder)
                                       .path = tree,
                                       .source = tree,
                                       .why = "the rest of the repository"});
-    mount_git_dir(plan, tree);
+    mount_git_dir(plan, tree, *git_dir);
     return tree;
 }

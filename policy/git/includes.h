@@ -1,5 +1,5 @@
-/* A config file with all that it includes, whatever the conditions. Loading one also guards it:
- * what the host's git reads as configuration is read-only for the sandbox. */
+/* A config file with all that it includes. The launch (guards.c) and the exit review
+ * (sandbox/warden/review/traps_config.c) walk the includes alike, and each says which it trusts. */
 #pragma once
 
 #include "policy/git/config.h"
@@ -11,19 +11,21 @@ struct git_source {
     const char *text;          /* null if it is missing or cannot be read */
     size_t size;
     const char *problem; /* why git cannot read it to the end, or null */
+    int error;           /* the errno of that */
     struct git_config config;
     struct git_source **included; /* for each entry: what it includes, or null */
 };
 struct git_sources VEC(struct git_source *);
 
-/* The caller guards the file itself. Null, with a failure, past a limit. */
-struct git_source *git_source_load(struct plan *plan, const char *path);
+/* Reads one file, without its includes. A missing one is empty. */
+struct git_source *git_source_read(const char *path, bool follow_links);
 
-/* Makes a config file read-only. If it is missing, the exit review checks it instead. */
-void git_guard_config(struct plan *plan, const char *path);
-
-/* The system's and the user's files, in git's order, all guarded. */
-int git_sources_of_user(struct plan *plan, struct git_sources *sources);
+/* Given an include's value, sets *included to the file, or leaves it null to pass over it. It must
+ * bound the number of files. -1 ends the walk. */
+typedef int git_include_opener(void *context, const struct git_source *from, const char *value,
+                               struct git_source **included);
+/* Fills in `included`, as deep as git goes and whatever the conditions. */
+int git_follow_includes(struct git_source *source, git_include_opener *open_file, void *context);
 
 /* Whether an include holds for a repository (null for none). Only gitdir conditions are judged; the
  * others count as met. */
@@ -36,10 +38,6 @@ void git_source_flatten(const struct plan *plan, const struct git_source *source
 
 /* An includeIf key's condition, made independent of the file that it stands in; else null. */
 const char *git_source_condition(const struct git_source *source, const char *key);
-
-/* Keeps the symlinks in the path of one of git's files from being replaced. */
-struct resolved;
-void git_pin_links(struct plan *plan, const struct resolved *real);
 
 /* A path in a setting: "~/" is the home, and a relative one starts from the folder. */
 const char *git_setting_path(const struct plan *plan, const char *value, const char *folder);

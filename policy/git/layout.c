@@ -3,6 +3,12 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/config.h"
+#include "policy/git/folder.h"
+#include "policy/review/inspect.h"
+#include <errno.h>
+#include <sys/stat.h>
+
+enum { MEMBER_ENTRIES_MAX = 10000 };
 
 const char *git_pointer_target(const char *text, size_t size, const char *prefix)
 {
@@ -51,9 +57,13 @@ int git_fail_closed(const char *path)
 const char *git_dir_of(const char *folder)
 {
     const char *path = path_join(folder, ".git");
-    if (!is_folder(path))
-        path = follow(folder, ".git", "gitdir: ");
-    path = path ? canonical_path(path) : NULL;
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return NULL;
+    if (!S_ISDIR(status.st_mode)) {
+        path = is_folder(path) ? path : follow(folder, ".git", "gitdir: ");
+        path = path ? canonical_path(path) : NULL;
+    }
     return path && git_is_git_dir(path) ? path : NULL;
 }
 
@@ -87,4 +97,28 @@ const char *git_work_tree_of(const char *git_dir)
     const char *named = git_named_work_tree(git_dir);
     const char *tree = named ? canonical_path(named) : NULL;
     return tree && str_eq(git_dir_of(tree), git_dir) ? tree : NULL;
+}
+
+bool git_is_member(const char *path)
+{
+    return file_exists(AT_FDCWD, path_join(path, "HEAD")) ||
+           file_exists(AT_FDCWD, path_join(path, "commondir")) || git_is_git_dir(path);
+}
+
+void git_find_members(const char *folder, bool in_git_dir, struct git_members *members)
+{
+    struct listing listing;
+    if (inspect_folder(folder, MEMBER_ENTRIES_MAX, &listing) < 0 && errno != ENOENT)
+        vec_push(&members->obstacles, {folder, errno});
+    vec_each (entry, &listing) {
+        const char *path = entry->path;
+        if (in_git_dir && (!entry->folder || git_file_kind(path_name(path)) != GIT_FILE_UNKNOWN))
+            continue;
+        if (entry->folder && git_is_member(path))
+            vec_push(&members->git_dirs, path);
+        else if (!entry->folder || errno == EACCES)
+            vec_push(&members->obstacles, {path, entry->folder ? EACCES : ENOTDIR});
+        else
+            git_find_members(path, false, members);
+    }
 }

@@ -33,3 +33,20 @@ const char *git_named_work_tree(const char *git_dir);
 
 /* The same, if that one's .git leads back to git_dir. */
 const char *git_work_tree_of(const char *git_dir);
+
+/* The git folders of worktrees and submodules, in no order. The launch and the exit review find
+ * them alike, and each decides for itself what an obstacle means. */
+struct git_obstacle {
+    const char *path;
+    int error; /* ELOOP or ENOTDIR for a symlink or file, E2BIG for a flood, or why it is unreadable
+                */
+};
+struct git_members {
+    struct strings git_dirs;
+    struct VEC(struct git_obstacle) obstacles;
+};
+bool git_is_member(const char *path);
+/* Appends those below a folder. A submodule's name may hold slashes, so one may lie at any depth.
+ * It enters no symlink and no member. With in_git_dir the folder is a member itself, and git's own
+ * files in it are passed over. */
+void git_find_members(const char *folder, bool in_git_dir, struct git_members *members);

@@ -1,11 +1,7 @@
 #include "policy/git/plan.h"
 
-#include "policy/git/access.h"
-#include "policy/git/curated.h"
 #include "policy/git/forges.h"
-#include "policy/git/guards.h"
-#include "policy/git/repos.h"
-#include "policy/git/subfolder.h"
+#include "policy/git/parts.h"
 
 int git_plan(struct plan *plan)
 {
@@ -17,8 +13,7 @@ int git_plan(struct plan *plan)
         return -1;
     git_plan_access(plan);
     git_plan_subfolder(plan);
-    if (git_sources_of_user(plan, &user) < 0 || git_guard_repos(plan, &user, &effective) < 0 ||
-        git_plan_forges(plan, &https_hosts) < 0)
+    if (git_guard_repos(plan, &user, &effective) < 0 || git_plan_forges(plan, &https_hosts) < 0)
         return -1;
     git_plan_curated(plan, &user, &effective, &https_hosts);
     return 0;

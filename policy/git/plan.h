@@ -15,9 +15,10 @@ enum git_role {
 /* Any of the folders may be out of the sandbox's reach: ask plan_writes. */
 struct git_repo {
     enum git_role role;
-    const char *work_tree;   /* null if there is none, or it does not point back to git_dir */
-    const char *git_dir;     /* HEAD, index, config.worktree */
-    const char *common_dir;  /* config, hooks; git_dir itself but for a linked worktree */
+    const char *work_tree;     /* null if there is none, or it does not point back to git_dir */
+    const char *git_dir;       /* HEAD, index, config.worktree */
+    const char *common_dir;    /* config, hooks; git_dir itself but for a linked worktree */
+    struct git_source *config; /* common_dir's */
     const char *hooks_path;  /* where the effective core.hooksPath leads, or null; may be missing */
     bool prunable;           /* a worktree whose folder is gone */
     struct strings gitlinks; /* the paths of its index's submodules that the sandbox can write */

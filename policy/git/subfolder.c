@@ -1,8 +1,8 @@
-#include "policy/git/subfolder.h"
-
+/* In a run that starts in a subfolder, the rest of the work tree is read-only. Git does not check
+ * that before a checkout or merge, and may even report success, so a wrapper says what happened. */
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/git/plan.h"
+#include "policy/git/parts.h"
 
 #define WRAPPERS INSIDE_DIR "/subfolder"
 

@@ -1,5 +1,7 @@
 /* Visits each repository that git or the next launch could find: a launch trusts what it finds.
- * Unlike policy/git/repos.c, this follows every pointer that git would, even a forged one. */
+ * Both take the steps of policy/git/layout.h, search.h and index.h. But policy/git/repos.c follows
+ * only a pointer whose other end agrees, and this follows every one that git would, even if forged.
+ */
 #include "sandbox/warden/review/traps.h"
 
 #include <errno.h>
@@ -8,13 +10,12 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/config.h"
-#include "policy/git/folder.h"
 #include "policy/git/index.h"
 #include "policy/git/layout.h"
 #include "policy/git/search.h"
 
 enum { POINTER_MAX = 1 << 20, NESTED_DEEP = 16, PATH_LONG = 3000 };
-enum { GIT_DIRS_MAX = 10000, SPARSE_MAX = 1000000 };
+enum { SPARSE_MAX = 1000000 };
 
 /* A depth from 1 up counts the repositories that led to this one. ALONE enters no nested one. */
 enum { ALONE = -1, PLACE = 0 };
@@ -111,37 +112,40 @@ static void examine_index(struct scan *scan, const char *git_dir, const char *tr
 
 static void examine_git_dir(struct scan *scan, const char *git_dir, const char *tree, int depth);
 
-#define LINKED_GIT_DIR "a git folder behind a symlink"
+static void examine_members(struct scan *scan, const char *folder, bool in_git_dir, int depth);
 
-/* The git folders of worktrees and submodules, checked out or not. A name may have slashes, so one
- * may lie at any depth, even in another. */
+/* One git folder may lie in another, unless no sandbox wrote that one. */
+static void examine_member(struct scan *scan, const char *git_dir, int depth)
+{
+    examine_git_dir(scan, git_dir, NULL, depth);
+    if (!trap_is_guarded(scan, git_dir))
+        examine_members(scan, git_dir, true, depth);
+}
+
+/* The git folders of worktrees and submodules, checked out or not. A symlink is followed if it was
+ * there before the run. */
 static void examine_members(struct scan *scan, const char *folder, bool in_git_dir, int depth)
 {
-    struct listing listing = {0};
-    if (!folder || !seen_add(&scan->seen, strf("members %s", folder)))
-        return;
-    if (inspect_folder(folder, GIT_DIRS_MAX, &listing) == 0)
-        errno = 0;
-    if (errno == E2BIG)
-        trap_add_unchecked(scan, folder);
-    else if (errno == ELOOP || errno == ENOTDIR)
-        examine_members(scan, trap_past_links(scan, "/", folder, LINKED_GIT_DIR), false, depth);
-    else
-        note_if_closed(scan, folder);
-    vec_each (member, &listing) {
-        const char *name = path_name(member->path);
-        if (member->folder ? in_git_dir && git_file_kind(name) != GIT_FILE_UNKNOWN
-                           : in_git_dir || strstr(name, TRAP_ASIDE))
-            continue;
-        const char *path =
-            member->folder ? member->path : trap_past_links(scan, folder, name, LINKED_GIT_DIR);
-        bool found = path && (has(path, "HEAD") || git_is_git_dir(path));
-        if (found)
-            examine_git_dir(scan, path, NULL, depth);
-        else if (path)
-            note_if_closed(scan, path);
-        if (!found || !trap_is_guarded(scan, path))
-            examine_members(scan, path, found, depth);
+    struct git_members members = {0};
+    if (folder && seen_add(&scan->seen, strf("members %s", folder)))
+        git_find_members(folder, in_git_dir, &members);
+    vec_each (git_dir, &members.git_dirs)
+        examine_member(scan, *git_dir, depth);
+    vec_each (obstacle, &members.obstacles) {
+        bool top = str_eq(obstacle->path, folder);
+        errno = obstacle->error;
+        if (errno == E2BIG) {
+            trap_add_unchecked(scan, obstacle->path);
+        } else if (errno != ELOOP && errno != ENOTDIR) {
+            note_if_closed(scan, obstacle->path);
+        } else if (top || !strstr(path_name(obstacle->path), TRAP_ASIDE)) {
+            const char *path =
+                trap_past_links(scan, "/", obstacle->path, "a git folder behind a symlink");
+            if (path && !top && git_is_member(path))
+                examine_member(scan, path, depth);
+            else
+                examine_members(scan, path, false, depth);
+        }
     }
 }
 

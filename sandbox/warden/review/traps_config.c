@@ -1,10 +1,7 @@
 /* The traps in a repository's config. */
-#include <errno.h>
 
-#include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/git/config.h"
-#include "policy/git/layout.h"
+#include "policy/git/includes.h"
 #include "policy/git/risk.h"
 #include "sandbox/warden/review/traps.h"
 
@@ -55,67 +52,103 @@ bool trap_may_be_setting(const char *path, const struct git_entry *entry)
            str_eq(entry->key, "core.worktree") || git_key_in(entry->key, partial_clone_keys);
 }
 
-/* Each file once, so that includes which name each other cannot multiply. */
-static bool is_new_include(struct scan *scan, const char *git_dir, const char *from,
-                           const char *name)
-{
-    const char *path = resolve_from(path_parent(from), name).path;
-    return !path || seen_add(&scan->seen, strf("include %s\n%s", git_dir, path));
-}
+struct reading {
+    struct scan *scan;
+    const char *git_dir;
+};
 
-/* `included` is for a file that a guarded config includes. Unlike policy/git/includes.c, this
- * follows only trusted includes and symlinks: a new one is itself a trap, and its target is never
- * opened. */
-static void examine_config(struct scan *scan, const char *git_dir, const char *folder,
-                           const char *name, bool included, struct git_config *in_force, int depth)
+/* Takes the new traps out of a config's entries, and records them as one. */
+static void remove_armed(const struct reading *reading, struct git_source *source, bool overriding)
 {
-    const char *path = trap_past_links(scan, folder, name, "git config that is a symlink");
-    size_t size = 0;
-    const char *text = path ? read_file_exact(AT_FDCWD, path, GIT_CONFIG_MAX, &size) : NULL;
-    if (!path || (!text && (errno == ENOENT || errno == ENOTDIR)))
-        return;
-    struct git_config config = {0};
-    bool guarded = trap_is_guarded(scan, path);
-    if (!text || git_config_parse(&config, path, text, size) < 0) {
-        const char *stamp = inspect(path).stamp;
-        if (!stamp || trap_add(scan, path, "git config that cannot be read", stamp))
-            return;
-    }
-
+    const struct git_config all = source->config;
     struct strings keys = {0};
     struct buffer defused = {0};
     size_t copied = 0;
-    vec_each (entry, &config.entries) {
-        if (!guarded && (armed(scan, git_dir, &config, entry) || (included && overrides(entry))) &&
-            trap_is_new(scan, path,
-                        strf("%s\n%s", entry->key, git_entry_line(entry->key, entry->value)))) {
-            if (keys.count < 3)
-                strings_add_once(&keys, entry->key);
-            buffer_addf(&defused, "%.*s\n", (int)(entry->start - copied), text + copied);
-            copied = entry->end;
+    source->config = (struct git_config){0};
+    vec_each (entry, &all.entries) {
+        if (!(armed(reading->scan, reading->git_dir, &all, entry) ||
+              (overriding && overrides(entry))) ||
+            !trap_is_new(reading->scan, source->path,
+                         strf("%s\n%s", entry->key, git_entry_line(entry->key, entry->value)))) {
+            vec_push(&source->config.entries, *entry);
             continue;
         }
-        vec_push(&in_force->entries, *entry);
-        if (git_entry_includes(entry) && depth < GIT_INCLUDE_DEPTH_MAX && !guarded &&
-            is_new_include(scan, git_dir, path, entry->value))
-            examine_config(scan, git_dir, path_parent(path), entry->value, false,
-                           &(struct git_config){0}, depth + 1);
+        if (keys.count < 3)
+            strings_add_once(&keys, entry->key);
+        buffer_addf(&defused, "%.*s\n", (int)(entry->start - copied), source->text + copied);
+        copied = entry->end;
     }
     if (keys.count)
-        vec_push(&scan->traps,
-                 (struct trap){path, strf(TRAP_SETTINGS "%s", strings_join(&keys, ", ")),
-                               .defused = strf("%s%s", defused.at, text + copied)});
+        vec_push(&reading->scan->traps,
+                 (struct trap){source->path, strf(TRAP_SETTINGS "%s", strings_join(&keys, ", ")),
+                               .defused = strf("%s%s", defused.at, source->text + copied)});
+}
+
+/* The file as disarming will leave it, or null if that takes it away. `overriding` is for one that
+ * a guarded config includes. */
+static struct git_source *open_config(const struct reading *reading, const char *path,
+                                      bool overriding)
+{
+    const char *real = trap_past_links(reading->scan, "/", path, "git config that is a symlink");
+    if (!real)
+        return NULL;
+    struct git_source *source = git_source_read(real, false);
+    const char *stamp = source->problem ? inspect(real).stamp : NULL;
+    if (stamp && trap_add(reading->scan, real, "git config that cannot be read", stamp))
+        return NULL;
+    if (!trap_is_guarded(reading->scan, real))
+        remove_armed(reading, source, overriding);
+    source->path = path;
+    return source;
+}
+
+/* Only the includes from before the run are left by now: a new one is itself a trap, and its target
+ * is never opened. Each file is read once, so that includes which name each other cannot multiply.
+ */
+static int open_include(void *context, const struct git_source *from, const char *value,
+                        struct git_source **included)
+{
+    const struct reading *reading = context;
+    const char *path = path_join(path_parent(from->path), value);
+    const char *real = resolve_from("/", path).path, *includer = resolve_from("/", from->path).path;
+    if (includer && !trap_is_guarded(reading->scan, includer) &&
+        (!real || seen_add(&reading->scan->seen, strf("include %s\n%s", reading->git_dir, real))))
+        *included = open_config(reading, path, false);
+    return 0;
+}
+
+/* Of an included file only core.hooksPath counts, since git takes a repository's layout from the
+ * config itself. A conditional include is left out: it may not hold, and would hide the real value.
+ */
+static void add_in_force(const struct git_source *source, bool top, struct git_config *in_force)
+{
+    for (size_t i = 0; source && i < source->config.entries.count; i++) {
+        const struct git_entry *entry = &source->config.entries.at[i];
+        if (top || str_eq(entry->key, "core.hookspath"))
+            vec_push(&in_force->entries, *entry);
+        if (str_eq(entry->key, "include.path"))
+            add_in_force(source->included[i], false, in_force);
+    }
+}
+
+static const struct git_source *examine_config(struct scan *scan, const char *git_dir,
+                                               const char *name, bool overriding)
+{
+    struct reading reading = {scan, git_dir};
+    struct git_source *source = open_config(&reading, path_join(git_dir, name), overriding);
+    if (source)
+        (void)git_follow_includes(source, open_include, &reading);
+    return source;
 }
 
 void traps_in_include(struct scan *scan, const char *path)
 {
-    examine_config(scan, "/", "/", path, true, &(struct git_config){0}, 0);
+    examine_config(scan, "/", path, true);
 }
 
 void traps_in_config(struct scan *scan, const char *git_dir, const char *common_dir,
                      struct git_config *config)
 {
-    examine_config(scan, common_dir, common_dir, "config", false, config, 0);
-    if (file_exists(AT_FDCWD, path_join(git_dir, "config.worktree")))
-        examine_config(scan, git_dir, git_dir, "config.worktree", false, config, 0);
+    add_in_force(examine_config(scan, common_dir, "config", false), true, config);
+    add_in_force(examine_config(scan, git_dir, "config.worktree", false), true, config);
 }
