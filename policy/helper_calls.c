@@ -59,7 +59,7 @@ const struct helper_calls helper_calls[HELPER_KINDS] = {
     [HELPER_KEEPER] = {EVENT_LOOP OPENSSL "recvmsg sendmsg shutdown", RULES(NO_NEW_CODE)},
 
     /* say() asks whether stderr is a terminal, and musl's stdio uses writev. */
-    [HELPER_LOG_READER] = {"read lseek flock writev", RULES(NO_NEW_CODE, REFUSE(ioctl, ENOTTY))},
+    [HELPER_LOG_READER] = {"read pread64 lseek flock writev", RULES(NO_NEW_CODE, REFUSE(ioctl, ENOTTY))},
 
     /* The warden runs git, so it needs files, processes and threads. */
     [HELPER_WARDEN] = {

@@ -11,7 +11,7 @@ enum helper_kind {
     HELPER_CONTROL,
     HELPER_KEEPER,
     HELPER_WARDEN,
-    HELPER_LOG_READER, /* `claude-sandbox log` itself, once it has opened the file */
+    HELPER_LOG_READER, /* of one open file: `claude-sandbox log`, and launcher/reader.h */
     HELPER_KINDS
 };
 
