@@ -30,12 +30,25 @@ int plan_browser(struct plan *plan)
     return 0;
 }
 
+static bool is_plain(unsigned char byte)
+{
+    return isalnum(byte) || strchr(PUNCTUATION, byte);
+}
+
 const char *browser_encode(const char *url)
 {
     struct buffer encoded = {0};
     for (const unsigned char *at = (const unsigned char *)url; *at; at++)
-        buffer_addf(&encoded, isalnum(*at) || strchr(PUNCTUATION, *at) ? "%c" : "%%%02X", *at);
+        buffer_addf(&encoded, is_plain(*at) ? "%c" : "%%%02X", *at);
     return buffer_text(&encoded);
+}
+
+bool browser_url_is_harmless(const char *url)
+{
+    for (const char *at = url; *at; at++)
+        if (!is_plain((unsigned char)*at))
+            return false;
+    return strncasecmp(url, "https://", strlen("https://")) == 0;
 }
 
 /* What the pattern's first group matches, or null. */
@@ -54,9 +67,16 @@ static const char *first_group(const char *pattern, const char *text)
 const char *browser_target(const char *url)
 {
     const char *target = first_group(HTTPS_URL, url);
-    if (!target)
+    if (!target) {
         failure_set("only an https URL with a plain, full host name is opened");
-    return !target || strchr(target, ':') ? target : strf("%s:443", target);
+        return NULL;
+    }
+    target = strchr(target, ':') ? target : strf("%s:443", target);
+    /* The browser would ask the LAN for a .local name. */
+    if (!strcasestr(target, ".local:"))
+        return target;
+    failure_set(BROWSER_OTHER_SERVER, target);
+    return NULL;
 }
 
 uint16_t browser_login_port(const char *url)

@@ -69,14 +69,6 @@ static const struct {
     {KEY_PASS_ENV, KEY_SECRET},
 };
 
-static const char *effective(const struct config *config, enum key key)
-{
-    const char *value = config_value(config, key);
-    if (value)
-        return value;
-    return key_specs[key].fallback ? key_specs[key].fallback : key_specs[key].bare ? "0" : NULL;
-}
-
 /* The user's home in the account database, if the administrator's ~ means another: the user chooses
  * $HOME. */
 static const char *other_home(const struct layer *layer)
@@ -104,7 +96,7 @@ static int store(struct layer *layer, enum key key, const char *text, const char
         return 0;
 
     if (config->locked_at[key]) {
-        if (spec->shape != SHAPE_SCALAR || !str_eq(value, effective(config, key)))
+        if (spec->shape != SHAPE_SCALAR || !str_eq(value, config_effective(config, key)))
             vec_push(&config->notices, strf("%s: %s = %s is ignored: the key is locked at %s",
                                             origin, spec->name, value, config->locked_at[key]));
     } else if (key == KEY_PASS_ENV && env_reserved(value)) {
@@ -436,11 +428,6 @@ int config_add(struct config *config, enum key key, const char *value, const cha
     return 0;
 }
 
-const char *config_key_name(enum key key)
-{
-    return key_specs[key].name;
-}
-
 const char *config_line(enum key key, const char *value)
 {
     const char *name = key_specs[key].name;
@@ -463,28 +450,4 @@ const char *config_lock_against(const struct config *config, const char *line)
     if (key < 0 || !config->locked_at[key])
         return NULL;
     return strf("%s is locked at %s", key_specs[key].name, config->locked_at[key]);
-}
-
-const struct setting *config_last(const struct config *config, enum key key)
-{
-    const struct settings *all = &config->of[key];
-    return all->count ? &all->at[all->count - 1] : NULL;
-}
-
-const char *config_value(const struct config *config, enum key key)
-{
-    const struct setting *last = config_last(config, key);
-    return last ? last->value : NULL;
-}
-
-bool config_on(const struct config *config, enum key key)
-{
-    return str_eq(effective(config, key), "1");
-}
-
-uint64_t config_number(const struct config *config, enum key key)
-{
-    const char *value = config_value(config, key);
-    uint64_t number;
-    return value && str_number(value, UINT64_MAX, &number) ? number : 0;
 }

@@ -56,6 +56,8 @@ const char *config_lock_against(const struct config *config, const char *line);
 /* A scalar's winning setting or value, or null if it was never set. */
 const struct setting *config_last(const struct config *config, enum key key);
 const char *config_value(const struct config *config, enum key key);
+/* The same, but a switch has its default. */
+const char *config_effective(const struct config *config, enum key key);
 /* A switch, with its default. */
 bool config_on(const struct config *config, enum key key);
 /* A count or size; 0 if unset. */

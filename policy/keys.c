@@ -37,6 +37,43 @@ int key_find(const char *spelling)
     return fail("unknown key '%.80s'; the nearest valid key is '%s'", spelling, nearest);
 }
 
+const char *config_key_name(enum key key)
+{
+    return key_specs[key].name;
+}
+
+const struct setting *config_last(const struct config *config, enum key key)
+{
+    const struct settings *all = &config->of[key];
+    return all->count ? &all->at[all->count - 1] : NULL;
+}
+
+const char *config_value(const struct config *config, enum key key)
+{
+    const struct setting *last = config_last(config, key);
+    return last ? last->value : NULL;
+}
+
+const char *config_effective(const struct config *config, enum key key)
+{
+    const char *value = config_value(config, key);
+    if (value)
+        return value;
+    return key_specs[key].fallback ? key_specs[key].fallback : key_specs[key].bare ? "0" : NULL;
+}
+
+bool config_on(const struct config *config, enum key key)
+{
+    return str_eq(config_effective(config, key), "1");
+}
+
+uint64_t config_number(const struct config *config, enum key key)
+{
+    const char *value = config_value(config, key);
+    uint64_t number;
+    return value && str_number(value, UINT64_MAX, &number) ? number : 0;
+}
+
 bool setting_is_administrators(const struct setting *setting, const char *lock)
 {
     const char *line = strrchr(lock, ':');

@@ -1,4 +1,5 @@
-/* The configuration's keys, and the clean form of their values. */
+/* The configuration's keys, and the clean form of their values. keys.c also holds the functions of
+ * config.h that read a setting; config.c loads them. */
 #pragma once
 
 #include "policy/config.h"

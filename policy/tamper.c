@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "policy/base/path.h"
+#include "policy/links.h"
 
 static bool in_system_folder(const char *path)
 {
@@ -15,23 +16,34 @@ static bool in_system_folder(const char *path)
     return false;
 }
 
-static bool is_writable(const struct reach *reach, const char *real)
+int reach_add_ledger(struct reach *reach, const struct host *host)
 {
-    return path_within(real, reach->workspace) || links_writable_root(reach->links, real) ||
-           (reach->plan && plan_writes(reach->plan, real)) ||
-           (reach->unknown_sandbox && !in_system_folder(real));
+    struct links ledger;
+    if (links_load(&ledger, host) < 0)
+        return -1;
+    strings_extend(&reach->writable, ledger.workspaces);
+    strings_extend(&reach->writable, ledger.state);
+    return 0;
+}
+
+bool reach_covers(const struct reach *reach, const char *real)
+{
+    vec_each (folder, &reach->writable)
+        if (path_within(real, *folder))
+            return true;
+    return reach->unknown_sandbox && !in_system_folder(real);
 }
 
 bool can_tamper_with(const struct reach *reach, const char *path)
 {
-    /* The way to a ".." may lie through a sandbox's folders. */
+    /* A ".." may follow a folder that a sandbox can replace. */
     if (path[0] != '/' || strstr(path, "/../") || str_after(path, "/proc/"))
         return true;
-    struct resolved resolved = links_resolve(reach->links, path);
+    struct resolved resolved = resolve_cached(NULL, "/", path);
     vec_each (link, &resolved.links)
-        if (is_writable(reach, link->path))
+        if (reach_covers(reach, link->path))
             return true;
-    return is_writable(reach, resolved.path);
+    return reach_covers(reach, resolved.path);
 }
 
 static void clean_search_paths(const struct reach *reach, struct strings *env,

@@ -2,15 +2,18 @@
  * host. */
 #pragma once
 
-#include "policy/links.h"
-#include "policy/plan.h"
+#include "policy/host.h"
 
 struct reach {
-    const char *workspace;
-    const struct plan *plan; /* may be null */
-    struct links *links;     /* what earlier runs could write */
+    struct strings writable; /* each with all below it; without symlinks */
     bool unknown_sandbox;    /* one that is not ours may write all but root's system files */
 };
+
+/* Adds what any of the user's runs could ever write. */
+int reach_add_ledger(struct reach *reach, const struct host *host);
+
+/* Whether the sandbox writes this path, which has no symlink. */
+bool reach_covers(const struct reach *reach, const char *real);
 
 /* Whether a sandbox can change the file, or where the path leads. */
 bool can_tamper_with(const struct reach *reach, const char *path);

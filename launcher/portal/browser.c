@@ -1,10 +1,10 @@
-/* Opens a URL from inside in the host's browser. */
+/* Opens a URL in the host's browser. The control helper has checked its form, and the broker has
+ * judged its host. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/file.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,44 +13,9 @@
 #include "policy/base/clock.h"
 #include "policy/base/file.h"
 #include "policy/browser.h"
-#include "policy/credentials/rules.h"
 #include "policy/inside.h"
-#include "policy/net/name.h"
 
 enum { OPENS_MAX = 5, WINDOW_MS = 60000, START_MS = 1000 };
-
-/* Only the broker knows the run's grants, and what a name resolves to. */
-static int check_policy(const struct portal *portal, const char *target)
-{
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return fail_errno("cannot ask for a verdict");
-    AUTO_CLOSE int ours = pair[0];
-    (void)portal_tell(portal, PORTAL_VERDICT, target, pair[1]);
-    close_fd(&pair[1]);
-    AUTO_JSON cJSON *answer = control_receive(ours);
-    if (!answer)
-        return -1;
-    /* The browser would reach the host's loopback, and ask the LAN for a .local name. */
-    if (json_string(answer, "server") || strcasestr(target, ".local:"))
-        return fail("%s is another server on the host than inside", target);
-    if (!json_is_true(answer, "allowed"))
-        return fail("%s is denied: %s", target, json_string(answer, "rule"));
-    return 0;
-}
-
-/* The browser's requests do not pass the keeper, so no allow-request line could bind them. */
-static int check_request_rules(const struct portal *portal, const char *target)
-{
-    struct request_rules rules = {0};
-    vec_each (line, &portal->setup.request_rules)
-        if (request_rules_add(&rules, line->value, "") < 0)
-            return -1;
-    struct web_request request = {.host = name_clean(str_slice(target, strcspn(target, ":")))};
-    return request.host && request_rule_for(&rules, &request)
-               ? fail("%s has allow-request lines, which a browser would not obey", request.host)
-               : 0;
-}
 
 /* The file holds the times of the latest opens, for all runs in the workspace. */
 static int count_open(const struct portal_setup *setup)
@@ -68,14 +33,14 @@ static int count_open(const struct portal_setup *setup)
                : 0;
 }
 
-static int find_browser(const struct portal *portal, struct invocation *invocation)
+static int find_browser(const struct portal_setup *setup, struct invocation *invocation)
 {
-    const char *chosen = env_get(&portal->setup.host.env, "BROWSER");
+    const char *chosen = env_get(&setup->host.env, "BROWSER");
     struct strings names = str_split(chosen ? chosen : "", ":");
     vec_push(&names, "wslview");
     vec_push(&names, BROWSER_NAME);
     vec_each (name, &names)
-        if (desktop_program(portal, *name, invocation) == 0)
+        if (desktop_program(setup, *name, invocation) == 0)
             return 0;
     return -1;
 }
@@ -105,19 +70,19 @@ static int start_browser(const struct invocation *invocation)
     return status ? fail("%s failed with status %d", invocation->program, shell_status(status)) : 0;
 }
 
-static int open_page(const struct portal *portal)
+static int open_page(const struct portal_setup *setup)
 {
-    const char *url = portal->setup.text, *target = browser_target(url);
     struct invocation invocation;
-    if (!target || check_request_rules(portal, target) < 0 || check_policy(portal, target) < 0 ||
-        find_browser(portal, &invocation) < 0 || count_open(&portal->setup) < 0)
+    if (!browser_url_is_harmless(setup->text))
+        return fail("only an https URL is opened");
+    if (find_browser(setup, &invocation) < 0 || count_open(setup) < 0)
         return -1;
-    vec_push(&invocation.argv, url);
+    vec_push(&invocation.argv, setup->text);
     return start_browser(&invocation);
 }
 
-void portal_open(const struct portal *portal)
+void portal_open(const struct portal_setup *setup)
 {
-    AUTO_JSON cJSON *reply = open_page(portal) < 0 ? NULL : cJSON_CreateObject();
-    control_reply(portal->setup.target, reply);
+    AUTO_JSON cJSON *reply = open_page(setup) < 0 ? NULL : cJSON_CreateObject();
+    control_reply(setup->target, reply);
 }

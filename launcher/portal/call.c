@@ -25,9 +25,9 @@ static void send_frame(const struct caller *caller, int kind, const char *bytes,
 
 static int ask_user(const struct caller *caller, const char *question)
 {
-    const struct portal *portal = caller->context;
+    const struct portal_setup *setup = caller->context;
     /* A script or a CI job must not hang on a question that nobody sees. */
-    if (!portal->setup.attended)
+    if (!setup->attended)
         return fail(COMPANION_NOBODY_TO_ASK);
     int channel = caller->hang_ups[CHANNEL];
     struct pollfd watched[] = {{channel, POLLIN, 0}, {caller->hang_ups[CONNECTION], 0, 0}};
@@ -35,23 +35,22 @@ static int ask_user(const struct caller *caller, const char *question)
     const char *notice = "claude-sandbox: waiting for the user's confirmation, which they can give "
                          "on the host with: claude-sandbox allow\n";
     send_frame(caller, FRAME_STDERR, notice, strlen(notice));
-    if (portal_tell(portal, PORTAL_CONFIRM, question, -1) < 0 ||
+    if (portal_tell(setup, PORTAL_CONFIRM, question) < 0 ||
         poll(watched, LENGTH(watched), COMPANION_ANSWER_MILLISECONDS) <= 0 || watched[1].revents ||
         message_receive(channel, &message, sizeof message, NULL) <= 0)
         return fail("the user did not answer");
     return message.kind == PORTAL_YES ? 0 : fail("%s", message.text);
 }
 
-void portal_companion(const struct portal *portal)
+void portal_companion(const struct portal_setup *setup)
 {
-    const struct portal_setup *setup = &portal->setup;
     struct caller caller = {.host = &setup->host,
                             .workspace = setup->workspace,
-                            .plan = &portal->plan,
+                            .writable = &setup->writable,
                             .hang_ups = {[CONNECTION] = setup->target, [CHANNEL] = setup->channel},
                             .output = send_frame,
                             .confirm = ask_user,
-                            .context = (void *)portal};
+                            .context = (void *)setup};
     char status = (char)(setup->job == PORTAL_LIST
                              ? companion_answer_list(&caller, str_eq(setup->text, "json"))
                              : companion_answer(&caller, setup->text));

@@ -8,12 +8,21 @@
 #include "launcher/stages/questions.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
+#include "policy/net/policy.h"
 #include "policy/places.h"
 
+/* Only the broker knows the run's grants, and what a name resolves to. */
+static void route_url(struct run *run, const struct control_request *request, int connection)
+{
+    (run->plan->net->jail ? serve_verdict : serve_open_url)(run, request, connection);
+}
+
 static control_handler *const handlers[REQUEST_KINDS] = {
-    [REQUEST_VERDICT] = serve_verdict,          [REQUEST_ASK] = serve_ask,
-    [REQUEST_COMPANION_CALL] = serve_companion, [REQUEST_COMPANION_LIST] = serve_companion,
-    [REQUEST_OPEN_URL] = serve_open_url,
+    [REQUEST_VERDICT] = serve_verdict,
+    [REQUEST_ASK] = serve_ask,
+    [REQUEST_COMPANION_CALL] = serve_companion,
+    [REQUEST_COMPANION_LIST] = serve_companion,
+    [REQUEST_OPEN_URL] = route_url,
 };
 
 static struct helper_process reader = {.path = CONTROL_PATH, .title = "the control helper"};
@@ -45,7 +54,9 @@ static void on_first_connection(int listener, short events, void *run)
     (void)events;
     loop_forget(listener);
     int channel = -1;
-    struct control_setup setup = {.channel = -1, .listener = listener};
+    const struct plan *plan = ((struct run *)run)->plan;
+    struct control_setup setup = {-1, listener, config_on(plan->config, KEY_OPEN_URLS),
+                                  plan->net->jail ? NULL : plan->net->egress_why};
     if (open_channel(&channel, &setup.channel) < 0 ||
         helper_spawn(&reader, control_layout, &setup) < 0)
         run_abort(run);

@@ -63,18 +63,13 @@ static void on_message(int channel, short events, void *context)
     (void)events;
     struct worker *worker = context;
     struct portal_message message;
-    struct message_fds fds;
-    if (message_receive(channel, &message, sizeof message, &fds) != sizeof message) {
+    if (message_receive(channel, &message, sizeof message, NULL) != sizeof message) {
         dismiss(worker);
     } else if (message.kind == PORTAL_CONFIRM) {
         if (question_file(QUESTION_CONFIRM, message.text, on_answer, worker) < 0)
             answer(worker, false, failure());
         else
             worker->on_terminal = terminal_ask(message.text, on_answer, worker);
-    } else if (message.kind == PORTAL_VERDICT) {
-        struct control_request request = {.kind = REQUEST_VERDICT};
-        memcpy(request.text, message.text, sizeof message.text);
-        serve_verdict(worker->run, &request, fds.at[0]);
     } else if (message.kind == PORTAL_PASTED) {
         worker->pasting = false;
         relay_pasted(message.text);
@@ -91,16 +86,14 @@ static int start_job(struct run *run, enum portal_job job, const char *text, int
     if (worker == workers + WORKERS_MAX)
         return fail("%d calls to the host are under way, which is the limit; try again later",
                     WORKERS_MAX);
-    const struct plan *plan = run_sandbox(run)->plan;
     struct portal_setup setup = {job,
                                  text,
                                  target,
                                  -1,
-                                 *plan->host,
-                                 plan->workspace,
-                                 plan->mounts,
-                                 plan->config->of[KEY_ALLOW_REQUEST],
-                                 terminal_in_foreground()};
+                                 run_sandbox(run)->handles[HANDLE_ROOT],
+                                 *run->plan->host,
+                                 run->plan->workspace,
+                                 .attended = terminal_in_foreground()};
     AUTO_CLOSE int channel = -1;
     bool started = open_channel(&channel, &setup.channel) == 0 &&
                    helper_spawn(&program, portal_layout, &setup) == 0;

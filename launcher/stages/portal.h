@@ -3,6 +3,7 @@
 
 #include "launcher/launch.h"
 
+/* For a URL that the network policy allows. */
 control_handler serve_open_url;
 
 /* Whether Ctrl-V is to look for an image on the host's clipboard. */

@@ -1,5 +1,6 @@
 #include "policy/net/policy.h"
 
+#include "policy/base/file.h"
 #include "policy/net/ports.h"
 #include "policy/net/values.h"
 #include "policy/plan.h"
@@ -77,7 +78,7 @@ int net_plan(struct plan *plan)
     const struct agent *agent = plan->request.agent;
     struct net_policy *net = plan->net = arena_alloc(sizeof *net);
     net->jail = config_on(config, KEY_EGRESS_JAIL);
-    net->resolv = resolv_conf_read();
+    net->resolv = resolv_conf_parse(read_file(AT_FDCWD, RESOLV_CONF, RESOLV_CONF_MAX, NULL));
     choose_egress(net, config);
     if (proxies_plan(&net->proxies, plan, net->jail) < 0)
         return -1;

@@ -1,14 +1,25 @@
 #include "policy/net/resolv.h"
 
 #include <net/if.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
 
 #include "policy/base/file.h"
 
-enum { RESOLV_CONF_MAX = 1 << 16, HOSTS_MAX = 1 << 24 };
+enum { HOSTS_MAX = 1 << 24 };
 
 static struct strings words_of(const char *line)
 {
     return str_split(str_slice(line, strcspn(line, "#;")), " \t\r");
+}
+
+/* Not if_nametoindex, which opens a Unix socket: the broker's filter forbids those. */
+static unsigned link_index(const char *name)
+{
+    struct ifreq request = {0};
+    snprintf(request.ifr_name, sizeof request.ifr_name, "%s", name);
+    AUTO_CLOSE int any = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return ioctl(any, SIOCGIFINDEX, &request) < 0 ? 0 : (unsigned)request.ifr_ifindex;
 }
 
 static void add_server(struct servers *servers, const char *text)
@@ -22,12 +33,11 @@ static void add_server(struct servers *servers, const char *text)
     uint64_t index;
     if (*zone && server->any.sa_family == AF_INET6)
         server->v6.sin6_scope_id =
-            str_number(zone + 1, UINT32_MAX, &index) ? index : if_nametoindex(zone + 1);
+            str_number(zone + 1, UINT32_MAX, &index) ? index : link_index(zone + 1);
 }
 
-struct resolv_conf resolv_conf_read(void)
+struct resolv_conf resolv_conf_parse(const char *text)
 {
-    const char *text = read_file(AT_FDCWD, RESOLV_CONF, RESOLV_CONF_MAX, NULL);
     struct resolv_conf conf = {.text = text ? text : "", .ndots = 1};
     struct buffer settings = {0};
     struct strings lines = str_split(conf.text, "\n");

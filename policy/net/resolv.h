@@ -5,7 +5,7 @@
 
 #define RESOLV_CONF "/etc/resolv.conf"
 
-enum { SERVERS_MAX = 3 }; /* as in glibc */
+enum { SERVERS_MAX = 3 /* as in glibc */, RESOLV_CONF_MAX = 1 << 16 };
 
 struct servers {
     union socket_address at[SERVERS_MAX];
@@ -21,8 +21,8 @@ struct resolv_conf {
     const char *settings; /* the lines that name no server */
 };
 
-/* A missing file reads as an empty one. */
-struct resolv_conf resolv_conf_read(void);
+/* Null, for a file that cannot be read, stands for an empty text. */
+struct resolv_conf resolv_conf_parse(const char *text);
 
 /* The names that a program asks for, in order, when it is given this clean one. */
 struct strings resolv_candidates(const struct resolv_conf *conf, const char *name);

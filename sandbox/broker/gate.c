@@ -5,7 +5,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "policy/grants/wish.h"
 #include "sandbox/broker/divert.h"
 #include "sandbox/broker/http.h"
 #include "sandbox/broker/names.h"
@@ -34,9 +33,12 @@ const char *refusal_page(unsigned status, const char *reason)
 
 const char *denial_text(const struct visit *visit)
 {
-    const char *command = allow_command(verdict_answer(&visit->target, &visit->verdict).allow);
-    return strf("%s is denied: %s%s", target_text(&visit->target), visit->verdict.rule,
-                command ? strf("\nThe user can allow it, on the host: %s", command) : "");
+    const char *wanted = remedy_target(&visit->target, visit->verdict.remedy);
+    const char *hint = wanted
+                           ? strf("\nThe user can allow it, on the host: claude-sandbox allow %s",
+                                  text_shell_word(wanted))
+                           : "";
+    return strf("%s is denied: %s%s", target_text(&visit->target), visit->verdict.rule, hint);
 }
 
 /* A request to or from a proxy is rewritten. The next may name another server, so a connection

@@ -13,6 +13,7 @@
 /* Allowed and denied lines each have a budget: every line is written up to the first limit, and
  * only lines about a new target up to the second. */
 enum { EVERYTHING_BYTES = 2 << 20, NOVELTIES_BYTES = 4 << 20, SEEN_ROOM = 1 << 16 };
+enum { DENIALS_NAMED = 3 };
 
 static struct budget {
     uint64_t bytes, omitted, note_id;
@@ -21,6 +22,12 @@ static struct budget {
 static int log_fd = -1;
 static uint64_t last_id;
 static struct broker_summary summary;
+
+static struct {
+    uint64_t count; /* of different targets */
+    char named[DENIALS_NAMED][NAME_ROOM + 8];
+    char allowable[NAME_ROOM + 16]; /* one of those as a word for `allow`, or empty */
+} denied;
 
 void visit_begin(struct visit *visit, const char *protocol)
 {
@@ -166,14 +173,14 @@ static void put_note(bool allowed)
 
 static void count_denial(const struct visit *visit, const char *target)
 {
+    if (denied.count++ >= DENIALS_NAMED)
+        return;
+    snprintf(denied.named[denied.count - 1], sizeof *denied.named, "%s", target);
     /* The exit line does not invite the user to open a metadata address, or a server unseen. */
     enum remedy remedy = visit->verdict.remedy;
     const char *wanted = remedy == REMEDY_ADDRESS ? NULL : remedy_target(&visit->target, remedy);
-    if (summary.denied < DENIALS_NAMED && !*summary.allowable && wanted)
-        snprintf(summary.allowable, sizeof summary.allowable, "%s", text_shell_word(wanted));
-    if (summary.denied < DENIALS_NAMED)
-        snprintf(summary.targets[summary.denied], sizeof *summary.targets, "%s", target);
-    summary.denied++;
+    if (wanted && !*denied.allowable)
+        snprintf(denied.allowable, sizeof denied.allowable, "%s", text_shell_word(wanted));
 }
 
 void journal_write(struct visit *visit, bool open)
@@ -218,6 +225,23 @@ void journal_write(struct visit *visit, bool open)
     });
 }
 
+static const char *denials_line(void)
+{
+    struct buffer line = {0};
+    for (size_t i = 0; i < denied.count && i < DENIALS_NAMED; i++)
+        buffer_addf(&line, "%s%s", i ? ", " : "denied network access to ", denied.named[i]);
+    if (denied.count > DENIALS_NAMED)
+        buffer_addf(&line, " and %" PRIu64 " more", denied.count - DENIALS_NAMED);
+    buffer_addf(&line, "; `claude-sandbox log --denied` says why");
+    if (budgets[false].omitted)
+        buffer_addf(&line, " (the log had no room for %" PRIu64 " denials)",
+                    budgets[false].omitted);
+    if (*denied.allowable)
+        buffer_addf(&line, ", and `claude-sandbox allow --save %s` allows that from now on",
+                    denied.allowable);
+    return buffer_text(&line);
+}
+
 const struct broker_summary *journal_close(void)
 {
     for (int allowed = 0; allowed < 2; allowed++)
@@ -227,6 +251,7 @@ const struct broker_summary *journal_close(void)
         journal_problem("the network log hit its limit of %d MB, and only counts %" PRIu64
                         " allowed connections",
                         EVERYTHING_BYTES >> 20, budgets[true].omitted);
-    summary.omitted = budgets[false].omitted;
+    if (denied.count)
+        snprintf(summary.denials, sizeof summary.denials, "%s", denials_line());
     return &summary;
 }

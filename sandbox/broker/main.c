@@ -29,6 +29,14 @@ static struct fd_watch control;
 static bool ending;
 static struct message_fds update; /* of a BROKER_POLICY message, until the turn is over */
 
+static void reread_resolvers(int file)
+{
+    struct resolv_conf latest =
+        resolv_conf_parse(read_fd(file, RESOLV_CONF, RESOLV_CONF_MAX, NULL));
+    close_fd(&file);
+    resolver_use(&latest.servers);
+}
+
 static void control_ready(struct fd_watch *watch, uint32_t events)
 {
     (void)events;
@@ -39,10 +47,10 @@ static void control_ready(struct fd_watch *watch, uint32_t events)
         return;
     if (size <= 0)
         ending = true;
-    else if (message.kind == BROKER_VERDICT)
-        inquiry_start(message.text, fds.at[0]);
-    else if (message.kind == BROKER_RESOLVERS)
-        resolver_use(&message.resolvers);
+    else if (message.kind == BROKER_REQUEST)
+        inquiry_start(&message.request, fds.at[0]);
+    else if (message.kind == BROKER_RESOLV_CONF)
+        reread_resolvers(fds.count ? fds.at[0] : -1);
     else if (message.kind == BROKER_POLICY)
         update = fds;
     /* A shut-down socket is always readable, so switch to edge-triggered events. */
@@ -152,7 +160,10 @@ int main(int argc, char **argv)
     (void)argc;
     static struct broker_setup setup;
     helper_begin(argv, broker_layout, &setup);
-    broker = (struct broker){.net = &setup.net, .proxies = setup.proxies, .control = setup.control};
+    broker = (struct broker){.net = &setup.net,
+                             .proxies = setup.proxies,
+                             .request_hosts = setup.request_hosts,
+                             .control = setup.control};
     struct jail_ready ready = {0};
     if (start(&setup) < 0)
         snprintf(ready.failure, sizeof ready.failure, "%s", failure());

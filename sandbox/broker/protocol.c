@@ -80,6 +80,7 @@ void broker_layout(struct serial *serial, void *settings)
     serial_fd(serial, &setup->log);
     serial_value(serial, setup->quiet);
     serial_value(serial, setup->proxies);
+    serial_strings(serial, &setup->request_hosts);
     divert_layout(serial, &setup->divert);
 
     struct net_policy *net = &setup->net;

@@ -3,33 +3,32 @@
 #pragma once
 
 #include "policy/net/policy.h"
+#include "sandbox/control/protocol.h"
 #include "sandbox/keeper/protocol.h"
 
-enum { BROKER_TEXT_MAX = 1024, DENIALS_NAMED = 3, PROBLEMS_MAX = 24 };
+enum { BROKER_TEXT_MAX = 1024, PROBLEMS_MAX = 24 };
 
+/* Lines for the user at exit. Unused ones are empty. */
 struct broker_summary {
-    uint64_t denied;  /* different targets */
-    uint64_t omitted; /* denials that the log had no room for */
-    char targets[DENIALS_NAMED][NAME_ROOM + 8];
-    char allowable[NAME_ROOM + 16]; /* one of those as a word for `allow`, or empty */
-    /* Limits that were hit, and what the user has to fix. Unused ones are empty. */
-    char problems[PROBLEMS_MAX][BROKER_TEXT_MAX / 3];
+    char problems[PROBLEMS_MAX][BROKER_TEXT_MAX / 3]; /* limits that were hit, and what to fix */
+    char denials[BROKER_TEXT_MAX * 2];
 };
 
 struct broker_message {
     enum {
         /* To the broker, which finishes when the supervisor shuts down its side. */
         BROKER_POLICY,  /* a memfd and a socket for the reply (update.h); first in every version */
-        BROKER_VERDICT, /* text, and the connection that takes the reply */
-        BROKER_RESOLVERS, /* resolvers */
+        BROKER_REQUEST, /* request (a verdict or a URL), and the connection that takes the reply */
+        BROKER_RESOLV_CONF, /* that file, unless it cannot be opened */
         /* From the broker. */
-        BROKER_WANTS_RESOLVERS,
-        BROKER_NOTICE,  /* text, for the user */
-        BROKER_SUMMARY, /* summary; the last message */
+        BROKER_WANTS_RESOLV_CONF,
+        BROKER_URL_ALLOWED, /* a BROKER_REQUEST, sent back because the policy allows its URL */
+        BROKER_NOTICE,      /* text, for the user */
+        BROKER_SUMMARY,     /* summary; the last message */
     } kind;
     union {
         char text[BROKER_TEXT_MAX];
-        struct servers resolvers;
+        struct control_request request;
         struct broker_summary summary;
     };
 };
@@ -41,6 +40,7 @@ struct broker_setup {
     int log;                            /* may be -1 */
     bool quiet;                         /* a trial does not announce proxy mode */
     struct servers proxies[PROXY_USES]; /* their addresses */
+    struct strings request_hosts;       /* those with an allow-request line */
     struct divert_setup divert;
 };
 serial_layout broker_layout;

@@ -132,10 +132,10 @@ static void give_up(struct timer *timer)
 
 void query_start(struct query *query)
 {
-    /* A VPN or a new network changes resolv.conf, which only the supervisor can read. */
+    /* A VPN or a new network changes resolv.conf, which only the supervisor can open. */
     if (events_now() - refreshed > REFRESH_MS) {
         refreshed = events_now();
-        broker_tell(&(struct broker_message){.kind = BROKER_WANTS_RESOLVERS}, NULL);
+        broker_tell(&(struct broker_message){.kind = BROKER_WANTS_RESOLV_CONF}, NULL);
     }
     query->shortage = running == QUERIES_MAX ? EBUSY : 0;
     if (query->shortage ||

@@ -7,6 +7,7 @@
 extern struct broker {
     const struct net_policy *net;
     const struct servers *proxies; /* by enum proxy_use */
+    struct strings request_hosts;
     int control;
     int routes; /* the host's */
     size_t connections, connections_max, descriptors_max;

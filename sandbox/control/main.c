@@ -7,7 +7,9 @@
 
 #include "policy/base/json.h"
 #include "policy/base/message.h"
+#include "policy/browser.h"
 #include "policy/inside.h"
+#include "policy/net/policy.h"
 #include "sandbox/control/protocol.h"
 #include "sandbox/events.h"
 #include "sandbox/helper/confine.h"
@@ -56,6 +58,18 @@ static int read_request(int connection, struct control_request *request)
     return fail("the supervisor does not know this request");
 }
 
+static int pass_on(const struct control_request *request, int connection)
+{
+    if (request->kind == REQUEST_OPEN_URL && !setup.open_urls)
+        return fail("open-urls is off");
+    if (request->kind == REQUEST_OPEN_URL && !browser_target(request->text))
+        return -1;
+    struct message_fds fds = {{connection}, 1};
+    return message_send(setup.channel, request, sizeof *request, &fds) < 0
+               ? fail_errno("cannot reach the supervisor")
+               : 0;
+}
+
 static void on_request(int connection, short events, void *context)
 {
     (void)events;
@@ -64,14 +78,16 @@ static void on_request(int connection, short events, void *context)
     slot->used = false;
     loop_forget(connection);
     struct control_request request = {0};
-    struct message_fds fds = {{connection}, 1};
     int result = read_request(connection, &request);
-    if (result == 0 && message_send(setup.channel, &request, sizeof request, &fds) < 0)
-        result = fail_errno("cannot reach the supervisor");
-    if (result < 0)
+    if (result == 0 && request.kind == REQUEST_VERDICT && setup.why_no_jail) {
+        AUTO_JSON cJSON *allowed =
+            net_answer_json(&(struct net_answer){true, setup.why_no_jail, NULL});
+        control_reply(connection, allowed);
+    } else if (result < 0 || pass_on(&request, connection) < 0) {
         control_reply(connection, NULL);
-    else
+    } else {
         close(connection);
+    }
 }
 
 static void on_connection(int listener, short events, void *context)

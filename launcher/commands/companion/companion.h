@@ -14,8 +14,8 @@ enum { COMPANION_CHUNK = 16384, COMPANION_ANSWER_MILLISECONDS = 120000 };
 struct caller {
     const struct host *host;
     const char *workspace;
-    const struct plan *plan; /* null for a sandbox that is not ours */
-    int hang_ups[2];         /* the call ends when one of these polls with the event; or -1 */
+    const struct strings *writable; /* by the run; null for a sandbox that is not ours */
+    int hang_ups[2]; /* the call ends when one of these polls with the event; or -1 */
     short hang_up_event;
     /* Takes at most COMPANION_CHUNK bytes of stream 1 or 2; waits until the deadline at most. */
     void (*output)(const struct caller *caller, int stream, const char *bytes, size_t size);

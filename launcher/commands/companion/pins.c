@@ -97,15 +97,15 @@ static bool looks_like_code(const char *path)
 
 /* What the sandboxes of the workspace's owner could ever write. Each call checks again, for its own
  * user, so a ledger that cannot be read is no error here. */
-static struct links owners_links(const char *workspace)
+static struct reach owners_reach(const char *workspace)
 {
     struct stat status;
-    struct links links = {0};
+    struct reach reach = {.writable = strings_from(LIST(workspace))};
     const struct passwd *owner = stat(workspace, &status) == 0 ? getpwuid(status.st_uid) : NULL;
     if (owner)
-        (void)links_load(&links,
-                         &(struct host){.state_dir = path_join(owner->pw_dir, USER_STATE_DIR)});
-    return links;
+        (void)reach_add_ledger(
+            &reach, &(struct host){.state_dir = path_join(owner->pw_dir, USER_STATE_DIR)});
+    return reach;
 }
 
 int companion_pin(struct companion *companion, const char *search_path)
@@ -129,8 +129,7 @@ int companion_pin(struct companion *companion, const char *search_path)
         return fail("%s is not an executable file; use chmod +x, or name its interpreter first",
                     command->at[0]);
 
-    struct links links = owners_links(companion->workspace);
-    struct reach reach = {.workspace = companion->workspace, .links = &links};
+    struct reach reach = owners_reach(companion->workspace);
     if (refuse_exposed_interpreter(reach, command->at[0]) < 0)
         return -1;
     for (size_t i = 0; i < command->count; i++) {
@@ -207,16 +206,16 @@ static void help_interpreter(struct invocation *invocation, const struct strings
 int invocation_prepare(struct invocation *invocation, const struct companion *companion,
                        const struct caller *caller)
 {
-    struct links links = {0};
-    if (links_load(&links, caller->host) < 0)
-        return -1;
-    struct reach reach = {companion->workspace, caller->plan, &links, !caller->plan};
-    if (caller->plan &&
-        plan_writes(caller->plan, companion_file(companion->workspace, companion->keyword)) &&
-        caller->host->uid == 0)
+    struct reach reach = {.unknown_sandbox = !caller->writable};
+    if (caller->writable)
+        strings_extend(&reach.writable, *caller->writable);
+    if (caller->writable && caller->host->uid == 0 &&
+        reach_covers(&reach, companion_file(companion->workspace, companion->keyword)))
         return fail("this sandbox can write " COMPANION_STORE ", so nothing there is trusted; "
                     "narrow allow-write");
-    if (refuse_exposed_interpreter(reach, companion->command.at[0]) < 0)
+    vec_push(&reach.writable, companion->workspace);
+    if (reach_add_ledger(&reach, caller->host) < 0 ||
+        refuse_exposed_interpreter(reach, companion->command.at[0]) < 0)
         return -1;
 
     *invocation =

@@ -6,7 +6,7 @@
 #include "launcher/commands/companion/companion.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/links.h"
+#include "policy/base/resolve.h"
 
 #define LOCKS "companion-locks"
 #define LOG_NAME "companion.log"
@@ -22,7 +22,7 @@ static int open_state_file(const char *folder, const char *name, int flags)
 /* ~/.local may be a link of the user's own. */
 static const char *real_state_dir(const struct host *host)
 {
-    return links_resolve(&(struct links){0}, host->state_dir).path;
+    return resolve_cached(NULL, "/", host->state_dir).path;
 }
 
 int companion_open_lock(const struct host *host, const char *workspace, const char *purpose)
@@ -82,7 +82,7 @@ int companion_log(const struct caller *caller, const char *keyword, const char *
     json_add_string(line, "event", event);
     json_add_string(line, "keyword", keyword);
     json_add_string(line, "workspace", caller->workspace);
-    json_add_string(line, "via", caller->plan ? "call" : "serve");
+    json_add_string(line, "via", caller->writable ? "call" : "serve");
     for (const cJSON *member = details->child; member; member = member->next)
         cJSON_AddItemToObject(line, member->string, cJSON_Duplicate(member, true));
     cJSON_Delete(details);

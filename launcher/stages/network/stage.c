@@ -1,10 +1,8 @@
 #include "launcher/stages/network/stage.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <netdb.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -13,8 +11,10 @@
 #include "launcher/spawn.h"
 #include "launcher/stages/keeper/stage.h"
 #include "launcher/stages/network/log.h"
+#include "launcher/stages/portal.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
+#include "policy/credentials/plan.h"
 #include "policy/places.h"
 #include "sandbox/broker/protocol.h"
 
@@ -62,6 +62,8 @@ static int start_broker(struct run *run)
         setup.net.callback_ports = (struct callback_ports){0};
     setup.quiet = !run_keeps_records(run) && !run->plan->request.throwaway;
     setup.divert = keeper_divert_setup(run);
+    vec_each (rule, &run->plan->keeper->filters->rules.requests)
+        strings_add_once(&setup.request_hosts, rule->host);
     const struct proxy *proxies = net->proxies.of;
     for (int use = 0; use < PROXY_USES; use++) {
         const struct host_port *at = &proxies[use].at;
@@ -72,35 +74,41 @@ static int start_broker(struct run *run)
     return helper_spawn(&broker, broker_layout, &setup);
 }
 
-static int send_to_broker(const struct broker_message *message, const struct message_fds *fds)
-{
-    return message_send(control, message, sizeof *message, fds);
-}
-
 int network_channel(void)
 {
     return control;
 }
 
-static void on_broker_message(int fd, short events, void *context)
+static void send_resolv_conf(void)
+{
+    AUTO_CLOSE int file = open(RESOLV_CONF, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct broker_message message = {.kind = BROKER_RESOLV_CONF};
+    (void)message_send(control, &message, sizeof message, &(struct message_fds){{file}, file >= 0});
+}
+
+static void on_broker_message(int fd, short events, void *run)
 {
     (void)events;
     struct broker_message message;
-    ssize_t size = message_receive(fd, &message, sizeof message, NULL);
-    if (size < 0 && errno == EAGAIN)
+    struct message_fds fds;
+    ssize_t size = message_receive(fd, &message, sizeof message, &fds);
+    /* Out of descriptors, the kernel has closed a URL's connection, and its caller gets no answer.
+     */
+    if (size < 0 && (errno == EAGAIN || errno == EMFILE))
         return;
     if (size != sizeof message) {
         loop_forget(fd);
         helper_lost(&broker);
-        run_abort(context);
-    } else if (message.kind == BROKER_WANTS_RESOLVERS) {
-        ARENA_SCOPE;
-        message =
-            (struct broker_message){BROKER_RESOLVERS, .resolvers = resolv_conf_read().servers};
-        (void)send_to_broker(&message, NULL);
+        run_abort(run);
+    } else if (message.kind == BROKER_WANTS_RESOLV_CONF) {
+        send_resolv_conf();
+    } else if (message.kind == BROKER_URL_ALLOWED && fds.count == 1) {
+        message.request.text[sizeof message.request.text - 1] = '\0';
+        serve_open_url(run, &message.request, fds.at[--fds.count]);
     } else if (message.kind == BROKER_NOTICE) {
         say("%.*s", (int)sizeof message.text, message.text);
     }
+    message_fds_close(&fds);
 }
 
 static int watch_broker(struct run *run)
@@ -111,8 +119,8 @@ static int watch_broker(struct run *run)
     if (fcntl(control, F_SETFL, O_NONBLOCK) < 0)
         return fail_errno("cannot watch the network broker");
     loop_watch(control, POLLIN, on_broker_message, run);
-    on_broker_message(control, POLLIN,
-                      run); /* so that a notice comes before the command's output */
+    /* So that a notice comes before the command's output. */
+    on_broker_message(control, POLLIN, run);
     return 0;
 }
 
@@ -152,22 +160,6 @@ static struct broker_summary await_summary(void)
     }
 }
 
-static void say_denials(const struct broker_summary *summary)
-{
-    struct strings named = {0};
-    for (size_t i = 0; i < summary->denied && i < DENIALS_NAMED; i++)
-        vec_push(&named, strf("%.*s", (int)sizeof *summary->targets, summary->targets[i]));
-    uint64_t more = summary->denied - named.count;
-    say("denied network access to %s%s%s; `claude-sandbox log --denied` says why%s",
-        strings_join(&named, ", "), more ? strf(" and %" PRIu64 " more", more) : "",
-        summary->omitted ? strf(" (the log had no room for %" PRIu64 " denials)", summary->omitted)
-                         : "",
-        *summary->allowable
-            ? strf(", and `claude-sandbox allow --save %.*s` allows that from now on",
-                   (int)sizeof summary->allowable, summary->allowable)
-            : "");
-}
-
 static void stop_broker(struct run *run)
 {
     if (!run->plan->net->jail)
@@ -180,8 +172,8 @@ static void stop_broker(struct run *run)
         if (**problem)
             say("%.*s", (int)sizeof *problem, *problem);
     if (run_keeps_records(run)) {
-        if (summary.denied)
-            say_denials(&summary);
+        if (*summary.denials)
+            say("%.*s", (int)sizeof summary.denials, summary.denials);
         bool used = log_fd >= 0 && lseek(log_fd, 0, SEEK_END) > 0;
         if (used) /* so that `log` shows this run, though others began after it */
             futimens(log_fd, NULL);
@@ -199,24 +191,14 @@ const struct stage stage_network = {
 
 void serve_verdict(struct run *run, const struct control_request *request, int connection)
 {
-    ARENA_SCOPE;
-    const char *target = request->text;
-    struct broker_message message = {.kind = BROKER_VERDICT};
-    if (strlen(target) >= sizeof message.text) {
-        failure_set("the target is too long for HOST:PORT");
-    } else if (!run->plan->net->jail) {
-        AUTO_JSON cJSON *reply =
-            net_answer_json(&(struct net_answer){true, run->plan->net->egress_why, NULL});
-        control_reply(connection, reply);
+    (void)run;
+    struct broker_message message = {BROKER_REQUEST, .request = *request};
+    if (message_send(control, &message, sizeof message, &(struct message_fds){{connection}, 1}) ==
+        0) {
+        close(connection);
         return;
-    } else {
-        memcpy(message.text, target, strlen(target));
-        if (send_to_broker(&message, &(struct message_fds){{connection}, 1}) == 0) {
-            close_fd(&connection);
-            return;
-        }
-        failure_set_errno("the network broker does not answer");
     }
+    failure_set_errno("the network broker does not answer");
     control_reply(connection, NULL);
 }
 
