@@ -63,7 +63,7 @@ add_sources(verify battery.c exposure.c jail.c leaks.c openings.c report.c repor
 add_sources(verify/audit identity.c lines.c report.c watch.c)
 add_sources(verify/doctor agent.c brief.c inside.c mcp.c outside.c secrets.c tools.c topics.c)
 
-add_sources(launcher launch.c options.c relay.c session.c spawn.c stdio.c warden.c)
+add_sources(launcher launch.c logs.c options.c reader.c relay.c session.c spawn.c stdio.c warden.c)
 add_sources(launcher/commands clean.c log.c open.c policy.c review.c run.c why.c)
 add_sources(launcher/commands/companion answer.c command.c execute.c pins.c records.c serve.c
   store.c)

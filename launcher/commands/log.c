@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "launcher/command.h"
+#include "launcher/logs.h"
 #include "policy/base/file.h"
 #include "policy/grants/wish.h"
 #include "policy/inside.h"
-#include "policy/net/log.h"
 #include "policy/net/name.h"
 #include "policy/places.h"
 #include "sandbox/helper/confine.h"
@@ -137,13 +137,13 @@ static int show_file(struct view *view, const char *path)
     struct log_records records = {0};
     if (fd < 0)
         return fail_errno("cannot open %s", path);
-    /* The broker wrote the file, and may have been taken over. To choose a buffer itself, stdio
+    if (!view->follow && log_read_confined(fd, path, &records) < 0)
+        return -1;
+    /* This process is confined too, since --follow parses here. To choose a buffer itself, stdio
      * would call fstat, which the filter forbids. */
     static char output[BUFSIZ];
     setvbuf(stdout, output, _IOFBF, sizeof output);
-    if (confine(HELPER_LOG_READER) < 0)
-        return -1;
-    if (view->follow ? follow(view, fd, path) < 0 : log_read(fd, path, &records) < 0)
+    if (confine(HELPER_LOG_READER) < 0 || (view->follow && follow(view, fd, path) < 0))
         return -1;
     show(view, &records);
     if (!view->json && !view->headed)

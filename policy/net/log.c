@@ -10,7 +10,7 @@
 #include "policy/base/path.h"
 #include "policy/net/name.h"
 
-enum { LOG_VERSION = 1, LOG_FILE_MAX = 1 << 26, RECENT_LOGS = 20 };
+enum { LOG_VERSION = 1, LOG_FILE_MAX = 1 << 26 };
 
 /* cJSON would print it as a double and parse that back, for every connection. */
 static void add_count(cJSON *json, const char *key, uint64_t count)
@@ -54,6 +54,12 @@ static uint64_t count_of(const cJSON *json, const char *key)
     return number >= 0 && number < 0x1p63 ? (uint64_t)number : 0;
 }
 
+bool log_record_is_whole(const struct log_record *record)
+{
+    return record->time &&
+           (!record->protocol || (record->rule && (record->name || record->address)));
+}
+
 int log_parse(const char *text, const char *name, struct log_records *records)
 {
     for (const char *end; (end = strchr(text, '\n')); text = end + 1) {
@@ -78,7 +84,7 @@ int log_parse(const char *text, const char *name, struct log_records *records)
             .omitted = count_of(json, "omitted"),
         };
         /* A full disk can leave half a line. */
-        if (record.time && (!record.protocol || (record.rule && (record.name || record.address))))
+        if (log_record_is_whole(&record))
             vec_push(records, record);
     }
     return 0;
@@ -151,32 +157,4 @@ const char *log_latest(const struct strings *files)
         }
     }
     return latest;
-}
-
-int log_recent_denials(const struct host *host, size_t most, struct log_records *denials)
-{
-    struct strings files, seen = {0};
-    if (log_files(host, &files) < 0)
-        return -1;
-    for (size_t used = 0; files.count && used < RECENT_LOGS && seen.count < most;) {
-        const char *path = files.at[--files.count];
-        struct log_records records = {0};
-        AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        if (fd < 0 && errno == ENOENT)
-            continue;
-        if (fd < 0)
-            return fail_errno("cannot open %s", path);
-        if (log_read(fd, path, &records) < 0)
-            return -1;
-        used += records.count > 0;
-        while (records.count && seen.count < most) {
-            const struct log_record *record = &records.at[--records.count];
-            if (!record->protocol || record->allowed || record->routine ||
-                strings_has(&seen, log_target(record)))
-                continue;
-            vec_push(&seen, log_target(record));
-            vec_push(denials, *record);
-        }
-    }
-    return 0;
 }

@@ -29,7 +29,11 @@ struct log_records VEC(struct log_record);
 /* Without a final newline. */
 const char *log_line(const struct log_record *record);
 
-/* Appends the records of the text's whole lines. Fails on a line of a newer version. */
+/* Whether it has the members that its kind of line needs. */
+bool log_record_is_whole(const struct log_record *record);
+
+/* Appends the records of the text's whole lines. Fails on a line of a newer version. Only for a
+ * confined process: see launcher/logs.h. */
 int log_parse(const char *text, const char *name, struct log_records *records);
 /* The same for a whole file, without the lines that later ones replace. */
 int log_read(int fd, const char *name, struct log_records *records);
@@ -46,6 +50,3 @@ bool log_is_live(int folder, const char *name);
 /* Of those paths, the one whose run last began or ended. A log's name tells when it began, and
  * its modification time when it ended. */
 const char *log_latest(const struct strings *files);
-
-/* At most so many denials that were not routine, newest first, one for each target. */
-int log_recent_denials(const struct host *host, size_t most, struct log_records *denials);

@@ -2,6 +2,7 @@
  * of the same number in the troubleshooting page. Nothing here changes the machine. */
 #pragma once
 
+#include "policy/net/log.h"
 #include "probes/finding.h"
 #include "probes/subject.h"
 
@@ -46,6 +47,8 @@ struct patient {
     const char *plan_error;
     int launch_status; /* of the trial launch, if there is a plan */
     const char *launch_error;
+    struct log_records denials; /* the latest in the network logs */
+    const char *denials_error;
 };
 
 /* Adds the facts that the probes inside need. */

@@ -19,8 +19,6 @@
 #include "probes/attempt.h"
 #include "verify/doctor/doctor.h"
 
-enum { DENIALS_SHOWN = 8 };
-
 static void look_at_kernel(const struct patient *patient, struct findings *lines)
 {
     (void)patient;
@@ -196,18 +194,17 @@ static void look_at_resolvers(const struct patient *patient, struct findings *li
 
 static void look_at_denials(const struct patient *patient, struct findings *lines)
 {
-    struct log_records denials = {0};
-    if (log_recent_denials(patient->host, DENIALS_SHOWN, &denials) < 0) {
-        doctor_say(lines, TOPIC_DENIALS, STATUS_WARNING, "%s", failure());
+    if (patient->denials_error) {
+        doctor_say(lines, TOPIC_DENIALS, STATUS_WARNING, "%s", patient->denials_error);
         return;
     }
-    vec_each (denial, &denials) {
+    vec_each (denial, &patient->denials) {
         struct finding *line = doctor_say(lines, TOPIC_DENIALS, STATUS_WARNING, "%s at %s: %s",
                                           log_target(denial), denial->time, denial->rule);
         if (denial->allow)
             vec_push(&line->fix, denial->allow);
     }
-    if (!denials.count)
+    if (!patient->denials.count)
         doctor_say(lines, TOPIC_DENIALS, STATUS_OK, "none in the connection log");
 }
 

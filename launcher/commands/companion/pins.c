@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "launcher/commands/companion/companion.h"
+#include "launcher/reader.h"
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
@@ -32,6 +33,21 @@ static int open_code(const char *path)
         return fail("%s is larger than 1 GiB, the most that can be pinned", path);
     int fd = open(strf("/proc/self/fd/%d", found), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     return fd < 0 ? fail_errno("cannot read %s", path) : fd;
+}
+
+static int write_digest(int fd, const char *path, struct buffer *answer)
+{
+    const char *sha256 = digest_fd(fd, path);
+    if (sha256)
+        buffer_add_field(answer, sha256);
+    return sha256 ? 0 : -1;
+}
+
+/* A sandbox may have written the file. */
+static const char *digest_confined(int fd, const char *path)
+{
+    struct strings answer;
+    return read_confined(write_digest, fd, path, &answer) < 0 ? NULL : answer.at[0];
 }
 
 #define USE_HOSTS_INTERPRETER                                                                      \
@@ -170,7 +186,7 @@ static int checked_copy(const char *path, const char *sha256)
 {
     AUTO_CLOSE int fd = open_code(path);
     AUTO_CLOSE int copy = fd < 0 ? -1 : sealed_copy(fd, path);
-    const char *found = copy < 0 ? NULL : digest_fd(copy, path);
+    const char *found = copy < 0 ? NULL : digest_confined(copy, path);
     if (!found)
         return -1;
     if (!str_eq(found, sha256))

@@ -1,8 +1,8 @@
 #include "launcher/commands/grants/offers.h"
 
 #include "launcher/commands/grants/choose.h"
+#include "launcher/logs.h"
 #include "policy/base/file.h"
-#include "policy/net/log.h"
 
 enum { DENIALS_MAX = 10 };
 
@@ -49,7 +49,7 @@ void offers_add_denied(struct offers *offers, const struct running *run, const s
     const char *path = strf("%s/" LOG_FOLDER "/%s" LOG_SUFFIX, host->state_dir, run->id);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct log_records records = {0};
-    if (fd >= 0 && log_read(fd, path, &records) < 0)
+    if (fd >= 0 && log_read_confined(fd, path, &records) < 0)
         say("%s", failure());
     for (size_t most = offers->count + DENIALS_MAX; records.count && offers->count < most;) {
         const struct log_record *record = &records.at[--records.count];

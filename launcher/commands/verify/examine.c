@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "launcher/commands/verify/canaries.h"
+#include "launcher/logs.h"
 #include "policy/base/file.h"
 #include "policy/inside.h"
 #include "policy/places.h"
@@ -18,7 +19,7 @@
 #include "verify/openings.h"
 #include "verify/transfer.h"
 
-enum { LAUNCH_SECONDS = 60 };
+enum { DENIALS_SHOWN = 8, LAUNCH_SECONDS = 60 };
 
 /* A caller that ignores SIGCHLD would leave nothing to wait for. */
 static void keep_child_statuses(void)
@@ -186,6 +187,8 @@ int examine_launch(const struct call *call, const char *agent, enum depth depth,
     if (depth == EVERYTHING && (patient.plan_error || patient.launch_error))
         return fail("%s; claude-sandbox doctor may say more", failure());
 
+    if (log_recent_denials(&host, DENIALS_SHOWN, &patient.denials) < 0)
+        patient.denials_error = strf("%s", failure());
     doctor_outside(&patient, &report->of[GROUP_DOCTOR]);
     doctor_finish(&report->of[GROUP_DOCTOR], "it needs a sandbox that starts");
     return 0;

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "launcher/logs.h"
 #include "launcher/spawn.h"
 #include "launcher/stages/keeper/stage.h"
 #include "launcher/stages/network/log.h"
@@ -208,5 +209,5 @@ int network_attempts(struct log_records *records)
         return 0;
     if (lseek(log_fd, 0, SEEK_SET) < 0)
         return fail_errno("cannot read the network log");
-    return log_read(log_fd, "the network log", records);
+    return log_read_confined(log_fd, "the network log", records);
 }
