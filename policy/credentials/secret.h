@@ -43,6 +43,7 @@ struct keeper_plan {
     /* Blank space in the rows of the bundles inside. The launch writes the run's authority here. */
     struct VEC(char *) blanks;
     size_t blank_size;
+    int channel; /* the keeper's, where that certificate arrives; 0 until the launch sets it */
 };
 
 /* One value of `secret`, or one host, in its clean form. Null with a failure. */
