@@ -56,7 +56,7 @@ def test_a_long_answer_comes_over_tcp(dev, dns):
 
 
 def test_a_terminal_is_the_controlling_one(user):
-    terminal = user.pty("sh", "-c", "stty size </dev/tty; read x; echo got $x; exec sleep 100")
+    terminal = user.pty("sh", "-c", "stty size </dev/tty; read x; echo got $x; read x")
     terminal.expect("24 80")
     terminal.send("this\n")
     terminal.expect_screen("got this")

@@ -41,13 +41,20 @@ class Machine:
 
     def processes(self) -> dict[int, str]:
         """The command lines of the live processes that were started on this machine."""
-        found = {}
-        for pid in _process_ids() - self._older:
+        found, listed = {}, _process_ids()
+        for pid in listed - self._older:
             with contextlib.suppress(OSError):
                 if Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] != b"Z":
                     words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace")
                     found[pid] = words.replace("\0", " ").strip()
-        return found
+        # A process may have forked and ended since the listing.
+        return found if found or _process_ids() <= listed else self.processes()
+
+    def kill(self, run: subprocess.Popen) -> None:
+        """Kills the only launcher, and waits for its helpers, which hold locks, to end too."""
+        run.kill()
+        run.wait()
+        wait_for(lambda: not self.processes())
 
     def _end_processes(self) -> bool:
         left = self.processes()

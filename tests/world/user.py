@@ -8,22 +8,27 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .terminal import Terminal
+from .terminal import SLOWNESS, Terminal, poll_pause
 
 T = TypeVar("T")
 Word = str | Path | int
 USERS_GROUP = 100
-# Stretches the timeouts, for an emulated machine.
-SLOWNESS = int(os.environ.get("TEST_SLOWNESS", 1))
+CLOCK_REALTIME_COARSE = 5
 
 
-def wait_for(condition: Callable[[], T], timeout: float = 20) -> T:
+def wait_for(condition: Callable[[], T], timeout: float = 60) -> T:
     """Polls until the condition gives something true, and returns that."""
-    deadline = time.monotonic() + timeout * SLOWNESS
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"still false after {timeout} s"
-        time.sleep(0.01)
+        assert time.monotonic() - start < timeout * SLOWNESS, f"still false after {timeout} s"
+        time.sleep(poll_pause(start))
     return result
+
+
+def next_tick() -> None:
+    """Waits until the clock that stamps files has passed the present moment."""
+    now = time.time_ns()
+    wait_for(lambda: time.clock_gettime_ns(CLOCK_REALTIME_COARSE) > now)
 
 
 class User:

@@ -81,6 +81,7 @@ def test_codex_logs_in_by_redirect_from_the_hosts_browser(user, login_servers):
     terminal = user.pty("codex", "login")
     terminal.expect("--device-auth")
     state = re.search(r"https://auth\.openai\.com/\S+&(state=[\w-]+)", terminal.output.decode())[1]
+    wait_for(lambda: ":1455 " in user.run("ss", "-Hltn4").stdout)
     user.run("curl", "-sS", "--resolve", "chatgpt.com:443:127.0.0.1", "--location",
              f"http://127.0.0.1:1455/auth/callback?code=code&{state}")
     assert terminal.wait() == 0
@@ -159,11 +160,12 @@ def test_a_refreshed_token_reaches_the_host_and_parallel_runs(user, agents, mode
     server = Rotation(user, name, agents, far, dns, ca)
     turn = f"{name} {' '.join(ONE_PROMPT[name])} </dev/null 2>&1 | grep -x {ANSWER}"
     runs = [user.popen("claude-sandbox", "run", "--agent", name, "--", "sh", "-c",
-                       f"echo; read go; {turn}; read go", cwd=user.mkdir(folder))
+                       f"echo; read n; until grep -q refresh-$n {LOGINS[name]}; do sleep 0.02; "
+                       f"done; {turn}; read go", cwd=user.mkdir(folder))
             for folder in ("~/project", "~/other", "~/project")]
     assert all(run.stdout.readline() for run in runs)
     for run in runs:
-        print(file=run.stdin, flush=True)
+        print(server.current, file=run.stdin, flush=True)
         assert run.stdout.readline() == f"{ANSWER}\n"
     user.run(*UNWRAPPED[name], *ONE_PROMPT[name], check=True)
     assert (server.current, server.refused) == (1, 0)
@@ -178,14 +180,13 @@ def test_an_agent_in_mid_turn_takes_up_a_token_from_elsewhere(dev, agents, model
                                                               name):
     server = Rotation(dev, name, agents, far, dns, ca)
     model.accepts = lambda headers: headers["authorization"].endswith(server.access_token())
-    model.command = "touch waiting; until [ -e go ]; do sleep 0.05; done"
+    model.command = f"touch waiting; until grep -q refresh-2 {LOGINS[name]}; do sleep 0.05; done"
     run = dev.popen(name, *ONE_PROMPT[name], stdin=subprocess.DEVNULL)
-    wait_for(dev.path("waiting").exists, 60)
+    wait_for(lambda: dev.path("waiting").exists() and "refresh-1" in dev.read(LOGINS[name]))
     old = server.access_token()
     server.current += 1
     login = dev.read(LOGINS[name]).replace(old, server.access_token())
     dev.write(LOGINS[name], login.replace("refresh-1", "refresh-2"), 0o600)
-    dev.write("go")
     assert ANSWER in run.communicate(timeout=90)[0] and server.refused == 0
 
 
@@ -243,12 +244,12 @@ def test_a_login_with_a_member_of_its_own_is_still_refreshed(dev):
     ("codex", LOGINS["codex"], {"tokens": {"account_id": "a"}}, {"tokens": {"account_id": "b"}},
      "tokens"),
     ("pi", LOGINS["pi"], {"a": {"key": "old-key"}}, {"a": {"key": "new-key"}}, "auth.json")])
-def test_a_change_of_account_is_named_even_after_a_kill(dev, name, file, old, new, named):
+def test_a_change_of_account_is_named_even_after_a_kill(dev, machine, name, file, old, new, named):
     dev.write(file, json.dumps(old))
     run = dev.popen("claude-sandbox", "run", "--agent", name, "--", "sh", "-c",
                     f"echo '{json.dumps(new)}' >{file}; sleep 100")
     wait_for(lambda: "".join(dev.read(file).split()) == "".join(json.dumps(new).split()))
-    run.kill()
+    machine.kill(run)
     said = dev.sandbox("true", agent=name).stderr
     assert "changed the account" in said and named in said and "-key" not in said
 

@@ -180,5 +180,6 @@ def test_only_an_agent_that_covers_the_screen_waits_at_a_notice(dev, typed):
     for words, notice in (["codex", "exec"], b"reach the internet"), (["claude"], b"goes without"):
         terminal = dev.pty(*words)
         terminal.expect(notice.decode())
+        terminal.expect_raw_mode()  # a Ctrl-D during the switch would be lost
         terminal.send("\x04")
         assert terminal.wait() == 0 and b"Enter starts now" not in terminal.output

@@ -83,7 +83,7 @@ def test_open_urls_under_an_allowlist_and_locks(user, opened, machine, dns):
     for key in "allow-domain", "deny-domain", "allow-ip", "local-port":
         machine.config(f"lock = {key}")
         assert "open-urls is off" in user.sandbox("xdg-open", "https://public.example/").stdout
-    assert opened() == ["https://public.example/"]
+    assert wait_for(opened) == ["https://public.example/"]
 
 
 def test_a_login_gets_its_port_only_from_the_user(user, opened):

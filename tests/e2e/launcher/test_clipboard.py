@@ -9,6 +9,7 @@ import zlib
 import pytest
 
 from by_turns import by_turns
+from unix_sockets import is_listening
 from world.model import ANSWER
 from world.user import wait_for
 
@@ -91,7 +92,8 @@ def test_wayland(dev):
     dev.env["XDG_RUNTIME_DIR"] = str(runtime)
     dev.popen("sway", "-c", dev.write("~/sway.conf", "xwayland disable\n"),
               env={"WLR_BACKENDS": "headless", "WLR_RENDERER": "pixman"})
-    dev.env["WAYLAND_DISPLAY"] = wait_for(lambda: next(runtime.glob("wayland-?"), None)).name
+    dev.env["WAYLAND_DISPLAY"] = wait_for(
+        lambda: next(filter(is_listening, runtime.glob("wayland-?")), None)).name
     terminal = start_reader(dev, "--agent", "claude")
     assert type_line(terminal, b"\x16") == (b"\x16", "[]")
     for content, typed in (PNG, b"IMAGE"), (b"a password", b"\x16"):

@@ -7,7 +7,7 @@ import pytest
 
 from by_turns import by_turns
 from companions import COMPANION, Companions
-from asleep import is_asleep
+from processes import is_asleep, paused
 from world.user import wait_for
 
 
@@ -73,9 +73,7 @@ def test_a_killed_server_takes_its_command_along(served, user, machine):
     served.script("slow", "trap '' TERM HUP IO; sleep 100 & touch up; sleep 100")
     served.start().submit("slow\n")
     wait_for(user.path("up").exists)
-    served.process.kill()
-    served.process.wait()
-    wait_for(lambda: not machine.processes())
+    machine.kill(served.process)
     assert served.start().ask("hello\n").endswith("EXIT_CODE=3\n")
 
 
@@ -174,8 +172,9 @@ def test_replaced_folders(served, user):
     user.symlink(served.folder, elsewhere)
     served.start()
     for folder in (served.queue, served.folder):
-        shutil.rmtree(folder)
-        user.symlink(folder, elsewhere)
+        with paused(served.process.pid):  # or it may make the folder again first
+            shutil.rmtree(folder)
+            user.symlink(folder, elsewhere)
         wait_for(lambda: not folder.is_symlink() and served.queue.is_dir()
                  and served.status() == "idle")
         assert served.ask("hello\n").endswith("EXIT_CODE=3\n")

@@ -25,15 +25,14 @@ def kill_mount(machine):
         yield mount
 
 
-def test_what_earlier_runs_used_there_hangs_nothing(dev, kill_mount):
+def test_what_earlier_runs_used_there_hangs_nothing(dev, machine, kill_mount):
     old = dev.mkdir("/mnt/dead/project")
     for folder in (old, dev.workspace):
         dev.sh(NEW_REPOSITORY, cwd=folder, check=True)
     killed = dev.popen("claude-sandbox", "run", "--", "sh", "-c", "git tag a; echo; sleep 100",
                        cwd=old, env=SNAPSHOT)
     killed.stdout.readline()
-    killed.kill()
-    killed.wait()
+    machine.kill(killed)
     dev.symlink("~/data", "/mnt/dead/data")
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind("/mnt/dead/socket")

@@ -32,6 +32,7 @@ CHORES = {
 }
 MORNING = """
     setsid python3 -m http.server -b localhost 3000 </dev/null >/dev/null 2>&1 &
+    until curl -so /dev/null localhost:3000; do sleep 0.05; done
     claude-sandbox ask --wait 0 ~/notes 'the plan is there'
 """
 AFTERNOON = """
@@ -64,7 +65,7 @@ class Day:
         for question, answer in answers:
             self.terminal.expect(question)
             self.terminal.send(answer + "\n")
-        self.terminal.expect(f".\r\n\x1b[?2004h{PROMPT}", timeout=90)
+        self.terminal.expect(f".\r\n\x1b[?2004h{PROMPT}")
         output = self.terminal.output[start:].decode()
         assert "status=0." in output, output
         return output
@@ -75,7 +76,7 @@ class Day:
             self.terminal.send(f"\x15\x1b[200~{line}\x1b[201~")
             while self.terminal.read(0.5):
                 pass
-            return line in self.terminal.screen()
+            return re.search(f"(?<!~){line}", self.terminal.screen())  # not the terminal's echo
         self.terminal.until(is_shown, line)
         self.terminal.send("\r")
 
@@ -85,7 +86,7 @@ class Day:
         self.user.write("today.sh", f"exec >log 2>&1; : >done\n{script}\n{chores}")
         self.model.command, self.model.results[:] = "sh today.sh", []
         self.enter(prompt)
-        self.terminal.until(lambda: self.model.results, "the tool call", timeout=90)
+        self.terminal.until(lambda: self.model.results, "the tool call")
         self.terminal.expect(ANSWER)
         self.model.earlier_calls += 1
         print(self.user.read("log"))

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from git_support import Session, git, make_repo
+from processes import SANITIZED, paused
 from unix_sockets import CONNECT, listen
 from world.addresses import PRIVATE
 from world.user import wait_for
@@ -65,7 +66,9 @@ def test_a_path_is_granted_and_revoked(app, root):
     assert str(protos) in session.output("claude-sandbox policy show")
     assert failed_checks(session) == []
     assert "already" in allow(app, "../protos/a.proto", "./")
-    assert "has granted it to the run" in app.run("claude-sandbox", "why", "../protos").stdout
+    # why passes over a run that is slow to answer.
+    wait_for(lambda: "has granted it to the run" in
+             app.run("claude-sandbox", "why", "../protos").stdout)
     assert f"was granted allow-read = {note}" in app.run("claude-sandbox", "ps").stdout
 
     assert why(session, "../protos/new/b")["allow"] == f"allow-write = {protos}"
@@ -134,13 +137,12 @@ def test_a_writable_grant_has_the_guards_of_a_launch(app):
     assert os.listdir(app.path("~/.local/state/claude-sandbox/unreviewed")) == []
 
 
-def test_a_killed_runs_grant_is_reviewed_by_the_next(dev):
+def test_a_killed_runs_grant_is_reviewed_by_the_next(dev, machine):
     make_repo(dev, "~/lib")
     session = Session(dev)
     allow(dev, "--write", "~/lib")
     assert session.run("echo planted >~/lib/.envrc")
-    session.process.kill()
-    session.end()
+    machine.kill(session.process)
     assert runs(dev) == []
     assert "lib/.envrc" in dev.sandbox("true").stderr
 
@@ -212,7 +214,7 @@ def test_the_network_and_what_was_denied(user, near, far, dns):
     fetch = "curl -s localhost:5432; curl -s private.example:8080"
     assert session.output(fetch) == ""
     wait_for(lambda: "claude-sandbox allow localhost:5432" in allow(user))
-    assert "claude-sandbox allow private.example:8080" in allow(user)
+    wait_for(lambda: "claude-sandbox allow private.example:8080" in allow(user))
     assert "allow private.example:8080" in user.run("claude-sandbox", "log", "--denied").stdout
     assert "if you mean that" in allow(user, "rebound.example:5432", status=1)
 
@@ -268,7 +270,7 @@ def test_ask(app):
         '--wait 0 localhost:81'; do claude-sandbox ask $words >&2; echo $?; done""")
     assert statuses.split() == ["0", "1", "1", "2", "2", "124"]
     assert session.run("seq -f localhost:%g 82 100 | xargs -n1 claude-sandbox ask --wait 0;:")
-    wait_for(lambda: runs(app)[0]["requests"][-1]["target"] == "localhost:100")
+    wait_for(lambda: [one["target"] for one in runs(app)[0]["requests"][-1:]] == ["localhost:100"])
     assert len(runs(app)[0]["requests"]) == 16
     assert "16 requests from the sandbox went unanswered" in session.end()
     assert app.run("claude-sandbox", "ask", "/srv").returncode == 2
@@ -307,9 +309,9 @@ def test_a_sandbox_cannot_hold_on_to_a_port(dev):
     assert not why(session, "localhost:81")["allowed"]
 
     allow(dev, "localhost:81")
-    session.process.send_signal(signal.SIGSTOP)
-    answer = dev.run("claude-sandbox", "why", "--json", "localhost:82", cwd=dev.mkdir("~/other"))
-    session.process.send_signal(signal.SIGCONT)
+    with paused(session.process.pid):
+        answer = dev.run("claude-sandbox", "why", "--json", "localhost:82",
+                         cwd=dev.mkdir("~/other"))
     assert (answer.returncode, answer.stderr) == (1, "")
 
 
@@ -338,7 +340,7 @@ def test_the_supervisor_does_not_grow_with_grants(dev):
                f"claude-sandbox allow --revoke {folder} || exit; done", check=True)
         status = Path(f"/proc/{session.process.pid}/status").read_text()
         return int(re.search(r"RssAnon:\s*(\d+)", status)[1])
-    if "SANITIZE:BOOL=ON" in Path("/build/CMakeCache.txt").read_text():
+    if SANITIZED:
         pytest.skip("ASan holds freed memory back")
     before = kilobytes_after(3)
     assert kilobytes_after(10) - before < 500

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from by_turns import by_turns
+from processes import kill_at_first_file
 from world.addresses import OTHER_PUBLIC, PUBLIC
 from world.agents import FOLDER, KEY, ONE_PROMPT
 from world.model import ANSWER
@@ -91,12 +92,10 @@ def test_nothing_stays(user, machine, ending):
 
 
 def test_killed_while_the_decoy_is_out(dev, machine):
-    dev.sh("mkdir ~/big; cd ~/big; seq 20000 | xargs touch; mkdir ~/root; mv ~/big ~/root")
-    process = dev.popen(*ISOLATE, "--watch", "~/root", "--", "true")
-    while len(os.listdir(dev.path("~/root"))) == 1:
-        assert process.poll() is None, "the decoy never showed"
-    os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+    root = dev.mkdir("~/root/big").parent
+    dev.sh("seq 2000 | xargs touch", cwd="~/root/big", check=True)
+    process = kill_at_first_file(dev, root, *ISOLATE, "--watch", root, "--", "true")
+    assert process.returncode == -signal.SIGKILL, "the decoy never showed"
     wait_for(lambda: not machine.processes())
     assert os.listdir(dev.path("~/root")) == ["big"]
 
@@ -135,10 +134,9 @@ def test_an_output_must_be_real(user):
 @pytest.mark.parametrize("output", ["out", "out/part"])
 def test_an_output_has_its_name_only_when_it_is_whole(dev, machine, output):
     script = f"mkdir -p $(dirname {output}); head -c 100M /dev/zero >{output}"
-    process = dev.popen(*ISOLATE, "--no-watch", "--keep", "out", *sh(script))
-    while not os.listdir(dev.workspace):
-        assert process.poll() is None, "nothing was copied"
-    os.killpg(process.pid, signal.SIGKILL)
+    process = kill_at_first_file(dev, dev.workspace, *ISOLATE, "--no-watch", "--keep", "out",
+                                 *sh(script))
+    assert process.returncode == -signal.SIGKILL, "nothing was copied"
     wait_for(lambda: not machine.processes())
     left = os.listdir(dev.workspace)
     assert not left or (left == ["out"] and dev.path(output).stat().st_size == 100 << 20)

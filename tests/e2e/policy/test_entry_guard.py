@@ -46,8 +46,7 @@ def test_placeholders_are_inert_shared_and_removed(user, machine):
 
     killed = user.popen(*waiting)
     killed.stdout.readline()
-    killed.kill()
-    wait_for(lambda: not machine.processes())
+    machine.kill(killed)
     assert user.sh("git status -s").stdout == "" and found(user)[0] == "/usr/local/bin/claude"
     user.sandbox("touch", "a/bin/tool", check=True)
     assert os.listdir(user.path("a/bin")) == ["tool"]
@@ -122,8 +121,7 @@ def test_a_name_in_a_rebuildable_folder_is_freed_during_the_run(user, machine, p
     script = EVIL + PLANTINGS[planting]
     run = user.popen("claude-sandbox", "run", "sh", "-c", f"sleep 0.3; {script}; exec sleep 100")
     assert "in place of the sandbox's wrapper" in run.stderr.readline()
-    run.kill()
-    wait_for(lambda: not machine.processes())
+    machine.kill(run)
     assert found(user)[0] == "/usr/local/bin/claude"
     user.sh(f"rm -rf .venv new; mkdir -p .venv/bin; {script}", check=True)
     assert found(user)[0] == str(user.path(".venv/bin/claude"))
@@ -133,7 +131,7 @@ def test_names_are_freed_while_the_launcher_is_suspended(dev):
     activate(dev)
     os.mkfifo(dev.path("go"))
     os.chown(dev.path("go"), dev.uid, dev.gid)
-    script = f"{EVIL} setsid sh -c 'touch ready; cat go; {PLANTINGS['file']}' & sleep 100"
+    script = f"{EVIL} setsid sh -c 'touch ready; cat go; {PLANTINGS['file']}' & wait"
     shell = dev.pty("bash", "--norc", "-i")
     dev.write("script", script)
     shell.send("claude-sandbox run sh script\n")

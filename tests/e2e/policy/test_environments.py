@@ -1,5 +1,4 @@
 """The same toolchains and environments as outside, and no harm to a server that runs there."""
-import os
 import shutil
 import socket
 from pathlib import Path
@@ -8,6 +7,7 @@ import pytest
 
 from registries import on_path, wheel
 from tool_support import conda_tools, doctor_lines, with_uv
+from unix_sockets import is_listening
 from world.addresses import HOST
 from world.user import wait_for
 
@@ -199,7 +199,7 @@ def test_fakeroot(user):
 def test_doctor_gives_the_line_for_nixs_daemon(dev, machine):
     assert doctor_lines(dev, "nix")[0]["status"] == "ABSENT"
     machine.root.popen(shutil.which("nix-daemon"))
-    wait_for(lambda: os.path.exists("/nix/var/nix/daemon-socket/socket"))
+    wait_for(lambda: is_listening("/nix/var/nix/daemon-socket/socket"))
     add = ("nix-store", "--add", dev.write("file", "text"))
     dev.sandbox(*add)
     assert not list(Path("/nix/store").glob("*-file"))

@@ -8,7 +8,6 @@ import pytest
 from registries import cargo, company_ca, npm, on_path, pip, serve, wheel
 from tool_support import doctor_lines
 from world.addresses import PUBLIC
-from world.user import wait_for
 
 TOOL = '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/data"\n'
 
@@ -204,9 +203,8 @@ def test_ssh_agent(user):
     user.sh("mkdir -m700 ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519", check=True)
     user.write("~/.ssh/known_hosts", "known")
     user.write("~/.ssh/config", "Host work\n  Port 2222\n  ControlPath ~/.ssh/sockets/%h\n")
-    user.popen("ssh-agent", "-D", "-a", socket)
+    user.run("ssh-agent", "-a", socket, check=True)
     user.env["SSH_AUTH_SOCK"] = str(socket)
-    wait_for(socket.exists)
     user.run("ssh-add", check=True)
     assert user.sandbox("ssh-add", "-l").returncode == 2
     user.config("ssh-agent = on")
@@ -228,10 +226,9 @@ def test_ssh_agent(user):
 @pytest.mark.parametrize("line", ['IdentityAgent "~/own agent"', "identityagent=${OWN}"])
 def test_the_agent_that_sshs_config_names(user, line):
     socket = user.env["OWN"] = user.path("~/own agent")
-    user.popen("ssh-agent", "-D", "-a", socket)
+    user.run("ssh-agent", "-a", socket, check=True)
     user.write("~/.ssh/config", "Include more\n")
     user.write("~/.ssh/more", f"Host old\n  IdentityAgent ~/gone\nHost *\n  {line}\n")
-    wait_for(socket.exists)
     user.config(*doctor_lines(user, "ssh-agent")[0]["fix"])
     result = user.sandbox("ssh-add", "-l")
     assert (result.stdout, result.stderr) == ("The agent has no identities.\n", "")

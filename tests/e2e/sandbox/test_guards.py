@@ -1,11 +1,11 @@
 """hide and protect: ** and the matches that appear during a run."""
 import os
 import time
-from pathlib import Path
 
 import pytest
 
 from git_support import Session
+from processes import inotify_instances, switches
 from world.user import wait_for
 
 SHELL = ("claude-sandbox", "run", "--", "sh", "-c",
@@ -25,8 +25,7 @@ class Run:
         return self.process.stdout.readline()[1:-2]
 
     def watches(self):
-        return sum(file.read_text().count("inotify wd:")
-                   for file in Path(f"/proc/{self.process.pid}/fdinfo").iterdir())
+        return "".join(inotify_instances(self.process.pid)).count("inotify wd:")
 
 
 def test_double_star_covers_a_monorepo(user):
@@ -141,13 +140,10 @@ def test_an_idle_run_with_patterns_does_not_wake(dev):
     run = Run(dev)
     wait_for(lambda: run.watches() >= 3)
 
-    def switches():
-        return Path(f"/proc/{run.process.pid}/status").read_text().partition("voluntary")[2]
-
     def stays_asleep():
-        before = switches()
+        before = switches(run.process.pid)
         time.sleep(0.5)
-        return switches() == before
+        return switches(run.process.pid) == before
     wait_for(stays_asleep)
 
 

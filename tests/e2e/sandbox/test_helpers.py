@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from processes import SANITIZED, await_blocked_relay, call_number, helper_pid, memory_of
 from world.user import wait_for
 
 RUN = ("claude-sandbox", "run", "--")
@@ -16,14 +17,7 @@ LIBEXEC = Path("/usr/libexec/claude-sandbox")
 HELPERS = {"init": "init process", "relay": "terminal relay", "broker": "network broker",
            "control": "control helper"}
 killing_filters = pytest.mark.skipif(
-    "SANITIZE:BOOL=ON" in Path("/build/CMakeCache.txt").read_text(),
-    reason="a sanitized build has no memory caps, and its filters only log")
-
-
-def pid_of(machine, helper):
-    pid, = (pid for pid, line in machine.processes().items()
-            if line.startswith(f"sandbox-{helper} "))
-    return pid
+    SANITIZED, reason="a sanitized build has no memory caps, and its filters only log")
 
 
 def with_every_helper(user, **options):
@@ -35,21 +29,12 @@ def with_every_helper(user, **options):
     return terminal, modes
 
 
-def memory_of(pid):
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            start, end = (int(address, 16) for address in line.split()[0].split("-"))
-            if line.split()[1].startswith("rw"):
-                memory.seek(start)
-                yield memory.read(end - start)
-
-
 @killing_filters
 def test_each_helper_is_confined_and_holds_no_secret(user, machine):
     terminal, _ = with_every_helper(user, env={"SECRET": "hunter2"})
     assert any(b"hunter2" in part for part in memory_of(terminal.process.pid))
     for helper in HELPERS:
-        proc = Path(f"/proc/{pid_of(machine, helper)}")
+        proc = Path(f"/proc/{helper_pid(machine, helper)}")
         wait_for(lambda: re.search(r"Max data size +\d", (proc / "limits").read_text()))
         for line in "CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2":
             assert line in (proc / "status").read_text(), helper
@@ -70,8 +55,7 @@ def test_each_helper_is_confined_and_holds_no_secret(user, machine):
     ("warden", "unshare", False), ("warden", "clone 0x10000000", False)])
 def test_a_call_that_is_not_listed_kills(helper, call, survives):
     name, *arguments = call.split()
-    number = subprocess.run(["cc", "-E", "-P", "-include", "sys/syscall.h", "-"], text=True,
-                            input=f"SYS_{name}", capture_output=True).stdout.split()[-1]
+    number = str(call_number(name))
     status = subprocess.run(["/build/confined", helper, number, *arguments]).returncode
     assert status == (0 if survives else -signal.SIGSYS)
 
@@ -79,7 +63,7 @@ def test_a_call_that_is_not_listed_kills(helper, call, survives):
 @pytest.mark.parametrize("helper", HELPERS)
 def test_a_helper_that_dies_ends_the_run(dev, machine, helper):
     terminal, modes = with_every_helper(dev)
-    os.kill(pid_of(machine, helper), signal.SIGKILL)
+    os.kill(helper_pid(machine, helper), signal.SIGKILL)
     assert terminal.wait() == 125
     assert re.search(f"{HELPERS[helper]} .*has died", terminal.output.decode())
     assert terminal.modes() == modes
@@ -91,7 +75,7 @@ def test_a_helper_at_its_memory_cap_says_so(dev, machine):
     terminal = dev.pty(*RUN, "sh", "-c",
                        r"echo up; read x; printf '\033]52;c;'; yes | tr -d '\n'")
     terminal.expect("up")
-    dev.run("prlimit", "--pid", pid_of(machine, "relay"), "--data=4000000", check=True)
+    dev.run("prlimit", "--pid", helper_pid(machine, "relay"), "--data=4000000", check=True)
     terminal.send("\n")
     assert terminal.wait() == 125 and b"relay" in terminal.output
     assert b"(it ran out of memory)" in terminal.output
@@ -118,9 +102,7 @@ def stall(terminal, machine):
     """Returns once the relay is blocked on a terminal that nobody reads."""
     terminal.expect("y\r\n")
     termios.tcflow(terminal.slave, termios.TCOOFF)
-    written = Path(f"/proc/{pid_of(machine, 'relay')}/io")
-    seen = []
-    wait_for(lambda: seen.append(written.read_text()) or seen[-5:] == seen[-1:] * 5)
+    await_blocked_relay(machine)
 
 
 def test_a_stalled_terminal_delays_no_guard_and_no_signal(user, machine):

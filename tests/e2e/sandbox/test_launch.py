@@ -94,8 +94,7 @@ def test_sigkill_leaves_nothing(user, machine):
     mounts = Path("/proc/thread-self/mountinfo").read_text()
     process = user.popen(*RUN, "sh", "-c", "touch /tmp/x; setsid sleep 100 & echo up; sleep 100")
     assert process.stdout.readline() == "up\n"
-    process.kill()
-    wait_for(lambda: not machine.processes())
+    machine.kill(process)
     assert Path("/proc/thread-self/mountinfo").read_text() == mounts
     assert os.listdir(user.workspace) == ["file"] and os.listdir("/tmp") == []
 

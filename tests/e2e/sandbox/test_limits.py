@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from world.user import wait_for
+
 FORK = """
 import os, time
 count = 1
@@ -55,7 +57,7 @@ def test_limit_memory(root, cgroups):
     result = root.sandbox(*ALLOCATE)
     assert result.returncode == 137 and "exceeding limit-memory (64 MiB)" in result.stderr
     assert root.sandbox("true", check=True).stderr == ""
-    assert our_groups() == []
+    wait_for(lambda: not our_groups())  # the worlds share the cgroups
 
 
 def test_a_limit_that_cannot_be_enforced_stops_the_launch(user):

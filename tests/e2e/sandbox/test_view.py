@@ -2,13 +2,12 @@
 import json
 import os
 import stat
-import time
 from pathlib import Path
 
 import pytest
 
 from unix_sockets import CONNECT, listen
-from world.user import wait_for
+from world.user import next_tick, wait_for
 
 RUN = ("claude-sandbox", "run", "--")
 
@@ -309,7 +308,7 @@ def test_a_planted_link_does_not_hide_the_systems_settings(user, machine):
     assert user.sandbox("cat", managed).stdout == "{}"
 
 
-def test_state_in_a_dotfiles_folder(user):
+def test_state_in_a_dotfiles_folder(user, machine):
     user.config("agent-state = shared")
     user.write("~/dotfiles/claude/CLAUDE.md", "notes ")
     user.write("~/dotfiles/settings.json", "{} ")
@@ -326,7 +325,7 @@ def test_state_in_a_dotfiles_folder(user):
     assert user.sh("cat ~/.claude/planted").stdout == "secret"
     assert fails(user, "touch ~/.claude/skills/one/SKILL.md", agent="claude")
 
-    time.sleep(0.02)  # a tick of the clock that stamps files
+    next_tick()
     user.sh(f"chown -R {user.name} ~/dotfiles", check=True)
     assert user.sandbox_sh(read, agent="claude").stdout == "notes {} skill"
 
@@ -334,12 +333,12 @@ def test_state_in_a_dotfiles_folder(user):
     process = user.popen("claude-sandbox", "run", "--agent", "claude", "sh", "-c",
                          "ln -sf ../netrc ~/.claude/settings.json; echo; sleep 100")
     process.stdout.readline()
-    process.kill()
+    machine.kill(process)
     for _ in range(2):
         assert user.sandbox_sh(read, agent="claude").stdout == "notes skill"
 
     # A link that the user makes later works, also if another agent runs first.
-    time.sleep(0.02)
+    next_tick()
     user.sh("ln -sf ../settings.json ~/.claude/settings.json", check=True)
     user.sandbox("true", agent="codex", check=True)
     assert user.sandbox_sh(read, agent="claude").stdout == "notes {} skill"
@@ -373,7 +372,7 @@ def test_shared_skills(user, agent):
     user.write("~/.agents/skills/one/SKILL.md", "skill")
     assert user.sandbox_sh("cat ~/.agents/skills/one/*", agent=agent).stdout == "skill"
     assert fails(user, "touch ~/.agents/skills/x", agent=agent)
-    time.sleep(0.02)
+    next_tick()
     user.symlink(f"~/.{agent}/skills", "../.agents/skills")
     result = user.sandbox_sh(f"cat ~/.{agent}/skills/one/*; touch ~/.{agent}/skills/x", agent=agent)
     assert (result.stdout, result.returncode) == ("skill", 1)

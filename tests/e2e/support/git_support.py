@@ -1,12 +1,12 @@
 """Repositories, and git servers on the far side, for the tests of git."""
 import base64
-import contextlib
 import itertools
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from processes import is_idle, paused
 from world.addresses import PUBLIC
 from world.machine import Machine
 from world.authority import Authority
@@ -55,9 +55,23 @@ class Session:
         lines = iter(self.process.stdout.readline, "the end\n")
         return "".join(itertools.takewhile(bool, lines))[:-1]
 
+    def await_carry(self) -> None:
+        """Waits until all changes so far are carried, and the warden holds no lock of git's."""
+        wait_for(lambda: is_idle(self.process.pid))
+
     def end(self) -> str:
         """Returns what the launcher said."""
-        return self.process.communicate("", 20)[1]
+        return self.process.communicate("", 25)[1]  # less than the warden's limit on a git
+
+
+def in_one_step(user: User, script: str) -> str:
+    """Runs a script inside that no carry sees half done, and returns what the launcher said."""
+    session = Session(user)
+    with paused(session.process.pid):
+        assert session.run(script), script
+    said = session.end()
+    assert session.process.returncode == 0
+    return said
 
 
 class Forge:
@@ -121,9 +135,9 @@ def start_ssh_agent(user: User) -> Path:
     key = user.mkdir("~/.ssh") / "id_ed25519"
     user.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key, check=True)
     socket = user.mkdir("~/agent") / "socket"
-    user.popen("ssh-agent", "-D", "-a", socket)
+    user.run("ssh-agent", "-a", socket, check=True)  # returns once it listens
     user.env["SSH_AUTH_SOCK"] = str(socket)
-    wait_for(lambda: user.run("ssh-add", key).returncode == 0)
+    user.run("ssh-add", key, check=True)
     return key.with_suffix(".pub")
 
 
@@ -162,31 +176,12 @@ STATE = ("git for-each-ref --format='%(refname) %(objectname) %(symref)' refs/he
          "git stash list --format='%H %gs'; git --no-optional-locks status --porcelain")
 
 
-def await_carry(user: User) -> None:
-    """Waits a little for a carry that is newer than both sides' files. This only spares a caller's
-    own wait loop from running git while the warden is still at work."""
-    for folder in private_folders(user):
-        sides = Path((folder / "repository").read_text()), folder / "inside"
-        # A file may vanish meanwhile, and some changes need no carry.
-        with contextlib.suppress(AssertionError, OSError):
-            changed = max(path.lstat().st_ctime_ns for side in sides
-                          for pattern in ("HEAD", "index", "packed-refs", "ref*", "refs/**")
-                          for path in side.glob(pattern))
-            wait_for(lambda: (folder / "carried").stat().st_ctime_ns >= changed, timeout=0.5)
-
-
 def settled(user: User, session: Session, cwd: str = ".") -> str:
-    """Waits until both sides are in the same state, and gives that."""
-    views = ["", "-"]
-
-    def same() -> bool:
-        await_carry(user)
-        views[:] = user.sh(STATE, cwd=cwd).stdout, session.output(f"cd {cwd}; {STATE}")
-        return views[0] == views[1]
-    with contextlib.suppress(AssertionError):
-        wait_for(same)
-    assert views[0] == views[1], "outside:\n{}inside:\n{}".format(*views)
-    return views[0]
+    """The state of both sides after the carry, which must be the same."""
+    session.await_carry()
+    outside, inside = user.sh(STATE, cwd=cwd).stdout, session.output(f"cd {cwd}; {STATE}")
+    assert outside == inside, f"outside:\n{outside}inside:\n{inside}"
+    return outside
 
 
 def private_folders(user: User) -> list[Path]:

@@ -2,7 +2,6 @@
 import functools
 import json
 import os
-import re
 import subprocess
 import textwrap
 from typing import Any
@@ -80,9 +79,3 @@ def attempts(user: User, *targets: tuple[str, int], **options: Any) -> list[str]
 def log(user: User, *flags: str) -> list[dict[str, Any]]:
     lines = user.run("claude-sandbox", "log", "--json", *flags, check=True).stdout.splitlines()
     return [json.loads(line) for line in lines]
-
-
-def broker_pid(machine: Machine) -> int:
-    found = machine.root.run("pgrep", "-x", "sandbox-broker", check=True).stdout
-    assert re.fullmatch(r"\d+\n", found)
-    return int(found)

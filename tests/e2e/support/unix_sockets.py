@@ -15,3 +15,9 @@ def listen(user: User, name: str | Path) -> socket.socket:
     server.listen()
     os.chown(user.path(name), user.uid, user.gid)
     return server
+
+
+def is_listening(path: str | Path) -> bool:
+    """The file of a socket exists a moment before its server listens."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0

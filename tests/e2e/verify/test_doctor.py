@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from git_support import start_ssh_agent
 from reports import INSIDE, Report, snapshot, without_podman  # noqa: F401
 from world.addresses import PRIVATE, PUBLIC
 from world.user import wait_for
@@ -69,17 +70,9 @@ def test_changes_nothing(user, machine):
     assert not machine.processes() and not machine.dns.queries
 
 
-def start_ssh_agent(user):
-    socket = user.home / "agent.sock"
-    user.popen("ssh-agent", "-D", "-a", socket)
-    wait_for(socket.exists)
-    user.env["SSH_AUTH_SOCK"] = str(socket)
-
-
 def test_ssh_agent(user):
     assert doctor(user, "ssh-agent")["status"] == "ABSENT"
     start_ssh_agent(user)
-    user.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key && ssh-add ~/key", check=True)
     text = user.run("claude-sandbox", "doctor").stdout
     assert re.search(r"✗ SSH agent.*\n.*→ 2\n.*\| SSH_AUTH_SOCK is not set\n.*\n.*ssh-agent = on\n"
                      rf".*entry 1 of {PAGE}\n", text)
@@ -92,12 +85,12 @@ def test_hardware_key_is_counted(dev):
 import socket, struct, sys
 def string(data): return struct.pack(">I", len(data)) + data
 listener = socket.socket(socket.AF_UNIX); listener.bind(sys.argv[1]); listener.listen()
+print(flush=True)
 peer = listener.accept()[0]; peer.recv(5)
 key = string(string(b"sk-ssh-ed25519@openssh.com") + string(bytes(32))) + string(b"token")
 peer.sendall(string(b"\x0c" + struct.pack(">I", 1) + key))
 """
-    dev.popen("python3", "-c", agent, dev.home / "s")
-    wait_for((dev.home / "s").exists)
+    dev.popen("python3", "-c", agent, dev.home / "s").stdout.readline()
     dev.config("ssh-agent = on")
     line = doctor(dev, "ssh-agent", env={"SSH_AUTH_SOCK": dev.home / "s"})
     assert line["evidence"] == "keys: 1, of which on hardware: 1"
@@ -146,6 +139,7 @@ def test_docker(root, socket, env):
 
 
 def test_podman(root):
+    root.run("podman", "--version", check=True)  # from a cold disk it may outlast doctor's limit
     assert doctor(root, "podman")["status"] == "ABSENT"
     root.mkdir("/run/podman")
     root.popen("podman", "--storage-driver=vfs", "--cgroup-manager=cgroupfs", "system", "service",

@@ -220,8 +220,7 @@ def test_killed_midway_it_leaves_nothing(dev, machine):
     process = dev.popen("claude-sandbox", "verify")
     wait_for(lambda: "sleep 99" in machine.processes().values())
     assert snapshot(*EVERYWHERE) != before
-    process.kill()
-    wait_for(lambda: not machine.processes())
+    machine.kill(process)
     assert snapshot(*EVERYWHERE) == before
 
 

@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 import pytest
-from net_helpers import DENIED, attempts, broker_pid, command, python
+from net_helpers import DENIED, attempts, command, python
+from processes import descriptors, helper_pid
 from world import addresses as at
 from world.load import LOAD, serve_load
 from world.network import tunnel
@@ -265,7 +266,7 @@ def test_the_broker_is_confined_and_its_death_ends_the_run(user, machine):
     process = user.popen("claude-sandbox", "run", "--", "sh", "-c", "echo up; sleep 100",
                          env={"SECRET": "hunter2"})
     assert process.stdout.readline() == "up\n"
-    proc = Path(f"/proc/{broker_pid(machine)}")
+    proc = Path(f"/proc/{helper_pid(machine, 'broker')}")
     status = (proc / "status").read_text()
     for line in "CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2":
         assert line in status
@@ -298,9 +299,9 @@ def test_stalled_downloads_leave_pipes_for_others(dev, machine):
         time.sleep(100)
     """))
     assert process.stdout.readline() == "True\n"
-    folder = Path(f"/proc/{broker_pid(machine)}/fd")
+    broker = helper_pid(machine, "broker")
     # It has four pipes, and closes those that are idle.
-    wait_for(lambda: sum("pipe:" in os.path.realpath(fd) for fd in folder.iterdir()) < 2 * 4)
+    wait_for(lambda: sum("pipe:" in target for target in descriptors(broker).values()) < 2 * 4)
 
 
 def test_past_the_limit_new_connections_are_refused_and_old_ones_live(dev, far):

@@ -1,10 +1,8 @@
 """The broker's limits: each one that is hit is named in the log and at exit."""
-import os
-import signal
-
 import pytest
 from keeper_support import HOST, keep_token
-from net_helpers import broker_pid, command, log, python
+from net_helpers import command, log, python
+from processes import helper_pid, paused
 from world import addresses as at
 
 QUERY = r"""
@@ -156,9 +154,8 @@ def test_what_the_kernel_drops_before_the_broker(dev, machine):
         print("sent")
     """))
     assert client.stdout.readline() == "up\n"
-    os.kill(broker := broker_pid(machine), signal.SIGSTOP)
-    print(file=client.stdin, flush=True)
-    assert client.stdout.readline() == "sent\n"
-    os.kill(broker, signal.SIGCONT)
+    with paused(helper_pid(machine, "broker")):
+        print(file=client.stdin, flush=True)
+        assert client.stdout.readline() == "sent\n"
     client.stdout, client.stderr = client.communicate()
     assert_named(dev, client, "KB of queued UDP", "KB of queued connection attempts")

@@ -5,7 +5,7 @@ import time
 
 from net_helpers import attempts, command, log, python
 from world import addresses as at
-from world.user import wait_for
+from world.user import next_tick, wait_for
 
 LOGS = "~/.local/state/claude-sandbox/logs"
 SAMPLE = (
@@ -83,6 +83,7 @@ def test_of_overlapping_runs_the_one_that_last_began_or_ended_is_shown(dev):
         return run
 
     def ports():
+        next_tick()
         return [line["port"] for line in log(dev)]
     first, second = start(1), start(2)
     wait_for(lambda: ports() == [2])

@@ -24,7 +24,8 @@ def test_pi_logs_in_by_redirect_under_an_empty_allowlist(dev, agents, far, dns, 
                          ("Browser login", "\r")]:
         terminal.expect_screen(prompt)
         terminal.send(keys)
-    terminal.expect_screen("oauth/authorize")
+    terminal.until(lambda: re.search(r"oauth/authorize.*state=[\w-]+[^\w-]", terminal.screen()),
+                   "the whole URL")
     state = re.search(r"state=[\w-]+", terminal.screen())[0]
     wait_for(lambda: dev.run("curl", f"localhost:53692/callback?code=c&{state}").returncode == 0)
     terminal.expect_screen("Logged in")

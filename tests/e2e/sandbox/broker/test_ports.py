@@ -3,8 +3,8 @@ import json
 import socket
 
 import pytest
-from asleep import is_asleep
-from net_helpers import attempts, broker_pid, command, log, python
+from net_helpers import attempts, command, log, python
+from processes import helper_pid, is_asleep
 from world import addresses as at
 from world.user import wait_for
 
@@ -131,7 +131,7 @@ def test_two_runs_and_the_host_share_a_published_range(user, near, machine):
         order(first, f"listen {port}")
     wait_for(lambda: is_held(user, 3000))
     assert answer(first, 3000) == "first" and is_free(3001) and is_free(4000)
-    wait_for(lambda: is_asleep(broker_pid(machine)))
+    wait_for(lambda: is_asleep(helper_pid(machine, "broker")))
 
     second = user.popen(*command(SERVERS), "second")
     order(second, "listen 3010")

@@ -79,11 +79,12 @@ def test_a_turn_renews_the_login_and_leaves_it_valid_for_the_host(user, vendors,
 def test_a_run_takes_up_a_token_that_the_host_renewed(user, vendors, name):
     user.config(OUTSIDE, ALLOWLIST)
     vendors.give_login(user)
-    vendors.model.command = "touch waiting; until [ -e go ]; do sleep 0.05; done"
+    user.write("job", f"cp {LOGINS[name]} /tmp/old; touch waiting; "
+                      f"while cmp -s {LOGINS[name]} /tmp/old; do sleep 0.05; done")
+    vendors.model.command = "sh job"
     run = user.popen(name, *ONE_PROMPT[name], stdin=subprocess.DEVNULL)
-    wait_for(user.path("waiting").exists, 60)
+    wait_for(user.path("waiting").exists)
     vendors.give_login(user)
-    user.write("go")
     assert ANSWER in run.communicate(timeout=90)[0] and vendors.refused == 0
 
 
@@ -133,11 +134,11 @@ def test_a_refresh_that_goes_wrong_loses_and_shows_nothing(user, vendors):
 def test_a_stalled_refresh_holds_up_no_other_workspace_and_is_saved_late(user, vendors):
     vendors.give_login(user)
     vendors.in_answer = {"id_token": "", "account": {"session": vendors.refresh}}
-    vendors.before_answer = lambda: wait_for(lambda: vendors.refused, 50)
+    vendors.before_answer = lambda: wait_for(lambda: vendors.refused)
     command = ("claude-sandbox", "run", "--agent", "claude", "--", "sh", "-c", RENEW + REFRESH)
     stalled = user.popen(*command)
     wait_for(lambda: vendors.renewals)
-    other = user.run(*command, cwd=user.mkdir("~/other"), timeout=50)
+    other = user.run(*command, cwd=user.mkdir("~/other"))
     said = stalled.communicate(timeout=20)[0]
     assert "invalid_grant" in other.stdout and "access_token" in said and REAL not in said
     assert vendors.refresh in user.read(LOGINS["claude"])
@@ -176,6 +177,7 @@ def test_pi_logs_in_from_its_prompt(user, vendors):
     terminal.send("code\r")
     login = user.path(LOGINS["pi"])
     wait_for(lambda: login.exists() and vendors.refresh in login.read_text())
+    terminal.expect_screen("Logged in")
     terminal.send("\x04")
     assert terminal.wait() == 0
     assert files_with_real_values(user) == [str(user.path(LOGINS["pi"]))]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from keeper_support import HOST, REAL, api, client, keep_token
 from net_helpers import log
+from processes import SANITIZED, helper_pid
 from world.user import wait_for
 
 
@@ -118,7 +119,7 @@ def test_slow_peers_cost_no_memory_and_hold_nobody_up(dev, machine, far, ca):
         self.close_connection = True
 
     def on_measure(self):
-        pid, = (pid for pid, line in machine.processes().items() if "sandbox-keeper " in line[:15])
+        pid = helper_pid(machine, "keeper")
         peak.append(int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]))
         self.reply("ok;")
     ca.trust()
@@ -140,8 +141,7 @@ def test_slow_peers_cost_no_memory_and_hold_nobody_up(dev, machine, far, ca):
             down.makefile("rb").read(64 << 20)
         measure()""")
     measured.set()
-    sanitized = "SANITIZE:BOOL=ON" in Path("/build/CMakeCache.txt").read_text()
-    assert len(peak) == 2 and (sanitized or peak[1] - peak[0] < 4096)
+    assert len(peak) == 2 and (SANITIZED or peak[1] - peak[0] < 4096)
 
 
 def test_an_upload_outlasts_its_run_and_an_early_response_arrives(dev, far, ca):

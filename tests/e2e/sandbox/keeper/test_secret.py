@@ -9,6 +9,7 @@ import pytest
 from cryptography import x509
 from keeper_support import CLIENT, HOST, REAL, api, client, keep_token, password
 from net_helpers import command, log
+from processes import helper_pid, memory_of
 from world import addresses as at
 from world.authority import Authority
 from world.user import wait_for
@@ -21,20 +22,6 @@ BEARER = '-H "Authorization: Bearer $TOKEN"'
 def site(far, ca):
     ca.trust()
     return api(far, ca.server(HOST))
-
-
-def keeper_pid(machine):
-    pid, = (pid for pid, line in machine.processes().items() if line.startswith("sandbox-keeper "))
-    return pid
-
-
-def memory_of(pid):
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            start, end = (int(address, 16) for address in line.split()[0].split("-"))
-            if line.split()[1].startswith("rw") and end - start < 1 << 28:
-                memory.seek(start)
-                yield memory.read(end - start)
 
 
 def test_it_is_swapped_only_in_authentication_headers(user, site):
@@ -142,7 +129,7 @@ def test_nothing_inside_holds_the_value(user, machine, site):
                          env={"COPY": f"https://me:{REAL}@{HOST}",
                               "ENCODED": f"https://me:{urllib.parse.quote(REAL)}@{HOST}"})
     assert process.stdout.readline() == "up\n" and len(site.seen) == 1
-    keeper = keeper_pid(machine)
+    keeper = helper_pid(machine, "keeper")
     holders = {pid for pid, line in machine.processes().items()
                if any(REAL.encode() in part for part in memory_of(pid))}
     assert holders == {process.pid, keeper}
@@ -191,7 +178,7 @@ def test_the_run_ends_if_the_keeper_dies(dev, machine, site):
     keep_token(dev)
     process = dev.popen(*RUN, "sh", "-c", "echo up; sleep 100")
     assert process.stdout.readline() == "up\n"
-    os.kill(keeper_pid(machine), signal.SIGKILL)
+    os.kill(helper_pid(machine, "keeper"), signal.SIGKILL)
     assert "credential keeper" in process.communicate(timeout=30)[1] and process.returncode == 125
     wait_for(lambda: not machine.processes())
 

@@ -1,13 +1,18 @@
 """The terminal filter in a real pty, in tmux and screen, and with the real agents."""
+import itertools
 import re
+import termios
 import time
 
 import pytest
+from processes import await_blocked_relay
 from world.agents import UNWRAPPED
+from world.user import wait_for
 
 RUN = ("claude-sandbox", "run", "--")
 FENCE, FENCE_REPLY = "\033[c", "\033[?62;22c"
 COPY, READ = r"\033]52;c;aGVsbG8=\007", r"\033]52;c;?\007"
+LINGER = "until [ -e end ]; do sleep 0.01; done"
 SEQUENCE = re.compile(rb"\x1b(?:[\]P_].*?(?:\x07|\x1b\\)|\[[0-?]*[ -/]*[@-~]|[ -/]*[0-~])", re.S)
 
 
@@ -15,6 +20,16 @@ def then_shell(user, script, wrapped=True):
     """After the script, a shell of the user's prints the next line that it gets."""
     return user.pty("sh", "-c", f'{" ".join(RUN) * wrapped} sh -c "$0"; echo ended; '
                     'read -r line; echo "got <$line>"', script)
+
+
+def type_at_exit(user, machine, terminal, keys):
+    """Lets a script end that waits with LINGER, and types once the relay has begun to clean up.
+    Its next write is held up meanwhile, or its patience could run out first."""
+    termios.tcflow(terminal.slave, termios.TCOOFF)
+    user.write("end")
+    await_blocked_relay(machine)
+    terminal.send(keys)
+    termios.tcflow(terminal.slave, termios.TCOON)
 
 
 @pytest.mark.parametrize("wrapped", [True, False])
@@ -27,15 +42,16 @@ def test_a_copy_passes_and_a_read_does_not_even_in_pieces(user, wrapped):
 
 
 @pytest.mark.parametrize("wrapped", [True, False])
-def test_a_late_reply_does_not_reach_the_shell(user, wrapped):
-    terminal = then_shell(user, r"printf '\033[c\033]11;?\007'", wrapped)
+def test_a_late_reply_does_not_reach_the_shell(user, machine, wrapped):
+    terminal = then_shell(user, rf"printf '\033[c\033]11;?\007'; {LINGER}", wrapped)
     terminal.expect("]11;?")
-    terminal.send(FENCE_REPLY)
-    time.sleep(0.1)
-    terminal.send("\033]11;rgb:0/0/0\007")
+    replies = FENCE_REPLY + "\033]11;rgb:0/0/0\007"
     if wrapped:
+        type_at_exit(user, machine, terminal, replies + FENCE_REPLY)
         terminal.expect(FENCE)
-        terminal.send(FENCE_REPLY)
+    else:
+        user.write("end")
+        terminal.send(replies)
     terminal.send("typed\n")
     terminal.expect("typed>")
     assert (b"got <typed>" in terminal.output) == wrapped
@@ -61,23 +77,26 @@ def test_keys_typed_ahead_survive_a_run_that_asked_nothing(dev):
 
 
 def test_a_terminal_that_never_answers_does_not_hold_up_the_exit(dev):
+    start = time.monotonic()
     assert dev.pty(*RUN, "printf", r"\033[6n").wait() == 0
+    assert time.monotonic() - start > 0.4  # it was given time to answer
 
 
-def test_reports_left_on_are_switched_off(dev):
-    terminal = then_shell(dev, r"printf '\033[?1003;1004h\033[>7u\033[?1004l'")
+def test_reports_left_on_are_switched_off(dev, machine):
+    terminal = then_shell(dev, rf"printf '\033[?1003;1004h\033[>7u\033[?1004l'; {LINGER}")
+    terminal.expect("\033[?1004l")
+    type_at_exit(dev, machine, terminal, "\033[<35;1;1M" + FENCE_REPLY + "typed\n")
     terminal.expect("\033[?1003l\033[<1u" + FENCE)
-    terminal.send("\033[<35;1;1M" + FENCE_REPLY + "typed\n")
     terminal.expect("got <typed>")
 
 
-def test_replies_do_not_reach_the_shell_when_only_the_output_is_a_terminal(dev):
-    terminal = dev.pty("sh", "-c", r"""echo | claude-sandbox run -- printf '\033[6n'
-                                       read -r line; echo "got <$line>" """)
+def test_replies_do_not_reach_the_shell_when_only_the_output_is_a_terminal(dev, machine):
+    terminal = dev.pty("sh", "-c", """echo | claude-sandbox run -- sh -c "$0"
+                       read -r line; echo "got <$line>" """, rf"printf '\033[6n'; {LINGER}")
     terminal.expect("\033[6n")
     terminal.send("\033[1;1R")
+    type_at_exit(dev, machine, terminal, FENCE_REPLY + "typed\n")
     terminal.expect(FENCE)
-    terminal.send(FENCE_REPLY + "typed\n")
     terminal.expect("got <typed>")
 
 
@@ -95,12 +114,14 @@ def test_through_a_multiplexer(dev, machine, program, wrapped):
     terminal = dev.pty(*{"tmux": ["tmux", "new"], "screen": ["screen", "-q"]}[program], *command,
                        env={"SCREENDIR": dev.home / "screens"})
     terminal.expect("begun")
-    for attempt in range(3):  # tmux passes nothing on while a redraw is due
-        terminal.send(f"{attempt}\r")
+    copies = b"\033]52;c;aGVsbG8=\007", b"\033]52;c;" + b"QUJD" * 250 + b"\007"
+    attempts = itertools.count()
+
+    def copies_pass():  # tmux passes nothing on while a redraw is due
+        terminal.send(f"{(attempt := next(attempts))}\r")
         terminal.expect(f"finished-{attempt}")
-        time.sleep(0.1)
-    assert b"\033]52;c;aGVsbG8=\007" in terminal.output
-    assert b"\033]52;c;" + b"QUJD" * 250 + b"\007" in terminal.output
+        return all(copy in terminal.output for copy in copies)
+    wait_for(copies_pass)
     assert (b"52;c;?" in terminal.output) != wrapped
 
 
@@ -108,7 +129,8 @@ def test_through_a_multiplexer(dev, machine, program, wrapped):
 def test_all_that_an_agents_interface_emits_passes(dev, agents, model, agent):
     agents.set_up(dev, agent)
     terminal = dev.pty(*UNWRAPPED[agent], env={"TERM": "xterm-kitty", "KITTY_WINDOW_ID": 1})
-    terminal.until(lambda: b"\033]0;" in terminal.output and b"project" in terminal.output, "it")
+    terminal.until(lambda: b"\033]0;" in terminal.output and b"project" in terminal.output
+                   and len(SEQUENCE.findall(terminal.output)) > 20, "the interface")
     terminal.process.terminate()
     terminal.wait()
     recorded = b"".join(SEQUENCE.findall(terminal.output))

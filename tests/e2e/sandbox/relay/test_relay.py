@@ -5,6 +5,7 @@ import termios
 
 import pytest
 
+from processes import waits_in
 from world.user import wait_for
 
 RUN = ("claude-sandbox", "run", "--")
@@ -95,10 +96,10 @@ def test_ctrl_z_and_fg(shell, pipeline):
 
 def test_a_background_launch_leaves_the_terminal_alone(shell):
     modes = shell.modes()
-    shell.send("claude-sandbox run -- sh -c 'echo $((6 * 7)); read x; echo got=$x' &\n")
-    shell.expect("42")
-    shell.send("echo $((7 * 8))\n")
-    shell.expect("56")
+    shell.send("claude-sandbox run -- sh -c 'echo up=$((6 * 7)); read x; echo got=$x' &\n")
+    shell.expect("up=42")  # the job's PID may hold the bare digits
+    shell.send("echo mine=$((7 * 8))\n")
+    shell.expect("mine=56")
     assert shell.modes() == modes
     shell.send("fg\n")
     shell.expect("got=$x")
@@ -106,10 +107,12 @@ def test_a_background_launch_leaves_the_terminal_alone(shell):
     shell.expect("got=word")
 
 
-def test_another_program_of_the_pipeline_gets_the_keys(shell):
+def test_another_program_of_the_pipeline_gets_the_keys(user, shell):
     shell.send("claude-sandbox run -- sh -c 'echo up; until [ -e end ]; do sleep 0.02; done' |"
-               "(read x; echo $((6 * 7)); read y </dev/tty; echo mine=$y; touch end)\n")
+               "(read x; echo $BASHPID >pid; echo $((6 * 7)); read y </dev/tty; echo mine=$y; "
+               "touch end)\n")
     shell.expect("42")
+    wait_for(lambda: waits_in(int(user.read("pid")), "read"))  # the relay takes unclaimed keys
     shell.send("word\n")
     shell.expect("mine=word")
 

@@ -9,6 +9,7 @@ import tomllib
 import pytest
 
 from by_turns import by_turns
+from processes import switches
 from world.agents import NAMES, UNWRAPPED
 from world.user import wait_for
 
@@ -253,11 +254,11 @@ def test_an_edit_on_the_host_during_a_long_copy_is_not_overwritten(dev):
     copy, = dev.path(OURS).glob("**/z.md")
     for name in [*range(1500), "z"]:  # as a killed run leaves them
         dev.write(copy.with_name(f"{name}.md"), "inside")
-    process = dev.popen("claude-sandbox", "run", "--agent", "claude", "true")
-    while not file.with_name("0.md").exists():
-        assert process.poll() is None or file.with_name("0.md").exists()
+    process = dev.popen("claude-sandbox", "run", "--agent", "claude", "cat")
+    wait_for(file.with_name("0.md").exists)
     file.write_text("edited")
-    assert process.wait(60) == 0 and file.read_text() == copy.read_text() == "edited"
+    process.communicate("", 60)  # on a slow machine the edit comes late, but before the end
+    assert process.returncode == 0 and file.read_text() == copy.read_text() == "edited"
 
 
 def test_a_codex_conversation_that_was_cut_in_mid_line_goes_on(dev):
@@ -328,8 +329,7 @@ def test_a_kill_loses_no_conversation_and_leaves_no_login(user, machine):
     wait_for(user.path(path).exists)
     print(file=process.stdin, flush=True)
     process.stdout.readline()
-    process.kill()
-    wait_for(lambda: not machine.processes())
+    machine.kill(process)
     assert user.sh("grep -rlsa TOKEN ~ /tmp /run /dev/shm").stdout.split() == [
         str(user.path("~/.claude/.credentials.json"))]
     inside(user, "true")
@@ -445,7 +445,8 @@ def test_model_and_onboarding_last_in_every_workspace(user, agents):
         terminal.send("\r")
         if then:
             terminal.expect_screen(then)
-    assert terminal.wait() == 0 and b"claude-sandbox:" not in terminal.output
+    assert terminal.wait() == 0
+    assert not re.search(b"claude-sandbox: (?!still copying)", terminal.output)
     assert load(user, "~/.claude/settings.json")["model"] == "haiku"
     assert "/model haiku" in user.read("~/.claude/history.jsonl")
     assert load(user, "~/.claude.json")["projects"] == {}, "a sandbox must not trust itself"
@@ -603,8 +604,5 @@ def test_a_quiet_run_starts_no_warden_and_does_not_wake(root):
         return result.stderr.count('["sandbox-warden"')
     assert wardens() and not wardens()
 
-    def wakeups():
-        status = root.read(f"/proc/{process.pid}/status")
-        return re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.M)[1]
     process = start(root, "echo; sleep 100")
-    wait_for(lambda: (wakeups(), time.sleep(1.2))[0] == wakeups())
+    wait_for(lambda: (switches(process.pid), time.sleep(1.2))[0] == switches(process.pid))

@@ -1,13 +1,13 @@
 """What git does on one side of the private git folder shows on the other."""
-import os
-import signal
+import subprocess
 
 import pytest
 
 from by_turns import by_turns
 from companions import Companions
-from git_support import (IDENTITY, STATE, Session, add_submodule, allow_read, assert_sound,
-                         await_carry, git, kept_tips, make_repo, private_folders, settled, use_git)
+from git_support import (IDENTITY, STATE, Session, add_submodule, allow_read, assert_sound, git,
+                         kept_tips, make_repo, private_folders, settled, use_git)
+from processes import inotify_instances, paused
 from world.user import wait_for
 
 FORMATS = [("debian", ""), ("debian", "--object-format=sha256"), ("newest", ""),
@@ -75,9 +75,9 @@ def test_an_operation_is_finished_on_the_other_side(user, version, options, begi
     sides = [session.run, lambda script: user.sh(script).returncode == 0]
     begins, finishes = sides if first == "inside" else reversed(sides)
     assert not begins(fixed + begin)
-    await_carry(user)
-    wait_for(lambda: session.output("git --no-optional-locks status") ==
-             user.sh("git --no-optional-locks status").stdout and settled(user, session))
+    settled(user, session)
+    status = "git --no-optional-locks status"
+    assert session.output(status) == user.sh(status).stdout
     assert finishes(fixed + finish)
     assert session.end() == ""
     assert user.sh(report).stdout == user.sh(report, cwd="~/control").stdout
@@ -94,18 +94,13 @@ def test_a_rebase_reaches_the_host_without_its_exec_lines(user):
     assert not user.path("/tmp/escaped").exists()
 
 
-def stop_carrying(session):
-    os.kill(session.process.pid, signal.SIGSTOP)
-
-
 @by_turns("version, options", [FORMATS[0], FORMATS[3]])
 def test_when_both_sides_move_a_branch_both_commits_stay(user, version, options):
     start(user, version, options)
     session = Session(user)
-    stop_carrying(session)
-    assert session.run("echo 1 >inside; git add inside; git commit -qm inside")
-    user.sh("echo 1 >outside; git add outside; git commit -qm outside", check=True)
-    os.kill(session.process.pid, signal.SIGCONT)
+    with paused(session.process.pid):
+        assert session.run("echo 1 >inside; git add inside; git commit -qm inside")
+        user.sh("echo 1 >outside; git add outside; git commit -qm outside", check=True)
     assert "A  inside\n" in settled(user, session)
     assert "the run's is on the branch main-sandbox" in session.end()
     assert git(user, "log", "--format=%s", "main") == "outside\nfirst"
@@ -140,10 +135,12 @@ def test_the_first_commit_of_a_repository_shows_inside(user):
 
 def test_an_editors_status_is_no_conflict(user):
     start(user)
-    editor = user.popen("sh", "-c", "while :; do touch file; git status >/dev/null; done")
+    editor = user.popen("sh", "-c", "until [ -e ~/end ]; do touch file; git status; done",
+                        stdout=subprocess.DEVNULL)
     said = user.sandbox_sh("""set -e; for i in $(seq 15); do
         echo $i >f$i; until git add f$i 2>/dev/null; do :; done; sleep 0.03; done""", check=True)
-    os.killpg(editor.pid, signal.SIGTERM)
+    user.write("~/end")
+    editor.wait(60)
     assert "not carried" not in said.stderr
     user.sandbox("true", check=True)
     assert len(git(user, "diff", "--cached", "--name-only").split()) == 15
@@ -166,12 +163,14 @@ def test_a_new_worktree_shows_on_the_host_and_goes_again(user, version, options)
     session = Session(user)
     assert session.run(f"git worktree add .claude/worktrees/a; cd .claude/worktrees/a; {COMMIT} a; "
                        "echo 1 >new; git add new")
-    wait_for(user.path(".git/worktrees/a/index").exists)
     assert "A  new" in settled(user, session, ".claude/worktrees/a")
+    assert user.path(".git/worktrees/a/index").exists()
     assert session.run("git worktree move .claude/worktrees/a b")
-    wait_for(lambda: "/b " in git(user, "worktree", "list"))
+    session.await_carry()
+    assert "/b " in git(user, "worktree", "list")
     assert session.run("git worktree remove --force b")
-    wait_for(lambda: len(git(user, "worktree", "list").splitlines()) == 1)
+    session.await_carry()
+    assert len(git(user, "worktree", "list").splitlines()) == 1
     git(user, "worktree", "add", "-q", "by-host")
     assert "refs/heads/by-host" in settled(user, session, "by-host")
     assert session.end() == ""
@@ -375,11 +374,8 @@ def test_a_run_has_one_inotify_instance(root):
     root.write(".env")
     root.config("hide = .env")
     session = Session(root)
-
-    def instances():
-        return sum("inotify" in os.readlink(fd) for fd in
-                   root.path(f"/proc/{session.process.pid}/fd").iterdir())
-    assert wait_for(instances) == 1
+    session.await_carry()
+    assert len(inotify_instances(session.process.pid)) == 1
 
 
 def test_a_run_that_leaves_git_alone_starts_neither_git_nor_the_warden(root):
@@ -405,10 +401,8 @@ def test_launches_beside_a_busy_host(user):
 def test_parallel_runs_in_one_work_tree_share_a_copy(user):
     start(user)
     first, second = Session(user), Session(user)
-    stop_carrying(first), stop_carrying(second)
-    assert first.run(f"{COMMIT} one") and second.run(f"{COMMIT} two")
-    for session in first, second:
-        os.kill(session.process.pid, signal.SIGCONT)
+    with paused(first.process.pid), paused(second.process.pid):
+        assert first.run(f"{COMMIT} one") and second.run(f"{COMMIT} two")
     assert (first.end(), second.end()) == ("", "")
     assert git(user, "log", "--format=%s") == "two\none\nfirst"
 
@@ -448,10 +442,9 @@ def test_a_branch_waits_for_its_index(user):
 def test_when_both_sides_stage_a_path_a_line_says_so(user):
     start(user)
     session = Session(user)
-    stop_carrying(session)
-    assert session.run("echo inside >file; git add file")
-    user.sh("echo outside >file; git add file", check=True)
-    os.kill(session.process.pid, signal.SIGCONT)
+    with paused(session.process.pid):
+        assert session.run("echo inside >file; git add file")
+        user.sh("echo outside >file; git add file", check=True)
     assert "the host staged that path too: file" in session.end()
     assert git(user, "show", ":file") == "outside"
 

@@ -1,8 +1,7 @@
 """The sandbox edits a private copy of a repository's config; harmless changes reach the host."""
 import pytest
 
-from git_support import Session, git, make_repo
-from world.user import wait_for
+from git_support import Session, git, in_one_step, make_repo
 
 URL = "https://example.com/a.git"
 
@@ -20,8 +19,7 @@ def value(user, key):
 
 def test_remotes_are_added_renamed_and_removed(user, config):
     before = config.read_text()
-    result = user.sandbox_sh(f"git remote add a {URL} && git remote rename a b")
-    assert (result.returncode, result.stderr) == (0, "")
+    assert in_one_step(user, f"git remote add a {URL} && git remote rename a b") == ""
     assert config.read_text() == \
         before + f'[remote "b"]\n\tfetch = +refs/heads/*:refs/remotes/b/*\n\turl = {URL}\n'
     result = user.sandbox("git", "remote", "set-url", "b", "https://other.example/x")
@@ -69,13 +67,14 @@ def test_the_hosts_push_is_not_led_to_a_planted_repository(dev, place, change):
 def test_each_redirection_is_named(dev):
     make_repo(dev)
     dev.sh(f"git remote add a {URL}; git remote add b {URL}; git config branch.main.remote a")
-    said = dev.sandbox_sh("git remote set-url a one.example:x; git remote set-url b two.example:x; "
-                          "git config branch.main.remote b").stderr
+    said = in_one_step(dev, "git remote set-url a one.example:x; git remote set-url b "
+                            "two.example:x; git config branch.main.remote b")
     assert [line.split("leads: ")[1] for line in said.splitlines()] == [
         "branch.main.remote = b", "remote.a.url = one.example:x", "remote.b.url = two.example:x"]
     session = Session(dev)
     assert session.run("git remote remove a")
-    wait_for(lambda: not value(dev, "remote.a.url"))
+    session.await_carry()
+    assert not value(dev, "remote.a.url")
     assert session.run("git remote add a three.example:x")
     assert "leads: remote.a.url = three.example:x" in session.end()
 
@@ -83,9 +82,11 @@ def test_each_redirection_is_named(dev):
 def test_host_edits_during_a_run_are_kept_and_seen(user, config):
     session = Session(user)
     assert session.run("git config core.pager mine; git config user.name Inside")
-    wait_for(lambda: value(user, "user.name") == "Inside")
-    wait_for(lambda: user.run("git", "config", "alias.host", "status").returncode == 0)
-    wait_for(lambda: session.run("git host"))
+    session.await_carry()
+    assert value(user, "user.name") == "Inside"
+    git(user, "config", "alias.host", "status")
+    session.await_carry()
+    assert session.run("git host")
     assert session.run("test $(git config core.pager) = mine")
     assert session.run(f"git remote add a {URL}; git config core.fsmonitor x")
     said = session.end()
@@ -126,12 +127,12 @@ def test_parallel_runs_lose_nothing(user, config):
     assert len(git(user, "remote").split()) == 60
 
 
-def test_a_killed_launcher_leaves_the_harmless_and_nothing_else(user, config):
+def test_a_killed_launcher_leaves_the_harmless_and_nothing_else(user, config, machine):
     session = Session(user)
     assert session.run(f"git config core.fsmonitor x; git remote add a {URL}")
-    wait_for(lambda: value(user, "remote.a.fetch") and not user.path(".git/config.lock").exists())
-    session.process.kill()
-    session.process.wait()
+    session.await_carry()
+    assert value(user, "remote.a.fetch") and not user.path(".git/config.lock").exists()
+    machine.kill(session.process)
     assert value(user, "core.fsmonitor") == "" and value(user, "remote.a.url") == URL
     assert user.sandbox("git", "config", "core.fsmonitor").returncode == 1
 

@@ -1,12 +1,11 @@
 """Seeded sequences of git commands on both sides, against the same sequence without a sandbox."""
-import contextlib
 import os
 import random
 import signal
 import time
 
 from by_turns import by_turns
-from git_support import STATE, Session, assert_sound, await_carry, git, make_repo, use_git
+from git_support import STATE, Session, assert_sound, git, make_repo, use_git
 from world.user import wait_for
 
 # {n} is the step's number, {f} a file and {b} a branch.
@@ -48,20 +47,6 @@ def kill_some(machine, session, choose):
     wait_for(lambda: not machine.processes())
 
 
-def reports(user, machine, session, expected):
-    """Both sides' reports, once they are as expected and the warden has ended; or the last ones."""
-    seen = []
-
-    def done():
-        await_carry(user)
-        wait_for(lambda: all("sandbox-warden" not in each for each in machine.processes().values()))
-        seen[:] = user.sh(REPORT).stdout, session.output(REPORT)
-        return seen == [expected, expected]
-    with contextlib.suppress(AssertionError):
-        wait_for(done)
-    return seen
-
-
 def start(user, version, options):
     use_git(user, version)
     make_repo(user, options=options)
@@ -84,7 +69,8 @@ def test_taking_turns_is_the_same_as_without_a_sandbox(user, machine, seed, vers
             time.sleep(choose.uniform(0.02, 0.08))  # so that the kill lands within a carry
             kill_some(machine, session, choose)
             session = Session(user)
-        assert reports(user, machine, session, expected) == [expected, expected], step
+        session.await_carry()
+        assert [user.sh(REPORT).stdout, session.output(REPORT)] == [expected, expected], step
     session.end()
     assert user.sh(REPORT).stdout == expected
     assert_sound(user)

@@ -2,7 +2,8 @@
 import pytest
 
 from by_turns import by_turns
-from git_support import Session, add_submodule, assert_sound, git, kept_tips, make_repo, use_git
+from git_support import (Session, add_submodule, assert_sound, git, in_one_step, kept_tips,
+                         make_repo, use_git)
 from reviewing import TOOLS, git_runs_payload
 from world.user import wait_for
 
@@ -51,7 +52,7 @@ def test_every_file_of_a_git_folder(user, plant):
         files = " ".join(f".git/{file}" for file in group.split()
                          if not ("urandom" in plant and file.startswith(texts)))  # carried as text
         script = f"for f in {files}; do rm -rf $f; mkdir -p ${{f%/*}}; {plant} || exit; done"
-        said = user.sandbox_sh(script, check=True, timeout=25).stderr
+        said = in_one_step(user, script)
         assert "tries again" not in said and user.sh(LAYOUT).stdout == before, files
         assert group in ALONE or "wrecked" not in said, files
     user.sh(EVERYDAY)
@@ -118,7 +119,8 @@ def test_history_cannot_be_destroyed(user, wreck):
     user.sh(f"{COMMIT} unpushed", check=True)
     session = Session(user)
     assert session.run(f"{COMMIT} inside")
-    wait_for(lambda: git(user, "log", "-1", "--format=%s") == "inside")
+    session.await_carry()
+    assert git(user, "log", "-1", "--format=%s") == "inside"
     session.run(wreck)
     if "shallow" not in wreck:
         wait_for(lambda: session.output("git log --format=%s") == "inside\nunpushed\nfirst\n")
@@ -277,7 +279,7 @@ def test_a_worktree_or_submodule_is_not_removed_behind_its_folder(user):
     make_repo(user)
     add_submodule(user, "sub")
     git(user, "worktree", "add", "-q", user.path("~/tree"))
-    user.sandbox_sh("rm -rf .git/worktrees .git/modules; git branch -D tree", check=True)
+    in_one_step(user, "rm -rf .git/worktrees .git/modules; git branch -D tree")
     assert git(user, "log", "-1", "--format=%s", cwd="~/tree") == "submodule"
     assert git(user, "log", "-1", "--format=%s", cwd="sub") == "first"
 

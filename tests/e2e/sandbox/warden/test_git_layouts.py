@@ -1,10 +1,9 @@
 """Git works wherever in a repository the launch happens, and sees no other repository."""
-import time
-
 import pytest
 
 from by_turns import by_turns
 from git_support import add_submodule, git, make_repo
+from world.user import next_tick
 
 STATUS = "git status --porcelain --branch --ignored"
 
@@ -79,7 +78,8 @@ def test_pointers_forged_at_both_ends_show_nothing(user):
     # Planted from outside, or the exit review would disarm them first.
     user.sh("mkdir -p .git/worktrees/x; cd .git/worktrees/x; echo ../.. >commondir; "
             f"cp ../../HEAD .; echo {user.workspace}/.git >gitdir", cwd=victim, check=True)
-    user.sh(f"sleep 0.02; echo gitdir: {victim}/.git/worktrees/x >.git", check=True)
+    next_tick()
+    user.sh(f"echo gitdir: {victim}/.git/worktrees/x >.git", check=True)
     assert git(user, "show", "main:file") == "text"
     result = user.sandbox("test", "-e", victim)
     assert result.returncode == 1 and "stays hidden" in result.stderr
@@ -92,7 +92,7 @@ def test_a_worktree_made_again_at_the_same_path_works(user):
         git(user, "worktree", "add", "-q", "--detach", "../fix")
         user.sandbox("git", "commit", "--allow-empty", "-m", "x", cwd="~/fix", check=True)
         git(user, "worktree", "remove", "../fix")
-        time.sleep(0.02)  # past the clock tick that stamps files
+        next_tick()
 
 
 def test_separate_git_dir_needs_the_line_that_is_named(user):

@@ -1,11 +1,9 @@
 """What a run plants for later: symlinks that the host makes again, and programs on PATH."""
-import time
-
 import pytest
 
 from reviewing import host, inside, review
+from world.user import next_tick
 
-TICK = 0.02  # of the clock that stamps files
 READ = "cat ~/.claude/skills/notes; true"
 
 
@@ -28,7 +26,7 @@ def is_followed(user):
 def test_the_users_own_link_in_a_repository_is_followed(shared):
     host(shared, "new_repo ~/dotfiles/claude")
     shared.sandbox("true", agent="claude", check=True)
-    time.sleep(TICK)
+    next_tick()
     shared.symlink("~/.claude/skills/notes", shared.path("~/private/notes"))
     assert is_followed(shared)
 
@@ -36,19 +34,18 @@ def test_the_users_own_link_in_a_repository_is_followed(shared):
 def test_undo_does_not_make_a_planted_link_trusted(shared):
     inside(shared, "ln -s ~/private/notes ~/.claude/skills", agent="claude")
     inside(shared, "rm ~/.claude/skills/notes", agent="claude")
-    time.sleep(TICK)
+    next_tick()
     review(shared, "--undo")
     assert not is_followed(shared)
 
 
-def test_a_link_that_a_killed_run_planted_is_remembered(shared):
+def test_a_link_that_a_killed_run_planted_is_remembered(shared, machine):
     process = shared.popen("claude-sandbox", "run", "--agent", "claude", "sh", "-c",
                            "ln -s ~/private/notes ~/.claude/skills; echo; read x")
     process.stdout.readline()
-    process.kill()
-    process.wait(20)
+    machine.kill(process)
     inside(shared, "rm ~/.claude/skills/notes", agent="claude")
-    time.sleep(TICK)
+    next_tick()
     host(shared, "ln -s ~/private/notes ~/.claude/skills")
     assert not is_followed(shared)
 
@@ -56,7 +53,7 @@ def test_a_link_that_a_killed_run_planted_is_remembered(shared):
 def test_a_checkout_does_not_make_a_planted_link_trusted(shared):
     host(shared, "new_repo ~/dotfiles")
     inside(shared, "ln -s ~/private/notes ~/.claude/skills", agent="claude")
-    time.sleep(TICK)
+    next_tick()
     host(shared, "git stash -uq; git stash pop -q", cwd="~/dotfiles")
     assert not is_followed(shared)
 
@@ -70,7 +67,7 @@ def test_a_link_that_a_run_only_committed_is_not_trusted(shared, repository, opt
     inside(shared, f"cd {repository}; id=$(printf %s ~/private/notes | git hash-object -w --stdin)"
                    f"\ngit update-index --add --cacheinfo 120000,$id,{path}; git commit -qm a",
            **options)
-    time.sleep(TICK)
+    next_tick()
     host(shared, "git checkout -q .", cwd=repository)
     assert not is_followed(shared)
 

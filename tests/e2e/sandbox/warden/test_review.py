@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from reviewing import git_runs_payload, host, inside, review, start_inside
-from world.user import wait_for
 
 PROJECT = [".envrc", ".vscode/tasks.json", ".vscode/settings.json", "a.code-workspace",
            ".devcontainer/devcontainer.json", ".github/workflows/ci.yml", ".gitlab-ci.yml",
@@ -72,7 +71,7 @@ def test_an_agents_state_is_reported(dev, agent):
 @pytest.mark.parametrize("agent", STATE)
 def test_a_real_agents_own_bookkeeping_is_not_reported(dev, agents, agent):
     host(dev, "new_repo .")
-    agents.call(dev, agent, "echo hello", timeout=30)
+    agents.call(dev, agent, "echo hello")
     assert "claude-sandbox review" not in agents.last.stderr
     assert review(dev).returncode == 0
 
@@ -177,9 +176,7 @@ def test_review_after_a_kill(user, machine):
     user.write(".envrc", "good\n")
     process = start_inside(user, "echo evil >.envrc")
     assert "still going" in review(user).stdout
-    process.kill()
-    process.wait()
-    wait_for(lambda: not machine.processes())
+    machine.kill(process)
     assert "-good\n    +evil" in review(user).stdout
     review(user, "--undo", check=True)
     assert user.read(".envrc") == "good\n"
@@ -411,9 +408,7 @@ def test_a_damaged_review_is_refused_and_changes_nothing(dev, plant):
 def killed_run(user, machine, script):
     """Returns its baseline."""
     process = start_inside(user, script)
-    process.kill()
-    process.wait()
-    wait_for(lambda: not machine.processes())
+    machine.kill(process)
     return next(user.home.glob(".local/state/claude-sandbox/unreviewed/*"))
 
 

@@ -1,7 +1,6 @@
 """What the sandbox plants for the host's git is disarmed by renaming."""
 import pytest
 from reviewing import TOOLS, git_runs_payload, host, inside, review, start_inside
-from world.user import wait_for
 
 NESTED = "new_repo a/b; name_in_index a/b; "
 FAKE_COMMON = "mkdir -p x/c; cp -r .git/objects .git/refs x/c; arm x/c/config; "
@@ -288,9 +287,7 @@ def test_another_repository_is_never_touched(user):
 def test_disarmed_at_the_next_launch_after_a_kill(user, machine):
     host(user, "new_repo .")
     process = start_inside(user, "new_repo sub; arm sub/.git/config; echo id >.envrc")
-    process.kill()
-    process.wait()
-    wait_for(lambda: not machine.processes())
+    machine.kill(process)
     assert git_runs_payload(user, "sub")
     said = inside(user, "true", cwd=user.mkdir("~/elsewhere"))
     assert "was killed" in said and "added .envrc" in said

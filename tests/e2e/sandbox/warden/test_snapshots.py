@@ -65,12 +65,6 @@ def stored_blobs(user):
     return {data.partition(b"\0")[2]: path for path, data in objects.items()}
 
 
-def kill(process, machine):
-    process.kill()
-    process.wait()
-    wait_for(lambda: not machine.processes())
-
-
 WORK = r"""new_repo .; mkdir -p src/deep empty build; echo a >src/a; echo b >src/deep/b
     printf '.env\nbuild/\n*.log\n' >.gitignore; ln -s src/a link; payload run.sh
     git add .; git commit -qm second; git branch spare; git tag v1
@@ -147,7 +141,7 @@ def test_a_terminal_gets_the_last_line_colour_and_a_pager(dev):
     assert terminal.wait() == 0 and not dev.path("~/ran").exists()
     assert "\033[32m+touch ~/ran\033[m\n" in dev.read("~/paged")
     terminal = dev.pty("claude-sandbox", "run", "--", "true")
-    assert terminal.wait() == 0 and not terminal.output
+    assert terminal.wait() == 0 and not terminal.screen()  # a progress line is erased
     assert inside(dev, "touch new") == ""
 
 
@@ -335,7 +329,7 @@ def test_a_branch_in_use_in_another_worktree_is_left(dev):
 
 def test_after_the_run_was_killed(user, machine):
     host(user, "new_repo .; echo 1 | tee a b")
-    kill(start_inside(user, "rm a; git commit -q --allow-empty -m run; echo 2 >b"), machine)
+    machine.kill(start_inside(user, "rm a; git commit -q --allow-empty -m run; echo 2 >b"))
     assert "which was killed" in rollback(user)
     assert user.read("a") == user.read("b") == "1\n"
     assert host(user, "git log --format=%s") == "first\n"
@@ -345,7 +339,7 @@ def test_after_the_run_was_killed(user, machine):
 
 def test_an_edit_well_after_the_kill_is_the_users(dev, machine):
     host(dev, "echo 1 | tee a b")
-    kill(start_inside(dev, "rm a"), machine)
+    machine.kill(start_inside(dev, "rm a"))
     dev.write("b", "mine")
     os.utime(next(store_of(dev).glob("runs/*.lock")), (0, dev.path("b").stat().st_ctime - 60))
     assert "left b: it was changed after the run" in rollback(dev, status=1)
@@ -354,10 +348,10 @@ def test_an_edit_well_after_the_kill_is_the_users(dev, machine):
 
 def test_work_well_after_the_kill_is_the_users(dev, machine):
     host(dev, "new_repo .; mkdir ~/notes; echo mine >~/notes/n")
-    kill(start_inside(dev, "touch by-run"), machine)
+    machine.kill(start_inside(dev, "touch by-run"))
     until = int(time.time())
     os.utime(next(store_of(dev).glob("runs/*.lock")), (0, until - 4))
-    time.sleep(until + 1.1 - time.time())
+    wait_for(lambda: time.time() > until + 1.1)
     host(dev, "echo b >b; git add b; git commit -qm b; git branch mine; git tag v1; mv ~/notes .")
     before = host(dev, GIT_STATE)
     assert "refs were changed after the run was killed" in rollback(dev, status=1)
@@ -467,11 +461,10 @@ def test_it_can_be_repeated_after_a_kill(dev, machine):
     before = files_of(dev.workspace)
     inside(dev, "rm -r d; echo x >d")
     process = dev.popen("claude-sandbox", "rollback")
-    while not dev.path("d/aab").exists() and process.poll() is None:
-        time.sleep(0.001)
+    wait_for(dev.path("d/aab").exists)
     wardens = [pid for pid, line in machine.processes().items() if "warden" in line]
     dev.sh(f"kill -9 {' '.join(map(str, wardens))}")
-    kill(process, machine)
+    machine.kill(process)
     rollback(dev)
     assert files_of(dev.workspace) == before
 
