@@ -40,7 +40,7 @@ add_sources(sandbox/keeper authority.c body.c bytes.c connections.c filter_lfs.c
   stream.c token_request.c upstream.c vault.c)
 add_sources(sandbox/relay escapes.c escapes_replies.c escapes_rules.c newlines.c paste.c paste_key.c
   pump.c streams.c terminal.c)
-add_sources(sandbox/root anchors.c etc.c graft.c proc.c root.c rows.c tree.c)
+add_sources(sandbox/root anchors.c blanks.c etc.c graft.c proc.c root.c rows.c tree.c)
 add_sources(sandbox/warden confine.c kept.c)
 add_sources(sandbox/warden/git carry.c config.c index.c index_trim.c lfs.c members.c notes.c
   operations.c refs.c refstore.c reset.c run.c shallow.c stash.c stubs.c submodules.c swap.c

@@ -6,6 +6,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/credentials/secret.h"
 #include "policy/prerequisites.h"
 #include "sandbox/root/anchors.h"
 #include "sandbox/root/builder.h"
@@ -72,6 +73,9 @@ static int apply_rows(const struct builder *builder)
     vec_each (row, &plan->mounts)
         if (!joins_etc(plan, row) && row_apply(builder, row) < 0)
             return -1;
+    /* Now, because a mount with a file open for writing cannot become read-only. */
+    if (blanks_fill(builder) < 0)
+        return -1;
     vec_each (row, &plan->mounts)
         if (row_seal(builder, row) < 0)
             return -1;
@@ -105,7 +109,8 @@ static int enter_root(const struct builder *builder)
 
 int root_build(const struct plan *plan, const char *plan_text, struct root_handles *handles)
 {
-    struct builder builder = {.plan = plan};
+    struct blank_files blanks = {0};
+    struct builder builder = {.plan = plan, .blanks = plan->keeper->channel ? &blanks : NULL};
     /* Else a disk that the host mounts later would appear inside, writable. */
     if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail("cannot mount in a user namespace: %s", userns_obstacle(errno));

@@ -103,16 +103,19 @@ static int clone_scratch(const struct builder *builder, const struct mount *row)
     return mkdirat(builder->scratch, name, mode) < 0 ? -1 : tree_clone(builder->scratch, name, 0);
 }
 
-static int make_object(const struct mount *row, int dir, const char *name)
+static int make_object(const struct builder *builder, const struct mount *row, int dir,
+                       const char *name)
 {
     if (row->kind == MOUNT_LINK)
         return symlinkat(row->source, dir, name);
     if (row->kind == MOUNT_COPY)
         return write_new_file(dir, name, row->content, row->size, 0600);
-    if (row->kind == MOUNT_FILE)
-        return write_new_file(dir, name, row->content, row->size,
-                              row->size > 2 && str_after(row->content, "#!") ? 0755 : 0644);
-    return mkdirat(dir, name, 0755);
+    if (row->kind != MOUNT_FILE)
+        return mkdirat(dir, name, 0755);
+    mode_t mode = row->size > 2 && str_after(row->content, "#!") ? 0755 : 0644;
+    return write_new_file(dir, name, row->content, row->size, mode) < 0
+               ? -1
+               : blanks_note(builder, row, dir, name);
 }
 
 /* A folder stays writable until row_seal, for the mount points of the rows below it. */
@@ -120,7 +123,7 @@ static int clone_part(const struct builder *builder, const struct mount *row)
 {
     /* Not named by the row's index, which a grant changes. */
     const char *name = strf("%s-%.32s", mount_kind_name(row->kind), digest_text(row->path));
-    if (!file_exists(builder->parts, name) && make_object(row, builder->parts, name) < 0)
+    if (!file_exists(builder->parts, name) && make_object(builder, row, builder->parts, name) < 0)
         return -1;
     bool folder = row->kind == MOUNT_SEALED || row->kind == MOUNT_HIDE;
     return tree_clone(builder->parts, name, folder ? 0 : TREE_READ_ONLY);
@@ -182,7 +185,7 @@ static int place(const struct builder *builder, const struct mount *row)
     if (parent < 0)
         return -1;
     if (is_made_in_place(builder, row, parent))
-        return may_create(builder, row, parent) ? make_object(row, parent, name) : -1;
+        return may_create(builder, row, parent) ? make_object(builder, row, parent, name) : -1;
     AUTO_CLOSE int tree = clone_for(builder, row, parent);
     return attach(builder, row, parent, tree);
 }
