@@ -75,5 +75,6 @@ extern const struct filter *const filters[FILTERS_MAX + 1];
  * so it is in filters_layout.c. */
 void filters_layout(struct serial *serial, struct filter_plan **plan);
 
-/* Called once, after the vault is filled and before the keeper is confined. */
-int filters_start(const struct filter_plan *plan);
+/* Called once, after the vault is filled and before the keeper is confined. logins is the socket to
+ * the login warden, or -1. */
+int filters_start(const struct filter_plan *plan, int logins);

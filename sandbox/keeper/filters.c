@@ -33,8 +33,8 @@ void set_body(struct exchange *exchange, const char *text)
     bytes_add_text(&exchange->body, text);
 }
 
-int filters_start(const struct filter_plan *plan)
+int filters_start(const struct filter_plan *plan, int logins)
 {
     filter_plan = plan;
-    return logins_connect(plan->logins);
+    return logins_connect(logins);
 }

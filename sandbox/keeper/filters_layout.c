@@ -36,5 +36,4 @@ void filters_layout(struct serial *serial, struct filter_plan **plan)
     serial_strings(serial, &all->own_keys_only);
     serial_value(serial, all->may_log_in);
     serial_string(serial, &all->why);
-    serial_fd(serial, &all->logins);
 }

@@ -22,7 +22,8 @@ static const char *start(const struct keeper_setup *setup)
     struct rlimit files = {0};
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    /* These open /etc/localtime and the host's openssl.cnf, which the filter forbids later. */
+    /* These two calls open /etc/localtime and the host's openssl.cnf, which the filter forbids
+     * later. */
     gmtime_r(&(time_t){0}, &(struct tm){0});
     if (!OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG, NULL)) {
         failure_set("cannot start OpenSSL: %s", tls_failure());
@@ -38,10 +39,7 @@ static const char *start(const struct keeper_setup *setup)
         failure_set_errno("cannot start the keeper");
         return NULL;
     }
-    const char *certificate = authority_create(&setup->plan.hosts);
-    return certificate && filters_start(setup->plan.filters) == 0 && confine(HELPER_KEEPER) == 0
-               ? certificate
-               : NULL;
+    return authority_create(&setup->plan.hosts);
 }
 
 int main(int argc, char **argv)
@@ -49,9 +47,16 @@ int main(int argc, char **argv)
     (void)argc;
     static struct keeper_setup setup;
     helper_begin(argv, keeper_layout, &setup);
-    const char *certificate = start(&setup), *problem = certificate ? "" : failure();
-    if (message_send(setup.supervisor, problem, strlen(problem) + 1, NULL) < 0 || !certificate ||
-        message_send(setup.supervisor, certificate, strlen(certificate), NULL) < 0)
+    const char *certificate = start(&setup);
+    /* Even after a failure: to exit with a message unread would reset the channel. */
+    struct message_fds logins;
+    if (message_receive(setup.supervisor, &(char){0}, 1, &logins) <= 0)
+        _exit(EXIT_COULD_NOT_RUN);
+    bool ready = certificate &&
+                 filters_start(setup.plan.filters, logins.count ? logins.at[0] : -1) == 0 &&
+                 confine(HELPER_KEEPER) == 0;
+    const char *text = ready ? certificate : failure();
+    if (message_send(setup.supervisor, text, strlen(text), NULL) < 0 || !ready)
         _exit(EXIT_COULD_NOT_RUN);
     for (;;) {
         ARENA_SCOPE;

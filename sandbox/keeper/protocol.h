@@ -1,8 +1,8 @@
 /* The keeper: the one process that ends the sandbox's TLS and holds real credentials. The broker
  * judges and dials each connection, and hands over both sockets, so the keeper opens nothing.
  *
- * To the supervisor it sends two messages, before the sandbox exists: a failure (empty if there is
- * none), and its authority's certificate in PEM. */
+ * The supervisor sends it one byte, with the socket to the login warden if there is one. Before the
+ * command starts, it answers once: with its authority's certificate in PEM, or with a failure. */
 #pragma once
 
 #include "policy/credentials/secret.h"

@@ -7,19 +7,23 @@
 #include "policy/places.h"
 
 static struct helper_process keeper = {.path = KEEPER_PATH, .title = "the credential keeper"};
-static int channel = -1, brokers_end = -1, keepers_end = -1;
+static int channel = -1, brokers_end = -1;
 
-/* No sandbox exists yet, so the keeper has read nothing hostile. */
+/* The command has not started, so the keeper has read nothing hostile. The root's builder has
+ * filled the files' blanks; these are for a row that is mounted again. */
 static int take_authority(const struct keeper_plan *plan)
 {
-    char problem[REPORT_TEXT_MAX * 4] = "", *certificate = arena_alloc(plan->blank_size);
-    ssize_t size = message_receive(channel, problem, sizeof problem - 1, NULL);
-    if (*problem)
-        return fail("%s", problem);
-    if (size <= 0 || (size = message_receive(channel, certificate, plan->blank_size, NULL)) <= 0)
+    size_t room = plan->blank_size + (size_t)REPORT_TEXT_MAX * 4;
+    char *text = arena_alloc(room + 1);
+    ssize_t size = message_receive(channel, text, room, NULL);
+    if (size <= 0)
         return helper_lost(&keeper);
+    if (!str_after(text, "-----BEGIN CERTIFICATE-----"))
+        return fail("%s", text);
+    if ((size_t)size > plan->blank_size)
+        return fail("the keeper's certificate authority does not fit in the bundles");
     vec_each (blank, &plan->blanks)
-        memcpy(*blank, certificate, size);
+        memcpy(*blank, text, size);
     return 0;
 }
 
@@ -31,42 +35,40 @@ static void on_keeper(int fd, short events, void *run)
     run_abort(run);
 }
 
-static int spawn_keeper(const struct keeper_plan *plan)
-{
-    AUTO_CLOSE int to_supervisor = -1, to_broker = take_fd(&keepers_end);
-    return open_channel(&channel, &to_supervisor) < 0
-               ? -1
-               : helper_spawn(&keeper, keeper_layout,
-                              &(struct keeper_setup){*plan, to_supervisor, to_broker});
-}
-
 static int begin_keeper(struct run *run)
 {
-    const struct keeper_plan *plan = run->plan->keeper;
+    struct keeper_plan *plan = run->plan->keeper;
     /* In a container, the sandbox can read this process's command line in /proc. */
     vec_each (argument, &plan->telltales)
         memset((char *)*argument, '*', strlen(*argument));
     if (!plan->hosts.count)
         return 0;
-    if (open_channel(&brokers_end, &keepers_end) < 0)
+    AUTO_CLOSE int to_supervisor = -1, to_broker = -1;
+    if (open_channel(&brokers_end, &to_broker) < 0 || open_channel(&channel, &to_supervisor) < 0)
         return -1;
-    /* OpenSSL starts while the other stages do, unless the keeper needs stage_state's socket. */
-    return logins_stay_outside(run->plan) ? 0 : spawn_keeper(plan);
+    plan->channel = channel;
+    return helper_spawn(&keeper, keeper_layout,
+                        &(struct keeper_setup){*plan, to_supervisor, to_broker});
 }
 
-static int await_keeper(struct run *run)
+static int send_logins(struct run *run)
 {
-    const struct keeper_plan *plan = run->plan->keeper;
-    if (!plan->hosts.count)
+    if (channel < 0)
         return 0;
     close_fd(&brokers_end);
-    return channel < 0 && spawn_keeper(plan) < 0 ? -1 : take_authority(plan);
+    int logins = run->plan->keeper->filters->logins;
+    /* If the keeper has ended, take_authority says why. */
+    (void)message_send(channel, "", 1, &(struct message_fds){{logins}, logins >= 0});
+    return 0;
 }
 
 static int watch_keeper(struct run *run)
 {
-    if (channel >= 0)
-        loop_watch(channel, POLLIN, on_keeper, run);
+    if (channel < 0)
+        return 0;
+    if (take_authority(run->plan->keeper) < 0)
+        return -1;
+    loop_watch(channel, POLLIN, on_keeper, run);
     return 0;
 }
 
@@ -80,7 +82,7 @@ static void stop_keeper(struct run *run)
 }
 
 const struct stage stage_keeper_channel = {.before = begin_keeper, .after = stop_keeper};
-const struct stage stage_keeper = {.before = await_keeper, .ready = watch_keeper};
+const struct stage stage_keeper = {.before = send_logins, .ready = watch_keeper};
 
 struct divert_setup keeper_divert_setup(const struct run *run)
 {

@@ -4,9 +4,9 @@
 #include "launcher/launch.h"
 #include "sandbox/keeper/protocol.h"
 
-/* The first goes before stage_network: it opens the broker's channel, and ends the keeper once the
- * broker's uploads are over. The second waits for the keeper's authority, and goes after the stages
- * that give the keeper a descriptor. */
+/* The first goes before stage_network: it starts the keeper, and ends it once the broker's uploads
+ * are over. The second goes after stage_state, whose socket to the login warden it passes on.
+ * OpenSSL starts while the other stages do and the root is built. */
 extern const struct stage stage_keeper_channel, stage_keeper;
 
 /* For the broker's settings. */
