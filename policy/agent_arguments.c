@@ -160,7 +160,8 @@ static const char *refusal(const struct plan *plan, const struct resolved *real,
             return strf("it is part of %s's state, and %s is locked at %s", owner->name,
                         config_key_name(*guard), lock);
 
-    /* These are as good as the host, so they take a line in the configuration. */
+    /* An argument does not open a folder that gives away the host; only a configuration line does.
+     */
     const char *objection = folder_objection(plan, real->path),
                *line = config_line(key, real->path);
     if (!objection && owner &&

@@ -105,7 +105,7 @@ static const struct provider providers[] = {
               "settings.json env ANTHROPIC_AUTH_TOKEN", "settings.json env CLAUDE_CODE_OAUTH_TOKEN",
               ".claude.json env ANTHROPIC_API_KEY", ".claude.json env ANTHROPIC_AUTH_TOKEN",
               ".claude.json env CLAUDE_CODE_OAUTH_TOKEN"),
-     /* It holds the last 20 characters of each key that the user was asked about. */
+     /* That member holds the last 20 characters of each key that the user was asked about. */
      .withheld = LIST(".claude.json customApiKeyResponses"),
      .login = {"platform.claude.com", "/v1/oauth/token", OAUTH "accessToken", OAUTH "refreshToken",
                .expires = OAUTH "expiresAt"},
@@ -267,7 +267,7 @@ static int adjust(struct plan *plan)
 {
     if (plan->request.start_agent && refuse_background(&plan->request.argv) < 0)
         return -1;
-    /* Its checks miss ~/.local/bin/claude, and advise an install that would not be wrapped. */
+    /* Claude's checks miss ~/.local/bin/claude, and advise an install that would not be wrapped. */
     env_set(&plan->env, "DISABLE_INSTALLATION_CHECKS", "1");
     if (agent_would_update(plan))
         env_set(&plan->env, "DISABLE_UPDATES", "1");

@@ -102,7 +102,7 @@ static const char *const locations[] = {
     NULL,
 };
 
-/* These only describe what is loaded. */
+/* Variables of Environment Modules and Lmod that only describe what is loaded. */
 static const char *const *const module_state =
     LIST("LOADEDMODULES", "_LMFILES_", "__MODULES_*", "MODULES_CMD", "LMOD_CMD", "LMOD_DIR",
          "_ModuleTable*", "EBROOT*", "EBVERSION*", "OMP_NUM_THREADS");
@@ -179,7 +179,8 @@ struct env_verdict env_verdict(const struct config *config, const struct agent *
     return (struct env_verdict){false, .rule = "not on the allow-list"};
 }
 
-/* Else the first sign would be a certificate error. */
+/* Shows the file that a variable names, or says why not: the user would otherwise first see a
+ * certificate error. */
 static void show_named(struct plan *plan, const char *variable, const char *path)
 {
     if (plan_expose_tool(plan, path, strf("$%s", variable)))

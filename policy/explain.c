@@ -26,7 +26,7 @@ struct query query_read(const char *text, const char *home, const char *cwd)
     return (struct query){capitals ? QUERY_VARIABLE : QUERY_HOST, text};
 }
 
-const char *query_kind_name(enum query_kind kind)
+static const char *query_kind_name(enum query_kind kind)
 {
     return kind == QUERY_PATH ? "path" : kind == QUERY_VARIABLE ? "variable" : "host";
 }
@@ -97,7 +97,7 @@ static struct net_answer explain_variable(const struct plan *plan, const char *n
             return (struct net_answer){
                 false, strf("%s gets it; ask with --agent %s", agent->name, agent->name),
                 config_line(KEY_PASS_ENV, name)};
-    /* That variable alone would name a socket that is not there. */
+    /* Passing $SSH_AUTH_SOCK alone would name a socket that the sandbox does not have. */
     const char *line = str_eq(name, "SSH_AUTH_SOCK") ? config_line(KEY_SSH_AGENT, "on")
                                                      : config_line(KEY_PASS_ENV, name);
     return (struct net_answer){verdict.passed, verdict.rule,

@@ -14,7 +14,6 @@ struct query {
 /* A path starts with /, . or ~, exists in the working folder, or starts with a folder that is no
  * host's name. A variable starts with $, or is in capitals. The rest is HOST[:PORT] or a URL. */
 struct query query_read(const char *text, const char *home, const char *cwd);
-const char *query_kind_name(enum query_kind kind);
 
 /* {"target", "kind", "allowed", "rule", "allow": the line that would allow it, or null, "command":
  * the `allow` command that gives a running sandbox that line, or null}. */

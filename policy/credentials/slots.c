@@ -102,7 +102,8 @@ struct filled_slots slots_find(const struct slots *slots, const struct strings *
     return found;
 }
 
-/* Such as sk-ant-oat01-, or a JWT's header and claims. */
+/* The start of a credential that is no secret: a prefix such as sk-ant-oat01-, or a JWT's header
+ * and claims. */
 static size_t public_length(const char *value)
 {
     const char *first = strchr(value, '.'), *last = strrchr(value, '.');

@@ -115,7 +115,7 @@ static void find(struct connection *connection, const char *target)
     tcp_end(connection);
 }
 
-/* These three return READ_DONE once they have handed the connection on. */
+/* The three readers below return READ_DONE once they have handed the connection on. */
 static enum reading read_socks_request(struct connection *connection, struct cursor bytes)
 {
     struct socks_message request;

@@ -60,7 +60,7 @@ static void renew(struct pin *pin)
 
 static void forget(struct pin *pin, enum limit limit, size_t value)
 {
-    /* One that has expired was of no use any more. */
+    /* Forgetting a name that has expired loses nothing, so that is not logged. */
     if (events_now() - pin->used <= pin->life) {
         struct visit visit = {.verdict = judge_lookup(broker.net, pin->name)};
         visit_begin(&visit, "dns");

@@ -22,7 +22,7 @@ static const struct option_row {
     {AF_INET, SOCK_DGRAM, SOL_IP, IP_RECVORIGDSTADDR, 1},
     {AF_INET6, SOCK_DGRAM, SOL_IPV6, IPV6_RECVORIGDSTADDR, 1},
     {0, SOCK_DGRAM, SOL_SOCKET, SO_RCVBUF, QUEUE_BYTES},
-    /* Else a connection to port N would keep a server inside from binding N. */
+    /* Without SO_REUSEADDR, a connection to port N would keep a server inside from binding N. */
     {0, SOCK_STREAM, SOL_SOCKET, SO_REUSEADDR, 1},
     {0, SOCK_STREAM, SOL_SOCKET, SO_OOBINLINE, 1},
     {0, SOCK_STREAM, SOL_TCP, TCP_NODELAY, 1},
