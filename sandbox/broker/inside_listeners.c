@@ -13,7 +13,7 @@
 #include "sandbox/events.h"
 #include "sandbox/jail.h"
 
-enum { SOON_MS = 2, BACK_OFF = 4, LAST_LOOK_MS = 512, POLL_MS = 200 };
+enum { SOON_MS = 2, BACK_OFF = 4, LAST_LOOK_MS = 8192, POLL_MS = 200 };
 
 struct port_set brokers_ports;
 static int sock_diag = -1;
@@ -30,7 +30,8 @@ static void look(struct timer *timer)
     tell_change();
 }
 
-/* The kernel does not report when a listen() is done, so several looks follow each. */
+/* The kernel does not report when a listen() is done, so several looks follow each. The last ones
+ * are for a server that a busy machine has kept waiting. */
 static void look_after_listen(struct timer *timer)
 {
     if ((after_listen_ms *= BACK_OFF) <= LAST_LOOK_MS)

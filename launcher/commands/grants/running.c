@@ -56,7 +56,8 @@ static int meet(struct running *run, int folder, const char *name, int wait_ms)
     if (size < 0 && errno == ECONNRESET)
         return 0;
     if (size < (ssize_t)sizeof run->greeting || run->fds.count < GREETING_FDS)
-        return fail("it answers only its own user, in the user namespace where it was launched");
+        return fail("it answers only its own user, in the user namespace where it was launched, "
+                    "and only while it has descriptors to spare (ulimit -n)");
     memcpy(&run->greeting, bytes, sizeof run->greeting);
     return running_reread(run) < 0 ? -1 : 1;
 }
