@@ -149,6 +149,8 @@ add_program(keeper sandbox/keeper/main.c sandbox policy PkgConfig::openssl ${lib
 add_program(portal launcher/portal/main.c ${layers} ${supervisor_libraries})
 target_sources(portal PRIVATE launcher/portal/browser.c launcher/portal/call.c launcher/portal/clipboard.c)
 add_program(control sandbox/control/main.c sandbox policy ${libcjson})
+add_program(watcher sandbox/watcher/main.c sandbox policy ${libmd} ${libcjson})
+target_sources(watcher PRIVATE ${watcher_sources})
 add_program(warden sandbox/warden/main.c sandbox policy ${libcap} ${libmd} ${libcjson} PkgConfig::zlib
             PkgConfig::sqlite m)
 link_statically(init)

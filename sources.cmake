@@ -21,12 +21,12 @@ add_sources(policy/net address.c explain.c listeners.c log.c name.c policy.c por
   proxy.c resolv.c route.c rules.c values.c verdict.c)
 add_sources(policy/plan build.c describe.c etc.c finish.c folders.c guarded.c locks.c lookup.c
   paths.c patterns.c published.c rows.c sockets.c ssh.c state.c system.c toolchains.c workspace.c)
-add_sources(policy/review baseline.c fields.c finding.c inspect.c known.c quiet.c)
-add_sources(policy/state plan.c setup.c stamp.c)
+add_sources(policy/review baseline.c fields.c finding.c inspect.c known.c quiet.c shadows.c)
+add_sources(policy/state due.c plan.c setup.c stamp.c)
 add_sources(policy/tools agent_files.c environments.c filter.c formats.c gaps.c hostname.c
   programs.c servers.c settings.c tools.c yaml.c)
 
-add_sources(sandbox child.c events.c exec.c jail.c loop.c prepare.c privileges.c recover.c sandbox.c
+add_sources(sandbox child.c events.c exec.c jail.c loop.c prepare.c privileges.c repair.c sandbox.c
   sweep.c watch.c)
 add_sources(sandbox/broker bridge.c dial.c divert.c dns.c finder.c gate.c greeting.c http.c
   inquiry.c inside_listeners.c journal.c lookup.c loopback.c names.c no_tunnel.c packet.c protocol.c
@@ -41,6 +41,9 @@ add_sources(sandbox/keeper authority.c body.c bytes.c connections.c filter_lfs.c
 add_sources(sandbox/relay escapes.c escapes_replies.c escapes_rules.c newlines.c paste.c paste_key.c
   pump.c streams.c terminal.c)
 add_sources(sandbox/root anchors.c blanks.c etc.c graft.c proc.c root.c rows.c tree.c)
+add_sources(sandbox/watcher protocol.c)
+set(watcher_sources at_exit.c git_folders.c guards.c home.c state_items.c) # they call its main.c
+list(TRANSFORM watcher_sources PREPEND sandbox/watcher/)
 add_sources(sandbox/warden confine.c kept.c)
 add_sources(sandbox/warden/git carry.c config.c index.c index_trim.c lfs.c members.c notes.c
   operations.c refs.c refstore.c reset.c run.c shallow.c stash.c stubs.c submodules.c swap.c
@@ -63,7 +66,8 @@ add_sources(verify battery.c exposure.c jail.c leaks.c openings.c report.c repor
 add_sources(verify/audit identity.c lines.c report.c watch.c)
 add_sources(verify/doctor agent.c brief.c inside.c mcp.c outside.c secrets.c tools.c topics.c)
 
-add_sources(launcher launch.c logs.c options.c reader.c relay.c session.c spawn.c stdio.c warden.c)
+add_sources(launcher launch.c logs.c options.c reader.c relay.c session.c spawn.c stdio.c warden.c
+  watcher.c)
 add_sources(launcher/commands clean.c log.c open.c policy.c review.c run.c why.c)
 add_sources(launcher/commands/companion answer.c command.c execute.c pins.c records.c serve.c
   store.c)
@@ -80,6 +84,6 @@ add_sources(launcher/stages control.c create.c grants.c kept.c limits.c portal.c
 add_sources(launcher/stages/git job.c prepare.c stage.c)
 add_sources(launcher/stages/keeper stage.c)
 add_sources(launcher/stages/network log.c stage.c)
-add_sources(launcher/stages/review job.c pending.c shadows.c stage.c)
+add_sources(launcher/stages/review job.c pending.c stage.c)
 add_sources(launcher/stages/snapshot heartbeat.c job.c)
 add_sources(launcher/stages/state request.c review.c stage.c)

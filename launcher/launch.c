@@ -12,10 +12,10 @@
 #include "launcher/stages/network/stage.h"
 #include "launcher/stages/stages.h"
 #include "launcher/stages/state/stage.h"
+#include "launcher/watcher.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/places.h"
-#include "sandbox/recover.h"
 
 static const struct stage *const stages[] = {
     &stage_records,  &stage_keeper_channel, &stage_network, &stage_create, &stage_review,
@@ -106,9 +106,9 @@ static void follow_stop(struct run *run)
 
     run_flush(run);
     relay_show_messages();
-    recover_stand_in();
+    watcher_stand_in();
     take_signal(whom, SIGTSTP);
-    recover_resume();
+    watcher_resume();
     run_flush(run);
 
     relay_resume();
@@ -195,11 +195,6 @@ static int begin_stage(struct supervisor *self, const struct stage *stage)
     return 0;
 }
 
-static void abort_from_watch(void *run)
-{
-    run_abort(run);
-}
-
 static int start(struct supervisor *self, struct sandbox_setup *setup)
 {
     struct run *run = &self->run;
@@ -224,10 +219,11 @@ static int start(struct supervisor *self, struct sandbox_setup *setup)
         if ((*stage)->ready && (*stage)->ready(run) < 0)
             return -1;
 
-    if (relay_start(&self->sandbox) < 0 || sandbox_go(&self->sandbox) < 0)
+    if (watcher_prepare(run) < 0 || relay_start(&self->sandbox) < 0 ||
+        sandbox_go(&self->sandbox) < 0)
         return -1;
     run->started = true;
-    recover_watch(&self->sandbox, abort_from_watch, run);
+    watcher_start();
     loop_watch(self->sandbox.channel, POLLIN, on_sandbox, self);
     return 0;
 }
@@ -243,6 +239,7 @@ static void report_trouble(struct supervisor *self)
 
 static void finish(struct supervisor *self)
 {
+    (void)watcher_confirms(CHECK_RELEASE);
     sandbox_end(&self->sandbox);
     network_wind_up();
     close_fd(&self->run.jail_channel);
@@ -253,7 +250,9 @@ static void finish(struct supervisor *self)
         if (stage->after)
             stage->after(&self->run);
     }
+    watcher_dismiss();
     sandbox_reap(&self->sandbox);
+    watcher_reap();
     relay_end(self->terminated);
     report_trouble(self);
 }

@@ -10,7 +10,7 @@ else()
   set(ZSH_FUNCTIONS site-functions)
 endif()
 
-install(TARGETS claude-sandbox init relay broker broker-tls keeper control warden portal shim
+install(TARGETS claude-sandbox init relay broker broker-tls keeper control watcher warden portal shim
         RUNTIME DESTINATION ${LIBEXEC})
 install(PROGRAMS packaging/fetch-node DESTINATION ${LIBEXEC})
 install(FILES packaging/apparmor-profile DESTINATION /usr/share/claude-sandbox)

@@ -10,6 +10,7 @@
 #define CONTROL_PATH LIBEXEC_DIR "/control"
 #define KEEPER_PATH LIBEXEC_DIR "/keeper"
 #define PORTAL_PATH LIBEXEC_DIR "/portal"
+#define WATCHER_PATH LIBEXEC_DIR "/watcher"
 #define WARDEN_PATH LIBEXEC_DIR "/warden"
 #define SHIM_PATH LIBEXEC_DIR "/shim"
 #define AGENTS_DIR LIBEXEC_DIR "/agents"

@@ -12,7 +12,7 @@ struct sandbox_setup {
 };
 
 struct sandbox {
-    const struct plan *plan; /* with the rows of the grants so far */
+    const struct plan *plan;
     pid_t init;
     int channel;
     bool empty; /* init has reported that no other process is left */

@@ -13,6 +13,8 @@
  * tries. */
 enum { PLANTINGS_MAX = 8 };
 
+static struct strings swept;
+static struct strings writable; /* the folders above those that the run can change; parents first */
 static int plantings;
 
 static int move_aside(int folder, const char *path)
@@ -33,14 +35,11 @@ static int move_aside(int folder, const char *path)
 
 /* Checks the three levels of a path such as .venv/bin/NAME. The first two must not be symlinks, and
  * the last may only be a folder. The folders above them are pinned. */
-static int sweep(const char *path, struct watch_client *client)
+static int look(const char *path, int (*watch)(const char *), int (*found)(int, const char *))
 {
     const char *levels[] = {path_parent(path_parent(path)), path_parent(path), path};
     array_each (level, levels) {
-        errno = 0;
-        if (client)
-            watch_folder(client, path_parent(*level));
-        if (errno == EACCES)
+        if (watch && watch(path_parent(*level)) < 0)
             return -1;
         AUTO_CLOSE int folder = open_folder_exact(AT_FDCWD, path_parent(*level));
         struct stat status;
@@ -48,42 +47,63 @@ static int sweep(const char *path, struct watch_client *client)
         if (folder < 0 || fstatat(folder, path_name(*level), &status, AT_SYMLINK_NOFOLLOW) < 0)
             return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
         if (!S_ISDIR(status.st_mode))
-            return S_ISLNK(status.st_mode) || *level == path ? move_aside(folder, *level) : 0;
+            return S_ISLNK(status.st_mode) || *level == path ? found(folder, *level) : 0;
     }
     return 0;
 }
 
-/* Undoes a chmod by which a run keeps the sweep out of a folder. */
-static void restore_access(const struct plan *plan, const char *folder)
+int sweep_look(const char *path, int (*watch)(const char *folder),
+               int (*found)(int folder, const char *path))
+{
+    return look(path, watch, found) < 0
+               ? fail_errno("%s may run in place of the sandbox's wrapper; remove it", path)
+               : 0;
+}
+
+static void add_writable(const struct plan *plan, const char *folder)
 {
     if (str_eq(folder, "/"))
         return;
-    restore_access(plan, path_parent(folder));
-    AUTO_CLOSE int fd = plan_writes(plan, folder) ? open_folder_exact(AT_FDCWD, folder) : -1;
-    struct stat status;
-    if (fd >= 0 && fstat(fd, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
-        chmod(strf("/proc/self/fd/%d", fd), (status.st_mode & ALLPERMS) | S_IRWXU);
+    add_writable(plan, path_parent(folder));
+    if (plan_writes(plan, folder))
+        strings_add_once(&writable, folder);
 }
 
-int sweep_entries(const struct plan *plan, struct watch_client *client)
+void sweep_prepare(const struct plan *plan)
+{
+    swept = plan->swept;
+    vec_each (path, &swept)
+        add_writable(plan, path_parent(*path));
+}
+
+void sweep_restore_access(const char *path)
+{
+    vec_each (folder, &writable) {
+        AUTO_CLOSE int fd = path_within(path, *folder) ? open_folder_exact(AT_FDCWD, *folder) : -1;
+        struct stat status;
+        if (fd >= 0 && fstat(fd, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
+            chmod(strf("/proc/self/fd/%d", fd), (status.st_mode & ALLPERMS) | S_IRWXU);
+    }
+}
+
+int sweep_all(void)
 {
     int result = 0;
-    vec_each (path, &plan->swept) {
-        if (sweep(*path, client) == 0)
+    vec_each (path, &swept) {
+        if (look(*path, NULL, move_aside) == 0)
             continue;
-        restore_access(plan, path_parent(*path));
-        if (sweep(*path, client) < 0)
-            result = fail_errno("%s may run in place of the sandbox's wrapper; remove it", *path);
+        sweep_restore_access(*path);
+        if (sweep_look(*path, NULL, move_aside) < 0)
+            result = -1;
     }
-    if (result == 0 && client && plantings >= PLANTINGS_MAX)
-        return fail("the run was ended: it keeps putting programs ahead of the wrapper on PATH");
     return result;
 }
 
-bool sweep_concerns(const struct plan *plan, const char *name)
+int sweep_during_run(void)
 {
-    vec_each (path, &plan->swept)
-        if (strstr(*path, name))
-            return true;
-    return false;
+    if (sweep_all() < 0)
+        return -1;
+    return plantings < PLANTINGS_MAX
+               ? 0
+               : fail("the run was ended: it keeps putting programs ahead of the wrapper on PATH");
 }

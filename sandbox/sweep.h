@@ -3,12 +3,19 @@
 #pragma once
 
 #include "policy/plan.h"
-#include "sandbox/watch.h"
 
-/* Sweeps once, and has the client watch the folders. Fails if a name cannot be freed, or is taken
- * again and again: the run must then end. After the run, pass a null client: there is then no
- * limit. */
-int sweep_entries(const struct plan *plan, struct watch_client *client);
+/* Calls `found` for what must be moved so that the swept path is free, with its folder. `watch`
+ * precedes the look into each folder, and may be null. Fails if either does. Changes nothing. */
+int sweep_look(const char *path, int (*watch)(const char *folder),
+               int (*found)(int folder, const char *path));
 
-/* Whether a new directory entry of that name calls for a sweep. */
-bool sweep_concerns(const struct plan *plan, const char *name);
+/* Before any of the following. */
+void sweep_prepare(const struct plan *plan);
+
+/* Fails if a name cannot be freed. */
+int sweep_all(void);
+/* Also fails if names are taken again and again. */
+int sweep_during_run(void);
+
+/* Undoes a chmod by which a run keeps the sweep out of a folder above the path. */
+void sweep_restore_access(const char *path);

@@ -24,7 +24,7 @@ static struct {
     int inotify;
     int64_t inotify_due; /* 0 once it was tried */
     bool started;
-} watcher = {.inotify = -1};
+} all = {.inotify = -1};
 
 static void on_timer(int fd, short events, void *context);
 
@@ -35,14 +35,14 @@ static int by_watch(const void *a, const void *b)
 
 static struct subscription *subscribers(int watch)
 {
-    void *node = tfind(&(struct subscription){.watch = watch}, &watcher.subscriptions, by_watch);
+    void *node = tfind(&(struct subscription){.watch = watch}, &all.subscriptions, by_watch);
     return node ? *(struct subscription **)node : NULL;
 }
 
 static void schedule(void)
 {
     int64_t first = 0, now = monotonic_ms();
-    for (struct watch_client *client = watcher.clients; client; client = client->next)
+    for (struct watch_client *client = all.clients; client; client = client->next)
         if (client->due && (!first || client->due < first))
             first = client->due;
     if (first)
@@ -60,7 +60,7 @@ static void look_within(struct watch_client *client, int64_t delay)
 
 static void look_at_all(void)
 {
-    for (struct watch_client *client = watcher.clients; client; client = client->next)
+    for (struct watch_client *client = all.clients; client; client = client->next)
         look_within(client, client->settle_ms);
 }
 
@@ -81,7 +81,7 @@ static void dispatch(const struct inotify_event *event)
     }
     if (!first || !(event->mask & IN_IGNORED))
         return;
-    tdelete(first, &watcher.subscriptions, by_watch);
+    tdelete(first, &all.subscriptions, by_watch);
     for (struct subscription *next; first; first = next) {
         next = first->next;
         free(first->path);
@@ -89,21 +89,16 @@ static void dispatch(const struct inotify_event *event)
     }
 }
 
-static void read_events(void)
+static void on_events(int fd, short events, void *context)
 {
+    (void)events, (void)context;
     _Alignas(struct inotify_event) char bytes[16384];
-    ssize_t size = read(watcher.inotify, bytes, sizeof bytes);
+    ssize_t size = read(fd, bytes, sizeof bytes);
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const struct inotify_event *)(bytes + at);
         dispatch(event);
         at += (ssize_t)(sizeof *event + event->len);
     }
-}
-
-static void on_events(int fd, short events, void *context)
-{
-    (void)fd, (void)events, (void)context;
-    read_events();
     schedule();
 }
 
@@ -111,12 +106,12 @@ static void on_timer(int fd, short events, void *context)
 {
     (void)fd, (void)events, (void)context;
     int64_t start = monotonic_ms();
-    if (watcher.inotify_due && start >= watcher.inotify_due) {
-        watcher.inotify_due = 0;
-        watcher.inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        loop_watch(watcher.inotify, POLLIN, on_events, NULL);
+    if (all.inotify_due && start >= all.inotify_due) {
+        all.inotify_due = 0;
+        all.inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        loop_watch(all.inotify, POLLIN, on_events, NULL);
     }
-    for (struct watch_client *client = watcher.clients; client; client = client->next) {
+    for (struct watch_client *client = all.clients; client; client = client->next) {
         if (client->due && client->due <= start) {
             client->due = 0;
             client->unwatched = false;
@@ -124,7 +119,7 @@ static void on_timer(int fd, short events, void *context)
         }
     }
     int64_t pause = (monotonic_ms() - start) * POLL_SHARE;
-    for (struct watch_client *client = watcher.clients; client; client = client->next)
+    for (struct watch_client *client = all.clients; client; client = client->next)
         if (client->unwatched)
             look_within(client, pause > WATCH_POLL_MS ? pause : WATCH_POLL_MS);
     schedule();
@@ -132,11 +127,11 @@ static void on_timer(int fd, short events, void *context)
 
 void watch_start(struct watch_client *client)
 {
-    if (!watcher.started)
-        watcher.inotify_due = monotonic_ms() + INOTIFY_AFTER_MS;
-    watcher.started = true;
-    client->next = watcher.clients;
-    watcher.clients = client;
+    if (!all.started)
+        all.inotify_due = monotonic_ms() + INOTIFY_AFTER_MS;
+    all.started = true;
+    client->next = all.clients;
+    all.clients = client;
     look_within(client, WATCH_POLL_MS);
     schedule();
 }
@@ -149,11 +144,11 @@ static void set_path(struct subscription *one, const char *path)
 void watch_folder(struct watch_client *client, const char *path)
 {
     uint32_t mask = client->events | IN_MASK_ADD | IN_ONLYDIR | IN_DONT_FOLLOW;
-    int watch = watcher.inotify < 0 ? -1 : inotify_add_watch(watcher.inotify, path, mask);
+    int watch = all.inotify < 0 ? -1 : inotify_add_watch(all.inotify, path, mask);
     if (watch < 0) {
         /* A deleted or unreadable folder needs no polling: its parent's watch reports when it is
          * back. */
-        client->unwatched |= watcher.inotify < 0 || errno == ENOSPC || errno == ENOMEM;
+        client->unwatched |= all.inotify < 0 || errno == ENOSPC || errno == ENOMEM;
         return;
     }
     struct subscription *first = subscribers(watch);
@@ -174,7 +169,7 @@ void watch_folder(struct watch_client *client, const char *path)
         set_path(added, path);
     if (first)
         first->next = added;
-    else if (!tsearch(added, &watcher.subscriptions, by_watch))
+    else if (!tsearch(added, &all.subscriptions, by_watch))
         client->unwatched = true;
 }
 
@@ -184,30 +179,9 @@ void watch_soon(struct watch_client *client)
     schedule();
 }
 
-void watch_stop(struct watch_client *client)
+void watch_stop_all(void)
 {
-    for (struct watch_client **link = &watcher.clients; *link; link = &(*link)->next) {
-        if (*link == client) {
-            *link = client->next;
-            break;
-        }
-    }
-    client->events = 0;
-    client->due = 0;
-    schedule();
-}
-
-void watch_wait(struct watch_client *client, int fd, short events)
-{
-    struct pollfd polled[] = {{fd, events, 0}, {watcher.inotify, POLLIN, 0}};
-    int timeout = client->unwatched || watcher.inotify < 0 ? WATCH_POLL_MS : -1;
-    client->due = 0;
-    while (!client->due && poll(polled, LENGTH(polled), timeout) > 0 && !polled[0].revents)
-        read_events();
-}
-
-void watch_resume(void)
-{
-    look_at_all();
+    all.clients = NULL;
+    loop_forget(all.inotify);
     schedule();
 }

@@ -1,4 +1,4 @@
-/* Tells the supervisor's event loop when folders change. A run has one inotify instance, and polls
+/* Tells the event loop when folders change. A run has one inotify instance, and polls
  * where it has none: closing an instance takes about 10 ms, so a short run goes without, and so
  * does one that finds the user's quota used up. */
 #pragma once
@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/inotify.h>
 
-/* The watcher keeps a pointer to each client, so a client must never move or be freed. */
+/* A pointer to each client is kept, so a client must never move or be freed. */
 struct watch_client {
     /* Called when something may have changed. It names each of its folders with watch_folder, and
      * only then reads that folder, so that no change falls in between. */
@@ -30,9 +30,4 @@ void watch_start(struct watch_client *client);
 void watch_folder(struct watch_client *client, const char *path);
 /* Asks for a look, as an event would. */
 void watch_soon(struct watch_client *client);
-void watch_stop(struct watch_client *client);
-
-/* For a child that stands in while the supervisor is stopped: waits until the descriptor has one of
- * its events or the client needs a look. The supervisor then calls watch_resume. */
-void watch_wait(struct watch_client *client, int fd, short events);
-void watch_resume(void);
+void watch_stop_all(void);

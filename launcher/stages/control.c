@@ -73,7 +73,8 @@ static int ready(struct run *run)
 
 static void after(struct run *run)
 {
-    grants_end(run);
+    (void)run;
+    grants_end();
     questions_end();
     helper_reap(&reader);
 }

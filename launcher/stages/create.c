@@ -6,6 +6,7 @@
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/base/whole.h"
 #include "policy/entry.h"
 #include "policy/tools/gaps.h"
 #include "sandbox/sweep.h"
@@ -56,20 +57,13 @@ static void drop_placeholder(struct placeholder *held)
     }
 }
 
-/* Creates the file under a draft name first: a parallel run must not read it half-written. */
-static int create_file(const char *path, const struct mount *row)
+static int create_file(const char *path, const char *content)
 {
     if (file_exists(AT_FDCWD, path))
         return 0;
     AUTO_CLOSE int parent = make_folders(AT_FDCWD, path_parent(path), 0700);
-    const char *name = path_name(path), *draft = strf("%s.first-%d", name, getpid());
-    if (parent < 0 || replace_file(parent, draft, row->content, row->size, 0600) < 0)
-        return -1;
-    int result = linkat(parent, draft, parent, name, 0) < 0 && errno != EEXIST
-                     ? fail_errno("cannot create %s", path)
-                     : 0;
-    unlinkat(parent, draft, 0);
-    return result;
+    return parent < 0 || (create_whole(AT_FDCWD, path, content, 0600) < 0 && errno != EEXIST) ? -1
+                                                                                              : 0;
 }
 
 static int create(const struct plan *plan, const struct mount *row)
@@ -84,14 +78,14 @@ static int create(const struct plan *plan, const struct mount *row)
     if (row->create == CREATE_PLACEHOLDER)
         return hold_placeholder(path);
     if (row->create == CREATE_FILE)
-        return create_file(path, row);
+        return create_file(path, row->content ? row->content : "");
     AUTO_CLOSE int folder = make_folders(AT_FDCWD, path, row->kind == MOUNT_PROTECT ? 0777 : 0700);
     return folder < 0 ? -1 : 0;
 }
 
 static void after(struct run *run)
 {
-    if (run->started && sweep_entries(run->plan, NULL) < 0)
+    if (run->started && sweep_all() < 0)
         run->status = complain(EXIT_SANDBOX_FAILED);
     while (placeholders.count)
         drop_placeholder(&placeholders.at[--placeholders.count]);
@@ -120,6 +114,7 @@ static int before(struct run *run)
         }
     }
     note_seen_gaps(run);
+    sweep_prepare(run->plan);
     return 0;
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -14,14 +13,14 @@
 #include "launcher/stages/questions.h"
 #include "launcher/stages/review/stage.h"
 #include "launcher/stages/stages.h"
+#include "launcher/watcher.h"
 #include "policy/base/file.h"
-#include "sandbox/recover.h"
 
 static struct {
     struct run *run;
     const char *name;
     int folder, listener, inbox, inbox_entry;
-    struct descriptors reviews;
+    struct VEC(struct message_fds) reviews;
 } desk;
 
 void launch_layout(struct serial *serial, void *settings)
@@ -67,8 +66,7 @@ static void greet(bool stopped)
     const int *handles = run_sandbox(desk.run)->handles;
     AUTO_CLOSE int none = open("/dev/null", O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int facts =
-        serial_write(launch_layout, &(struct launch_facts){plan->host->env, plan->request},
-                     &(struct descriptors){0});
+        serial_write(launch_layout, &(struct launch_facts){plan->host->env, plan->request}, NULL);
     struct message_fds fds = {{handles[HANDLE_ROOT], handles[HANDLE_USER_NAMESPACE],
                                handles[HANDLE_MOUNT_NAMESPACE], facts, questions_board(),
                                desk.inbox_entry, network_channel()},
@@ -97,7 +95,7 @@ static void read_notes(int inbox, short events, void *context)
     struct message_fds fds;
     while (message_receive(inbox, &note, sizeof note, &fds) > 0)
         if (fds.count)
-            vec_push(&desk.reviews, fds.at[0]);
+            vec_push(&desk.reviews, fds);
     questions_collect();
 }
 
@@ -128,10 +126,10 @@ void grants_listen(struct run *run)
     desk.run = run;
     loop_watch(desk.listener, POLLIN, on_caller, NULL);
     loop_watch(desk.inbox, POLLIN, read_notes, NULL);
-    recover_serve_while_stopped(desk.listener, greet_while_stopped);
+    watcher_serve_while_stopped(desk.listener, greet_while_stopped);
 }
 
-void grants_end(struct run *run)
+void grants_end(void)
 {
     if (!desk.run)
         return;
@@ -141,8 +139,6 @@ void grants_end(struct run *run)
     close_fd(&desk.listener);
     shutdown(desk.inbox, SHUT_RD);
     read_notes(desk.inbox, 0, NULL);
-    vec_each (fd, &desk.reviews)
-        flock(*fd, LOCK_UN);
-    if (desk.reviews.count)
-        review_end_grants(run->plan, run->id);
+    vec_each (pending, &desk.reviews)
+        review_end_grant(pending);
 }

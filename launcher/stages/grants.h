@@ -34,8 +34,8 @@ struct launch_facts {
 };
 serial_layout launch_layout;
 
-/* The supervisor reads these when it next runs. A descriptor that comes with one is a grant's
- * pending review, whose lock the supervisor holds until the run ends. */
+/* The supervisor reads these when it next runs. The descriptors that come with one are from
+ * review_begin_grant, and the supervisor holds them until the run ends. */
 struct grant_note {
     enum { NOTE_ANSWERED, NOTE_REVIEW } kind;
 };
@@ -47,4 +47,4 @@ const char *running_suffix(void);
 
 /* A run that cannot listen says so and goes on. */
 void grants_listen(struct run *run);
-void grants_end(struct run *run);
+void grants_end(void);

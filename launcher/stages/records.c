@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "launcher/stages/stages.h"
+#include "launcher/watcher.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/whole.h"
@@ -14,18 +15,33 @@
 
 static int activity = -1;
 
-/* Parallel launches each add to the ledger, so it is read again under a lock. */
-int records_save_links(const struct plan *plan, int state)
+/* Parallel launches each add to the ledger, so it is read again under this lock. */
+static int lock_ledger(int state)
 {
     AUTO_CLOSE int lock = open_exact(state, "links.lock", O_RDWR | O_CREAT, 0600);
+    return lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0
+               ? fail_errno("cannot lock " LINKS_LEDGER)
+               : take_fd(&lock);
+}
+
+int records_save_links(const struct plan *plan, int state)
+{
+    AUTO_CLOSE int lock = lock_ledger(state);
     struct links all;
-    if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
-        return fail_errno("cannot lock " LINKS_LEDGER);
-    if (links_load(&all, plan->host) < 0)
+    if (lock < 0 || links_load(&all, plan->host) < 0)
         return -1;
     links_merge(&all, plan->links);
     const char *text = links_text(&all);
     return replace_file(state, LINKS_LEDGER, text, strlen(text), 0600);
+}
+
+static int save_planted_links(int state)
+{
+    AUTO_CLOSE int lock = lock_ledger(state);
+    struct strings text;
+    if (lock < 0 || watcher_check(CHECK_LEDGER, 0, &text) < 0)
+        return -1;
+    return text.count ? replace_file(state, LINKS_LEDGER, *text.at, strlen(*text.at), 0600) : 0;
 }
 
 static int lock_activity(int command, short type)
@@ -49,6 +65,9 @@ static int open_records(struct run *run, const char *state)
         (activity = open_exact(run->state, LINKS_ACTIVITY, O_RDWR | O_CREAT, 0600)) < 0)
         return -1;
     name_workspace(workspace, run->plan->workspace);
+    vec_each (folder, &run->plan->links->state)
+        if (plan_writes(run->plan, *folder))
+            vec_push(&watcher_setup.shared_state, *folder);
     if (lock_activity(F_OFD_SETLKW, F_RDLCK) < 0 || ftruncate(activity, 1) < 0)
         return fail_errno("cannot write " LINKS_ACTIVITY);
     return 0;
@@ -86,12 +105,8 @@ static int before(struct run *run)
 
 static void after(struct run *run)
 {
-    struct links *links = run->plan->links;
-    links->changed = false;
-    vec_each (folder, &links->state)
-        if (activity >= 0 && plan_writes(run->plan, *folder))
-            links_note_planted(links, *folder);
-    if (links->changed && records_save_links(run->plan, run->state) < 0)
+    if (watcher_setup.shared_state.count && watcher_confirms(CHECK_PLANTED) &&
+        save_planted_links(run->state) < 0)
         say("%s", failure());
     /* Only the last run gets this lock. If emptying fails, links are just trusted less. */
     if (activity >= 0 && lock_activity(F_OFD_SETLK, F_WRLCK) == 0 && ftruncate(activity, 0) < 0)

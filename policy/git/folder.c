@@ -236,3 +236,23 @@ const char *git_stamp_text(const struct git_stamp *stamp)
         buffer_addf(&text, "%s", git_member_line(member));
     return buffer_text(&text);
 }
+
+const char *git_worktrees_mark(const char *folder)
+{
+    AUTO_CLOSE int fd = open_folder_exact(AT_FDCWD, folder);
+    struct stat status;
+    struct strings names;
+    if (fd < 0 || fstat(fd, &status) < 0 || list_folder(fd, ".", &names) < 0)
+        return "0 ";
+    return strf("%zu %jd.%ld", names.count, (intmax_t)status.st_mtim.tv_sec,
+                status.st_mtim.tv_nsec);
+}
+
+/* Git makes an entry before it finds that the place is read-only, and then removes the entry. So
+ * the folder has changed, and has as many entries as before. */
+bool git_worktree_add_failed(const char *folder, const char *before)
+{
+    const char *now = git_worktrees_mark(folder);
+    const char *time = str_after(now, str_slice(before, strcspn(before, " ") + 1));
+    return time && *time && !str_eq(now, before);
+}

@@ -54,3 +54,7 @@ const char *git_stamp_text(const struct git_stamp *stamp);
 bool git_member_is_worktree(const char *name);
 /* The path of a member, or of a file in one: "." is left out. */
 const char *git_member_path(const char *folder, const char *name);
+
+/* These take a git folder's `worktrees`. A mark is how many entries it has, and when it changed. */
+const char *git_worktrees_mark(const char *folder);
+bool git_worktree_add_failed(const char *folder, const char *before);

@@ -66,6 +66,14 @@ const char *git_carried_text(const struct git_stamps *stamps)
     return strf("%s\n%s", git_stamp_text(&stamps->inside), git_stamp_text(&stamps->host));
 }
 
+const char *git_private_uncarried(const struct git_private *copy,
+                                  void (*visit)(const char *folder, void *context), void *context)
+{
+    struct git_stamps stamps = git_private_stamps(copy, visit, context);
+    const char *text = git_carried_text(&stamps);
+    return str_eq(text, git_private_read(copy->folder, PRIVATE_CARRIED)) ? NULL : text;
+}
+
 static const char *made_inside(const struct git_stamp *inside)
 {
     return strf(FORMAT "%s%" PRIx64 "\n", git_stamp_text(inside), inside->rest);

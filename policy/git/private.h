@@ -59,6 +59,10 @@ struct git_stamps git_private_stamps(const struct git_private *copy,
 
 struct git_stamp git_private_inside_stamp(const struct git_private *copy);
 
+/* The stamps of both sides as text, or null if they are those that were last carried. */
+const char *git_private_uncarried(const struct git_private *copy,
+                                  void (*visit)(const char *folder, void *context), void *context);
+
 /* What PRIVATE_CARRIED and PRIVATE_MADE hold. */
 const char *git_carried_text(const struct git_stamps *stamps);
 const char *git_made_text(const struct git_private *copy, const struct git_stamps *stamps);

@@ -3,6 +3,7 @@
 
 #include "policy/credentials/secret.h"
 #include "policy/net/policy.h"
+#include "policy/plan/guarded.h"
 #include "policy/plan/published.h"
 #include "policy/state/plan.h"
 
@@ -53,6 +54,20 @@ static void add_locks(cJSON *object, const struct config *config)
     for (enum key key = 0; key < KEY_COUNT; key++)
         if (config->locked_at[key])
             json_add_string(object, config_key_name(key), config->locked_at[key]);
+}
+
+static void add_patterns(cJSON *array, const struct plan *plan)
+{
+    struct patterns patterns = guarded_patterns(plan, false);
+    vec_each (pattern, &patterns) {
+        cJSON *item = json_append_object(array);
+        json_add_string(item, "key", config_key_name(pattern->key));
+        json_add_string(item, "why", pattern->why);
+        json_add_string(item, "path", pattern->path);
+        json_add_strings(item, "steps", &pattern->steps);
+        cJSON_AddNumberToObject(item, "fixed", (double)pattern->fixed);
+        cJSON_AddBoolToObject(item, "anywhere", pattern->anywhere);
+    }
 }
 
 static void add_agent_state(cJSON *object, const struct state_plan *state)
@@ -112,6 +127,7 @@ cJSON *plan_json(const struct plan *plan)
     if (plan->state)
         add_agent_state(cJSON_AddObjectToObject(json, "agent_state"), plan->state);
     cJSON_AddItemToObject(json, "network", net_json(plan->net));
+    add_patterns(cJSON_AddArrayToObject(json, "guard_patterns"), plan);
     json_add_strings(json, "swept", &plan->swept);
     json_add_strings(json, "notices", &plan->notices);
     add_namespaces(cJSON_AddObjectToObject(json, "launcher_namespaces"));
@@ -131,4 +147,9 @@ void plan_republish(cJSON *json, const struct plan *plan)
     add_settings(emptied(json, "settings"), plan->config);
     if (plan->net)
         cJSON_ReplaceItemInObject(json, "network", net_json(plan->net));
+}
+
+void patterns_republish(cJSON *json, const struct plan *plan)
+{
+    add_patterns(emptied(json, "guard_patterns"), plan);
 }

@@ -44,6 +44,7 @@ struct plan plan_published(const cJSON *json)
         .workspace = json_copy(json, "workspace"),
         .cwd = json_copy(json, "cwd"),
         .nested_namespaces = json_is_true(json, "nested_namespaces"),
+        .swept = json_strings(json, "swept"),
     };
     *host = (struct host){.home = plan.home, .home_given = plan.home, .cwd = plan.cwd};
     *config = config_published(json);
@@ -66,4 +67,17 @@ struct plan plan_published(const cJSON *json)
         plan.state->shared = json_is_true(state, "shared");
     }
     return plan;
+}
+
+struct patterns patterns_published(const cJSON *json)
+{
+    struct patterns patterns = {0};
+    for (const cJSON *item = json_first(json, "guard_patterns"); item; item = item->next) {
+        const char *path = json_copy(item, "path");
+        vec_push(&patterns, {key_find(json_string(item, "key")), json_copy(item, "why"), path,
+                             json_strings(item, "steps"),
+                             (size_t)cJSON_GetNumberValue(cJSON_GetObjectItem(item, "fixed")),
+                             json_is_true(item, "anywhere")});
+    }
+    return patterns;
 }

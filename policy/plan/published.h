@@ -2,7 +2,7 @@
  * file, so it is not hostile. */
 #pragma once
 
-#include "policy/plan.h"
+#include "policy/plan/patterns.h"
 
 cJSON *mount_json(const struct mount *row);
 
@@ -18,3 +18,7 @@ struct plan plan_published(const cJSON *json);
 /* Replaces the members that a grant changes: the rows, the settings and, unless plan->net is null,
  * the network. */
 void plan_republish(cJSON *json, const struct plan *plan);
+
+/* What guarded_patterns gave. patterns_republish takes a whole plan, with the grants so far. */
+struct patterns patterns_published(const cJSON *json);
+void patterns_republish(cJSON *json, const struct plan *plan);

@@ -6,9 +6,9 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/oid.h"
-#include "policy/git/plan.h"
 #include "policy/git/search.h"
 #include "policy/review/finding.h"
+#include "policy/review/known.h"
 
 bool quiet_find_copies(struct baseline *baseline)
 {
@@ -26,7 +26,7 @@ bool quiet_find_copies(struct baseline *baseline)
     return all;
 }
 
-static bool has_unguarded_repository(const struct scope *scope, const struct plan *plan,
+static bool has_unguarded_repository(const struct scope *scope, const struct strings *pointers,
                                      const char *folder)
 {
     struct stat status;
@@ -35,21 +35,21 @@ static bool has_unguarded_repository(const struct scope *scope, const struct pla
         return false;
     if (lstat(dot_git, &status) < 0 ? errno == EACCES
         : S_ISDIR(status.st_mode)   ? !scope_guards(scope, dot_git)
-                                    : !plan->git || !strings_has(&plan->git->pointers, dot_git))
+                                    : !strings_has(pointers, dot_git))
         return true;
     return file_exists(AT_FDCWD, path_join(folder, "HEAD"));
 }
 
-bool quiet_has_unguarded_git(const struct scope *scope, const struct plan *plan)
+bool quiet_has_unguarded_git(const struct scope *scope, const struct strings *pointers)
 {
     vec_each (git_dir, &scope->git_dirs)
         if (!scope_guards(scope, *git_dir))
             return true;
     vec_each (place, &scope->places)
-        if (has_unguarded_repository(scope, plan, *place))
+        if (has_unguarded_repository(scope, pointers, *place))
             return true;
     vec_each (root, &scope->roots)
-        if (has_unguarded_repository(scope, plan, *root))
+        if (has_unguarded_repository(scope, pointers, *root))
             return true;
     return scope->includes.count > 0;
 }
@@ -60,20 +60,24 @@ static void add_stamp(struct buffer *stamp, const char *path)
     buffer_addf(stamp, "%s\n", info.stamp ? info.stamp : "");
 }
 
-const char *quiet_stamp(const struct baseline *baseline, const struct plan *plan)
+const char *quiet_stamp(const struct baseline *baseline, const struct strings *pointers)
 {
     const struct scope *scope = &baseline->scope;
-    struct buffer stamp = {0};
-    if (quiet_has_unguarded_git(scope, plan))
+    struct strings lines = {0};
+    if (quiet_has_unguarded_git(scope, pointers))
         return NULL;
     vec_each (file, &baseline->files) {
         if (file->fresh)
             return NULL;
-        buffer_addf(&stamp, "%s %s\n", file->stamp, file->path);
+        vec_push(&lines, strf("%s %s", file->stamp, file->path));
     }
     vec_each (watch, &baseline->watches)
         if (watch->signature)
-            buffer_addf(&stamp, "%" PRIu64 " %s %s\n", watch->reach, watch->signature, watch->path);
+            vec_push(&lines,
+                     strf("%" PRIu64 " %s %s", watch->reach, watch->signature, watch->path));
+    strings_sort(&lines);
+    struct buffer stamp = {0};
+    buffer_addf(&stamp, "%s\n", strings_join(&lines, "\n"));
     /* Git replaces a file by renaming, which changes the stamp of the folder around it. */
     vec_each (git_dir, &scope->git_dirs) {
         add_stamp(&stamp, *git_dir);
@@ -96,9 +100,23 @@ static bool finds_nothing_new(const struct seen *places, const char *folder, int
     return true;
 }
 
-bool quiet_at_exit(const struct baseline *baseline)
+static const char *stamp_now(struct baseline *baseline, const struct strings *pointers)
+{
+    struct baseline now = {.folder = baseline->folder, .scope = baseline->scope};
+    known_add_appeared(baseline);
+    vec_each (watch, &baseline->watches)
+        baseline_watch(
+            &now, "/",
+            (struct watch){watch->path, watch->what, watch->reach, .pattern = watch->pattern});
+    seen_free(&now.watched);
+    return quiet_stamp(&now, pointers);
+}
+
+bool quiet_at_exit(struct baseline *baseline, const struct strings *pointers, const char *stamp)
 {
     const struct scope *scope = &baseline->scope;
+    if (!str_eq(stamp, stamp_now(baseline, pointers)))
+        return false;
     AUTO_SEEN struct seen places = {0};
     vec_each (place, &scope->places)
         seen_add(&places, *place);

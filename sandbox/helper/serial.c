@@ -59,12 +59,25 @@ int serial_write(serial_layout *layout, void *settings, struct descriptors *fds)
     struct serial serial = {0};
     layout(&serial, settings);
     AUTO_CLOSE int fd = memfd_create("settings", MFD_CLOEXEC);
-    if (fd < 0 || write_all(fd, serial.bytes.at, serial.bytes.count) < 0 ||
-        lseek(fd, 0, SEEK_SET) < 0)
+    if (fd < 0 || write_all(fd, serial.bytes.at, serial.bytes.count) < 0)
         return -1;
     vec_push(&serial.fds, fd);
-    *fds = serial.fds;
+    if (fds)
+        *fds = serial.fds;
     return take_fd(&fd);
+}
+
+int serial_read(int fd, serial_layout *layout, void *settings, struct descriptors *fds)
+{
+    struct serial serial = {.reading = true};
+    if (lseek(fd, 0, SEEK_SET) < 0)
+        return fail_errno("cannot read the settings");
+    if (!(serial.bytes.at = read_fd(fd, "the settings", INT_MAX, &serial.bytes.count)))
+        return -1;
+    layout(&serial, settings);
+    if (fds)
+        *fds = serial.fds;
+    return 0;
 }
 
 int close_all_but(const struct descriptors *kept)
@@ -88,17 +101,14 @@ static int begin(char **argv, serial_layout *layout, void *settings)
     if (prctl(PR_SET_NAME, argv[0], 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
         prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
         return fail_errno("cannot start %s", argv[0]);
-    struct serial serial = {.reading = true};
-    serial.bytes.at = read_fd((int)fd, "a helper's settings", INT_MAX, &serial.bytes.count);
-    if (!serial.bytes.at)
+    struct descriptors fds;
+    if (serial_read((int)fd, layout, settings, &fds) < 0)
         return -1;
-    close((int)fd);
-    layout(&serial, settings);
     /* The exec needed close-on-exec cleared, and init's command must not inherit these. */
-    vec_each (kept, &serial.fds)
+    vec_each (kept, &fds)
         if (*kept > STDERR_FILENO && fcntl(*kept, F_SETFD, FD_CLOEXEC) < 0)
             return fail_errno("cannot start %s", argv[0]);
-    return close_all_but(&serial.fds);
+    return close_all_but(&fds);
 }
 
 void helper_begin(char **argv, serial_layout *layout, void *settings)

@@ -31,8 +31,10 @@ void serial_fd(struct serial *serial, int *fd);
     ((vec)->at = serial_array(serial, (vec)->at, &(vec)->count, sizeof *(vec)->at))
 void *serial_array(struct serial *serial, void *items, size_t *count, size_t item_size);
 
-/* Returns the memfd. fds gets every descriptor that has to survive the exec, the memfd included. */
+/* Returns the memfd. fds gets every descriptor that has to survive the exec, the memfd included;
+ * it may be null. */
 int serial_write(serial_layout *layout, void *settings, struct descriptors *fds);
+int serial_read(int fd, serial_layout *layout, void *settings, struct descriptors *fds);
 
 /* Closes every descriptor above 2 that is not listed. */
 int close_all_but(const struct descriptors *kept);

@@ -12,6 +12,7 @@
 #define PARTS_DIR INSIDE_DIR "/parts"
 #define EMPTY_FILE "empty-file"
 #define EMPTY_FOLDER "empty-folder"
+const char *part_name(enum mount_kind kind, const char *path);
 
 /* MNT_DETACH and UMOUNT_NOFOLLOW; <sys/mount.h> and <linux/mount.h> do not mix. */
 enum { DETACH = 2, NOFOLLOW = 8 };

@@ -11,7 +11,7 @@
 #include "sandbox/root/anchors.h"
 #include "sandbox/root/builder.h"
 
-/* The supervisor opens a mount for a moment whenever it checks the guards. */
+/* The watcher opens a mount for a moment whenever it checks the guards. */
 enum { BUSY_TRIES = 20, BUSY_PAUSE_US = 5000 };
 
 struct job {
@@ -232,7 +232,7 @@ static int publish(struct job *job)
         return fail_errno("cannot write " INSIDE_PLAN);
     /* The root is read-only already, but the kernel reports this as a change. */
     return tree_set(AT_FDCWD, "/", MOUNT_ATTR_RDONLY, 0, false) < 0
-               ? fail_errno("cannot tell the supervisor")
+               ? fail_errno("cannot tell the run")
                : 0;
 }
 

@@ -25,5 +25,5 @@ int graft_make_read_only(const struct namespaces *sandbox, const char *path, con
 int graft_remove(const struct namespaces *sandbox, const struct plan *rest, const char *path,
                  const char *identity, const struct strings *inner);
 
-/* Replaces INSIDE_PLAN, and wakes the supervisor's watch on the mount table. */
+/* Replaces INSIDE_PLAN, and wakes the watcher, through the mount table. */
 int graft_publish(const struct namespaces *sandbox, const char *plan_text);

@@ -158,22 +158,12 @@ bool root_is_mount_point(int fd)
            (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
-int root_overmount_again(const struct plan *plan, const struct mount *row)
-{
-    AUTO_CLOSE int root = open_exact(AT_FDCWD, "/", O_PATH, 0);
-    AUTO_CLOSE int parts = open_exact(AT_FDCWD, PARTS_DIR, O_PATH, 0);
-    struct builder builder = {.plan = plan, .root = root, .parts = parts, .scratch = -1};
-    if (root < 0 || parts < 0 || row_apply(&builder, row) < 0)
-        return -1;
-    return row_seal(&builder, row);
-}
-
-int root_swap(const struct mount *row, int tree)
+int root_swap(const char *path, int tree)
 {
     /* Nothing can be mounted on a deleted file, so the old mount comes off first, if it is still
      * on. */
-    AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(row->path));
-    const char *name = path_name(row->path);
+    AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(path));
+    const char *name = path_name(path);
     if (parent < 0 || fchdir(parent) < 0 ||
         (syscall(SYS_umount2, name, DETACH | NOFOLLOW) < 0 && errno != EINVAL))
         return -1;

@@ -21,10 +21,7 @@ int root_assemble(const struct plan *plan);
 bool root_row_overmounts(const struct plan *plan, const struct mount *row);
 bool root_is_mount_point(int fd);
 
-/* Mounts such a row again. Called in the sandbox's namespaces, with every capability. */
-int root_overmount_again(const struct plan *plan, const struct mount *row);
-
 /* For a bind-mounted file that the host has replaced: the first call is made
  * with the host's files in view, the second in the sandbox's namespaces. Both set errno only. */
 int root_clone_host(const struct mount *row);
-int root_swap(const struct mount *row, int tree);
+int root_swap(const char *path, int tree);

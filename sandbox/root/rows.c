@@ -118,11 +118,16 @@ static int make_object(const struct builder *builder, const struct mount *row, i
                : blanks_note(builder, row, dir, name);
 }
 
+/* Not by the row's index, which a grant changes. */
+const char *part_name(enum mount_kind kind, const char *path)
+{
+    return strf("%s-%.32s", mount_kind_name(kind), digest_text(path));
+}
+
 /* A folder stays writable until row_seal, for the mount points of the rows below it. */
 static int clone_part(const struct builder *builder, const struct mount *row)
 {
-    /* Not named by the row's index, which a grant changes. */
-    const char *name = strf("%s-%.32s", mount_kind_name(row->kind), digest_text(row->path));
+    const char *name = part_name(row->kind, row->path);
     if (!file_exists(builder->parts, name) && make_object(builder, row, builder->parts, name) < 0)
         return -1;
     bool folder = row->kind == MOUNT_SEALED || row->kind == MOUNT_HIDE;

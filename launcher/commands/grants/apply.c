@@ -89,9 +89,10 @@ static int record_writable(const struct running *run, const struct plan *after,
 {
     struct plan part = grant_review_plan(after, addition);
     AUTO_CLOSE int state = open(after->host->state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO_CLOSE int pending =
-        records_save_links(after, state) < 0 ? -1 : review_begin_grant(&part, run->id);
-    return pending < 0 ? -1 : running_add_review(run, pending);
+    struct message_fds pending = {0};
+    if (records_save_links(after, state) < 0 || review_begin_grant(&part, run->id, &pending) < 0)
+        return -1;
+    return running_add_review(run, &pending);
 }
 
 static int mount_grant(struct running *run, struct choice *choice)
@@ -147,6 +148,8 @@ static int add_grant(const struct update *update)
             : mount_grant(run, choice) < 0)
         return -1;
     vec_push(&run->grants, choice->grant);
+    if (!net)
+        patterns_republish(run->json, &choice->after.plan);
     if (publish(run, net) < 0)
         return fail("%s; the supervisor does not know of the grant, so end the run", failure());
     tell_consequences(choice);

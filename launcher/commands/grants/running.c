@@ -139,13 +139,9 @@ int running_session(const struct running *run, struct session *session)
     if (!str_eq(run->greeting.version, CLAUDE_SANDBOX_VERSION))
         return fail("%s was started by version %s of claude-sandbox; start it again",
                     running_title(run), run->greeting.version);
-    int fd = run->fds.at[GREETING_LAUNCH];
-    struct serial serial = {.reading = true};
     struct launch_facts facts = {0};
-    if (lseek(fd, 0, SEEK_SET) < 0 ||
-        !(serial.bytes.at = read_fd(fd, "the launch's variables", FACTS_MAX, &serial.bytes.count)))
+    if (serial_read(run->fds.at[GREETING_LAUNCH], launch_layout, &facts, NULL) < 0)
         return -1;
-    launch_layout(&serial, &facts);
     struct strings env = strings_from(facts.env.at);
     env_set(&env, "PWD", run->live.cwd);
 
@@ -221,7 +217,7 @@ int running_answer(const struct running *run, int64_t number, bool yes)
     return fail("that question is not waiting any more");
 }
 
-int running_add_review(const struct running *run, int pending)
+int running_add_review(const struct running *run, const struct message_fds *pending)
 {
-    return send_note(run, (struct grant_note){NOTE_REVIEW}, &(struct message_fds){{pending}, 1});
+    return send_note(run, (struct grant_note){NOTE_REVIEW}, pending);
 }

@@ -50,4 +50,4 @@ struct questions running_questions(const struct running *run);
 int running_answer(const struct running *run, int64_t number, bool yes);
 
 /* Hands a locked pending review to the supervisor. */
-int running_add_review(const struct running *run, int pending);
+int running_add_review(const struct running *run, const struct message_fds *pending);

@@ -64,6 +64,7 @@ int request_run(const struct snapshot_request *request, const struct call *call,
     struct warden_job job = {.name = "snapshot"};
     json_add_string(input, "action", name);
     snapshot_add_site(&job, input, &request->site, restoring);
+    snapshot_add_repositories(&job, input, request->site.plan, request->site.workspace, restoring);
     if (add_paths(request, call, input) < 0 || snapshot_run_job(&request->site, &job, text) < 0)
         return -1;
     return take_status(text);

@@ -3,11 +3,10 @@
 #include <unistd.h>
 
 #include "launcher/stages/review/pending.h"
+#include "launcher/watcher.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/borrowed.h"
-#include "policy/git/layout.h"
-#include "policy/links.h"
 #include "sandbox/warden/git/carry.h"
 
 enum { ROUNDS = 5, ROUND_PAUSE_US = 50000, ANSWERS_MAX = 1000 };
@@ -76,12 +75,6 @@ cJSON *git_job_new(const struct plan *plan, uint64_t started)
     return job;
 }
 
-static void append(struct strings *list, struct strings more)
-{
-    vec_each (path, &more)
-        vec_push(list, *path);
-}
-
 int git_round_start(struct git_round *round, const bool *chosen, bool report)
 {
     ARENA_SCOPE;
@@ -96,12 +89,12 @@ int git_round_start(struct git_round *round, const bool *chosen, bool report)
     struct warden_job job = {"git", input, .git = json_string(input, "git"), .lock = users};
     /* At exit the warden disarms repositories that the run made in the work trees. It never writes
      * a git folder for that. */
-    append(report ? &job.write : &job.read, json_strings(input, "roots"));
+    strings_extend(report ? &job.write : &job.read, json_strings(input, "roots"));
     if (report) {
         AUTO_CLOSE int review = make_folders(AT_FDCWD, json_string(input, "review"), 0700);
         if (review >= 0)
             vec_push(&job.write, json_string(input, "review"));
-        append(&job.read, json_strings(input, "folders"));
+        strings_extend(&job.read, json_strings(input, "folders"));
     }
     cJSON *copies = cJSON_AddArrayToObject(input, "copies");
     for (cJSON *copy = member(round->job, "copies")->child; copy; copy = copy->next) {
@@ -115,37 +108,19 @@ int git_round_start(struct git_round *round, const bool *chosen, bool report)
                 vec_push(&job.read, *one);
         if (!report)
             vec_push(&job.read, path);
-        append(&job.concealed, strings_from(LIST(path, folder)));
-        append(&job.hostile, strings_from(LIST(path_join(folder, PRIVATE_INSIDE),
-                                               path_join(folder, PRIVATE_MOUNTS))));
+        strings_extend(&job.concealed, strings_from(LIST(path, folder)));
+        strings_extend(&job.hostile, strings_from(LIST(path_join(folder, PRIVATE_INSIDE),
+                                                       path_join(folder, PRIVATE_MOUNTS))));
     }
     return users < 0 ? -1 : warden_start(&round->warden, &job);
 }
 
-/* A push to a local path runs the hooks there, so no sandbox may be able to write that repository.
- */
-static bool trusts_path(const struct git_round *round, const char *given)
+static bool trusts_path(const struct git_round *round, const char *path)
 {
-    /* Git decodes %, and reads "/a@[b]/c" as the relative path "]/c". */
-    if (*given != '/' || strpbrk(given, "%[") || strstr(given, ".."))
-        return false;
-    const char *path = path_clean(given);
-    struct links links;
-    if (path_within(path, "/proc") || path_within(path, "/dev") ||
-        links_load(&links, round->host) < 0)
-        return false;
-    struct strings guarded = json_strings(round->job, "repositories");
-    /* Git tries each of these endings. Where no repository is yet, a later run could make one. */
-    static const char *const endings[] = {"", "/.git", ".git", ".git/.git"};
-    bool found = false;
-    array_each (ending, endings) {
-        struct resolved real = links_resolve(&links, strf("%s%s", path, *ending));
-        if (real.suspect ||
-            (links_writable_root(&links, real.path) && !strings_has(&guarded, real.path)))
-            return false;
-        found = found || git_is_git_dir(real.path);
-    }
-    return found;
+    struct strings answer;
+    return watcher_check_git(round->host->state_dir, round->job, CHECK_GIT_REMOTE, path, &answer) ==
+               0 &&
+           answer.count;
 }
 
 static void answer_question(struct git_round *round, const char *path)

@@ -5,34 +5,25 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "launcher/stages/git/job.h"
 #include "launcher/stages/git/prepare.h"
+#include "launcher/watcher.h"
 #include "policy/base/clock.h"
-#include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/stored.h"
 #include "policy/links.h"
 #include "policy/remote.h"
-#include "policy/review/inspect.h"
-#include "sandbox/watch.h"
 
-/* A git command writes several files in a row, and one carry should see them all. */
-enum { SETTLE_MS = 25, RETRY_MS = 50, RETRIES_MAX = 12 };
+enum { RETRY_MS = 50, RETRIES_MAX = 12 };
 
 static const struct stored_format job_format = {1, 64 << 20, "remove it"};
 
-struct watched {
-    struct watch_client client; /* first, so that look can cast */
-    const struct git_private *copy;
-    char tried[65]; /* the digest of the stamps that the latest round was started for */
-};
-
 static struct {
     struct git_round round;
-    struct watched *watched;
     size_t count;
     bool *due, *running; /* for each copy */
     int users, record;
@@ -74,28 +65,10 @@ static void start_round(int fd, short events, void *context)
         loop_watch(stage.round.warden.done, POLLIN, end_round, NULL);
 }
 
-static void watch_git_folder(const char *folder, void *client)
+static void on_notice(unsigned number)
 {
-    watch_folder(client, folder);
-}
-
-/* The stamps of both sides, or null if they are those that were last carried. */
-static const char *uncarried(struct watched *one)
-{
-    struct git_stamps stamps = git_private_stamps(one->copy, watch_git_folder, &one->client);
-    const char *text = git_carried_text(&stamps);
-    return str_eq(text, git_private_read(one->copy->folder, PRIVATE_CARRIED)) ? NULL : text;
-}
-
-static void look_at_copy(struct watch_client *client)
-{
-    ARENA_SCOPE;
-    struct watched *one = (struct watched *)client;
-    const char *stamps = uncarried(one), *digest = stamps ? digest_text(stamps) : NULL;
-    if (!digest || str_eq(digest, one->tried))
-        return;
-    memcpy(one->tried, digest, sizeof one->tried);
-    stage.due[one - stage.watched] = true;
+    if (number < stage.count)
+        stage.due[number] = true;
     stage.retries = 0;
     loop_after(0, start_round, NULL);
 }
@@ -123,22 +96,21 @@ static void flush(struct run *run)
     if (!stage.count)
         return;
     await_round();
-    for (size_t i = 0; i < stage.count; i++)
-        stage.due[i] = uncarried(&stage.watched[i]) != NULL;
+    memset(stage.due, false, stage.count);
+    watcher_choose(CHECK_GIT_UNCARRIED, 0, stage.due, stage.count);
     carry_due();
 }
 
-/* The last carry, for the copies that a run wrote. */
-static int finish(struct git_round *round)
+/* The last carry of a killed run, for the copies that a run wrote. */
+static int finish_killed(struct git_round *round)
 {
-    const cJSON *copies = cJSON_GetObjectItemCaseSensitive(round->job, "copies");
-    bool *written = arena_alloc((size_t)cJSON_GetArraySize(copies) + 1);
-    size_t count = 0;
-    for (const cJSON *json = copies ? copies->child : NULL; json; json = json->next) {
-        ARENA_SCOPE;
-        struct git_private copy = git_private_from_json(json);
-        written[count++] = copy.path && copy.folder && git_private_is_written(&copy);
-    }
+    size_t count =
+        (size_t)cJSON_GetArraySize(cJSON_GetObjectItemCaseSensitive(round->job, "copies"));
+    bool *written = arena_alloc(count + 1);
+    struct strings answer;
+    if (watcher_check_git(round->host->state_dir, round->job, CHECK_GIT_WRITTEN, "", &answer) < 0)
+        return -1;
+    watcher_numbers(&answer, written, count);
     return any(written, count) ? git_rounds(round, written, true) : 0;
 }
 
@@ -157,7 +129,7 @@ static void recover_run(const struct host *host, const char *folder, const char 
     unlink(path);
     const char *workspace = json_string(job, "workspace");
     if (job && (!workspace || path_answers(workspace)) &&
-        finish(&(struct git_round){job, host, .folder = folder}) < 0)
+        finish_killed(&(struct git_round){job, host, .folder = folder}) < 0)
         say("%s", failure());
 }
 
@@ -182,7 +154,7 @@ void git_recover(const struct host *host)
 static int record_run(const struct run *run)
 {
     AUTO_CLOSE int runs = make_folders(AT_FDCWD, path_join(stage.round.folder, PRIVATE_RUNS), 0700);
-    const char *draft = strf(".%s", run->id), *text = json_bytes(stage.round.job, false);
+    const char *draft = strf(".%s", run->id), *text = watcher_setup.git_job;
     if (runs < 0 || (stage.record = open_exact(runs, draft, O_WRONLY | O_CREAT | O_EXCL, 0600)) < 0)
         return -1;
     if (flock(stage.record, LOCK_EX) < 0 || write_all(stage.record, text, strlen(text)) < 0 ||
@@ -203,7 +175,8 @@ static int before(struct run *run)
     size_t count = plan->git->copies.count;
     stage.round = (struct git_round){git_job_new(plan, stage.started), plan->host,
                                      .folder = path_parent(plan->git->copies.at->folder)};
-    stage.watched = arena_alloc(count * sizeof *stage.watched);
+    watcher_setup.git_job = json_bytes(stage.round.job, false);
+    watcher_on_notice(NOTICE_GIT, on_notice);
     stage.due = arena_alloc(count);
     stage.running = arena_alloc(count);
     stage.users =
@@ -217,10 +190,6 @@ static int before(struct run *run)
             return fail("cannot make the sandbox's copy of %s in %s: %s", copy->path, copy->folder,
                         failure());
         stage.due[i] = behind;
-        stage.watched[i] = (struct watched){
-            {look_at_copy, IN_CREATE | IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_ATTRIB,
-             .ignores = git_file_is_transient, .settle_ms = SETTLE_MS},
-            .copy = copy};
     }
     if (record_run(run) < 0)
         return -1;
@@ -234,10 +203,9 @@ static int ready(struct run *run)
         vec_each (copy, &run->plan->git->copies)
             if (git_prepare_trial(run, copy) < 0)
                 return fail("cannot make the sandbox's copy of %s: %s", copy->path, failure());
-    for (size_t i = 0; i < stage.count; i++) {
-        stage.due[i] = stage.due[i] && uncarried(&stage.watched[i]);
-        watch_start(&stage.watched[i].client);
-    }
+    for (size_t i = 0; i < stage.count; i++)
+        stage.due[i] =
+            stage.due[i] && git_private_uncarried(&run->plan->git->copies.at[i], NULL, NULL);
     if (stage.count)
         carry_due();
     return 0;
@@ -245,15 +213,15 @@ static int ready(struct run *run)
 
 static void after(struct run *run)
 {
-    (void)run;
     if (!stage.count)
         return;
-    for (size_t i = stage.count; i--;)
-        watch_stop(&stage.watched[i].client);
     await_round();
     /* Closing the descriptor would not unlock it: a child of another stage may share it. */
     (void)fcntl(stage.users, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
-    if (finish(&stage.round) < 0)
+    memset(stage.due, false, stage.count);
+    if (run->started)
+        watcher_choose(CHECK_GIT_WRITTEN, 0, stage.due, stage.count);
+    if (any(stage.due, stage.count) && git_rounds(&stage.round, stage.due, true) < 0)
         say("%s", failure());
     else
         unlink(stage.record_path);

@@ -5,15 +5,17 @@
 #include "launcher/launch.h"
 #include "launcher/stages/git/stage.h"
 #include "launcher/stages/review/job.h"
-#include "launcher/stages/review/shadows.h"
 #include "launcher/stages/snapshot/heartbeat.h"
+#include "launcher/watcher.h"
 #include "policy/base/clock.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/git/plan.h"
 #include "policy/git/program.h"
 #include "policy/remote.h"
 #include "policy/review/known.h"
 #include "policy/review/quiet.h"
+#include "policy/review/shadows.h"
 
 /* The mode of a pending file whose review has failed. Only its own workspace tries again. */
 enum { FAILED_MODE = 0700 };
@@ -23,18 +25,22 @@ static struct {
     struct pending pending;
     /* Taken before the recovery, so that this run's findings join those and do not replace them. */
     uint64_t launched;
-    uint64_t sandbox_started;
-    const char *stamp;
-    struct shadows shadows;
+    const char *git;         /* that took the snapshot, or null */
+    const char *no_findings; /* for struct ending */
 } stage = {.pending.fd = -1};
 
 struct ending {
     const char *git;     /* null to leave the snapshot out */
     const char *heading; /* null to say nothing of the findings */
-    uint64_t since;      /* what was found from this time on is said */
-    struct findings known;
+    /* A struct ledger: what is known already. What was found from its time on is said. */
+    const char *findings;
     uint64_t files; /* the answer: how many the run changed */
 };
+
+static const char *no_findings_since(uint64_t time)
+{
+    return fields_text(ledger_fields, &(struct ledger){.written = time});
+}
 
 static int run_end_job(const struct pending *pending, struct ending *ending)
 {
@@ -50,9 +56,7 @@ static int run_end_job(const struct pending *pending, struct ending *ending)
     json_add_string(job.input, "pending", pending->path);
     json_add_string(job.input, "id", ending->git ? baseline->snapshot : NULL);
     json_add_string(job.input, "heading", ending->heading);
-    json_add_string(
-        job.input, "findings",
-        fields_text(ledger_fields, &(struct ledger){ending->since, .findings = ending->known}));
+    json_add_string(job.input, "findings", ending->findings);
     cJSON_AddBoolToObject(job.input, "killed", pending != &stage.pending);
     struct buffer answer;
     if (review_job_run(&job, &answer) < 0)
@@ -97,7 +101,7 @@ static void recover_one(const struct host *host, struct pending *pending, bool q
         close_fd(&pending->fd);
         return;
     }
-    struct ending ending = {.since = baseline->started};
+    struct ending ending = {.findings = no_findings_since(baseline->started)};
     if (baseline->snapshot && is_folder(baseline->workspace) && links_load(&links, host) == 0)
         ending.git = git_find_program(host, &links);
     if (!quietly)
@@ -154,39 +158,37 @@ static int run_start_job(const struct run *run, const char *git)
     job.warden.seconds = git ? 0 : KNOWN_PATHS_SECONDS;
     if (git) {
         job.site.git = git;
-        job.site.plan = plan;
         json_add_string(job.input, "id", run->id);
         json_add_string(job.input, "command",
                         plan->request.start_agent ? plan->request.agent->name
                                                   : path_name(plan->request.argv.at[0]));
     }
     size_t shown = job.warden.read.count;
+    if (git)
+        snapshot_add_repositories(&job.warden, job.input, plan, baseline->workspace, false);
     if ((git && heartbeat_start(job.site.store, run->id) < 0) || review_job_run(&job, NULL) < 0)
         return -1;
     while (git && shown < job.warden.read.count)
         vec_push(&baseline->lenders, job.warden.read.at[shown++]);
+    stage.git = git;
     baseline->snapshot = git ? run->id : NULL;
     baseline->completed = true;
     (void)quiet_find_copies(baseline);
     return 0;
 }
 
-static struct baseline take_baseline(const struct plan *plan)
-{
-    struct baseline baseline = {plan->workspace, review_folder(plan->host, plan->workspace),
-                                stage.launched, .scope = known_scope(plan)};
-    known_watch(&baseline, plan);
-    return baseline;
-}
-
-static int begin(const struct run *run, bool snapshot)
+static int take_baseline(const struct run *run, bool snapshot)
 {
     const struct plan *plan = run->plan;
     struct baseline *baseline = &stage.pending.baseline;
     if (pending_create(&stage.pending, plan, run->id) < 0)
         return -1;
-    *baseline = take_baseline(plan);
-    stage.stamp = quiet_stamp(baseline, plan);
+    *baseline = (struct baseline){plan->workspace, review_folder(plan->host, plan->workspace),
+                                  stage.launched, .scope = known_scope(plan)};
+    known_watch(baseline, plan);
+    watcher_setup.pending = stage.pending.path;
+    watcher_setup.git_pointers = plan->git ? plan->git->pointers : (struct strings){0};
+    watcher_setup.quiet_stamp = quiet_stamp(baseline, &watcher_setup.git_pointers);
     bool copied = quiet_find_copies(baseline);
     if (snapshot) {
         const char *git = git_find_program(plan->host, plan->links);
@@ -198,10 +200,18 @@ static int begin(const struct run *run, bool snapshot)
         say("no snapshot, so this run cannot be rolled back: %s (snapshot = off ends this message)",
             failure());
     }
-    if ((!copied || quiet_has_unguarded_git(&baseline->scope, plan)) &&
+    if ((!copied || quiet_has_unguarded_git(&baseline->scope, &watcher_setup.git_pointers)) &&
         run_start_job(run, NULL) < 0)
         return -1;
     return pending_write(&stage.pending);
+}
+
+static int begin(const struct run *run, bool snapshot)
+{
+    if (take_baseline(run, snapshot) == 0)
+        return 0;
+    pending_remove(&stage.pending);
+    return fail("cannot prepare the exit review: %s", failure());
 }
 
 static int before(struct run *run)
@@ -209,15 +219,25 @@ static int before(struct run *run)
     if (!run_keeps_records(run))
         return 0;
     review_recover(run->plan->host);
-    stage.shadows = shadows_find(run->plan);
-    stage.sandbox_started = realtime_us();
-    if (begin(run, wants_snapshot(run->plan)) == 0)
-        return 0;
-    pending_remove(&stage.pending);
-    return fail("cannot prepare the exit review: %s", failure());
+    uint64_t now = realtime_us();
+    stage.no_findings = no_findings_since(now);
+    watcher_setup.shadows = shadows_record(run->plan, now);
+    return begin(run, wants_snapshot(run->plan));
 }
 
-int review_begin_grant(const struct plan *plan, const char *run_id)
+/* What `end` needs of a pending review without a snapshot. */
+static void pending_layout(struct serial *serial, void *settings)
+{
+    struct pending *pending = settings;
+    serial_string(serial, &pending->path);
+    serial_string(serial, &pending->baseline.workspace);
+    serial_string(serial, &pending->baseline.folder);
+    serial_strings(serial, &pending->baseline.scope.roots);
+    serial_strings(serial, &pending->baseline.scope.guarded);
+    serial_value(serial, pending->baseline.completed);
+}
+
+int review_begin_grant(const struct plan *plan, const char *run_id, struct message_fds *fds)
 {
     /* With the run's own start, its findings join the run's in the ledger. */
     struct strings paths = pending_files(plan->host, plan->workspace);
@@ -225,43 +245,35 @@ int review_begin_grant(const struct plan *plan, const char *run_id)
     vec_each (path, &paths)
         if (str_ends(*path, run_id) && baseline_read(&own, *path) == 0)
             stage.launched = own.started;
-    struct run run = {plan, .id = strf("%s+%ju", run_id, (uintmax_t)realtime_us())};
-    if (begin(&run, false) == 0)
-        return take_fd(&stage.pending.fd);
-    pending_remove(&stage.pending);
-    return fail("cannot prepare the exit review: %s", failure());
+    if (begin(&(struct run){plan, .id = strf("%s+%ju", run_id, (uintmax_t)realtime_us())}, false) <
+        0)
+        return -1;
+    *fds = (struct message_fds){
+        {stage.pending.fd, serial_write(pending_layout, &stage.pending, NULL)}, 2};
+    return fds->at[1] < 0 ? fail_errno("cannot prepare the exit review") : 0;
 }
 
-void review_end_grants(const struct plan *plan, const char *run_id)
+void review_end_grant(const struct message_fds *fds)
 {
-    struct strings paths = pending_files(plan->host, plan->workspace);
-    struct pending grant;
-    vec_each (path, &paths)
-        if (strstr(*path, strf("%s+", run_id)) && pending_adopt(&grant, *path))
-            end(&grant, &(struct ending){0});
-}
-
-static bool was_quiet(const struct plan *plan)
-{
-    const struct baseline *baseline = &stage.pending.baseline;
-    if (!stage.stamp || baseline->snapshot)
-        return false;
-    struct baseline now = take_baseline(plan);
-    return str_eq(stage.stamp, quiet_stamp(&now, plan)) && quiet_at_exit(baseline);
+    struct pending grant = {.fd = fds->at[0]};
+    if (serial_read(fds->at[1], pending_layout, &grant, NULL) < 0)
+        say("cannot review a granted folder: %s; the next launch tries again", failure());
+    else
+        end(&grant, &(struct ending){.findings = stage.no_findings});
 }
 
 static void after(struct run *run)
 {
     if (!run_keeps_records(run))
         return;
-    const struct plan *plan = run->plan;
-    struct ending ending = {
-        .git = stage.pending.baseline.snapshot ? git_find_program(plan->host, plan->links) : NULL,
-        .heading = "this run changed what the host or a later run would execute:",
-        .since = stage.sandbox_started,
-    };
-    shadows_compare(plan, &stage.shadows, &ending.known);
-    if (!ending.known.count && was_quiet(plan))
+    struct strings shadows = {0};
+    if (run->started && watcher_setup.shadows && watcher_check(CHECK_SHADOWS, 0, &shadows) < 0)
+        say("the writable folders on PATH were not checked for new programs: %s", failure());
+    struct ending ending = {stage.git,
+                            "this run changed what the host or a later run would execute:",
+                            .findings = shadows.count ? shadows.at[0] : stage.no_findings};
+    if (!shadows.count && !stage.git &&
+        (!run->started || (watcher_setup.quiet_stamp && watcher_confirms(CHECK_QUIET))))
         pending_remove(&stage.pending);
     else
         end(&stage.pending, &ending);

@@ -44,25 +44,29 @@ void snapshot_add_site(struct warden_job *job, cJSON *input, const struct snapsh
     cJSON_AddNumberToObject(input, "umask", mask);
     vec_push(&job->write, site->store);
     vec_push(restoring ? &job->hostile : &job->read, site->workspace);
+}
 
+void snapshot_add_repositories(struct warden_job *job, cJSON *input, const struct plan *plan,
+                               const char *workspace, bool restoring)
+{
     cJSON *array = cJSON_AddArrayToObject(input, "repositories");
-    if (!site->plan || !site->plan->git)
+    if (!plan || !plan->git)
         return;
-    vec_each (repo, &site->plan->git->repos) {
-        if (!is_recorded(repo, site->workspace))
+    vec_each (repo, &plan->git->repos) {
+        if (!is_recorded(repo, workspace))
             continue;
         cJSON *item = json_append_object(array);
         json_add_string(item, "work_tree", repo->work_tree);
         json_add_string(item, "git_dir", repo->git_dir);
         json_add_string(item, "common_dir", repo->common_dir);
         struct strings borrowed = {0};
-        git_add_borrowed(site->plan, path_join(repo->common_dir, "objects"), &borrowed);
+        git_add_borrowed(plan, path_join(repo->common_dir, "objects"), &borrowed);
         vec_each (objects, &borrowed)
-            if (plan_host_path(site->plan, *objects) && !path_within(*objects, site->workspace))
+            if (plan_host_path(plan, *objects) && !path_within(*objects, workspace))
                 strings_add_once(&job->read, *objects);
-        if (!path_within(repo->work_tree, site->workspace))
+        if (!path_within(repo->work_tree, workspace))
             vec_push(&job->read, repo->work_tree); /* for its ignore rules */
-        if (!path_within(repo->common_dir, site->workspace))
+        if (!path_within(repo->common_dir, workspace))
             strings_add_once(restoring ? &job->write : &job->read, repo->common_dir);
     }
 }

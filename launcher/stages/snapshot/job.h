@@ -14,10 +14,11 @@ struct snapshot_site {
 struct snapshot_site snapshot_site(const struct host *host, struct links *links,
                                    const char *workspace, const struct plan *plan);
 
-/* Adds the site to the job's input and to its paths. The workspace and its repositories are
- * read-only unless `restoring`. */
+/* These add to the job's input and to its paths, which are read-only unless `restoring`. */
 void snapshot_add_site(struct warden_job *job, cJSON *input, const struct snapshot_site *site,
                        bool restoring);
+void snapshot_add_repositories(struct warden_job *job, cJSON *input, const struct plan *plan,
+                               const char *workspace, bool restoring);
 
 /* Like warden_run, but shows progress on a terminal once the job has taken a second. */
 int snapshot_run_job(const struct snapshot_site *site, const struct warden_job *job,

@@ -47,11 +47,14 @@ static const char *request_text(const struct plan *plan, const struct state_item
                 strings_join(&folders, "//"));
 }
 
-bool state_item_is_current(const struct plan *plan, const struct state_item *item)
+struct state_watched state_item_watched(const struct plan *plan, const struct state_item *item)
 {
-    ARENA_SCOPE;
-    return stamp_list_holds(stamp_record(plan->state->store, item->name, STAMP_LIST),
-                            stamp_text(request_text(plan, item)));
+    const char *store = plan->state->store;
+    return (struct state_watched){item->host,
+                                  path_join(path_join(store, STATE_FILES), item->name),
+                                  stamp_record(store, item->name, STAMP_LIST),
+                                  {item->kind, item->row->session_key,
+                                   stamp_text(request_text(plan, item)), .host = item->stamp}};
 }
 
 static void add_list(cJSON *object, const char *key, const char *const *list)
@@ -60,10 +63,10 @@ static void add_list(cJSON *object, const char *key, const char *const *list)
     json_add_strings(object, key, &strings);
 }
 
-static void add_item(cJSON *items, const struct plan *plan, const struct state_item *item)
+static cJSON *item_spec(const struct plan *plan, const struct state_item *item)
 {
     const struct state_row *row = item->row;
-    cJSON *spec = json_append_object(items), *keys = cJSON_AddArrayToObject(spec, "keys");
+    cJSON *spec = cJSON_CreateObject(), *keys = cJSON_AddArrayToObject(spec, "keys");
     cJSON_AddNumberToObject(spec, "kind", item->kind);
     cJSON_AddBoolToObject(spec, "read_only", item->read_only);
     json_add_string(spec, "name", item->name);
@@ -87,24 +90,33 @@ static void add_item(cJSON *items, const struct plan *plan, const struct state_i
         cJSON_AddNumberToObject(one, "shape", rule->shape);
         add_list(one, "patterns", rule->patterns);
     }
+    return spec;
+}
+
+static struct state_part part_at(const struct plan *plan, const char *host)
+{
+    if (path_within(host, plan->state->root))
+        return (struct state_part){0};
+    struct state_part part = {.host = host, .showable = strings_from(LIST(host))};
+    for (const char *path = host; !str_eq(path = path_parent(path), "/");)
+        if (!folder_objection(plan, path))
+            vec_push(&part.showable, path);
+    return part;
 }
 
 /* Where a symlink leads out of the state folder: that path, or the nearest folder to make it in. */
-static void show_item(struct strings *paths, const struct plan *plan, const struct state_item *item)
+static void show_part(struct strings *paths, const struct state_part *part)
 {
-    const char *path = item->host;
-    if (path_within(path, plan->state->root))
-        return;
-    while (!file_exists(AT_FDCWD, path))
+    const char *path = part->host;
+    while (path && !file_exists(AT_FDCWD, path))
         path = path_parent(path);
-    if (path == item->host || !folder_objection(plan, path))
+    if (path && strings_has(&part->showable, path))
         strings_add_once(paths, path);
 }
 
-int state_request_start(struct warden *warden, const struct state_request *request)
+struct state_request state_request_new(const struct plan *plan, const struct state_items *items,
+                                       int run_folder, bool trial)
 {
-    ARENA_SCOPE;
-    const struct plan *plan = request->plan;
     const struct state_plan *state = plan->state;
     const struct agent *agent = plan->request.agent;
     const char *files = path_join(state->store, STATE_FILES);
@@ -114,35 +126,58 @@ int state_request_start(struct warden *warden, const struct state_request *reque
         if (row->kind == STATE_CONVERSATIONS && row->places)
             vec_push(&conversations, row->name);
 
-    AUTO_JSON cJSON *input = cJSON_CreateObject();
-    cJSON_AddNumberToObject(input, "action", request->action);
+    cJSON *input = cJSON_CreateObject();
     json_add_string(input, "agent", agent->name);
     json_add_string(input, "workspace", plan->workspace);
-    json_add_string(input, "store", request->trial ? NULL : state->store);
+    json_add_string(input, "store", trial ? NULL : state->store);
     json_add_string(input, "lock", lock_path(plan));
     json_add_string(input, "host_activity", path_clean(strf("%s/%s", state->root, activity)));
     json_add_string(input, "inside_activity", path_clean(strf("%s/%s", files, activity)));
     json_add_strings(input, "projects", &projects);
     json_add_strings(input, "conversations", &conversations);
-    json_add_strings(input, "paths", &request->paths);
     cJSON_AddBoolToObject(input, "may_log_in", plan->keeper->filters->may_log_in);
 
-    struct warden_job job = {"state", input, .lock = request->run_folder};
+    struct state_request request = {input, {"state", .lock = run_folder}, .trial = trial};
+    vec_push(trial ? &request.job.read : &request.job.write, state->root);
+    if (!trial) {
+        vec_push(&request.job.write, state->store);
+        vec_push(&request.job.write, lock_path(plan));
+        vec_push(&request.job.hostile, files);
+    }
+    vec_each (item, items) {
+        struct state_part part = part_at(plan, item->host);
+        part.spec = item_spec(plan, item);
+        part.per_run = state_is_per_run(item->kind);
+        vec_push(&request.parts, part);
+    }
+    return request;
+}
+
+void state_request_free(struct state_request *request)
+{
+    cJSON_Delete(request->input);
+    vec_each (part, &request->parts)
+        cJSON_Delete(part->spec);
+}
+
+int state_request_start(struct warden *warden, const struct state_request *request,
+                        enum state_action action, const bool *chosen)
+{
+    ARENA_SCOPE;
+    AUTO_JSON cJSON *input = cJSON_Duplicate(request->input, true);
+    struct warden_job job = request->job;
     struct strings *host = request->trial ? &job.read : &job.write;
+    *host = strings_from(host->at);
+    job.input = input;
+    cJSON_AddNumberToObject(input, "action", action);
     cJSON *items = cJSON_AddArrayToObject(input, "items");
-    vec_push(host, state->root);
     for (int per_run = 1; per_run >= 0; per_run--) {
-        vec_each (item, &request->items) {
-            if (state_is_per_run(item->kind) == per_run) {
-                add_item(items, plan, item);
-                show_item(host, plan, item);
+        vec_each (part, &request->parts) {
+            if (part->per_run == per_run && (!chosen || chosen[part - request->parts.at])) {
+                cJSON_AddItemReferenceToArray(items, part->spec);
+                show_part(host, part);
             }
         }
-    }
-    if (!request->trial) {
-        vec_push(&job.write, state->store);
-        vec_push(&job.write, lock_path(plan));
-        vec_push(&job.hostile, files);
     }
     return warden_start(warden, &job);
 }
@@ -162,11 +197,12 @@ int state_serve_logins(struct warden *warden, const struct plan *plan)
     vec_each (item, &state->items) {
         if (!state_slots(plan, item).count)
             continue;
-        add_item(items, plan, item);
+        cJSON_AddItemToArray(items, item_spec(plan, item));
         /* This warden lasts, and a file that is shown by itself would go stale at a rename. */
-        struct state_item folder = {.host = path_parent(item->host)};
-        bool whole = item->kind == STATE_LOGIN && !folder_objection(plan, folder.host);
-        show_item(&job.write, plan, whole ? &folder : item);
+        const char *folder = path_parent(item->host);
+        bool whole = item->kind == STATE_LOGIN && !folder_objection(plan, folder);
+        struct state_part part = part_at(plan, whole ? folder : item->host);
+        show_part(&job.write, &part);
     }
     int ends[2];
     if (create_once(refresh_lock, "") < 0)

@@ -38,21 +38,24 @@ static int review_agent(struct session *session, enum held_action action,
         name_other_store(plan);
     if (plan->state->shared || !is_folder(path_join(plan->state->store, STATE_FILES)))
         return 0;
-    struct state_request request = {plan, .action = actions[action]};
-    struct state_items all = state_all_items(plan);
+    struct state_items all = state_all_items(plan), items = {0};
+    struct strings spellings = {0};
     vec_each (item, &all)
         if (!state_is_per_run(item->kind))
-            vec_push(&request.items, *item);
+            vec_push(&items, *item);
     /* The user may name a path through the symlink that leads to the state. */
     vec_each (path, paths) {
-        vec_push(&request.paths, *path);
-        vec_push(&request.paths,
+        vec_push(&spellings, *path);
+        vec_push(&spellings,
                  path_join(links_resolve(plan->links, path_parent(*path)).path, path_name(*path)));
-        vec_push(&request.paths, links_resolve(plan->links, *path).path);
+        vec_push(&spellings, links_resolve(plan->links, *path).path);
     }
+    AUTO_STATE_REQUEST struct state_request request = state_request_new(plan, &items, 0, false);
+    json_add_strings(request.input, "paths", &spellings);
     struct warden warden;
     struct buffer output;
-    if (state_prepare(plan) < 0 || state_request_start(&warden, &request) < 0 ||
+    if (state_prepare(plan) < 0 ||
+        state_request_start(&warden, &request, actions[action], NULL) < 0 ||
         warden_finish(&warden, &output) < 0)
         return -1;
     struct strings lines = str_split(buffer_text(&output), "\n");

@@ -1,8 +1,7 @@
-#include "launcher/stages/review/shadows.h"
+#include "policy/review/shadows.h"
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/links.h"
 
 /* A flood of files must not stall the exit, so past this many the host's folders are listed. */
 enum { LISTED_MAX = 2000 };
@@ -13,21 +12,56 @@ struct path_folder {
 };
 struct path_folders VEC(struct path_folder);
 
-static struct path_folders folders_on_path(const struct plan *plan)
+struct shadow {
+    struct file_info info; /* of the entry on PATH */
+    const char *stamp;     /* of the program that it leads to */
+    const char *shadowed;  /* the program further down PATH */
+};
+struct shadows VEC(struct shadow);
+
+struct record {
+    struct strings path, entry_points;
+    uint64_t since;
+    struct shadows shadows;
+};
+
+static const struct field shadow_fields[] = {
+    FIELD_OF(shadow, info, file_info_fields),
+    FIELD(shadow, stamp, FIELD_TEXT),
+    {0},
+};
+
+static const struct field record_fields[] = {
+    FIELD(record, path, FIELD_TEXTS),
+    FIELD(record, entry_points, FIELD_TEXTS),
+    FIELD(record, since, FIELD_NUMBER),
+    FIELD_LIST_OF(record, shadows, shadow_fields),
+    {0},
+};
+
+static struct strings entries_of_path(const struct host *host)
 {
-    struct path_folders folders = {0};
-    for (const char *rest = host_path(plan->host);; rest++) {
+    struct strings entries = {0};
+    for (const char *rest = host_path(host);; rest++) {
         /* An empty entry means the working folder. */
         size_t length = strcspn(rest, ":");
-        const char *entry = host_path_entry(plan->host, str_slice(rest, length));
-        struct resolved real = links_resolve(&(struct links){0}, path_join(plan->host->cwd, entry));
+        vec_push(&entries, path_join(host->cwd, host_path_entry(host, str_slice(rest, length))));
+        if (!*(rest += length))
+            return entries;
+    }
+}
+
+static struct path_folders folders_on_path(const struct plan *plan, const struct strings *entries)
+{
+    struct path_folders folders = {0};
+    vec_each (entry, entries) {
+        struct resolved real = resolve_from("/", *entry);
         struct path_folder folder = {real.path, plan_writes(plan, real.path)};
         vec_each (link, &real.links)
             folder.writable = folder.writable || plan_writes(plan, link->path);
         vec_push(&folders, folder);
-        if (!*(rest += length))
-            return folders;
     }
+    return folders;
 }
 
 static const char *program_after(const struct path_folders *folders,
@@ -77,10 +111,9 @@ static bool is_same_program(const struct plan *plan, const char *real, const cha
            (version && !version[strspn(version, "0123456789.")] && !plan_writes(plan, real));
 }
 
-struct shadows shadows_find(const struct plan *plan)
+static struct shadows find(const struct plan *plan, struct path_folders folders,
+                           const struct strings *entry_points)
 {
-    struct path_folders folders = folders_on_path(plan);
-    struct strings entry_points = entry_names();
     struct shadows shadows = {0};
     vec_each (folder, &folders) {
         struct strings names =
@@ -88,7 +121,7 @@ struct shadows shadows_find(const struct plan *plan)
         vec_each (name, &names) {
             const char *path = path_join(folder->real, *name);
             /* The entry-point guard has a review of its own. */
-            const char *shadowed = is_program(path) && !strings_has(&entry_points, *name)
+            const char *shadowed = is_program(path) && !strings_has(entry_points, *name)
                                        ? program_after(&folders, folder, *name)
                                        : NULL;
             const char *real = shadowed ? canonical_path(path) : NULL;
@@ -99,12 +132,26 @@ struct shadows shadows_find(const struct plan *plan)
     return shadows;
 }
 
-void shadows_compare(const struct plan *plan, const struct shadows *before,
-                     struct findings *findings)
+const char *shadows_record(const struct plan *plan, uint64_t since)
 {
-    struct shadows now = shadows_find(plan);
+    struct record record = {entries_of_path(plan->host), entry_names(), .since = since};
+    struct path_folders folders = folders_on_path(plan, &record.path);
+    bool writable = false;
+    vec_each (folder, &folders)
+        writable = writable || folder->writable;
+    record.shadows = find(plan, folders, &record.entry_points);
+    return writable ? fields_text(record_fields, &record) : NULL;
+}
+
+int shadows_compare(const struct plan *plan, const char *text, struct ledger *ledger)
+{
+    struct record before = {0};
+    if (fields_parse(record_fields, &before, text, strlen(text), "the programs on PATH") < 0)
+        return -1;
+    ledger->written = before.since;
+    struct shadows now = find(plan, folders_on_path(plan, &before.path), &before.entry_points);
     vec_each (shadow, &now) {
-        const struct shadow *old = shadow_at(before, shadow->info.path);
+        const struct shadow *old = shadow_at(&before.shadows, shadow->info.path);
         if (old && str_eq(old->stamp, shadow->stamp))
             continue;
         struct finding finding = {.path = shadow->info.path,
@@ -115,6 +162,7 @@ void shadows_compare(const struct plan *plan, const struct shadows *before,
         /* --undo must not move a file of the host's that a redirected folder leads to. */
         if (!plan_writes(plan, finding.path))
             finding.change = CHANGE_REPLACED;
-        vec_push(findings, finding);
+        vec_push(&ledger->findings, finding);
     }
+    return 0;
 }

@@ -1,0 +1,99 @@
+/* The watcher: answers the supervisor's checks, and during a run watches for what is due. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "policy/base/message.h"
+#include "sandbox/events.h"
+#include "sandbox/helper/confine.h"
+#include "sandbox/loop.h"
+#include "sandbox/watcher/watcher.h"
+
+struct watcher watcher;
+
+static watcher_handler *const handlers[CHECK_KINDS] = {
+    [CHECK_RELEASE] = check_release,
+    [CHECK_GIT_UNCARRIED] = check_git_uncarried,
+    [CHECK_GIT_WRITTEN] = check_git_written,
+    [CHECK_GIT_REMOTE] = check_git_remote,
+    [CHECK_STATE] = check_state,
+    [CHECK_SHADOWS] = check_shadows,
+    [CHECK_QUIET] = check_quiet,
+    [CHECK_HOME] = check_home,
+    [CHECK_HOME_WORKTREE] = check_home_worktree,
+    [CHECK_WORKTREE_ADD] = check_worktree_add,
+    [CHECK_PLANTED] = check_planted,
+    [CHECK_LEDGER] = check_ledger,
+};
+
+static void send_message(const struct watcher_message *message)
+{
+    if (message_send(watcher.setup.channel, message, sizeof *message, NULL) < 0)
+        _exit(EXIT_COULD_NOT_RUN);
+}
+
+void watcher_fail(void)
+{
+    struct watcher_message message = {.kind = WATCHER_FAILED};
+    snprintf(message.bytes, sizeof message.bytes, "%s", failure());
+    send_message(&message);
+    _exit(EXIT_COULD_NOT_RUN);
+}
+
+bool watcher_notify(struct watch_client *client, enum watcher_message_kind kind, unsigned number)
+{
+    bool room = poll(&(struct pollfd){watcher.setup.channel, POLLOUT, 0}, 1, 0) > 0;
+    if (room)
+        send_message(&(struct watcher_message){kind, .number = number});
+    else
+        watch_soon(client);
+    return room;
+}
+
+static void send_answer(const struct strings *texts)
+{
+    struct buffer all = {0};
+    vec_each (text, texts)
+        buffer_add_field(&all, *text);
+    struct watcher_message part = {.kind = ANSWER_PART};
+    for (size_t sent = 0; sent < all.count; sent += part.number) {
+        size_t left = all.count - sent;
+        part.number = (unsigned)(left < sizeof part.bytes ? left : sizeof part.bytes);
+        memcpy(part.bytes, all.at + sent, part.number);
+        send_message(&part);
+    }
+    send_message(&(struct watcher_message){.kind = ANSWER_END});
+}
+
+static void on_request(int channel, short events, void *context)
+{
+    (void)events, (void)context;
+    struct watcher_request request;
+    if (message_receive(channel, &request, sizeof request, NULL) <= 0)
+        _exit(EXIT_GOOD);
+    struct arena_block *mark = arena_mark();
+    struct strings answer = {0};
+    if (handlers[request.kind](&request, &answer) < 0)
+        watcher_fail();
+    send_answer(&answer);
+    /* After the run, each check is made once, and one may keep its results for the next. */
+    if (watcher.setup.root >= 0)
+        arena_release(mark);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    helper_begin(argv, watcher_layout, &watcher.setup);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        close(fd);
+    if (events_open() < 0 || confine(HELPER_WATCHER) < 0)
+        watcher_fail();
+    if (watcher.setup.root >= 0)
+        guards_start();
+    git_folders_start();
+    state_items_start();
+    loop_watch(watcher.setup.channel, POLLIN, on_request, NULL);
+    while (loop_turn() == 0)
+        continue;
+    watcher_fail();
+}
