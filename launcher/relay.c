@@ -16,7 +16,8 @@
 
 enum { FINISH_MS = 1000, TERMINATED_MS = 3000 };
 
-static struct helper_process process = {.path = RELAY_PATH, .title = "the terminal relay"};
+static struct helper_process process = {
+    .path = RELAY_PATH, .title = "the terminal relay", .overlaps = true};
 
 static struct {
     struct run *run;

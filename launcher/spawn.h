@@ -1,4 +1,4 @@
-/* Starts and ends the helper processes that accompany a run: relay, broker and control. */
+/* Starts and ends the helper processes that accompany a run. */
 #pragma once
 
 #include <sys/types.h>
@@ -8,8 +8,11 @@
 struct helper_process {
     const char *path;
     const char *title; /* for messages: "the network broker" */
-    int pinned;        /* the executable, or 0 */
-    pid_t pid;         /* 0 while it does not run */
+    /* The spawn does not wait for the exec. Only for a helper that is reaped before the next. */
+    bool overlaps;
+    struct spawning *spawning;
+    int pinned; /* the executable, or 0 */
+    pid_t pid;  /* 0 while it does not run */
 };
 
 /* Opens one of our executables (O_PATH). */

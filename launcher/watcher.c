@@ -23,7 +23,7 @@ struct watcher_process {
 #define NO_SETUP .repairs = -1, .root = -1, .mount_table = -1, .state.run_folder = -1, .home = -1
 struct watcher_setup watcher_setup = {NO_SETUP};
 
-static struct watcher_process own = {{WATCHER_PATH, .title = "the file watcher"}, -1, -1};
+static struct watcher_process own = {{WATCHER_PATH, "the file watcher", .overlaps = true}, -1, -1};
 static struct run *run;
 static notice_handler *handlers[NOTICE_KINDS];
 static struct {
@@ -181,11 +181,11 @@ void watcher_choose(enum watcher_check kind, unsigned number, bool *flags, size_
 int watcher_check_git(const char *state_dir, const cJSON *job, enum watcher_check kind,
                       const char *text, struct strings *answer)
 {
-    struct watcher_process process = {own.helper, -1, -1};
+    struct watcher_process process = {
+        {own.helper.path, own.helper.title, .pinned = own.helper.pinned}, -1, -1};
     struct watcher_setup setup = {NO_SETUP, .state_dir = state_dir,
                                   .git_job = json_bytes(job, false)};
     struct watcher_request request = {.kind = kind};
-    process.helper.pid = 0;
     signal(SIGCHLD, SIG_DFL); /* if the caller ignores it, no child can be waited for */
     int result = snprintf(request.text, sizeof request.text, "%s", text) >= PATH_MAX
                      ? fail("a path is too long")

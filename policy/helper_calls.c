@@ -63,10 +63,12 @@ const struct helper_calls helper_calls[HELPER_KINDS] = {
     [HELPER_LOG_READER] = {"read write pread64 lseek flock writev",
                            RULES(NO_NEW_CODE, REFUSE(ioctl, ENOTTY))},
 
-    /* A filter cannot read the flags of openat2, so no call that writes to a descriptor is here. */
+    /* A filter cannot read the flags of openat2, so no call that writes to a descriptor is here.
+     * qsort asks for the size of the memory. */
     [HELPER_WATCHER] = {
         EVENT_LOOP "read recvmsg sendmsg openat2 getdents64 readlink readlinkat stat lstat fstat "
-        "newfstatat statx fstatfs access faccessat faccessat2 inotify_init1 inotify_add_watch",
+        "newfstatat statx fstatfs access faccessat faccessat2 lseek sysinfo "
+        "inotify_init1 inotify_add_watch",
         RULES(WITHOUT(open, 1, CHANGING), WITHOUT(openat, 2, CHANGING),
               {"mmap", 0, 0, {{2, PROT_EXEC, 0}, {3, MAP_ANONYMOUS, MAP_ANONYMOUS}}},
               ONLY(fcntl, 1, F_GETFL), ONLY(fcntl, 1, F_SETFD), REFUSE(write, EPERM),

@@ -22,7 +22,7 @@
 /* WIND_UP_MS is longer than the broker's own limit on finishing uploads. */
 enum { WIND_UP_MS = 35000, PROMPT_MS = 500, PRUNE_ONE_IN = 16 };
 
-static struct helper_process broker = {.title = "the network broker"};
+static struct helper_process broker = {.title = "the network broker", .overlaps = true};
 static int control = -1, log_fd = -1;
 
 /* An unresolvable proxy is not an error yet: the broker reports it on first use. */

@@ -1,4 +1,4 @@
-"""Init, relay, broker and control are confined, fail closed, and never hold the supervisor up."""
+"""The helpers are confined, fail closed, and never hold the supervisor up."""
 import json
 import os
 import re

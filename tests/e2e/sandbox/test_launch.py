@@ -163,6 +163,7 @@ def test_only_our_own_programs_run(root):
              "/bin/true", check=True)
     programs = re.findall(r'execve(?:at)?\((?:"|\d+<)([^">]+)', root.read("/tmp/trace"))
     ours = [f"/usr/libexec/claude-sandbox/{name}" for name in ("claude-sandbox", "broker", "init")]
+    programs.remove("/usr/libexec/claude-sandbox/watcher")  # it starts beside the command
     assert programs == ["/usr/local/bin/claude-sandbox", *ours, "/bin/true"]
 
 
