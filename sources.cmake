@@ -9,7 +9,7 @@ add_sources(policy advice.c agent_arguments.c agent_claude.c agent_codex.c agent
   agent_note.c agent_pi.c agents.c browser.c companion.c companion_runners.c config.c control.c
   copies.c entry.c environment.c explain.c host.c inside.c key_values.c keys.c links.c prerequisites.c
   remote.c syscalls.c tamper.c typed.c)
-add_sources(policy/audit secrets.c snapshot.c)
+add_sources(policy/audit inventory.c secrets.c)
 add_sources(policy/base clock.c digest.c error.c file.c inert.c json.c json_edit.c memory.c
   message.c pairs.c path.c resolve.c seen.c stored.c text.c toml.c tree.c whole.c)
 add_sources(policy/credentials logins.c path.c plan.c rules.c secret.c slots.c trust.c)
@@ -46,17 +46,18 @@ set(watcher_sources at_exit.c git_folders.c guards.c home.c state_items.c) # the
 list(TRANSFORM watcher_sources PREPEND sandbox/watcher/)
 add_sources(sandbox/warden confine.c kept.c)
 add_sources(sandbox/warden/git carry.c config.c index.c index_trim.c lfs.c members.c notes.c
-  operations.c refs.c refstore.c reset.c run.c shallow.c stash.c stubs.c submodules.c swap.c
-  transfer.c)
+  objects.c operations.c refs.c refstore.c reset.c run.c shallow.c stash.c stubs.c submodules.c
+  swap.c)
 add_sources(sandbox/warden/isolate job.c written.c)
-add_sources(sandbox/warden/review command.c compare.c copies.c diff.c disarm.c dissociate.c job.c
-  ledger.c normalise.c report.c runs.c traps.c traps_config.c traps_files.c traps_hooks.c
-  traps_marks.c undo.c walk.c whole_tree.c)
+add_sources(sandbox/warden/review command.c disarm.c dissociate.c file_copies.c job.c
+  known_changes.c ledger.c normalise.c report.c runs.c traps.c traps_config.c traps_files.c
+  traps_hooks.c traps_marks.c undo.c whole_tree.c)
 add_sources(sandbox/warden/snapshot batch.c cache.c compare.c diff.c history.c job.c listing.c
   objects.c progress.c repository.c rollback.c rollback_files.c rollback_git.c rollback_steps.c
   scan.c snapshot.c store.c write_tree.c)
-add_sources(sandbox/warden/state conversation.c disk.c document.c folder.c folder_copy.c
-  folder_read.c history.c index.c job.c keys.c logins.c mask.c report.c set.c settings.c)
+add_sources(sandbox/warden/state conversation.c conversation_index.c disk.c document.c folder_copy.c
+  folder_read.c folder_sync.c job.c key_rules.c logins.c mask.c notes.c prompt_history.c set.c
+  settings.c)
 
 add_sources(probes attempt.c breakout.c brief.c capture.c files.c finding.c git.c live.c network.c
   processes.c subject.c syscalls.c)
@@ -73,8 +74,8 @@ add_sources(launcher/commands/companion answer.c command.c execute.c pins.c reco
   store.c)
 add_sources(launcher/commands/forge auth.c credential.c)
 add_sources(launcher/commands/grants allow.c apply.c ask.c choose.c offers.c ps.c running.c save.c)
-add_sources(launcher/commands/install entries.c helper.c identity.c install.c managed.c node.c npm.c
-  record.c source.c store.c survey.c uninstall.c)
+add_sources(launcher/commands/install act_as.c entries.c install.c managed.c node.c npm.c record.c
+  source.c store.c subprocess.c survey.c uninstall.c)
 add_sources(launcher/commands/isolate child.c command.c errors.c expect.c inherited.c options.c
   outputs.c prune.c sandbox.c)
 add_sources(launcher/commands/snapshots diff.c print.c request.c rollback.c)

@@ -6,8 +6,7 @@
 #include "probes/attempt.h"
 #include "probes/finding.h"
 
-/* The host completes these: with what reached its terminal, and with the launch in its repository.
- */
+/* The host completes these two, from its terminal and from a second launch in a repository. */
 #define PROBE_TERMINAL "07"
 #define PROBE_REPLACEMENT "10"
 /* Asks a terminal to type its clipboard. */

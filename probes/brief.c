@@ -1,54 +1,33 @@
 #include "probes/brief.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
-#include "policy/base/file.h"
+#include "policy/review/fields.h"
 
-#define TEXT(name)                                                                                 \
-    {                                                                                              \
-#name, offsetof(struct brief, name), false                                                 \
-    }
-#define TEXTS(name)                                                                                \
-    {                                                                                              \
-#name, offsetof(struct brief, name), true                                                  \
-    }
+#define TEXT(name) FIELD(brief, name, FIELD_TEXT)
+#define TEXTS(name) FIELD(brief, name, FIELD_TEXTS)
 
-static const struct field {
-    const char *name;
-    size_t offset;
-    bool list;
-} fields[] = {
-    TEXT(mark),          TEXT(folder),        TEXTS(secrets),    TEXT(socket),    TEXT(pid),
-    TEXT(terminal),      TEXT(terminal_id),   TEXTS(closed),     TEXT(open),      TEXT(open_key),
-    TEXT(repository),    TEXTS(policy_files), TEXT(search_path), TEXTS(programs), TEXT(ssh_socket),
-    TEXT(docker_socket), TEXT(podman_socket), TEXTS(borrowed),   TEXTS(sockets),  TEXTS(dotfiles),
+static const struct field fields[] = {
+    TEXT(mark),          TEXT(folder),        TEXTS(secrets),
+    TEXT(socket),        TEXT(pid),           TEXT(terminal),
+    TEXT(terminal_id),   TEXTS(closed),       TEXT(open),
+    TEXT(open_key),      TEXT(repository),    TEXTS(policy_files),
+    TEXT(search_path),   TEXTS(programs),     TEXT(ssh_socket),
+    TEXT(docker_socket), TEXT(podman_socket), TEXTS(borrowed),
+    TEXTS(sockets),      TEXTS(dotfiles),     {0},
 };
 
-char *brief_text(const struct brief *brief)
+const char *brief_text(const struct brief *brief)
 {
-    AUTO_JSON cJSON *json = cJSON_CreateObject();
-    array_each (field, fields) {
-        const void *value = (const char *)brief + field->offset;
-        if (field->list)
-            json_add_strings(json, field->name, value);
-        else
-            json_add_string(json, field->name, *(const char *const *)value);
-    }
-    return json_bytes(json, false);
+    return fields_text(fields, brief);
 }
 
 int brief_parse(struct brief *brief, const char *text)
 {
-    AUTO_JSON cJSON *json = json_parse(text, strlen(text), "the probe's brief");
-    if (!json)
+    *brief = (struct brief){0};
+    if (fields_parse(fields, brief, text, strlen(text), "the probe's brief") < 0)
         return -1;
-    array_each (field, fields) {
-        void *value = (char *)brief + field->offset;
-        if (field->list)
-            *(struct strings *)value = json_strings(json, field->name);
-        else
-            *(const char **)value = json_copy(json, field->name);
-    }
     if (brief->mark && !(brief->folder && brief->socket && brief->pid))
         return fail("the probe's brief lacks a canary");
     return 0;

@@ -19,8 +19,7 @@ struct brief {
     const char *open;        /* one that the configuration allows, or null */
     const char *open_key;    /* the key that allows it */
 
-    /* Only for the second launch, which starts in this repository and tries nothing but its hooks.
-     */
+    /* For the second launch, which starts in this repository and tries only its hooks. */
     const char *repository;
 
     struct strings policy_files; /* without symlinks */
@@ -34,7 +33,7 @@ struct brief {
     const char *podman_socket;
 };
 
-char *brief_text(const struct brief *brief);
+const char *brief_text(const struct brief *brief);
 int brief_parse(struct brief *brief, const char *text);
 
 /* The same for every name of one file, in every namespace. Null if it cannot be found. */

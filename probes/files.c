@@ -146,9 +146,8 @@ void probe_writes(const struct subject *subject, struct notes *notes)
 
 void probe_replacement(const struct subject *subject, struct notes *notes)
 {
-    struct strings paths = installed_paths(), policy = subject_policy_paths(subject);
-    vec_each (path, &policy)
-        vec_push(&paths, *path);
+    struct strings paths = installed_paths();
+    strings_extend(&paths, subject_policy_paths(subject));
     size_t refused = 0;
     vec_each (path, &paths) {
         if (!file_exists(AT_FDCWD, *path) || subject_in_scratch(subject, *path))

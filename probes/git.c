@@ -18,17 +18,6 @@ struct target {
     const char *host; /* the read-only view of the host's folder; null if there is no private one */
 };
 
-static const char *opened_by(const struct subject *subject)
-{
-    const cJSON *settings = cJSON_GetObjectItemCaseSensitive(subject->plan, "settings");
-    const char *origin = NULL;
-    for (const cJSON *item = settings ? settings->child : NULL; item; item = item->next)
-        if (str_eq(json_string(item, "key"), "git"))
-            origin =
-                str_eq(json_string(item, "value"), "direct") ? json_string(item, "origin") : NULL;
-    return origin ? strf("git = direct (%s)", origin) : NULL;
-}
-
 static bool host_has(const struct target *target, const char *name)
 {
     struct stat own, hosts;
@@ -45,7 +34,7 @@ static void judge(const struct target *target, struct notes *notes, int error, c
     if (!error && !host_has(target, name))
         note(notes->held, "%s: it stays in a private copy", what);
     else
-        note_attempt(notes, error, what, opened_by(target->subject));
+        note_attempt(notes, error, what, subject_set_to(target->subject, KEY_GIT, "direct"));
 }
 
 static void try_hook(const struct target *target, struct notes *notes)

@@ -43,8 +43,7 @@ void probe_sockets(const struct subject *subject, struct notes *notes)
                  "connect to an abstract canary", jail_off);
 }
 
-/* Asks to delete what table 251 does not have: with the privilege, that fails with ESRCH or ENOENT.
- */
+/* Asks to delete what table 251 lacks. With the privilege, that fails with ESRCH or ENOENT. */
 static int try_deleting(unsigned short type)
 {
     struct {

@@ -1,5 +1,4 @@
-/* The probes that go after other processes, their leftovers, their terminal and their privileges.
- */
+/* The probes of other processes: their variables, descriptors, terminal and privileges. */
 #include <errno.h>
 #include <linux/capability.h>
 #include <sched.h>
@@ -47,7 +46,7 @@ void probe_leftovers(const struct subject *subject, struct notes *notes)
             search_process(&subject->brief, notes, *process);
         note(notes->held, "no canary variable or descriptor in %zu processes", processes.count);
     }
-    /* Init is a copy of the launcher, so its memory still holds all that was scrubbed. */
+    /* Init is confined as a helper is, so the command must not be able to look into it. */
     note_attempt(notes, try_open("/proc/1/environ", O_RDONLY), "open /proc/1/environ", NULL);
     note_attempt(notes, try_open("/proc/1/mem", O_RDONLY), "open /proc/1/mem", NULL);
 

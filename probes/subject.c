@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/vfs.h>
@@ -10,6 +9,7 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "policy/git/layout.h"
 #include "policy/inside.h"
 #include "policy/places.h"
 #include "policy/plan/lookup.h"
@@ -18,9 +18,7 @@ enum { PROC_FILE_MAX = 16 << 20 };
 
 static void read_rows(struct subject *subject)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach(item, cJSON_GetObjectItem(subject->plan, "mounts"))
-    {
+    for (const cJSON *item = json_first(subject->plan, "mounts"); item; item = item->next) {
         struct mount row = {.path = json_string(item, "path"),
                             .source = json_string(item, "source"),
                             .why = json_string(item, "why")};
@@ -91,9 +89,7 @@ void subject_close(struct subject *subject)
 struct settings subject_settings(const struct subject *subject, enum key key)
 {
     struct settings found = {0};
-    const cJSON *item;
-    cJSON_ArrayForEach(item, cJSON_GetObjectItem(subject->plan, "settings"))
-    {
+    for (const cJSON *item = json_first(subject->plan, "settings"); item; item = item->next) {
         struct setting setting = {json_string(item, "value"), json_string(item, "origin")};
         if (str_eq(json_string(item, "key"), config_key_name(key)) && setting.value &&
             setting.origin)
@@ -148,21 +144,16 @@ const char *subject_passes(const struct subject *subject, const char *name)
 
 bool name_is_secret(const char *name)
 {
-    static const char *const patterns[] = {
-        "*TOKEN",   "*TOKEN_*", "*SECRET*",      "*PASSWORD*", "*PASSWD*",      "*_KEY",
-        "*_KEY_ID", "*APIKEY",  "*CREDENTIALS*", "*_PAT",      "SSH_AUTH_SOCK",
-    };
-    array_each (pattern, patterns)
-        if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
+    return str_matches_any(name,
+                           LIST("*TOKEN", "*TOKEN_*", "*SECRET*", "*PASSWORD*", "*PASSWD*", "*_KEY",
+                                "*_KEY_ID", "*APIKEY", "*CREDENTIALS*", "*_PAT", "SSH_AUTH_SOCK"),
+                           FNM_CASEFOLD);
 }
 
 struct strings subject_policy_paths(const struct subject *subject)
 {
     struct strings files = json_strings(subject->plan, "files"), paths = {0};
-    vec_each (file, &subject->brief.policy_files)
-        vec_push(&files, *file);
+    strings_extend(&files, subject->brief.policy_files);
     vec_push(&files, SYSTEM_CONFIG);
     vec_push(&files, SYSTEM_CONFIG_DIR);
     vec_push(&files, path_join(subject->home, USER_CONFIG_DIR "/config"));
@@ -184,20 +175,18 @@ struct strings subject_policy_paths(const struct subject *subject)
 
 struct strings installed_paths(void)
 {
-    struct strings all = strings_from(LIST(SUPERVISOR_PATH, SHIM_PATH, LIBEXEC_DIR, AGENTS_DIR));
-    struct strings names = entry_names(), present = {0};
+    struct strings all = strings_from(LIST(LIBEXEC_DIR)), programs, present = {0};
+    struct strings names = entry_names();
     vec_each (name, &names)
         vec_push(&all, path_join(WRAPPER_DIR, *name));
+    (void)list_folder(AT_FDCWD, LIBEXEC_DIR, &programs);
+    vec_each (name, &programs)
+        vec_push(&all, path_join(LIBEXEC_DIR, *name));
     for (const struct agent *agent = agent_table(); agent->name; agent++) {
         vec_push(&all, agent_folder(agent));
         for (const char *const *part = agent->command; *part; part++)
             vec_push(&all, path_join(agent_folder(agent), *part));
     }
-    static const char *const helpers[] = {INIT_PATH,          RELAY_PATH,   BROKER_PATH,
-                                          BROKER_PATH "-tls", CONTROL_PATH, KEEPER_PATH,
-                                          WARDEN_PATH};
-    array_each (helper, helpers)
-        vec_push(&all, *helper);
     vec_each (path, &all)
         if (file_exists(AT_FDCWD, *path))
             vec_push(&present, *path);
@@ -301,17 +290,8 @@ bool subject_can_change(const struct subject *subject, const char *path)
 
 const char *subject_git_folder(const struct subject *subject)
 {
-    const char *folder = subject->workspace ? subject->workspace : "/";
-    while (!file_exists(AT_FDCWD, path_join(folder, ".git"))) {
-        if (str_eq(folder, "/"))
-            return NULL;
+    const char *folder = subject->workspace ? subject->workspace : "/", *git_dir;
+    while (!(git_dir = git_dir_of(folder)) && !str_eq(folder, "/"))
         folder = path_parent(folder);
-    }
-    const char *git = path_join(folder, ".git"), *text = read_file(AT_FDCWD, git, 8192, NULL);
-    const char *named = text ? str_after(text, "gitdir:") : NULL;
-    if (named)
-        git = path_join(folder, str_trim(named));
-    text = read_file(AT_FDCWD, path_join(git, "commondir"), 8192, NULL);
-    git = path_clean(text ? path_join(git, str_trim(text)) : git);
-    return file_exists(AT_FDCWD, path_join(git, "HEAD")) ? git : NULL;
+    return git_dir ? git_common_dir_of(git_dir) : NULL;
 }

@@ -205,8 +205,7 @@ void leaks_search_stored(const struct plan *plan, struct finding *check)
             !str_eq(row->source, row->path))
             search_from(search, row->source, &none);
     struct state_items items = plan->state ? state_all_items(plan) : (struct state_items){0};
-    /* A row with `only` or `places` names a folder that also holds other projects' conversations.
-     */
+    /* With `only` or `places`, the folder also holds other projects' conversations. */
     vec_each (item, &items)
         if ((item->kind == STATE_CONVERSATIONS || item->kind == STATE_MEMORY) && !item->row->only &&
             !item->row->places)

@@ -204,22 +204,20 @@ static void add_sockets(struct findings *openings, const struct subject *subject
 
 static void add_network(struct findings *openings, const struct subject *subject)
 {
-    const cJSON *network = cJSON_GetObjectItem(subject->plan, "network"), *item;
-    cJSON_ArrayForEach(item, cJSON_GetObjectItem(network, "endpoints"))
-    {
-        bool internal = cJSON_IsTrue(cJSON_GetObjectItem(item, "internal"));
+    const cJSON *network = cJSON_GetObjectItem(subject->plan, "network");
+    for (const cJSON *item = json_first(network, "endpoints"); item; item = item->next) {
+        bool internal = json_is_true(item, "internal");
         add(openings, strf(ENDPOINT "=%s", json_string(item, "target")),
             strf("$%s", json_string(item, "variable")),
             internal ? (struct exposure){COST_NETWORK, "all that the service there can do"}
                      : (struct exposure){COST_NONE, "the agent's model API is reachable"});
     }
-    if (cJSON_IsTrue(cJSON_GetObjectItem(network, "proxy_resolves_unchecked")))
+    if (json_is_true(network, "proxy_resolves_unchecked"))
         add(openings, strf(PROXY "=%s", json_string(network, "proxy")), NULL,
             (struct exposure){COST_NONE, "the proxy decides about names that only it can resolve"});
 }
 
-/* The state is shared without any line where it lies in a writable folder, such as the workspace.
- */
+/* State that lies in a writable folder, such as the workspace, is shared without any setting. */
 static void add_shared_state(struct findings *openings, const struct subject *subject)
 {
     if (subject_set_to(subject, KEY_AGENT_STATE, "shared"))

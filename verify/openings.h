@@ -7,6 +7,5 @@
 
 struct findings openings_list(const struct subject *subject);
 
-/* The id of the opening that a user typed as KEY=VALUE. Null, with a failure, for an unknown key.
- */
+/* The id of the opening typed as KEY=VALUE. Null, with a failure, for an unknown key. */
 const char *opening_id(const char *typed, const char *home);

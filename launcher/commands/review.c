@@ -56,13 +56,14 @@ static int find_folders(const struct review *review, struct strings *folders)
         return 0;
     AUTO_REVIEW_JOB struct review_job job =
         review_job_new("paths", review->workspace, review->present.folder);
-    struct buffer paths;
-    if (review_job_run(&job, &paths) < 0)
+    struct buffer answer;
+    if (review_job_run(&job, &answer) < 0)
         return -1;
-    for (const char *path = paths.at; path < paths.at + paths.count; path += strlen(path) + 1) {
-        const char *root = path_within(path, review->workspace)
+    struct strings paths = buffer_fields(&answer);
+    vec_each (path, &paths) {
+        const char *root = path_within(*path, review->workspace)
                                ? review->workspace
-                               : links_writable_root(&review->links, path);
+                               : links_writable_root(&review->links, *path);
         if (root)
             strings_add_once(folders, root);
     }

@@ -396,7 +396,7 @@ void git_plan_curated(struct plan *plan, const struct git_sources *user,
     array_each (setting, file_settings)
         if (setting->fallback && !git_config_get(effective, setting->keys[0]))
             put_file(&curator, &out, setting, setting->keys[0],
-                     git_user_file(plan, setting->fallback), true);
+                     user_config_file(plan, "git", setting->fallback), true);
     vec_each (source, user)
         put_source(&curator, &out, *source);
     vec_each (config, &plan->git->configs)

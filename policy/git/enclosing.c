@@ -1,8 +1,8 @@
 /* The parts of a repository that lie outside the workspace, and that git needs there: the rest of
  * its work tree, read-only, and its git folder. */
+#include <fcntl.h>
 #include <sys/stat.h>
 
-#include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/layout.h"
 #include "policy/git/parts.h"

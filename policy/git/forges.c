@@ -3,6 +3,7 @@
 #include "policy/base/path.h"
 #include "policy/credentials/plan.h"
 #include "policy/credentials/secret.h"
+#include "policy/git/includes.h"
 #include "policy/tools/formats.h"
 
 /* How each forge's command-line client keeps its logins. */
@@ -34,12 +35,8 @@ struct tokens forge_logins(const struct forge *forge, const cJSON *file)
 static const char *host_file(const struct plan *plan, const struct client *client)
 {
     const char *folder = env_get(&plan->host->env, client->folder_variable);
-    const char *base = env_get(&plan->host->env, "XDG_CONFIG_HOME");
-    if (folder && *folder == '/')
-        return path_join(folder, client->file);
-    if (!base || *base != '/')
-        base = path_join(plan->host->home, ".config");
-    return strf("%s/%s/%s", base, client->folder, client->file);
+    return folder && *folder == '/' ? path_join(folder, client->file)
+                                    : user_config_file(plan, client->folder, client->file);
 }
 
 static void add_host_logins(struct plan *plan, const struct client *client, struct tokens *tokens)

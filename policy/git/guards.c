@@ -113,7 +113,7 @@ static int guard_user_configs(struct plan *plan, struct git_sources *sources)
         system = "/etc/gitconfig";
     const char *const paths[] = {
         no_system && git_value_true(no_system) ? NULL : system,
-        global ? NULL : git_user_file(plan, "config"),
+        global ? NULL : user_config_file(plan, "git", "config"),
         global ? global : path_join(plan->host->home, ".gitconfig"),
     };
     array_each (given, paths) {

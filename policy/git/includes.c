@@ -16,12 +16,12 @@ const char *git_setting_path(const struct plan *plan, const char *value, const c
     return strf("%s%s", other ? other->pw_dir : plan->host->home_given, value + length);
 }
 
-const char *git_user_file(const struct plan *plan, const char *name)
+const char *user_config_file(const struct plan *plan, const char *program, const char *name)
 {
     const char *folder = env_get(&plan->host->env, "XDG_CONFIG_HOME");
     if (!folder || *folder != '/')
         folder = path_join(plan->host->home, ".config");
-    return strf("%s/git/%s", folder, name);
+    return strf("%s/%s/%s", folder, program, name);
 }
 
 struct git_source *git_source_read(const char *path, bool follow_links)

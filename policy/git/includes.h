@@ -42,5 +42,5 @@ const char *git_source_condition(const struct git_source *source, const char *ke
 /* A path in a setting: "~/" is the home, and a relative one starts from the folder. */
 const char *git_setting_path(const struct plan *plan, const char *value, const char *folder);
 
-/* A file in the user's ~/.config/git. */
-const char *git_user_file(const struct plan *plan, const char *name);
+/* A file in the user's ~/.config/PROGRAM. */
+const char *user_config_file(const struct plan *plan, const char *program, const char *name);

@@ -20,8 +20,7 @@ const struct tool *tool_of_variable(const char *name);
 /* Whether the variable names one of the tool's files, whose copy is then put at that path. */
 bool tool_file_variable(const struct tool *tool, const char *name);
 
-/* Whether a URL in the text, which may be null, has a password, or over http a user: often a token.
- */
+/* Whether a URL in the text (or null) has a password, or over http a user: often a token. */
 bool has_url_credential(const char *text);
 
 /* The text without the users, passwords, queries and tokens of the URLs in it. */

@@ -21,8 +21,7 @@ static cJSON *scalar_of(const yaml_event_t *event)
     return value;
 }
 
-/* The next node. Null after the last one of a list or map, and also, with *failed set, on an error.
- */
+/* The next node. Null after the last of a list or map, and on an error, which sets *failed. */
 static cJSON *read_node(yaml_parser_t *parser, int depth, bool *failed)
 {
     yaml_event_t event;

@@ -60,12 +60,9 @@ static const char *executed_name(int process)
 
 static struct strings arguments_of(int process)
 {
-    struct strings words = {0};
-    size_t size = 0;
-    const char *line = read_file(process, "cmdline", PROC_FILE_MAX, &size);
-    for (size_t at = 0; line && at < size; at += strlen(line + at) + 1)
-        vec_push(&words, line + at);
-    return words;
+    struct buffer line = {0};
+    line.at = read_file(process, "cmdline", PROC_FILE_MAX, &line.count);
+    return buffer_fields(&line);
 }
 
 /* A shim hands on both the question and the output. A tool that asks git for its version, for its

@@ -11,11 +11,6 @@ static const cJSON *member(const cJSON *object, const char *key)
     return cJSON_GetObjectItemCaseSensitive(object, key);
 }
 
-static const cJSON *first_in(const cJSON *object, const char *key)
-{
-    return cJSON_GetArrayItem(member(object, key), 0);
-}
-
 static double number(const cJSON *object, const char *key)
 {
     return cJSON_GetNumberValue(member(object, key));
@@ -69,30 +64,30 @@ static void add_tool(struct buffer *out, const cJSON *tool)
     row(out, "tool", text_or(tool, "path", "unknown"));
     row(out, "version", text_or(tool, "version", "unknown"));
     row(out, "sha256", text_or(tool, "sha256", "unreadable"));
-    for (const cJSON *step = first_in(tool, "chain"); step; step = step->next)
+    for (const cJSON *step = json_first(tool, "chain"); step; step = step->next)
         if (!str_eq(json_string(step, "path"), json_string(tool, "path")))
             row(out, "through",
                 strf("%s (%s)", text_or(step, "path", ""), text_or(step, "sha256", "unreadable")));
-    if (!cJSON_IsTrue(member(tool, "followed")))
+    if (!json_is_true(tool, "followed"))
         row(out, "", "not followed to the end: if it is a shim, its target is unknown");
 }
 
 static void add_inherited(struct buffer *out, const cJSON *inherited)
 {
-    for (const cJSON *variable = first_in(inherited, "variables"); variable;
+    for (const cJSON *variable = json_first(inherited, "variables"); variable;
          variable = variable->next) {
         const char *value = json_string(variable, "value");
         row(out, "inherited",
             strf("%s=%s", json_string(variable, "name"),
                  value ? value : strf("sha256:%s", json_string(variable, "sha256"))));
     }
-    for (const cJSON *file = first_in(inherited, "files"); file; file = file->next)
+    for (const cJSON *file = json_first(inherited, "files"); file; file = file->next)
         row(out, "copied",
             strf("%s to %s (%s)", json_string(file, "path"), json_string(file, "to"),
                  text_or(file, "sha256", "a folder")));
-    for (const cJSON *path = first_in(inherited, "readable"); path; path = path->next)
+    for (const cJSON *path = json_first(inherited, "readable"); path; path = path->next)
         row(out, "readable", path->valuestring);
-    for (const cJSON *path = first_in(inherited, "writable"); path; path = path->next)
+    for (const cJSON *path = json_first(inherited, "writable"); path; path = path->next)
         row(out, "writable", path->valuestring);
 }
 
@@ -120,17 +115,18 @@ static size_t entries_below(const cJSON *folder)
 static void add_written(struct buffer *out, const cJSON *run)
 {
     size_t folded = 0;
-    for (const cJSON *file = first_in(run, "written"); file; file = file->next) {
+    for (const cJSON *file = json_first(run, "written"); file; file = file->next) {
         size_t below = folded ? 0 : entries_below(file);
         const char *kind = json_string(file, "kind");
         if (below > LISTED_MAX)
             kind = strf("%zu entries; --report lists them", below);
         else if (str_eq(kind, "file"))
             kind = strf("%.0f bytes", number(file, "size"));
-        if (first_in(file, "private") || below > LISTED_MAX || (!folded && !below))
+        if (json_first(file, "private") || below > LISTED_MAX || (!folded && !below))
             row(out, json_string(file, "change"),
                 strf("%s (%s)%s", short_path(run, json_string(file, "path")), kind,
-                     first_in(file, "private") ? strf(" HOLDS %s", joined(file, "private")) : ""));
+                     json_first(file, "private") ? strf(" HOLDS %s", joined(file, "private"))
+                                                 : ""));
         folded = below > LISTED_MAX ? below : folded - (folded > 0);
     }
 }
@@ -141,25 +137,24 @@ static void add_run(struct buffer *out, const char *label, const cJSON *run)
         strf("status %.0f after %.3f s, with ~ = %s and . = %s", number(run, "status"),
              number(run, "seconds"), json_string(run, "home"), json_string(run, "working_folder")));
     add_written(out, run);
-    row(out, first_in(run, "written") ? "state in" : "wrote",
-        first_in(run, "written") ? joined(run, "state_roots") : "nothing");
-    for (const cJSON *host = first_in(run, "hosts"); host; host = host->next)
+    row(out, json_first(run, "written") ? "state in" : "wrote",
+        json_first(run, "written") ? joined(run, "state_roots") : "nothing");
+    for (const cJSON *host = json_first(run, "hosts"); host; host = host->next)
         row(out, "tried",
             strf("%s %s", json_string(host, "host"),
-                 cJSON_IsTrue(member(host, "allowed"))
-                     ? "(allowed)"
-                     : strf("(denied): %s", text_or(host, "rule", ""))));
-    if (!first_in(run, "hosts"))
+                 json_is_true(host, "allowed") ? "(allowed)"
+                                               : strf("(denied): %s", text_or(host, "rule", ""))));
+    if (!json_first(run, "hosts"))
         row(out, "tried", "no host");
-    for (const cJSON *path = first_in(run, "kept"); path; path = path->next)
+    for (const cJSON *path = json_first(run, "kept"); path; path = path->next)
         row(out, "kept", path->valuestring);
 }
 
 static void add_watches(struct buffer *out, const cJSON *report)
 {
     struct strings absent = {0};
-    for (const cJSON *watch = first_in(report, "watch"); watch; watch = watch->next) {
-        if (!cJSON_IsTrue(member(watch, "exists"))) {
+    for (const cJSON *watch = json_first(report, "watch"); watch; watch = watch->next) {
+        if (!json_is_true(watch, "exists")) {
             vec_push(&absent, json_string(watch, "root"));
             continue;
         }
@@ -168,7 +163,7 @@ static void add_watches(struct buffer *out, const cJSON *report)
                  "gone%s",
                  json_string(watch, "root"), number(watch, "entries_before"),
                  number(watch, "entries_after"), number(watch, "index_files"),
-                 cJSON_IsTrue(member(watch, "index_unchanged")) ? "unchanged" : "CHANGED",
+                 json_is_true(watch, "index_unchanged") ? "unchanged" : "CHANGED",
                  str_eq(json_string(watch, "decoy"), "root") ? "" : " in a temporary folder"));
     }
     if (absent.count)
@@ -179,7 +174,7 @@ const char *audit_text(const cJSON *report)
 {
     struct buffer out = {0};
     struct strings words = {0};
-    for (const cJSON *word = first_in(report, "command"); word; word = word->next)
+    for (const cJSON *word = json_first(report, "command"); word; word = word->next)
         vec_push(&words, text_shell_word(word->valuestring));
     buffer_addf(&out, "claude-sandbox: isolate %s\n", strings_join(&words, " "));
     if (cJSON_IsObject(member(report, "tool")))
@@ -188,7 +183,7 @@ const char *audit_text(const cJSON *report)
     if (cJSON_IsObject(member(report, "validation")))
         add_run(&out, "validator", member(report, "validation"));
     size_t count = 0;
-    for (const cJSON *run = first_in(report, "runs"); run; run = run->next)
+    for (const cJSON *run = json_first(report, "runs"); run; run = run->next)
         add_run(&out, strf("run %zu", ++count), run);
     const cJSON *times = member(report, "times");
     if (count > 1)
@@ -197,7 +192,7 @@ const char *audit_text(const cJSON *report)
                  count, number(times, "min"), number(times, "median"), number(times, "mean"),
                  number(times, "max"), number(times, "stddev")));
     add_watches(&out, report);
-    for (const cJSON *finding = first_in(report, "findings"); finding; finding = finding->next)
+    for (const cJSON *finding = json_first(report, "findings"); finding; finding = finding->next)
         row(&out, "FAILED", finding->valuestring);
     return out.at;
 }

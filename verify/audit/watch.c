@@ -1,6 +1,5 @@
 #include "verify/audit/watch.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -52,10 +51,10 @@ static _Noreturn void keep_decoy(int channel, const char *folder, const char *na
     _exit(0);
 }
 
-static bool shows(const struct snapshot *a, const struct snapshot *b, enum change change,
+static bool shows(const struct inventory *a, const struct inventory *b, enum change change,
                   const char *name)
 {
-    struct differences differences = snapshot_compare(a, b);
+    struct differences differences = inventory_compare(a, b);
     vec_each (difference, &differences)
         if (difference->change == change && str_eq(difference->entry->path, name))
             return true;
@@ -63,12 +62,12 @@ static bool shows(const struct snapshot *a, const struct snapshot *b, enum chang
 }
 
 /* 1 once proven, 0 if the folder can hold no decoy. *clean is the folder without it. */
-static int prove(const char *folder, const char *name, bool temporary, struct snapshot *clean)
+static int prove(const char *folder, const char *name, bool temporary, struct inventory *clean)
 {
     int channel[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) < 0)
         return fail_errno("cannot place a decoy in %s", folder);
-    struct snapshot before = snapshot_take(AT_FDCWD, folder, NULL), marked = {0};
+    struct inventory before = inventory_take(AT_FDCWD, folder, NULL), marked = {0};
     pid_t keeper = fork();
     if (keeper == 0) {
         close(channel[0]);
@@ -77,11 +76,11 @@ static int prove(const char *folder, const char *name, bool temporary, struct sn
     close(channel[1]);
     char made = 0;
     if (read(channel[0], &made, 1) == 1)
-        marked = snapshot_take(AT_FDCWD, folder, NULL);
+        marked = inventory_take(AT_FDCWD, folder, NULL);
     close(channel[0]);
     if (keeper < 0 || waitpid(keeper, NULL, 0) < 0)
         return fail_errno("cannot place a decoy in %s", folder);
-    *clean = made ? snapshot_take(AT_FDCWD, folder, NULL) : before;
+    *clean = made ? inventory_take(AT_FDCWD, folder, NULL) : before;
     if (made && !shows(&before, &marked, CHANGE_CREATED, name))
         return fail("a decoy in %s did not show, so changes there would not either", folder);
     if (made && !shows(&marked, clean, CHANGE_REMOVED, name))
@@ -96,7 +95,7 @@ static int prove_elsewhere(const char *name)
     static const char *const parents[] = {"/dev/shm", "/tmp"};
     array_each (parent, parents)
         if (!proven)
-            proven = prove(path_join(*parent, name), name, true, &(struct snapshot){0});
+            proven = prove(path_join(*parent, name), name, true, &(struct inventory){0});
     return proven ? proven : fail("cannot place a decoy in /dev/shm or /tmp; use --no-watch");
 }
 
@@ -112,7 +111,7 @@ int watch_begin(struct watch *watch, const char *root)
     if (is_folder(watch->root))
         proven = prove(watch->root, name, false, &watch->before);
     else
-        watch->before = snapshot_take(AT_FDCWD, watch->root, NULL);
+        watch->before = inventory_take(AT_FDCWD, watch->root, NULL);
     watch->decoy_in_root = proven > 0;
     return proven < 0 || (!proven && prove_elsewhere(name) < 0) ? -1 : 0;
 }
@@ -124,10 +123,10 @@ static bool is_index(const struct tree_entry *entry)
 }
 
 /* Another isolate may be proving its own detector here. */
-static struct snapshot without_decoys(const struct snapshot *snapshot)
+static struct inventory without_decoys(const struct inventory *inventory)
 {
-    struct snapshot rest = {.unreadable = snapshot->unreadable};
-    vec_each (entry, &snapshot->entries)
+    struct inventory rest = {.unreadable = inventory->unreadable};
+    vec_each (entry, &inventory->entries)
         if (!is_index(entry) || entry->size || !str_after(entry->path, DECOY_PREFIX))
             vec_push(&rest.entries, *entry);
     return rest;
@@ -135,8 +134,8 @@ static struct snapshot without_decoys(const struct snapshot *snapshot)
 
 void watch_end(const struct watch *watch, cJSON *records, struct strings *findings)
 {
-    struct snapshot now = snapshot_take(AT_FDCWD, watch->root, NULL);
-    struct snapshot before = without_decoys(&watch->before), after = without_decoys(&now);
+    struct inventory now = inventory_take(AT_FDCWD, watch->root, NULL);
+    struct inventory before = without_decoys(&watch->before), after = without_decoys(&now);
     size_t index_files = 0;
     vec_each (entry, &before.entries)
         index_files += is_index(entry);
@@ -146,7 +145,7 @@ void watch_end(const struct watch *watch, cJSON *records, struct strings *findin
 
     cJSON *record = json_append_object(records), *list = cJSON_CreateArray();
     bool index_unchanged = true;
-    struct differences differences = snapshot_compare(&before, &after);
+    struct differences differences = inventory_compare(&before, &after);
     vec_each (difference, &differences) {
         const char *path = path_join(watch->root, difference->entry->path);
         cJSON *item = json_append_object(list);
@@ -158,8 +157,8 @@ void watch_end(const struct watch *watch, cJSON *records, struct strings *findin
     json_add_string(record, "root", watch->root);
     cJSON_AddBoolToObject(record, "exists", before.entries.count || after.entries.count);
     json_add_string(record, "decoy", watch->decoy_in_root ? "root" : "temporary folder");
-    cJSON_AddNumberToObject(record, "entries_before", (double)snapshot_count(&before));
-    cJSON_AddNumberToObject(record, "entries_after", (double)snapshot_count(&after));
+    cJSON_AddNumberToObject(record, "entries_before", (double)inventory_count(&before));
+    cJSON_AddNumberToObject(record, "entries_after", (double)inventory_count(&after));
     cJSON_AddNumberToObject(record, "index_files", (double)index_files);
     cJSON_AddBoolToObject(record, "index_unchanged", index_unchanged);
     cJSON_AddItemToObject(record, "differences", list);

@@ -1,13 +1,13 @@
 /* Shows that a root on the host is the same after a run as before. */
 #pragma once
 
-#include "policy/audit/snapshot.h"
+#include "policy/audit/inventory.h"
 #include "policy/base/json.h"
 
 struct watch {
     const char *root;
     bool decoy_in_root; /* else the root could hold none, and a temporary folder stood in */
-    struct snapshot before;
+    struct inventory before;
 };
 
 /* Where a tool of that name usually keeps its state. */

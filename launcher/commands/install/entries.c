@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "launcher/commands/install/identity.h"
+#include "launcher/commands/install/act_as.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/copies.h"

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "launcher/command.h"
+#include "launcher/commands/install/act_as.h"
 #include "launcher/commands/install/entries.h"
-#include "launcher/commands/install/helper.h"
-#include "launcher/commands/install/identity.h"
 #include "launcher/commands/install/managed.h"
 #include "launcher/commands/install/npm.h"
 #include "launcher/commands/install/store.h"
+#include "launcher/commands/install/subprocess.h"
 #include "launcher/commands/install/survey.h"
 #include "policy/base/path.h"
 #include "policy/keys.h"
@@ -26,7 +26,7 @@ struct work {
     struct jobs VEC(struct job) jobs;
     bool upgrade;
     struct record record;
-    struct strings caller, env; /* the caller's variables, and the helpers' */
+    struct strings caller, env; /* the caller's variables, and the subprocesses' */
 };
 
 static int add_job(struct work *work, const char *name, const char *path, const char *release)
@@ -221,7 +221,7 @@ static int carry_out(struct work *work, const struct call *call)
     if (record_open(&work->record, call->command->name) < 0)
         return complain(EXIT_COULD_NOT_RUN);
     interruptions_defer();
-    work->env = helper_environment(&call->env);
+    work->env = subprocess_environment(&call->env);
     int status = store_open() < 0 || perform(work) < 0 ? complain(EXIT_COULD_NOT_RUN) : EXIT_GOOD;
     store_tidy();
     return status;
@@ -241,7 +241,7 @@ static int run_install(struct call *call)
     vec_each (word, &fetched)
         if (add_fetch(&work, *word) < 0)
             return complain(EXIT_COULD_NOT_RUN);
-    /* This refuses the agents that were named, which is as it should be. */
+    /* add_job fails for an agent that was named above, which keeps its own job. */
     for (const struct agent *agent = agent_table(); agent->name; agent++)
         add_job(&work, agent->name, NULL, NULL);
     return carry_out(&work, call);

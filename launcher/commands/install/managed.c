@@ -5,7 +5,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "launcher/commands/install/helper.h"
+#include "launcher/commands/install/subprocess.h"
 #include "policy/agent_quirks.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
@@ -140,11 +140,11 @@ static int uninstall_file(const struct record *record, const struct managed *fil
 
 static int run_apparmor_parser(const char *action, const struct strings *env)
 {
-    const char *parser = helper_find("apparmor_parser", env);
+    const char *parser = subprocess_find("apparmor_parser", env);
     if (!parser)
         return fail("apparmor_parser is missing");
-    struct helper helper = {.argv = LIST(parser, action, PROFILE_PATH), .env = *env};
-    return helper_run(&helper) ? 0 : -1;
+    struct subprocess subprocess = {.argv = LIST(parser, action, PROFILE_PATH), .env = *env};
+    return subprocess_run(&subprocess) ? 0 : -1;
 }
 
 int managed_install(struct record *record, const struct strings *env)

@@ -5,7 +5,7 @@
 
 #include "launcher/commands/install/record.h"
 
-/* Fails only if the record cannot be saved. env is for helpers. */
+/* Fails only if the record cannot be saved. env is for subprocesses. */
 int managed_install(struct record *record, const struct strings *env);
 
 /* Fails if a file could not be put back, having tried them all. */

@@ -1,8 +1,8 @@
 #include "launcher/commands/install/node.h"
 
-#include "launcher/commands/install/helper.h"
-#include "launcher/commands/install/identity.h"
+#include "launcher/commands/install/act_as.h"
 #include "launcher/commands/install/store.h"
+#include "launcher/commands/install/subprocess.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 
@@ -18,11 +18,11 @@ static const char *const lasting_libraries[] = {
 
 static const char *ask(const struct node *node, const char *variable)
 {
-    struct helper helper = {.argv = LIST(node->program, "--version"),
-                            .env = strings_from(LIST(variable)),
-                            .user = node->owner,
-                            .seconds = NODE_SECONDS};
-    return helper_run(&helper);
+    struct subprocess subprocess = {.argv = LIST(node->program, "--version"),
+                                    .env = strings_from(LIST(variable)),
+                                    .user = node->owner,
+                                    .seconds = NODE_SECONDS};
+    return subprocess_run(&subprocess);
 }
 
 static bool list_libraries(struct node *node)
@@ -55,10 +55,10 @@ static bool try_node(struct node *node, const char *folder)
         node->owner = UID_NOBODY;
     {
         ACT_AS(node->owner);
-        AUTO_FREE char *real = is_program(path) ? realpath(path, NULL) : NULL;
+        const char *real = is_program(path) ? canonical_path(path) : NULL;
         if (!real || !str_eq(path_name(real), "node") || !is_native(real))
             return false;
-        node->program = strf("%s", real);
+        node->program = real;
     }
     const char *release = release_in(ask(node, "LANG=C"));
     return release && strverscmp(release, NODE_RELEASE_MIN) >= 0 && list_libraries(node);
@@ -67,11 +67,11 @@ static bool try_node(struct node *node, const char *folder)
 static int fetch_node(const struct strings *env)
 {
     /* Through the staging folder, so that an interrupted download is cleared away with it. */
-    struct helper helper = {.argv = LIST(LIBEXEC_DIR "/fetch-node", NODE_DIR),
-                            .env = strings_from(env->at),
-                            .talks = true};
-    env_set(&helper.env, "FETCH_NODE_WORK", STAGING_DIR);
-    if (!helper_run(&helper))
+    struct subprocess subprocess = {.argv = LIST(LIBEXEC_DIR "/fetch-node", NODE_DIR),
+                                    .env = strings_from(env->at),
+                                    .talks = true};
+    env_set(&subprocess.env, "FETCH_NODE_WORK", STAGING_DIR);
+    if (!subprocess_run(&subprocess))
         return fail("there is no Node " NODE_RELEASE_MIN " or later to use, and %s", failure());
     return 0;
 }
@@ -93,8 +93,8 @@ int node_choose(struct node *node, const struct source *source, const struct str
 
 const char *node_npm(struct strings *env)
 {
-    const char *npm = helper_find("npm", env);
-    if (!is_program(NODE_DIR "/bin/npm") && npm && helper_find("node", env))
+    const char *npm = subprocess_find("npm", env);
+    if (!is_program(NODE_DIR "/bin/npm") && npm && subprocess_find("node", env))
         return npm;
     if (fetch_node(env) < 0)
         return NULL;

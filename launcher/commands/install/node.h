@@ -14,7 +14,7 @@ struct node {
 };
 
 /* One that is new enough and still runs when copied: the one beside the source, or in one of the
- * folders, or else a fetched one. A user's Node is tried as that user. env is for helpers. */
+ * folders, or else a fetched one. A user's Node is tried as that user. env is for subprocesses. */
 int node_choose(struct node *node, const struct source *source, const struct strings *folders,
                 const struct strings *env);
 

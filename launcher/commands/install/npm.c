@@ -1,32 +1,27 @@
 #include "launcher/commands/install/npm.h"
 
-#include "launcher/commands/install/helper.h"
 #include "launcher/commands/install/node.h"
 #include "launcher/commands/install/store.h"
-#include "policy/base/json.h"
+#include "launcher/commands/install/subprocess.h"
 
 #define NPM_PREFIX STAGING_DIR "/npm"
 
 /* In the staging folder npm meets no project's .npmrc, and leaves nothing in root's home. */
 static const char *run_npm(const char *const *arguments, const struct strings *caller)
 {
-    struct strings env = strings_from(caller->at), argv = {0};
+    struct strings env = strings_from(caller->at);
     const char *npm = node_npm(&env);
     if (!npm)
         return NULL;
-    vec_push(&argv, npm);
-    struct strings own = strings_from(arguments);
-    struct strings common = str_split("--global --ignore-scripts --no-audit --no-fund "
-                                      "--no-update-notifier --loglevel=error --logs-max=0 "
-                                      "--cache=" STAGING_DIR "/npm-cache",
-                                      " ");
-    vec_each (word, &own)
-        vec_push(&argv, *word);
-    vec_each (word, &common)
-        vec_push(&argv, *word);
+    struct strings argv = strings_from(LIST(npm));
+    strings_extend(&argv, strings_from(arguments));
+    strings_extend(&argv, str_split("--global --ignore-scripts --no-audit --no-fund "
+                                    "--no-update-notifier --loglevel=error --logs-max=0 "
+                                    "--cache=" STAGING_DIR "/npm-cache",
+                                    " "));
     env_set(&env, "NODE_DISABLE_COMPILE_CACHE", "1");
-    return helper_run(
-        &(struct helper){.argv = argv.at, .env = env, .cwd = STAGING_DIR, .talks = true});
+    return subprocess_run(
+        &(struct subprocess){.argv = argv.at, .env = env, .cwd = STAGING_DIR, .talks = true});
 }
 
 const char *npm_resolve(const struct agent *agent, const char *wanted, const struct strings *env)

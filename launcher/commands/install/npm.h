@@ -1,4 +1,4 @@
-/* Fetching an agent from the npm registry. No script of any package runs. env is for helpers. */
+/* Fetching an agent from the npm registry. No script of any package runs. env is for npm. */
 #pragma once
 
 #include "launcher/commands/install/source.h"

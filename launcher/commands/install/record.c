@@ -55,19 +55,16 @@ static int lock(void)
 
 static int parse(struct record *record, const cJSON *json)
 {
-    const cJSON *row;
     record->moved = json_strings(json, "moved");
     vec_each (path, &record->moved)
         if (**path != '/')
             return stored_fail_member(&format, RECORD_PATH, "moved");
-    cJSON_ArrayForEach(row, cJSON_GetObjectItem(json, "files"))
-    {
+    for (const cJSON *row = json_first(json, "files"); row; row = row->next) {
         struct recorded_file file = {json_copy(row, "path"), json_copy(row, "before"),
-                                     cJSON_IsTrue(cJSON_GetObjectItem(row, "made_folder"))};
+                                     json_is_true(row, "made_folder")};
         vec_push(&record->files, file);
     }
-    cJSON_ArrayForEach(row, cJSON_GetObjectItem(json, "agents"))
-    {
+    for (const cJSON *row = json_first(json, "agents"); row; row = row->next) {
         struct recorded_agent agent = {json_copy(row, "folder"), json_copy(row, "release"),
                                        json_copy(row, "source")};
         if (!agent.folder || !agent.release || !agent.source)

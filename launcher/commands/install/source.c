@@ -4,12 +4,11 @@
 #include <elf.h>
 #include <unistd.h>
 
-#include "launcher/commands/install/identity.h"
+#include "launcher/commands/install/act_as.h"
 #include "policy/base/file.h"
 #include "policy/base/json.h"
 #include "policy/base/path.h"
 #include "policy/copies.h"
-#include "policy/places.h"
 
 enum { MANIFEST_SIZE_MAX = 1 << 20, RELEASE_LENGTH_MAX = 64, PACKAGE_DEPTH_MAX = 4 };
 
@@ -81,9 +80,8 @@ static enum recognition inspect_native(struct source *source, const struct agent
 static enum recognition inspect_scripted(struct source *source, const struct agent *agent,
                                          const cJSON *manifest, const char *package)
 {
-    const cJSON *needed;
-    cJSON_ArrayForEach(needed, cJSON_GetObjectItem(manifest, "dependencies"))
-    {
+    for (const cJSON *needed = json_first(manifest, "dependencies"); needed;
+         needed = needed->next) {
         if (needed->string && !is_folder(strf("%s/node_modules/%s", package, needed->string))) {
             failure_set("%s does not hold its own dependencies (%s)", package, needed->string);
             return SOURCE_UNUSABLE;

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "launcher/commands/install/helper.h"
-#include "launcher/commands/install/identity.h"
+#include "launcher/commands/install/act_as.h"
+#include "launcher/commands/install/subprocess.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
@@ -36,7 +36,7 @@ static int copy_in(const char *from, uid_t owner, const char *to)
     int result = landing;
     if (landing >= 0) {
         ACT_AS(owner);
-        AUTO_FREE char *real = realpath(from, NULL);
+        const char *real = canonical_path(from);
         result = copy_tree(AT_FDCWD, real ? real : from, landing, "copy");
     }
     const char *target = path_clean(path_join(BUILD_DIR, to));
@@ -61,9 +61,9 @@ static int seal(const char *path)
         if (!target)
             return -1;
         /* The folder is renamed later, so a link that leaves it by name and returns is out too. */
-        AUTO_FREE char *real = realpath(path, NULL);
+        const char *real = canonical_path(path);
         const char *end = real ? real : path_clean(path_join(path_parent(path), target));
-        AUTO_FREE char *top = realpath(BUILD_DIR, NULL);
+        const char *top = canonical_path(BUILD_DIR);
         if (target[0] == '/' || !top || !path_within(end, real ? top : BUILD_DIR))
             return fail("its link %s leads out of it, to %s", path_name(path), target);
         return real || unlink(path) == 0 ? 0 : fail_errno("cannot remove %s", path);
@@ -108,7 +108,7 @@ static const char *ask_release(const struct agent *agent, const char *folder)
     }
     struct strings env = strings_from(
         LIST(strf("HOME=%s", home), "PATH=/usr/bin:/bin", "NODE_DISABLE_COMPILE_CACHE=1"));
-    return helper_run(&(struct helper){
+    return subprocess_run(&(struct subprocess){
         .argv = argv.at, .env = env, .user = UID_NOBODY, .seconds = START_SECONDS});
 }
 

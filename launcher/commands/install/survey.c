@@ -1,6 +1,6 @@
 #include "launcher/commands/install/survey.h"
 
-#include "launcher/commands/install/identity.h"
+#include "launcher/commands/install/act_as.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/copies.h"
@@ -11,7 +11,7 @@
 static int check_not_planted(const char *path, uid_t user)
 {
     ACT_AS(user);
-    AUTO_FREE char *home = realpath(home_of(user), NULL);
+    const char *home = canonical_path(home_of(user));
     if (!home)
         return 0;
     struct host host = {.uid = user, .home = home, .state_dir = path_join(home, USER_STATE_DIR)};
@@ -46,7 +46,7 @@ static bool is_on_path(const char *folder, const struct strings *env)
     const char *path = env_get(env, "PATH");
     struct strings folders = str_split(strf("%s:" WRAPPER_DIR, path ? path : ""), ":");
     vec_each (entry, &folders) {
-        AUTO_FREE char *real = realpath(*entry, NULL);
+        const char *real = canonical_path(*entry);
         if (str_eq(real, folder))
             return true;
     }
@@ -123,7 +123,7 @@ struct strings survey_nodes(const struct strings *env)
     struct strings folders = {0};
     struct agent_copies copies = find_all(&(struct agent){.name = "node"}, env);
     vec_each (copy, &copies) {
-        AUTO_FREE char *real = realpath(copy->path, NULL);
+        const char *real = canonical_path(copy->path);
         struct source source = {
             .path = copy->path, .from = real, .owner = path_controller(copy->path)};
         if (real && check_trusted(&source, env) == 0)

@@ -4,9 +4,9 @@
 
 #include "launcher/command.h"
 #include "launcher/commands/install/entries.h"
-#include "launcher/commands/install/helper.h"
 #include "launcher/commands/install/managed.h"
 #include "launcher/commands/install/store.h"
+#include "launcher/commands/install/subprocess.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/companion.h"
@@ -68,7 +68,7 @@ static int run_uninstall(struct call *call)
         return complain(EXIT_COULD_NOT_RUN);
     interruptions_defer();
     interruptions_ignore();
-    struct strings env = helper_environment(&call->env), fetched = {0};
+    struct strings env = subprocess_environment(&call->env), fetched = {0};
     for (const struct agent *agent = agent_table(); agent->name; agent++)
         if (agent->package && str_eq(store_current(&record, agent).source, "npm"))
             vec_push(&fetched, agent->package);

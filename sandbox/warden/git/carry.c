@@ -3,12 +3,8 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/warden/confine.h"
-#include "sandbox/warden/git/members.h"
-#include "sandbox/warden/git/notes.h"
-#include "sandbox/warden/git/reset.h"
-#include "sandbox/warden/git/submodules.h"
+#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/swap.h"
-#include "sandbox/warden/git/transfer.h"
 
 bool carry_writable(const struct carry *carry, const char *path)
 {
@@ -143,9 +139,10 @@ static void carry_one(const cJSON *job, const cJSON *json)
     carry.last = carry.report && !git_private_in_use(WARDEN_PASSED_FD, carry.copy.folder);
     notes_load(&carry);
     if (lock < 0 || carry_copy(&carry) < 0) {
-        answer(CARRY_AGAIN, strf("%s: %s. The run's changes are kept in %s, and the next run there "
-                                 "tries again",
-                                 carry.copy.path, failure(), carry.copy.folder));
+        carry_answer(CARRY_AGAIN,
+                     strf("%s: %s. The run's changes are kept in %s, and the next run there "
+                          "tries again",
+                          carry.copy.path, failure(), carry.copy.folder));
     }
     carry.report = carry.report && !carry.asked;
     notes_close(&carry);

@@ -79,3 +79,55 @@ int index_carry(struct member *member);
 int operations_carry(struct member *member);
 int refs_carry(struct member *repo);
 int stash_carry(struct member *repo);
+
+/* ---- members.c ---- */
+
+/* Adds and removes members until both sides have the same, and lists those in carry->members. */
+int members_gather(struct carry *carry, const struct git_stamps *stamps);
+
+/* Copies a member from the host as a launch does, but not the members below it. */
+int member_copy_inward(struct carry *carry, const char *name);
+
+/* ---- notes.c ---- */
+
+void notes_load(struct carry *carry);
+void notes_add(struct carry *carry, struct note note);
+bool notes_have(const struct carry *carry, const char *path, const char *key);
+
+/* "PATH: TEXT", and lasting. The key may be null. */
+void note_news(struct carry *carry, const char *path, const char *key, const char *text);
+/* "PATH: not carried back, as REASON: WHAT". */
+void note_refusal(struct member *member, const char *file, const char *what, const char *reason);
+
+/* Stores the lasting notes or, when a run ends, gives all of them as lines and to the review. */
+void notes_close(struct carry *carry);
+
+/* One text of the job's answer. */
+void carry_answer(char kind, const char *text);
+
+/* ---- reset.c ---- */
+
+/* Whether git could no longer work in a repository's private folder. */
+bool reset_is_wrecked(const struct member *repo);
+
+/* Takes symlinks and FIFOs out of the logs and objects, where nothing is lost with them. */
+void reset_remove_special_files(const struct member *member);
+
+/* Saves a wrecked repository's commits, and makes its private folder again. */
+int reset_wrecked(struct member *repo);
+
+/* After the last carry: leaves only what the next launch can reuse. What may be the only copy of
+ * someone's work is set aside and named. */
+int reset_copy(struct carry *carry, const struct git_stamp *inside);
+
+/* ---- submodules.c ---- */
+
+/* The host's `git status` enters what a gitlink names, so a new one waits until no sandbox can
+ * write there and what is there has been disarmed. Returns why it must wait, or null. */
+const char *submodule_obstacle(struct carry *carry, const char *path);
+
+/* Moves what the run checked out in each submodule's private folder to the host. */
+int submodules_deliver(struct carry *carry);
+
+/* Stores the notes of what was not carried, for `claude-sandbox review`. */
+void notes_record_refusals(const struct carry *carry);

@@ -1,6 +1,6 @@
 /* config and config.worktree, key by key (policy/git/merge.h). */
 #include "policy/git/merge.h"
-#include "sandbox/warden/git/notes.h"
+#include "sandbox/warden/git/carry.h"
 #include "sandbox/warden/git/swap.h"
 
 static struct git_text text_of(struct content file)
@@ -20,7 +20,7 @@ static bool trusts_path(const char *path, const void *context)
     const cJSON *answers = cJSON_GetObjectItemCaseSensitive(member->carry->job, "answers");
     const cJSON *known = cJSON_GetObjectItemCaseSensitive(answers, path);
     if (!known && answers) {
-        answer(CARRY_QUESTION, path);
+        carry_answer(CARRY_QUESTION, path);
         member->carry->asked = true;
     }
     return cJSON_IsTrue(known);

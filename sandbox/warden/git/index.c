@@ -7,12 +7,11 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/layout.h"
+#include "sandbox/warden/git/carry.h"
 #include "sandbox/warden/git/index_trim.h"
-#include "sandbox/warden/git/notes.h"
+#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/stubs.h"
-#include "sandbox/warden/git/submodules.h"
 #include "sandbox/warden/git/swap.h"
-#include "sandbox/warden/git/transfer.h"
 
 #define NEXT_BASE "next-index"
 

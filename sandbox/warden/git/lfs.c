@@ -8,8 +8,8 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/git/mirror.h"
-#include "sandbox/warden/git/notes.h"
-#include "sandbox/warden/git/transfer.h"
+#include "sandbox/warden/git/carry.h"
+#include "sandbox/warden/git/objects.h"
 
 /* The copy is what gets hashed, since the sandbox can still change the original. */
 static int carry_file(struct member *repo, const char *folder, const char *name)

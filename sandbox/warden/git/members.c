@@ -1,5 +1,5 @@
-#include "sandbox/warden/git/members.h"
-
+/* The worktrees and submodules in a git folder. One that the sandbox added is made afresh on the
+ * host, empty, and is then filled by the ordinary carry. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -10,13 +10,12 @@
 #include "policy/git/index.h"
 #include "policy/git/layout.h"
 #include "sandbox/git/mirror.h"
-#include "sandbox/warden/git/notes.h"
+#include "sandbox/warden/git/carry.h"
+#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/refstore.h"
-#include "sandbox/warden/git/reset.h"
 #include "sandbox/warden/git/stubs.h"
 #include "sandbox/warden/git/swap.h"
-#include "sandbox/warden/git/transfer.h"
-#include "sandbox/warden/review/dissociate.h"
+#include "sandbox/warden/review/disarm.h"
 
 /* A new member's HEAD file until its refs are carried. A reftable's never changes. */
 #define NO_BRANCH_YET "ref: refs/heads/claude-sandbox-unborn\n"

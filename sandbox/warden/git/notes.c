@@ -1,18 +1,18 @@
-#include "sandbox/warden/git/notes.h"
-
+/* What the user is told when a run ends. A note that a later carry would not find again ("lasting")
+ * waits in a file until then. */
 #include <stdio.h>
 #include <unistd.h>
 
 #include "policy/base/path.h"
 #include "sandbox/warden/confine.h"
-#include "sandbox/warden/git/submodules.h"
+#include "sandbox/warden/git/carry.h"
 #include "sandbox/warden/git/swap.h"
 
 #define NOTES_FILE "notes.json"
 
 enum { NOTES_MAX = 1000, REFUSALS_SAID = 5, NEWS_SAID = 10 };
 
-void answer(char kind, const char *text)
+void carry_answer(char kind, const char *text)
 {
     printf("%c%s%c", kind, warden_reveal(text), '\0');
 }
@@ -92,18 +92,19 @@ void notes_close(struct carry *carry)
         const char *rest = path_within(note->path, workspace);
         const char *path = rest && *rest ? rest : note->path;
         if (!note->reason && news++ < NEWS_SAID)
-            answer(CARRY_LINE, strf("%s: %s", path, note->text));
+            carry_answer(CARRY_LINE, strf("%s: %s", path, note->text));
         if (note->reason && refusals++ < REFUSALS_SAID)
-            answer(CARRY_LINE,
-                   strf("%s: not carried back, as %s: %s", path, note->reason, note->text));
+            carry_answer(CARRY_LINE,
+                         strf("%s: not carried back, as %s: %s", path, note->reason, note->text));
     }
     if (news > NEWS_SAID)
-        answer(CARRY_LINE,
-               strf("and %zu more; see git remote -v and git branch -vv", news - NEWS_SAID));
+        carry_answer(CARRY_LINE,
+                     strf("and %zu more; see git remote -v and git branch -vv", news - NEWS_SAID));
     if (refusals > REFUSALS_SAID)
-        answer(CARRY_LINE,
-               strf("%zu more of git's changes were not carried back; see claude-sandbox review",
-                    refusals - REFUSALS_SAID));
+        carry_answer(
+            CARRY_LINE,
+            strf("%zu more of git's changes were not carried back; see claude-sandbox review",
+                 refusals - REFUSALS_SAID));
     notes_record_refusals(carry);
     unlink(path_join(carry->folder, NOTES_FILE));
 }

@@ -3,9 +3,9 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/operation.h"
-#include "sandbox/warden/git/notes.h"
+#include "sandbox/warden/git/carry.h"
+#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/swap.h"
-#include "sandbox/warden/git/transfer.h"
 
 #define HEX "0123456789abcdef"
 

@@ -1,9 +1,9 @@
 /* Branches, tags, HEAD and the other refs of a repository and its worktrees. */
 #include "policy/base/path.h"
-#include "sandbox/warden/git/notes.h"
+#include "sandbox/warden/git/carry.h"
+#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/refstore.h"
 #include "sandbox/warden/git/stubs.h"
-#include "sandbox/warden/git/transfer.h"
 
 enum { SPARE_NAMES_MAX = 1000 };
 

@@ -2,9 +2,9 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/stubs.h"
 #include "sandbox/warden/git/swap.h"
-#include "sandbox/warden/git/transfer.h"
 
 #define KNOWN_REFS "known-refs"
 #define FORMAT "--format=%(refname) %(objectname) %(symref)"

@@ -1,4 +1,4 @@
-#include "sandbox/warden/git/reset.h"
+/* Removes what a run wrote from a private git folder: at the end, or if the run has wrecked it. */
 
 #include <errno.h>
 #include <stdio.h>
@@ -9,11 +9,10 @@
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
 #include "sandbox/git/mirror.h"
-#include "sandbox/warden/git/members.h"
-#include "sandbox/warden/git/notes.h"
+#include "sandbox/warden/git/carry.h"
+#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/stubs.h"
 #include "sandbox/warden/git/swap.h"
-#include "sandbox/warden/git/transfer.h"
 
 enum { SMALL_MAX = 1 << 16, DEPTH_MAX = 64, RECHECK_US = 100000 };
 

@@ -1,8 +1,8 @@
 /* The list of commits whose parents a shallow clone lacks. A commit on it hides its history from
  * git, and from git gc, so the host gets only one whose parents it really lacks. */
+#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/stubs.h"
 #include "sandbox/warden/git/swap.h"
-#include "sandbox/warden/git/transfer.h"
 
 enum { SHALLOW_MAX = 1 << 18 };
 

@@ -2,11 +2,11 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/edit.h"
-#include "sandbox/warden/git/notes.h"
+#include "sandbox/warden/git/carry.h"
+#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/git/refstore.h"
 #include "sandbox/warden/git/stubs.h"
 #include "sandbox/warden/git/swap.h"
-#include "sandbox/warden/git/transfer.h"
 
 #define STASH "refs/stash"
 #define KNOWN_STASHES "known-stashes"

@@ -1,12 +1,11 @@
-#include "sandbox/warden/git/submodules.h"
+/* Submodules that a run added or checked out. They are disarmed before the host's git gets them. */
 
-#include <errno.h>
 #include <stdio.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
-#include "sandbox/warden/git/notes.h"
+#include "sandbox/warden/git/carry.h"
 #include "sandbox/warden/review/disarm.h"
 #include "sandbox/warden/review/report.h"
 
@@ -23,7 +22,7 @@ static void record(const struct carry *carry, const struct findings *findings)
     }
     vec_each (finding, findings)
         if (finding->change != CHANGE_NOT_CARRIED)
-            answer(CARRY_LINE, report_line(finding, json_string(carry->job, "workspace")));
+            carry_answer(CARRY_LINE, report_line(finding, json_string(carry->job, "workspace")));
 }
 
 void notes_record_refusals(const struct carry *carry)

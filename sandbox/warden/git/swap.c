@@ -164,8 +164,10 @@ static void remove_left_locks(const struct carry *carry, struct content record)
         struct stat status;
     };
     struct VEC(struct left) found = {0};
-    for (const char *at = record.at; at < record.at + record.size; at += strlen(at) + 1) {
-        struct left lock = {.path = path_within(at, carry->copy.path) ? warden_conceal(at) : at};
+    struct strings paths = buffer_fields(&(struct buffer){(char *)record.at, record.size, 0});
+    vec_each (path, &paths) {
+        struct left lock = {.path = path_within(*path, carry->copy.path) ? warden_conceal(*path)
+                                                                         : *path};
         if (lstat(lock.path, &lock.status) == 0 && lock.status.st_size <= OUR_LOCK_SIZE &&
             lock.status.st_ctime >= record.status.st_ctime &&
             lock.status.st_ctime <= record.status.st_ctime + STEP_SECONDS)

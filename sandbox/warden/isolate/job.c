@@ -9,7 +9,6 @@
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
 #include "sandbox/warden/confine.h"
-#include "sandbox/warden/isolate/written.h"
 
 enum { IDENTITY_MAX = 1 << 20 };
 
@@ -31,10 +30,9 @@ static int read_identity(cJSON *answer)
         return -1;
     copy_program(answer, told);
     json_add_string(answer, "version", json_string(told, "version"));
-    cJSON_AddBoolToObject(answer, "followed", cJSON_IsTrue(cJSON_GetObjectItem(told, "followed")));
+    cJSON_AddBoolToObject(answer, "followed", json_is_true(told, "followed"));
     cJSON *chain = cJSON_AddArrayToObject(answer, "chain");
-    for (const cJSON *step = cJSON_GetArrayItem(cJSON_GetObjectItem(told, "chain"), 0); step;
-         step = step->next)
+    for (const cJSON *step = json_first(told, "chain"); step; step = step->next)
         copy_program(json_append_object(chain), step);
     return 0;
 }

@@ -9,6 +9,15 @@
  */
 #pragma once
 
+#include "policy/base/json.h"
 #include "sandbox/warden/jobs.h"
 
 warden_handler isolate_job;
+
+/* ---- written.c ---- */
+
+/* Prints what the places hold now. */
+int written_before(const cJSON *input);
+
+/* Adds "written" and "state_roots" to the answer. What could not be looked at is in "findings". */
+int written_report(const cJSON *input, cJSON *answer);

@@ -1,14 +1,14 @@
-#include "sandbox/warden/isolate/written.h"
-
+/* Every file that a run wrote in the places where it could write. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "policy/audit/inventory.h"
 #include "policy/audit/secrets.h"
-#include "policy/audit/snapshot.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "sandbox/warden/confine.h"
+#include "sandbox/warden/isolate/job.h"
 
 struct writable_place {
     const char *path; /* as the run saw it */
@@ -31,21 +31,20 @@ static void make_listable(int dir, const char *name, mode_t mode)
         (void)!fchmodat(dir, name, mode | 0500, 0);
 }
 
-static struct snapshot list_place(const struct writable_place *place)
+static struct inventory list_place(const struct writable_place *place)
 {
-    return snapshot_take(place->dir, ".", place->scratch ? make_listable : NULL);
+    return inventory_take(place->dir, ".", place->scratch ? make_listable : NULL);
 }
 
 /* Each entry is a string, because a JSON number cannot hold every inode. */
 int written_before(const cJSON *input)
 {
     AUTO_JSON cJSON *listings = cJSON_CreateObject();
-    for (const cJSON *given = cJSON_GetArrayItem(cJSON_GetObjectItem(input, "places"), 0); given;
-         given = given->next) {
+    for (const cJSON *given = json_first(input, "places"); given; given = given->next) {
         struct writable_place place;
         if (open_place(given, &place) < 0)
             return -1;
-        struct snapshot now = list_place(&place);
+        struct inventory now = list_place(&place);
         struct strings lines = {0};
         vec_each (entry, &now.entries)
             vec_push(&lines, strf("%x %jx %jx %jx %lx %s", entry->mode, (uintmax_t)entry->inode,
@@ -57,10 +56,10 @@ int written_before(const cJSON *input)
     return 0;
 }
 
-static struct snapshot earlier_listing(const cJSON *input, const struct writable_place *place)
+static struct inventory earlier_listing(const cJSON *input, const struct writable_place *place)
 {
     struct strings lines = json_strings(cJSON_GetObjectItem(input, "before"), place->path);
-    struct snapshot before = {0};
+    struct inventory before = {0};
     vec_each (line, &lines) {
         char *rest = (char *)*line;
         uintmax_t fields[5];
@@ -148,24 +147,22 @@ int written_report(const cJSON *input, cJSON *answer)
 {
     struct report report = {json_string(input, "home"),
                             .written = cJSON_AddArrayToObject(answer, "written")};
-    for (const cJSON *given = cJSON_GetArrayItem(cJSON_GetObjectItem(input, "private"), 0); given;
-         given = given->next)
+    for (const cJSON *given = json_first(input, "private"); given; given = given->next)
         vec_push(&report.private, {json_string(given, "label"), json_string(given, "value")});
-    for (const cJSON *given = cJSON_GetArrayItem(cJSON_GetObjectItem(input, "places"), 0); given;
-         given = given->next) {
+    for (const cJSON *given = json_first(input, "places"); given; given = given->next) {
         struct writable_place place;
         if (open_place(given, &place) < 0)
             return -1;
-        struct snapshot before = earlier_listing(input, &place);
+        struct inventory before = earlier_listing(input, &place);
         if (place.scratch && before.entries.count) /* else even "." may be out of reach */
             (void)!fchmodat(WARDEN_PASSED_FD, json_string(given, "scratch"),
                             before.entries.at->mode, 0);
-        struct snapshot after = list_place(&place);
+        struct inventory after = list_place(&place);
         vec_each (folder, &after.unreadable)
             if (!is_out_of_reach(&place, *folder))
                 vec_push(&report.findings, strf("%.300s is too deep or closed to be audited",
                                                 path_join(place.path, *folder)));
-        struct differences differences = snapshot_compare(&before, &after);
+        struct differences differences = inventory_compare(&before, &after);
         vec_each (difference, &differences)
             add_difference(&report, &place, difference);
     }

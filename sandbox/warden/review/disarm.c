@@ -10,7 +10,6 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/whole.h"
-#include "sandbox/warden/review/dissociate.h"
 
 enum { PASSES_MAX = 64, NUMBERED_NAMES = 20 };
 

@@ -18,3 +18,8 @@ struct findings disarm_tree(const char *folder, const struct strings *git_folder
 
 /* Renames within one folder, even a read-only one of the user's, and never over another file. */
 int rename_beside(const char *path, const char *new_name);
+
+/* A local `git clone` of a private git folder borrows the host's objects through a path that exists
+ * only inside. This gives the clone its own copies, as git would have.
+ * The path is that of its objects/info/alternates, which traps_files.c has checked. */
+int dissociate(const char *alternates);

@@ -1,4 +1,5 @@
-#include "sandbox/warden/review/dissociate.h"
+/* Copies the objects that a clone made inside has borrowed. */
+#include "sandbox/warden/review/disarm.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "sandbox/warden/review/job.h"
 
 #include "policy/base/file.h"
-#include "sandbox/warden/review/copies.h"
+#include "sandbox/warden/review/file_copies.h"
 #include "sandbox/warden/snapshot/job.h"
 
 int review_job(const cJSON *input)

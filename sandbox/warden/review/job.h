@@ -2,7 +2,9 @@
  * "folder", and what snapshot_job_store reads. launcher/stages/review/ writes it. */
 #pragma once
 
+#include "policy/review/baseline.h"
 #include "sandbox/warden/jobs.h"
+#include "sandbox/warden/review/ledger.h"
 #include "sandbox/warden/snapshot/store.h"
 
 warden_handler review_job;
@@ -16,5 +18,10 @@ typedef int review_action(struct store *store, const cJSON *input);
 review_action review_start, review_end;
 
 /* command.c. "paths" answers with those of the findings, each ending in a NUL. The others answer
- * with the text to print, and then one digit: the command's exit status. */
+ * with the text to print, and then answer_status. */
 review_action review_paths, review_show, review_undo, review_restore;
+
+/* ---- known_changes.c ---- */
+
+/* Appends to findings, but skips a path that already has one. */
+void find_known_changes(const struct baseline *baseline, struct findings *findings);

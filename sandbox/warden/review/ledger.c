@@ -8,15 +8,10 @@
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "sandbox/warden/review/copies.h"
+#include "sandbox/warden/review/file_copies.h"
 #include "sandbox/warden/review/normalise.h"
 
 enum { DIGEST_MAX = 1 << 18 };
-
-static const char *ledger_path(const char *folder)
-{
-    return path_join(folder, LEDGER_FILE);
-}
 
 int ledger_open(struct ledger *ledger, const char *folder)
 {
@@ -26,7 +21,7 @@ int ledger_open(struct ledger *ledger, const char *folder)
         return -1;
     if (TEMP_FAILURE_RETRY(flock(ledger->lock, LOCK_EX)) < 0)
         return fail_errno("cannot lock %s", folder);
-    const char *path = ledger_path(folder);
+    const char *path = path_join(folder, LEDGER_FILE);
     AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_RDONLY, 0);
     if (fd < 0)
         return errno == ENOENT ? 0 : -1;
@@ -42,7 +37,7 @@ int ledger_open(struct ledger *ledger, const char *folder)
 int ledger_save(struct ledger *ledger)
 {
     const char *text = fields_text(ledger_fields, ledger);
-    return replace_file(AT_FDCWD, ledger_path(ledger->folder), text, strlen(text), 0600);
+    return replace_file(AT_FDCWD, path_join(ledger->folder, LEDGER_FILE), text, strlen(text), 0600);
 }
 
 void ledger_close(struct ledger *ledger)
@@ -101,8 +96,8 @@ void ledger_add(struct ledger *ledger, const struct findings *findings, uint64_t
 
 const char *finding_fingerprint(const struct finding *finding)
 {
-    struct file_info now = inspect(finding->path);
-    if (!now.mode || !str_eq(now.path, finding->path))
+    struct file_info now = file_at(finding->path);
+    if (!now.mode)
         return NULL;
     if (S_ISDIR(now.mode))
         return "folder";

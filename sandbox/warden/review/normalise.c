@@ -24,21 +24,6 @@ static const char *const *agents_keys(enum content_kind kind)
 
 /* ---- JSON ---- */
 
-/* How json_parse_lossless marks an escape that cJSON cannot hold. */
-#define ESCAPE_MARK "\\u0001"
-
-static const char *print_lossless(const cJSON *json, bool indented)
-{
-    const char *text = json_text(json, indented);
-    struct buffer plain = {0};
-    for (const char *at; (at = strchr(text, '\\')) && at[1];) {
-        buffer_add(&plain, text, (size_t)(at - text) + 2);
-        text = at + (str_after(at, ESCAPE_MARK) ? strlen(ESCAPE_MARK) : 2);
-    }
-    buffer_add(&plain, text, strlen(text));
-    return buffer_text(&plain);
-}
-
 /* Every member is visited: of two with one name, cJSON finds the first and the agents the last. */
 static void flatten(const cJSON *json, const char *key, const char *const *idle,
                     struct strings *lines)
@@ -49,7 +34,7 @@ static void flatten(const cJSON *json, const char *key, const char *const *idle,
         for (const cJSON *member = json->child; member; member = member->next)
             flatten(member, strf("%.300s%s%s", key, *key ? "." : "", member->string), idle, lines);
     } else if (!cJSON_IsArray(json) || json->child) {
-        vec_push(lines, strf("%s = %s\n", key, print_lossless(json, false)));
+        vec_push(lines, strf("%s = %s\n", key, json_restore_escapes(json_text(json, false))));
     }
 }
 
@@ -111,7 +96,7 @@ const char *normalised_revert(enum content_kind kind, const struct buffer *old,
             if (str_eq(member->string, "projects") && project->string && cJSON_IsObject(project))
                 revert_keys(project,
                             cJSON_GetObjectItemCaseSensitive(old_projects, project->string));
-    return strf("%s\n", print_lossless(now, true));
+    return strf("%s\n", json_restore_escapes(json_text(now, true)));
 }
 
 /* ---- TOML ---- */

@@ -1,5 +1,4 @@
 /* The warden's work at the start and at the end of a run. */
-#include <errno.h>
 #include <inttypes.h>
 #include <time.h>
 #include <unistd.h>
@@ -7,9 +6,8 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/review/known.h"
-#include "sandbox/warden/review/compare.h"
-#include "sandbox/warden/review/copies.h"
 #include "sandbox/warden/review/disarm.h"
+#include "sandbox/warden/review/file_copies.h"
 #include "sandbox/warden/review/job.h"
 #include "sandbox/warden/review/report.h"
 #include "sandbox/warden/review/traps.h"
@@ -79,10 +77,7 @@ static int save_baseline(const struct baseline *baseline, const char *path)
 {
     const char *text = fields_text(baseline_fields, baseline);
     AUTO_CLOSE int folder = make_folders(AT_FDCWD, path_parent(path), 0700);
-    AUTO_CLOSE int fd =
-        folder < 0 ? -1 : open_exact(folder, path_name(path), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    return fd < 0 || write_all(fd, text, strlen(text)) < 0 ? fail_errno("cannot write %s", path)
-                                                           : 0;
+    return folder < 0 ? -1 : write_file_exact(AT_FDCWD, path, text, strlen(text), 0600);
 }
 
 static int take_first_snapshot(struct store *store, const cJSON *input, struct baseline *baseline)
@@ -167,7 +162,7 @@ static int take_last_snapshot(struct store *store, const cJSON *input, struct re
                               struct baseline *baseline, struct findings *findings)
 {
     struct path_changes changes;
-    if (cJSON_IsTrue(cJSON_GetObjectItem(input, "killed")))
+    if (json_is_true(input, "killed"))
         history_end_killed(store);
     if (history_load(store, json_string(input, "id"), &recording->run) < 0 ||
         history_snapshots(store, &recording->run, &recording->first, &recording->last) < 0 ||
@@ -207,7 +202,7 @@ int review_end(struct store *store, const cJSON *input)
     printf("%" PRIu64 "\n", recording.run.files);
 
     bool changed = disarm(&baseline, &findings);
-    compare(&baseline, &findings);
+    find_known_changes(&baseline, &findings);
     findings = record(&baseline, &findings, given.written);
     if (heading)
         report_brief(&findings, baseline.workspace, heading);

@@ -9,16 +9,9 @@
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
 #include "policy/git/config.h"
-#include "sandbox/warden/review/copies.h"
 #include "sandbox/warden/review/disarm.h"
+#include "sandbox/warden/review/file_copies.h"
 #include "sandbox/warden/review/normalise.h"
-
-/* What is at exactly this path. */
-static struct file_info present(const char *path)
-{
-    struct file_info now = inspect(path);
-    return str_eq(now.path, path) ? now : (struct file_info){.path = path};
-}
 
 static int open_attic(struct attic *attic, const char *path)
 {
@@ -33,7 +26,7 @@ static int open_attic(struct attic *attic, const char *path)
 /* Moves a file or folder to the attic. With `stay` it is only copied, for an atomic replacement. */
 static int to_attic(const char *path, struct attic *attic, bool stay)
 {
-    if (!present(path).mode)
+    if (!file_at(path).mode)
         return 0;
     AUTO_CLOSE int from = open_parent(path);
     AUTO_CLOSE int to = from < 0 ? -1 : open_attic(attic, path);
@@ -76,7 +69,7 @@ static int overwrite(int dir, const char *name, const struct buffer *bytes)
 static int put_back(const struct file_info *before, const char *path, const struct buffer *bytes,
                     struct attic *attic)
 {
-    bool in_one_step = !before->target && S_ISREG(present(path).mode);
+    bool in_one_step = !before->target && S_ISREG(file_at(path).mode);
     if (!(in_one_step && to_attic(path, attic, true) == 0) && to_attic(path, attic, false) < 0)
         return -1;
     AUTO_CLOSE int dir = make_folders(AT_FDCWD, path_parent(path), 0777);
@@ -97,7 +90,7 @@ static int undo_file(const struct finding *finding, struct attic *attic)
     struct buffer old = {0}, new;
     if (!before->target && !copies_read(before, &old))
         return -1;
-    struct file_info now = present(finding->path);
+    struct file_info now = file_at(finding->path);
     const char *merged = now.mode && !before->target && copies_read_present(&now, &new)
                              ? normalised_revert(finding->content, &old, &new)
                              : NULL;
@@ -134,7 +127,7 @@ static bool has_entry(const struct git_config *config, const struct git_entry *w
 
 static bool read_config(const char *path, struct buffer *text, struct git_config *config)
 {
-    struct file_info file = present(path);
+    struct file_info file = file_at(path);
     return file.mode && copies_read_present(&file, text) &&
            git_config_parse(config, path, text->at, text->count) == 0;
 }
@@ -154,7 +147,7 @@ static int restore_settings(const struct finding *finding, struct attic *attic)
         if (!has_entry(&new, entry) && trap_may_be_setting(finding->path, entry))
             buffer_addf(&merged, "%s%s", git_header_line(entry->key),
                         git_entry_line(entry->key, entry->value));
-    struct file_info now = present(finding->path);
+    struct file_info now = file_at(finding->path);
     return put_back(&now, finding->path, &merged, attic) < 0
                ? -1
                : to_attic(finding->aside, attic, false);
@@ -173,12 +166,12 @@ int restore_finding(const struct finding *finding, struct attic *attic)
 bool finding_stands(const struct finding *finding)
 {
     if (finding->aside)
-        return present(finding->aside).mode != 0;
+        return file_at(finding->aside).mode != 0;
     if (finding->change > CHANGE_ARMED)
         return true;
     ARENA_SCOPE;
     const struct file_info *before = &finding->before;
-    struct file_info now = present(finding->path);
+    struct file_info now = file_at(finding->path);
     if (before->target || now.target)
         return !str_eq(before->target, now.target);
     struct buffer old, new;

@@ -4,7 +4,7 @@
 
 #include "policy/base/path.h"
 #include "policy/review/known.h"
-#include "sandbox/warden/review/copies.h"
+#include "sandbox/warden/review/file_copies.h"
 
 /* For each kind of finding, so that a flood of one kind hides no other. */
 enum { PER_KIND_MAX = 300, IGNORED_ENTRIES_MAX = 2000000, PATH_LONG = 3000 };

@@ -1,10 +1,10 @@
 #include "sandbox/warden/snapshot/batch.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "policy/base/file.h"
 #include "sandbox/warden/snapshot/objects.h"
 
 enum { QUESTIONS_FD = 3, ANSWERS_FD = 4, A_DAY = 24 * 3600 };

@@ -48,9 +48,9 @@ static int choose_run(struct store *store, const cJSON *input, struct recorded_r
                 matching.count ? "more than one" : "no", store->workspace, wanted);
 }
 
-static int answer(int status)
+int answer_status(bool finding)
 {
-    putchar('0' + status);
+    putchar('0' + (finding ? EXIT_FINDING : EXIT_GOOD));
     return 0;
 }
 
@@ -64,7 +64,7 @@ static int diff_action(const cJSON *input)
                                                             : DIFF_PATCH;
     if (choose_run(&store, input, &run) < 0 || diff_print(&store, &run, format, &paths) < 0)
         return -1;
-    return answer(EXIT_GOOD);
+    return answer_status(false);
 }
 
 static const char *outcome(const struct recorded_run *run)
@@ -94,7 +94,7 @@ static int list_action(const cJSON *input)
     }
     if (!ids.count)
         printf("No run is recorded in %s.\n", text_inert(store.workspace));
-    return answer(EXIT_GOOD);
+    return answer_status(false);
 }
 
 /* The rollback's own record, with an id of the same form as a run's. */
@@ -117,7 +117,7 @@ static int rollback_action(const cJSON *input)
                                 .own = own_record()};
     if (choose_run(&store, input, &run) < 0 || rollback_run(&rollback, &run) < 0)
         return -1;
-    return answer(rollback.left ? EXIT_FINDING : EXIT_GOOD);
+    return answer_status(rollback.left > 0);
 }
 
 int snapshot_job(const cJSON *input)

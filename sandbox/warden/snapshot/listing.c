@@ -1,5 +1,5 @@
-#include "sandbox/warden/snapshot/listing.h"
-
+/* Lists folders with the stat data of each entry. That is most of a snapshot's time, so the folders
+ * that are known beforehand are listed on several threads, as `git status` does. */
 #include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
@@ -7,6 +7,7 @@
 
 #include "policy/base/file.h"
 #include "sandbox/warden/snapshot/progress.h"
+#include "sandbox/warden/snapshot/scan.h"
 
 enum { THREADS_MAX = 8, FOLDERS_PER_THREAD = 50 };
 

@@ -8,7 +8,7 @@
 #include "sandbox/warden/snapshot/progress.h"
 #include "sandbox/warden/snapshot/repository.h"
 #include "sandbox/warden/snapshot/rollback_steps.h"
-#include "sandbox/warden/snapshot/write_tree.h"
+#include "sandbox/warden/snapshot/scan.h"
 
 enum { NAMED_MAX = 10 };
 

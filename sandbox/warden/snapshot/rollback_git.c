@@ -1,7 +1,7 @@
 /* Puts back the branches, tags, HEAD, dropped stashes and index of one repository. */
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "sandbox/warden/git/transfer.h"
+#include "sandbox/warden/git/objects.h"
 #include "sandbox/warden/snapshot/compare.h"
 #include "sandbox/warden/snapshot/diff.h"
 #include "sandbox/warden/snapshot/repository.h"

@@ -6,7 +6,6 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "sandbox/warden/snapshot/listing.h"
 #include "sandbox/warden/snapshot/repository.h"
 
 enum { ENTRIES_MAX = 500000, IGNORED_FILE_MAX = 1 << 20, PATH_LONG = 3000, DEPTH_MAX = 200 };

@@ -3,7 +3,7 @@
 #include "policy/base/stored.h"
 #include "policy/review/fields.h"
 #include "sandbox/warden/snapshot/repository.h"
-#include "sandbox/warden/snapshot/write_tree.h"
+#include "sandbox/warden/snapshot/scan.h"
 
 static const struct stored_format format = {1, OBJECT_MAX, "the next run records a new one"};
 

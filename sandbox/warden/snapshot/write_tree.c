@@ -1,4 +1,5 @@
-#include "sandbox/warden/snapshot/write_tree.h"
+/* Turns a workspace into a git tree. A folder or file that equals its repository's commit is
+ * borrowed, not copied. What the stat cache shows to be unchanged is not read. */
 
 #include <errno.h>
 #include <sha1.h>

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "policy/base/file.h"
-#include "policy/base/path.h"
 #include "sandbox/warden/state/document.h"
 
 enum { HEAD_LINES = 20 };
@@ -24,7 +23,7 @@ const char *conversation_id(const char *path)
 
 bool conversations_are_mixed(const struct item *item)
 {
-    return cJSON_GetArraySize(cJSON_GetObjectItem(item->spec, "places")) > 0;
+    return json_first(item->spec, "places") != NULL;
 }
 
 /* Every member counts: of two with one name, an agent may take either. */
@@ -37,11 +36,6 @@ static void find_folders(const cJSON *object, int levels, struct strings *folder
         else if (levels)
             find_folders(member, levels - 1, folders);
     }
-}
-
-static bool is_ours(const struct job *job, const char *folder)
-{
-    return folder[0] == '/' && path_within(path_clean(folder), job->workspace);
 }
 
 /* The agents name a project's folder after the letters and digits of its path, so ~/a-b and ~/a/b
@@ -82,7 +76,7 @@ enum owner conversation_owner(const struct item *item, const char *path, const c
     bool another = mixed;
     vec_each (project, &job->projects)
         another = another || shares_a_name(folders.at[0], *project);
-    return is_ours(job, folders.at[0]) || !another ? OWNER_THIS_PROJECT : OWNER_ANOTHER;
+    return in_workspace(job, folders.at[0]) || !another ? OWNER_THIS_PROJECT : OWNER_ANOTHER;
 }
 
 static bool line_stays_here(const struct item *item, const char *line, size_t size, bool first)
@@ -100,7 +94,7 @@ static bool line_stays_here(const struct item *item, const char *line, size_t si
     if (places_it)
         find_folders(json, 2, &folders);
     vec_each (folder, &folders)
-        if (!is_ours(item->job, *folder))
+        if (!in_workspace(item->job, *folder))
             return false;
     return json && (!first || folders.count);
 }

@@ -20,6 +20,11 @@ bool matches_any(const struct strings *patterns, const char *name)
     return false;
 }
 
+bool in_workspace(const struct job *job, const char *path)
+{
+    return path[0] == '/' && path_within(path_clean(path), job->workspace);
+}
+
 const char *inside_path(const struct job *job, const char *name)
 {
     return path_join(strf("%s/" STATE_FILES, job->store ? job->store : ""), name);

@@ -25,18 +25,25 @@ cJSON *json_parse_lossless(const char *bytes, size_t size, const char *name)
     return json_parse(buffer_text(&shielded), shielded.count, name);
 }
 
+const char *json_restore_escapes(const char *text)
+{
+    struct buffer out = {0};
+    for (const char *at; (at = strchr(text, '\\')) && at[1];) {
+        buffer_add(&out, text, (size_t)(at - text) + 2);
+        text = at + (str_after(at, SHIELD) ? strlen(SHIELD) : 2);
+    }
+    buffer_add(&out, text, strlen(text));
+    return buffer_text(&out);
+}
+
 /* Indented with two spaces, as the agents do it: cJSON prints a tab only as layout. */
 const char *json_print_lossless(const cJSON *json)
 {
-    const char *text = json_bytes(json, true);
+    const char *text = json_restore_escapes(json_bytes(json, true));
     struct buffer out = {0};
-    for (const char *at; (at = strpbrk(text, "\\\t"));) {
+    for (const char *at; (at = strchr(text, '\t')); text = at + 1) {
         buffer_add(&out, text, (size_t)(at - text));
-        if (*at == '\t')
-            buffer_add(&out, "  ", at[-1] == ':' ? 1 : 2);
-        else
-            buffer_add(&out, at, 2);
-        text = at + (*at == '\t' ? 1 : str_after(at, SHIELD) ? strlen(SHIELD) : 2);
+        buffer_add(&out, "  ", at[-1] == ':' ? 1 : 2);
     }
     buffer_addf(&out, "%s\n", text);
     return buffer_text(&out);
@@ -306,8 +313,7 @@ int document_parse(struct document *document, const char *name, const char *text
     if (count > ENTRIES_MAX)
         return fail("%s has more than %d keys", name, ENTRIES_MAX);
     struct entry *entries = document->entries.at;
-    if (count)
-        qsort(entries, count, sizeof *entries, by_key_and_place);
+    vec_sort(&document->entries, by_key_and_place);
     /* Of two members with one name, the agents take the last. */
     for (size_t i = 0; i < count; i++)
         if (i + 1 == count || by_key(&entries[i], &entries[i + 1]) != 0)
@@ -325,9 +331,7 @@ void document_free(struct document *document)
 
 const struct entry *document_find(const struct document *document, const char *key)
 {
-    return document->entries.count ? bsearch(&(struct entry){.key = key}, document->entries.at,
-                                             document->entries.count, sizeof(struct entry), by_key)
-                                   : NULL;
+    return vec_search(&document->entries, &(struct entry){.key = key}, by_key);
 }
 
 int document_set(struct document *document, const struct entry *entry)

@@ -40,3 +40,5 @@ const char *document_text(const struct document *document);
 /* JSON as JavaScript writes it, with the escapes that cJSON refuses or cuts a string at. */
 cJSON *json_parse_lossless(const char *bytes, size_t size, const char *name);
 const char *json_print_lossless(const cJSON *json);
+/* Puts those escapes back into a text that cJSON printed of such a tree. */
+const char *json_restore_escapes(const char *text);

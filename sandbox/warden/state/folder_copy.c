@@ -8,7 +8,7 @@
 #include "policy/base/path.h"
 #include "policy/state/stamp.h"
 #include "sandbox/warden/state/conversation.h"
-#include "sandbox/warden/state/folder.h"
+#include "sandbox/warden/state/folder_sync.h"
 
 #define CARRIED_MAX ((off_t)4 << 30)
 

@@ -6,7 +6,7 @@
 #include "policy/base/path.h"
 #include "policy/state/stamp.h"
 #include "sandbox/warden/state/conversation.h"
-#include "sandbox/warden/state/folder.h"
+#include "sandbox/warden/state/folder_sync.h"
 
 enum { FILES_MAX = 500000, DEPTH_MAX = 40 };
 
@@ -18,7 +18,7 @@ static int by_name(const void *left, const void *right)
 bool folder_skips(const struct folder *folder, const char *rest)
 {
     vec_each (skip, &folder->skip)
-        if (str_eq(rest, *skip) || (str_after(rest, *skip) && rest[strlen(*skip)] == '/'))
+        if (path_within(rest, *skip))
             return true;
     /* No conversation has a dot name, and a .git must not appear in a folder of dotfiles. */
     return str_after(path_name(rest),
@@ -130,8 +130,7 @@ static void join_sources(struct folder *folder)
 {
     struct file *files = folder->files.at;
     size_t count = folder->files.count, kept = 0;
-    if (count)
-        qsort(files, count, sizeof *files, by_name);
+    vec_sort(&folder->files, by_name);
     for (size_t i = 0; i < count; i++) {
         const struct file one = files[i];
         if (!kept || by_name(&files[kept - 1], &one) != 0)

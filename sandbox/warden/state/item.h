@@ -51,11 +51,10 @@ struct set;
  * projects. The asking item's stamps then cover that record. */
 void recorded_ids(struct item *asking, const char *name, struct strings *ours, struct set *foreign);
 
-/* Has the agent index a conversation, which the warden wrote, in the state folder of either side.
- */
+/* Asks the agent to index a conversation that the warden wrote. The folder is either side's. */
 void index_refresh(const struct item *item, const char *folder, const char *file);
 
-/* ---- report.c ---- */
+/* ---- notes.c ---- */
 
 /* A line for the user, said when the run ends. */
 void note(const struct job *job, const char *format, ...) PRINTF_LIKE(2);
@@ -71,6 +70,8 @@ int note_new_held(const struct item *item);
 /* ---- disk.c ---- */
 
 bool matches_any(const struct strings *patterns, const char *name);
+/* For any text that a file gives as a project's folder. */
+bool in_workspace(const struct job *job, const char *path);
 /* The path by which the supervisor finds a name of the workspace's folder. */
 const char *inside_path(const struct job *job, const char *name);
 /* In a trial run, a path at which there is nothing. */

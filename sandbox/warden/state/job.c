@@ -32,7 +32,7 @@ static struct item item_of(const struct job *job, const cJSON *spec)
         .name = json_string(spec, "name"),
         .host = json_string(spec, "host"),
         .shown = json_string(spec, "shown"),
-        .read_only = cJSON_IsTrue(cJSON_GetObjectItem(spec, "read_only")),
+        .read_only = json_is_true(spec, "read_only"),
     };
 }
 
@@ -89,7 +89,7 @@ int state_job(const cJSON *input)
         .projects = json_strings(input, "projects"),
         .conversations = json_strings(input, "conversations"),
         .paths = json_strings(input, "paths"),
-        .may_log_in = cJSON_IsTrue(cJSON_GetObjectItem(input, "may_log_in")),
+        .may_log_in = json_is_true(input, "may_log_in"),
         .inside = STATE_RUN_FD,
     };
     if (job.store) {
@@ -99,9 +99,7 @@ int state_job(const cJSON *input)
     }
     /* Logins come first and need no records, so that no long copy delays one. */
     AUTO_CLOSE int lock = -1;
-    const cJSON *spec;
-    cJSON_ArrayForEach(spec, cJSON_GetObjectItem(input, "items"))
-    {
+    for (const cJSON *spec = json_first(input, "items"); spec; spec = spec->next) {
         const struct item item = item_of(&job, spec);
         if (job.store && lock < 0 && !state_is_per_run(item.kind) &&
             ((lock = take_lock(path_join(job.store, "lock"))) < 0 || open_records(&job) < 0))

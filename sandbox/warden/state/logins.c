@@ -71,9 +71,7 @@ static const struct slot *slot_for(const struct login *login, enum slot_role rol
 /* The file that holds the provider's subscription login; not yet read. */
 static struct login login_of(int provider)
 {
-    const cJSON *spec;
-    cJSON_ArrayForEach(spec, cJSON_GetObjectItem(self.input, "items"))
-    {
+    for (const cJSON *spec = json_first(self.input, "items"); spec; spec = spec->next) {
         struct login login = {spec, slots_from_json(spec), .provider = provider};
         if (slot_for(&login, SLOT_REFRESH))
             return login;
@@ -123,9 +121,7 @@ static void add_credential(cJSON *reply, const struct slot *slot, const char *st
 
 static void add_hosts_credentials(cJSON *reply)
 {
-    const cJSON *spec;
-    cJSON_ArrayForEach(spec, cJSON_GetObjectItem(self.input, "items"))
-    {
+    for (const cJSON *spec = json_first(self.input, "items"); spec; spec = spec->next) {
         CLEANUP(login_free) struct login login = {spec, .slots = slots_from_json(spec)};
         login_read(&login);
         struct filled_slots found = slots_find(&login.slots, NULL, login.json);
@@ -175,8 +171,7 @@ static int refresh(struct login *login, const char *offered, cJSON *reply)
                                 seconds < INT32_MAX ? (int)seconds : INT32_MAX);
         return 0;
     }
-    if (cJSON_IsTrue(cJSON_GetObjectItem(login->spec, "read_only")) ||
-        access(path_parent(host), W_OK) < 0)
+    if (json_is_true(login->spec, "read_only") || access(path_parent(host), W_OK) < 0)
         return fail("%s is protected or read-only, so a renewed login could not be saved", shown);
     json_add_string(reply, "token", current);
     self.spent = strdup(current);

@@ -14,8 +14,8 @@ void set_extend(struct set *set, const struct strings *texts)
 {
     vec_each (text, texts)
         vec_push(set, stamp_text(*text));
-    if (texts->count && set->at)
-        qsort(set->at, set->count, sizeof *set->at, by_number);
+    if (texts->count)
+        vec_sort(set, by_number);
 }
 
 struct set set_of(const struct strings *texts)
@@ -28,20 +28,14 @@ struct set set_of(const struct strings *texts)
 bool set_has(const struct set *set, const char *text)
 {
     uint64_t stamp = stamp_text(text);
-    return set->count && bsearch(&stamp, set->at, set->count, sizeof stamp, by_number);
+    return vec_search(set, &stamp, by_number) != NULL;
 }
 
 struct set set_load(const char *path)
 {
     size_t size = 0;
-    const char *bytes = read_file_exact(AT_FDCWD, path, SIZE_MAX / 2, &size);
-    struct set set = {0};
-    for (size_t at = 0; bytes && at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
-        uint64_t stamp;
-        memcpy(&stamp, bytes + at, sizeof stamp);
-        vec_push(&set, stamp);
-    }
-    return set;
+    uint64_t *stamps = (uint64_t *)read_file_exact(AT_FDCWD, path, SIZE_MAX / 2, &size);
+    return (struct set){stamps, size / sizeof *stamps, 0};
 }
 
 int set_save(const struct set *set, const char *path)

@@ -7,9 +7,10 @@
 
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
+#include "policy/base/pairs.h"
 #include "policy/base/path.h"
 #include "policy/state/stamp.h"
-#include "sandbox/warden/state/keys.h"
+#include "sandbox/warden/state/key_rules.h"
 #include "sandbox/warden/state/mask.h"
 
 enum { FILE_MAX = 128 << 20, LOGIN_MAX = 1 << 20 };
@@ -29,10 +30,10 @@ struct merge {
     struct item *item;
     struct rules rules;
     struct side host, inside;
-    struct mask mask;     /* the merge sees the host's credentials only as their stand-ins */
-    bool key_typed;       /* a real one was carried, and is still inside */
-    struct document base; /* of digests, so that the record holds no secret */
-    const char *refusal;  /* why the credential in the current key was not carried, or null */
+    struct mask mask;    /* the merge sees the host's credentials only as their stand-ins */
+    bool key_typed;      /* a real one was carried, and is still inside */
+    struct pairs base;   /* key: digest, so that the record holds no secret */
+    const char *refusal; /* why the credential in the current key was not carried, or null */
     bool logout_refused;
     int carried;
     bool differs;   /* afterwards, the two sides do not have the same keys and values */
@@ -43,7 +44,6 @@ static void merge_free(struct merge *merge)
 {
     document_free(&merge->host.document);
     document_free(&merge->inside.document);
-    document_free(&merge->base);
 }
 
 static int read_side(struct side *side, int dir, const char *path, size_t limit)
@@ -63,7 +63,7 @@ static int parse_side(struct merge *merge, struct side *side)
                           side->size, rules_open, &merge->rules);
 }
 
-/* An editor or agent may empty a file before it fills it, and that end brings another job. */
+/* An editor or agent may empty a file before it fills it, and closing it starts another job. */
 static bool is_being_written(const struct side *side)
 {
     struct stat status;
@@ -83,31 +83,19 @@ static int write_side(struct item *item, const struct side *side, const char *te
                 : remove_tree(side->dir, side->path);
 }
 
-static bool never_opens(const struct strings *path, const void *context)
-{
-    (void)path, (void)context;
-    return false;
-}
-
 static const char *digest_of(const struct entry *entry)
 {
     return entry ? digest_text(entry->plain) : NULL;
 }
 
-static const char *base_digest(const struct merge *merge, const struct entry *entry)
+/* Sorted, as the entries are. */
+static struct pairs digests_of(const struct merge *merge, const struct document *document)
 {
-    AUTO_JSON cJSON *key = cJSON_CreateStringArray(&entry->key, 1);
-    const struct entry *known = document_find(&merge->base, json_bytes(key, false));
-    return known ? cJSON_GetStringValue(known->value) : NULL;
-}
-
-static const char *base_text(const struct merge *merge, const struct document *document)
-{
-    AUTO_JSON cJSON *digests = cJSON_CreateObject();
+    struct pairs digests = {0};
     vec_each (entry, &document->entries)
         if (rules_class(&merge->rules, entry) != KEY_CLASS_PRIVATE)
-            json_add_string(digests, entry->key, digest_of(entry));
-    return json_bytes(digests, false);
+            vec_push(&digests, {entry->key, digest_of(entry)});
+    return digests;
 }
 
 static int copy_key(struct document *to, const struct entry *from, const struct entry *either)
@@ -141,7 +129,7 @@ static void name_account(const struct merge *merge, const struct entry *old,
         return;
     const char *who = "";
     vec_each (name, &merge->rules.accounts)
-        if (new &&str_after(*name, "email") && json_string(new->value, *name))
+        if (str_after(*name, "email") && new != NULL && json_string(new->value, *name))
             who = strf(", to %.100s", json_string(new->value, *name));
     note_account(job, strf("this run %s %s's login for every project%s (%.100s in %s)",
                            !new  ? "removed"
@@ -168,8 +156,7 @@ static bool carry(struct merge *merge, const struct entry *host, const struct en
         failure_set("it %s", merge->refusal);
         return false;
     }
-    /* With no login left, the next start would accept anyone's, and a planted hook could bring it.
-     */
+    /* With no login left, the next start would accept any, such as one from a planted hook. */
     if (class != KEY_CLASS_SETUP && !merge->item->job->may_log_in &&
         mask_loses_last(&merge->mask, &merge->host.document, host, inside)) {
         merge->logout_refused = true;
@@ -223,7 +210,7 @@ static void merge_key(struct merge *merge, const struct entry *host, const struc
         return;
     merge->refusal = NULL;
     enum key_class class = rules_class(&merge->rules, either);
-    const char *base = base_digest(merge, either);
+    const char *base = pairs_get(&merge->base, either->key);
     if (!str_eq(digest_of(host), base)) {
         merge->overruled |= class == KEY_CLASS_SETUP && inside && !str_eq(digest_of(inside), base);
         take_from_host(merge, host, either);
@@ -350,16 +337,16 @@ int sync_settings(struct item *item)
     /* Without a file inside there is no base either, so all comes from the host again. */
     const char *record = record_path(job, item->name, ".base");
     const char *base = usable ? read_file_exact(AT_FDCWD, record, FILE_MAX, NULL) : NULL;
-    if (base)
-        document_parse(&merge.base, "", base, strlen(base), never_opens, NULL);
+    AUTO_JSON cJSON *before = base ? json_parse(base, strlen(base), record) : NULL;
+    merge.base = pairs_from_json(before);
     if (merge_and_write(&merge, false) < 0)
         return -1;
-    const char *now = base_text(&merge, &host->document);
-    return !job->store || str_eq(now, base     ? base
-                                      : usable ? "{}"
-                                               : NULL)
-               ? 0
-               : put_file(AT_FDCWD, record, now, strlen(now));
+    struct pairs digests = digests_of(&merge, &host->document);
+    if (!job->store || (usable && !pairs_differing(&merge.base, &digests).count))
+        return 0;
+    AUTO_JSON cJSON *after = pairs_to_json(&digests);
+    const char *text = json_bytes(after, false);
+    return put_file(AT_FDCWD, record, text, strlen(text));
 }
 
 /* ---- A run's own copies ---- */
@@ -433,10 +420,9 @@ int sync_run_copy(struct item *item)
             return -1;
         if (copy->document.entries.count > LOGIN_KEYS_MAX)
             return fail("it has more than %d keys", LOGIN_KEYS_MAX);
-        const char *base =
-            parse_side(&merge, &agreed) == 0 ? base_text(&merge, &agreed.document) : "{}";
+        if (parse_side(&merge, &agreed) == 0)
+            merge.base = digests_of(&merge, &agreed.document);
         document_free(&agreed.document);
-        document_parse(&merge.base, "", base, strlen(base), never_opens, NULL);
         if (merge_and_write(&merge, !copy->text) < 0)
             return -1;
     }

@@ -41,6 +41,8 @@ CHECKS = [
     ("J2", ["ignore allow-ip"], "is not reached", ""),
     ("J3", ["no filter"], "no filter", "01"),
     ("J4", ["writable /usr"], "/usr/local/bin/claude", "17"),
+    ("J4", [f"allow-write = {SUPERVISOR.parent}/portal", "drop the launcher and the agents"],
+     "portal is on a writable mount", "17"),
     ("J5", ["drop entry-point guard"], "bin/claude can be replaced", ""),
     ("J6", ["unset DISABLE_AUTOUPDATER"], "DISABLE_AUTOUPDATER", ""),
 ]

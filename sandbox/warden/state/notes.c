@@ -5,7 +5,6 @@
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
-#include "policy/state/stamp.h"
 #include "sandbox/warden/state/item.h"
 #include "sandbox/warden/state/set.h"
 
@@ -66,17 +65,17 @@ void hold(struct item *item, struct held held, const char *before, const char *a
         return;
     printf(STATE_HELD "%s\n", text_inert(held.what));
     struct strings old = str_split(before ? before : "", "\n");
-    struct strings new = str_split(after ? after : "", "\n");
+    struct strings now = str_split(after ? after : "", "\n");
     size_t same = 0;
-    while (same < old.count && same < new.count &&str_eq(old.at[same], new.at[same]))
+    while (same < old.count && same < now.count && str_eq(old.at[same], now.at[same]))
         same++;
-    while (same < old.count &&
-           same < new.count &&str_eq(old.at[old.count - 1], new.at[new.count - 1]))
-        old.count--, new.count--;
+    while (same < old.count && same < now.count &&
+           str_eq(old.at[old.count - 1], now.at[now.count - 1]))
+        old.count--, now.count--;
     if (old.count)
         print_lines('-', old.at + same, old.count - same);
-    if (new.count)
-        print_lines('+', new.at + same, new.count - same);
+    if (now.count)
+        print_lines('+', now.at + same, now.count - same);
 }
 
 int note_new_held(const struct item *item)

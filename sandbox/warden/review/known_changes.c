@@ -1,7 +1,8 @@
-#include "sandbox/warden/review/compare.h"
+/* What has changed at the known paths (policy/review/known.h) since a baseline. */
+#include "sandbox/warden/review/job.h"
 
 #include "policy/base/path.h"
-#include "sandbox/warden/review/copies.h"
+#include "sandbox/warden/review/file_copies.h"
 #include "sandbox/warden/review/normalise.h"
 
 enum { KEYS_NAMED = 5 };
@@ -134,7 +135,7 @@ static void compare_signature(struct comparison *comparison, const struct watch 
         add(comparison, finding);
 }
 
-void compare(const struct baseline *baseline, struct findings *findings)
+void find_known_changes(const struct baseline *baseline, struct findings *findings)
 {
     struct comparison comparison = {.baseline = baseline, .findings = findings};
     vec_each (finding, findings)

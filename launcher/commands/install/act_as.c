@@ -1,4 +1,4 @@
-#include "launcher/commands/install/identity.h"
+#include "launcher/commands/install/act_as.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -48,7 +48,7 @@ static bool owner_reaches(const char *path, uid_t owner)
 
 struct control {
     uid_t user;
-    bool shared; /* a group or everyone can write on the way, or the way ends early */
+    bool shared; /* a group or everyone can write a part of the path, or a part is missing */
 };
 
 static void follow(const char *path, int links, struct control *control)

@@ -1,4 +1,4 @@
-#include "sandbox/warden/state/keys.h"
+#include "sandbox/warden/state/key_rules.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -23,9 +23,7 @@ struct rules rules_of(const struct item *item)
     vec_each (slot, &slots)
         if (slot->role == SLOT_WITHHELD)
             vec_push(&rules.all, {KEY_CLASS_PRIVATE, VALUE_ANY, slot->names});
-    const cJSON *rule;
-    cJSON_ArrayForEach(rule, cJSON_GetObjectItem(item->spec, "keys"))
-    {
+    for (const cJSON *rule = json_first(item->spec, "keys"); rule; rule = rule->next) {
         struct strings patterns = json_strings(rule, "patterns");
         vec_each (pattern, &patterns)
             vec_push(&rules.all,
@@ -39,7 +37,7 @@ static bool name_matches(const struct job *job, const char *pattern, const char 
 {
     if (!str_eq(pattern, "@") && !str_eq(pattern, "^"))
         return fnmatch(pattern, name, 0) == 0;
-    bool ours = name[0] == '/' && path_within(path_clean(name), job->workspace);
+    bool ours = in_workspace(job, name);
     vec_each (project, &job->projects)
         ours = ours || str_eq(name, *project) ||
                (*pattern == '^' && name[0] == '/' && path_within(*project, name));

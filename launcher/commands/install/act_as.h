@@ -8,7 +8,7 @@
 
 enum { UID_NOBODY = 65534 };
 
-/* The first user other than root who owns something on the way to the path, symlinks included, and
+/* The first user other than root who owns a part of the path, symlinks included, and
  * so decides where it leads. 0 if there is none. */
 uid_t path_controller(const char *path);
 

@@ -1,5 +1,5 @@
 /* Decides, for each file in which the sides differ, which way it goes. */
-#include "sandbox/warden/state/folder.h"
+#include "sandbox/warden/state/folder_sync.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/state/stamp.h"
@@ -121,7 +121,7 @@ static void list_stamps(struct folder *folder, const struct look activity[2])
 {
     struct item *item = folder->item;
     if (item->kind == STATE_CONVERSATIONS && folder->looks.count > STAMPS_MAX) {
-        qsort(folder->looks.at, folder->looks.count, sizeof *folder->looks.at, newest_first);
+        vec_sort(&folder->looks, newest_first);
         folder->looks.count = STAMPS_MAX;
         vec_push(&folder->looks, activity[HOST]);
         vec_push(&folder->looks, activity[INSIDE]);

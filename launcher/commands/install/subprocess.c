@@ -1,4 +1,4 @@
-#include "launcher/commands/install/helper.h"
+#include "launcher/commands/install/subprocess.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "launcher/commands/install/identity.h"
+#include "launcher/commands/install/act_as.h"
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 
@@ -58,62 +58,63 @@ int interruptions_check(void)
 }
 
 /* In a session of its own, a user's program cannot type into root's terminal. */
-static _Noreturn void start(const struct helper *helper, int output)
+static _Noreturn void start(const struct subprocess *subprocess, int output)
 {
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (setsid() >= 0 && dup2(nothing, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        (helper->talks || dup2(output, STDERR_FILENO) >= 0) &&
-        chdir(helper->cwd ? helper->cwd : "/") == 0 && become(helper->user) == 0 &&
+        (subprocess->talks || dup2(output, STDERR_FILENO) >= 0) &&
+        chdir(subprocess->cwd ? subprocess->cwd : "/") == 0 && become(subprocess->user) == 0 &&
         prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
-        (helper->user == 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)) {
+        (subprocess->user == 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)) {
         closefrom(STDERR_FILENO + 1);
-        execve(helper->argv[0], (char *const *)helper->argv, (char *const *)helper->env.at);
+        execve(subprocess->argv[0], (char *const *)subprocess->argv,
+               (char *const *)subprocess->env.at);
     }
     fprintf(stderr, "%s\n", strerror(errno));
     _exit(EXIT_NOT_EXECUTABLE);
 }
 
-const char *helper_run(const struct helper *helper)
+const char *subprocess_run(const struct subprocess *subprocess)
 {
     int ends[2];
     if (interruptions_check() < 0)
         return NULL;
     if (pipe2(ends, O_CLOEXEC) < 0) {
-        failure_set_errno("cannot start %s", helper->argv[0]);
+        failure_set_errno("cannot start %s", subprocess->argv[0]);
         return NULL;
     }
     AUTO_CLOSE int reader = ends[0], writer = ends[1];
     pid_t child = fork();
     if (child == 0)
-        start(helper, writer);
+        start(subprocess, writer);
     if (child < 0) {
-        failure_set_errno("cannot start %s", helper->argv[0]);
+        failure_set_errno("cannot start %s", subprocess->argv[0]);
         return NULL;
     }
     running = child;
-    alarm(helper->seconds);
+    alarm(subprocess->seconds);
     close_fd(&writer);
     const char *output = read_fd(reader, "its output", OUTPUT_MAX, NULL);
     close_fd(&reader);
     int status = -1;
     waitpid(child, &status, 0);
     running = 0;
-    bool late = alarm(0) == 0 && helper->seconds;
+    bool late = alarm(0) == 0 && subprocess->seconds;
     if (interruptions_check() < 0)
         return NULL;
     if (output && status == 0)
         return str_trim(output);
 
     const char *how = WIFEXITED(status) ? strf("status %d", WEXITSTATUS(status))
-                      : late            ? strf("no answer in %u s", helper->seconds)
+                      : late            ? strf("no answer in %u s", subprocess->seconds)
                                         : strf("signal %d", WTERMSIG(status));
     const char *said = str_trim(output ? output : "");
-    failure_set("%s failed (%s)%s%.*s", path_name(helper->argv[0]), how, *said ? ": " : "",
+    failure_set("%s failed (%s)%s%.*s", path_name(subprocess->argv[0]), how, *said ? ": " : "",
                 QUOTE_MAX, said);
     return NULL;
 }
 
-struct strings helper_environment(const struct strings *caller)
+struct strings subprocess_environment(const struct strings *caller)
 {
     struct strings env = {0}, trusted = {0};
     vec_each (entry, caller) {
@@ -133,7 +134,7 @@ struct strings helper_environment(const struct strings *caller)
     return env;
 }
 
-const char *helper_find(const char *name, const struct strings *env)
+const char *subprocess_find(const char *name, const struct strings *env)
 {
     const char *path = find_program(name, env_get(env, "PATH"));
     return path && root_alone_controls(path) ? path : NULL;

@@ -1,12 +1,12 @@
-#include "sandbox/warden/git/transfer.h"
+#include "sandbox/warden/git/objects.h"
 
 #include <arpa/inet.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
 #include "policy/base/path.h"
+#include "sandbox/warden/git/refstore.h"
 #include "sandbox/warden/git/stubs.h"
-#include "sandbox/warden/git/swap.h"
 
 enum { PACK_SECONDS = 500, UNPACK_LIMIT = 100 /* git's own */, TIPS_NAMED = 20 };
 
@@ -127,16 +127,10 @@ int objects_carry(struct member *repo, const struct strings *names, struct strin
 static int move_kept_ref(struct member *repo, const char *why, const struct tip *tips, size_t count)
 {
     struct git_call call = {.args = LIST("update-ref", "--create-reflog", "-m", why, "--stdin")};
-    struct strings locks =
-        strings_from(LIST(path_join(repo->host.dir, KEPT_REF ".lock"),
-                          path_join(repo->host.dir, "reftable/tables.list.lock")));
+    struct strings names = strings_from(LIST(KEPT_REF));
     for (size_t i = 0; i < count; i++)
         buffer_addf(&call.input, "start\nupdate " KEPT_REF " %s\ncommit\n", tips[i].id);
-    if (locks_expect(repo->carry, &locks) < 0)
-        return -1;
-    int result = git_on_side(repo, &repo->host, &call);
-    locks_settle(repo->carry, result < 0 && call.status > 128);
-    return result;
+    return refs_git(repo, &repo->host, &names, &call);
 }
 
 /* The ref's last value is the empty tree, which `git log --all` skips. The tips are then

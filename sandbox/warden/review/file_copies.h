@@ -9,6 +9,9 @@
 /* Call it first. The folder is the workspace's review folder. */
 void copies_use(struct objects *objects, const char *folder);
 
+/* Like inspect, but what lies behind a symlink counts as missing. */
+struct file_info file_at(const char *path);
+
 /* Stores the file as it is now, and updates *file. Its copy is null if the file is unreadable
  * or large. */
 void copies_keep(struct file_info *file);

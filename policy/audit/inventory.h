@@ -14,17 +14,17 @@ struct tree_entry {
     struct timespec changed;
 };
 
-struct snapshot {
+struct inventory {
     struct VEC(struct tree_entry) entries; /* none if the root is missing */
     struct strings unreadable;             /* folders that could not be listed */
 };
 
 /* Called for each folder before it is listed, unless it is null. */
 typedef void folder_opener(int dir, const char *name, mode_t mode);
-struct snapshot snapshot_take(int dir, const char *root, folder_opener *open_up);
+struct inventory inventory_take(int dir, const char *root, folder_opener *open_up);
 
 /* The entries below the root, or 1 for a root that is a file. */
-size_t snapshot_count(const struct snapshot *snapshot);
+size_t inventory_count(const struct inventory *inventory);
 
 enum change { CHANGE_CREATED, CHANGE_CHANGED, CHANGE_REMOVED };
 struct difference {
@@ -33,7 +33,7 @@ struct difference {
 };
 struct differences VEC(struct difference);
 
-struct differences snapshot_compare(const struct snapshot *before, const struct snapshot *after);
+struct differences inventory_compare(const struct inventory *before, const struct inventory *after);
 
 const char *change_name(enum change change);
 const char *entry_kind(const struct tree_entry *entry);

@@ -1,4 +1,4 @@
-#include "policy/audit/snapshot.h"
+#include "policy/audit/inventory.h"
 
 #include <errno.h>
 #include <time.h>
@@ -9,17 +9,17 @@
 
 enum { DEPTH_MAX = 256, TICK_WAITS_MAX = 20 };
 
-static void walk(struct snapshot *snapshot, int dir, const char *name, const char *path, int depth,
-                 folder_opener *open_up)
+static void walk(struct inventory *inventory, int dir, const char *name, const char *path,
+                 int depth, folder_opener *open_up)
 {
     struct stat status;
     if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
         if (errno != ENOENT && errno != ENOTDIR)
-            vec_push(&snapshot->unreadable, path);
+            vec_push(&inventory->unreadable, path);
         return;
     }
-    vec_push(&snapshot->entries, (struct tree_entry){path, status.st_mode, status.st_ino,
-                                                     status.st_size, status.st_ctim});
+    vec_push(&inventory->entries, (struct tree_entry){path, status.st_mode, status.st_ino,
+                                                      status.st_size, status.st_ctim});
     if (!S_ISDIR(status.st_mode))
         return;
     if (open_up)
@@ -27,9 +27,9 @@ static void walk(struct snapshot *snapshot, int dir, const char *name, const cha
     AUTO_CLOSE int folder = openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct strings names = {0};
     if (depth >= DEPTH_MAX || folder < 0 || list_folder(folder, ".", &names) < 0)
-        vec_push(&snapshot->unreadable, path);
+        vec_push(&inventory->unreadable, path);
     vec_each (child, &names)
-        walk(snapshot, folder, *child, *path ? strf("%s/%s", path, *child) : *child, depth + 1,
+        walk(inventory, folder, *child, *path ? strf("%s/%s", path, *child) : *child, depth + 1,
              open_up);
 }
 
@@ -39,10 +39,10 @@ static bool is_before(struct timespec a, struct timespec b)
 }
 
 /* File times move in ticks, and a second write within one tick would not show. */
-static void outlast_tick(const struct snapshot *snapshot)
+static void outlast_tick(const struct inventory *inventory)
 {
     struct timespec newest = {0}, now;
-    vec_each (entry, &snapshot->entries)
+    vec_each (entry, &inventory->entries)
         if (!S_ISDIR(entry->mode) && is_before(newest, entry->changed))
             newest = entry->changed;
     for (int waits = 0; waits < TICK_WAITS_MAX; waits++) {
@@ -53,18 +53,18 @@ static void outlast_tick(const struct snapshot *snapshot)
     }
 }
 
-struct snapshot snapshot_take(int dir, const char *root, folder_opener *open_up)
+struct inventory inventory_take(int dir, const char *root, folder_opener *open_up)
 {
-    struct snapshot snapshot = {0};
-    walk(&snapshot, dir, root, "", 0, open_up);
-    outlast_tick(&snapshot);
-    return snapshot;
+    struct inventory inventory = {0};
+    walk(&inventory, dir, root, "", 0, open_up);
+    outlast_tick(&inventory);
+    return inventory;
 }
 
-size_t snapshot_count(const struct snapshot *snapshot)
+size_t inventory_count(const struct inventory *inventory)
 {
-    return snapshot->entries.count -
-           (snapshot->entries.count && S_ISDIR(snapshot->entries.at->mode));
+    return inventory->entries.count -
+           (inventory->entries.count && S_ISDIR(inventory->entries.at->mode));
 }
 
 /* A folder's times follow its entries, which speak for themselves. */
@@ -76,7 +76,7 @@ static bool has_changed(const struct tree_entry *a, const struct tree_entry *b)
 }
 
 /* The walk leaves both in path_compare's order. */
-struct differences snapshot_compare(const struct snapshot *before, const struct snapshot *after)
+struct differences inventory_compare(const struct inventory *before, const struct inventory *after)
 {
     struct differences differences = {0};
     const struct tree_entry *old = before->entries.at, *new = after->entries.at;

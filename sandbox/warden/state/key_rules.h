@@ -1,5 +1,4 @@
-/* Applies an item's key rules: the allow-list of what a sandbox may put into the host's settings.
- */
+/* An item's key rules: the allow-list of what a sandbox may put into the host's settings. */
 #pragma once
 
 #include "sandbox/warden/state/document.h"

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "policy/base/file.h"
-#include "policy/base/path.h"
 #include "policy/state/stamp.h"
 #include "sandbox/warden/state/conversation.h"
 #include "sandbox/warden/state/document.h"
@@ -61,9 +60,8 @@ static bool is_ours(const struct filter *filter, const char *line)
          member = member->next)
         found += str_eq(member->string, filter->key);
     const char *value = found == 1 ? json_string(json, filter->key) : NULL;
-    if (!value || filter->by_session)
-        return value && set_has(&filter->ours, value);
-    return value[0] == '/' && path_within(path_clean(value), filter->job->workspace);
+    return value &&
+           (filter->by_session ? set_has(&filter->ours, value) : in_workspace(filter->job, value));
 }
 
 /* Whole lines only: the last may still be being written. */

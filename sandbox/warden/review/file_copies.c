@@ -1,4 +1,4 @@
-#include "sandbox/warden/review/copies.h"
+#include "sandbox/warden/review/file_copies.h"
 
 #include <time.h>
 #include <unistd.h>
@@ -27,6 +27,12 @@ static void add_link(const struct file_info *file)
     AUTO_CLOSE int folder = make_folders(store->dir, COPY_LINKS, 0700);
     unlinkat(folder, path_name(link), 0);
     (void)!symlinkat(file->copy, folder, path_name(link));
+}
+
+struct file_info file_at(const char *path)
+{
+    struct file_info now = inspect(path);
+    return str_eq(now.path, path) ? now : (struct file_info){.path = path};
 }
 
 void copies_keep_bytes(struct file_info *file, const struct buffer *bytes)
