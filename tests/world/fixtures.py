@@ -51,6 +51,15 @@ def dev(machine: Machine) -> User:
 
 
 @pytest.fixture
+def crowd(machine: Machine) -> User:
+    """A user for tests that pass hundreds of descriptors. The kernel counts those in transit for
+    each uid, across all worlds, and holds the sum against a sender's ulimit -n."""
+    with open("/etc/passwd", "a") as accounts:
+        print("crowd:x:1001:100::/home/crowd:/bin/bash", file=accounts)
+    return User("crowd")
+
+
+@pytest.fixture
 def near(machine: Machine) -> Side:
     return machine.near
 

@@ -156,7 +156,7 @@ for request in json.load(sys.stdin):
 """
 
 
-def test_bad_requests_get_an_error_and_the_run_goes_on(dev):
+def test_bad_requests_get_an_error_and_the_run_goes_on(crowd):
     def why(target):
         return json.dumps({"request": "verdict", "target": target})
     requests = {"{": "does not know", "[" * 60000: "does not know", "x" * 70000: "does not know",
@@ -164,7 +164,7 @@ def test_bad_requests_get_an_error_and_the_run_goes_on(dev):
                 why("a:b:c"): "host name", why("/" * 4096): "longer than 4095 bytes",
                 '{"request": "verdict", "target": "b\\u00fccher.example"}': "ASCII",
                 why("localhost:1"): '"allowed":false'}
-    result = dev.sandbox("python3", "-c", ASK, input=json.dumps(list(requests)), check=True)
+    result = crowd.sandbox("python3", "-c", ASK, input=json.dumps(list(requests)), check=True)
     answers = result.stdout.splitlines()
     assert len(answers) == len(requests)
     for answer, words in zip(answers, requests.values()):

@@ -229,31 +229,33 @@ def test_a_home_without_room(user, machine, options, cause):
 
 def test_every_low_descriptor_limit_works_or_says_so(user):
     statuses = set()
-    for limit in range(4, 48):
+    for limit in *range(4, 48), 1024:
         result = user.run("prlimit", f"--nofile={limit}", *RUN, "true")
         statuses.add(result.returncode)
-        assert result.returncode == 0 or "Too many open files" in result.stderr, limit
+        # The descriptors that the same uid has in transit in other worlds count too.
+        named = re.search("Too many (open files|references)", result.stderr)
+        assert result.returncode == 0 or named, limit
         assert "needs room" not in result.stderr
     assert statuses == {0, 125}
 
 
-def test_a_thousand_launches_leave_nothing(dev, machine):
+def test_a_thousand_launches_leave_nothing(crowd, machine):
     chance = random.Random(7)
-    dev.sandbox("true", check=True)
-    dev.env["PATH"] = f"{dev.workspace}/bin:" + dev.env["PATH"]
+    crowd.sandbox("true", check=True)
+    crowd.env["PATH"] = f"{crowd.workspace}/bin:" + crowd.env["PATH"]
     mounts = Path("/proc/thread-self/mountinfo").read_text()
     for _ in range(20):
         batch = []
         for _ in range(50):
-            batch.append(dev.popen(*RUN, "true", stdin=subprocess.DEVNULL,
-                                   stdout=subprocess.DEVNULL))
+            batch.append(crowd.popen(*RUN, "true", stdin=subprocess.DEVNULL,
+                                     stdout=subprocess.DEVNULL))
             if chance.random() < 0.2:
                 chance.choice(batch[-4:]).kill()
         for process in batch:
             said = process.communicate(timeout=120)[1]
             assert process.returncode in (0, -signal.SIGKILL), said
-    dev.sandbox("true", check=True)
+    crowd.sandbox("true", check=True)
     wait_for(lambda: not machine.processes())
     assert Path("/proc/thread-self/mountinfo").read_text() == mounts
-    assert os.listdir(dev.workspace) == os.listdir("/tmp") == os.listdir("/dev/shm") == []
-    assert stat.S_IMODE(dev.path("~/.local/state/claude-sandbox").stat().st_mode) == 0o700
+    assert os.listdir(crowd.workspace) == os.listdir("/tmp") == os.listdir("/dev/shm") == []
+    assert stat.S_IMODE(crowd.path("~/.local/state/claude-sandbox").stat().st_mode) == 0o700

@@ -2,6 +2,7 @@
 import contextlib
 import ctypes
 import fcntl
+import functools
 import glob
 import os
 import signal
@@ -24,6 +25,7 @@ def proc_text(pid: int, name: str) -> str:
         return ""
 
 
+@functools.cache
 def call_number(name: str) -> int:
     return ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name(name.encode())
 
@@ -67,7 +69,8 @@ def await_blocked_relay(machine: Machine) -> None:
 def is_asleep(pid: int) -> bool:
     """Whether the process waits in epoll_pwait without a time limit, its fourth argument."""
     words = proc_text(pid, "syscall").split()
-    return words[:1] == [str(call_number("epoll_pwait"))] and words[4].endswith("ffffffff")
+    return words[:1] == [str(call_number("epoll_pwait"))] and words[4].endswith("ffffffff") \
+        and "\nState:\tS" in proc_text(pid, "status")
 
 
 def watching(supervisor: int) -> list[int]:

@@ -87,10 +87,10 @@ print(udp.recv(512)[3] & 15)
     assert_named(dev, result, "128 descriptors (ulimit -Hn)")
 
 
-def test_too_many_connections_through_the_keeper(dev, far):
+def test_too_many_connections_through_the_keeper(crowd, far):
     far.listen(at.PUBLIC, 443).listen(2048)
-    keep_token(dev)
-    result = dev.run("prlimit", "--nofile=8192", *command(f"""
+    keep_token(crowd)
+    result = crowd.run("prlimit", "--nofile=8192", *command(f"""
         import contextlib, select
         hello = ssl.MemoryBIO()
         with contextlib.suppress(ssl.SSLWantReadError):
@@ -106,7 +106,7 @@ def test_too_many_connections_through_the_keeper(dev, far):
             peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     """), check=True)
     assert result.stdout == "1\n"
-    assert_named(dev, result, "1024 connections through the keeper")
+    assert_named(crowd, result, "1024 connections through the keeper")
 
 
 def test_data_that_no_server_takes(dev, far):
