@@ -22,7 +22,7 @@ static _Noreturn void become_reader(confined_reader *reader, int fd, const char 
         if (standard != fd && standard != output)
             close(standard);
     bool failed = close_all_but(&(struct descriptors){kept, LENGTH(kept), 0}) < 0 ||
-                  confine(HELPER_LOG_READER) < 0 || reader(fd, name, &answer) < 0;
+                  confine(HELPER_READER) < 0 || reader(fd, name, &answer) < 0;
     buffer_add_field(&answer, failed ? failure() : "");
     _exit(write_all(output, answer.at, answer.count) < 0);
 }

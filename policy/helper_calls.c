@@ -60,7 +60,7 @@ const struct helper_calls helper_calls[HELPER_KINDS] = {
     [HELPER_KEEPER] = {EVENT_LOOP OPENSSL "recvmsg sendmsg shutdown", RULES(NO_NEW_CODE)},
 
     /* say() asks whether stderr is a terminal, and musl's stdio uses writev. */
-    [HELPER_LOG_READER] = {"read write pread64 lseek flock writev",
+    [HELPER_READER] = {"read write pread64 lseek flock writev",
                            RULES(NO_NEW_CODE, REFUSE(ioctl, ENOTTY))},
 
     /* A filter cannot read the flags of openat2, so no call that writes to a descriptor is here.

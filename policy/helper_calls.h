@@ -12,7 +12,7 @@ enum helper_kind {
     HELPER_KEEPER,
     HELPER_WATCHER,
     HELPER_WARDEN,
-    HELPER_LOG_READER, /* of one open file: `claude-sandbox log`, and launcher/reader.h */
+    HELPER_READER, /* of one open file: `claude-sandbox log`, and launcher/reader.h */
     HELPER_KINDS
 };
 

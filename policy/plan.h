@@ -122,7 +122,7 @@ const struct mount *plan_mount_under(const struct plan *plan, const struct mount
  * content: {"version", "agent", "command", "user", "uid", "home", "workspace", "cwd",
  * "nested_namespaces", "mounts": [{"kind", "path", "source", "why"}], "environment": [names],
  * "files", "settings": [{"key", "value", "origin"}], "network", "notices",
- * "launcher_namespaces": {"pid": inode, ...}}. */
+ * "guard_patterns", "launcher_namespaces": {"pid": inode, ...}}. */
 cJSON *plan_json(const struct plan *plan);
 
 /* ---- For the parts that build a plan ---- */

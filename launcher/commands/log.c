@@ -143,7 +143,7 @@ static int show_file(struct view *view, const char *path)
      * would call fstat, which the filter forbids. */
     static char output[BUFSIZ];
     setvbuf(stdout, output, _IOFBF, sizeof output);
-    if (confine(HELPER_LOG_READER) < 0 || (view->follow && follow(view, fd, path) < 0))
+    if (confine(HELPER_READER) < 0 || (view->follow && follow(view, fd, path) < 0))
         return -1;
     show(view, &records);
     if (!view->json && !view->headed)

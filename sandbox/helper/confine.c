@@ -41,7 +41,7 @@ static const struct confinement {
                         {ALL_FILES & ~READING, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS},
                         true},
     /* `log` has to work on a host that refuses user namespaces. */
-    [HELPER_LOG_READER] = {false, 2048, {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
+    [HELPER_READER] = {false, 2048, {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
     /* Its mount namespace decides which files it sees. */
     [HELPER_WARDEN] = {false, 2048, {0, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
 };

@@ -24,7 +24,7 @@ TURN = f"""
     curl -sSfo /dev/null -H "Authorization: Bearer $TOKEN" https://{HOST}/ &&
     echo '{{"theme": "'$$'"}}' >~/.claude/next && mv ~/.claude/next ~/.claude/settings.json &&
     claude-sandbox why /usr >/dev/null && claude-sandbox companion call hello && echo $$ >~/left"""
-ESSENTIAL = ("init", "relay", "broker", "control", "keeper")
+ESSENTIAL = ("init", "relay", "broker", "control", "keeper", "watcher")
 KINDS = ("supervisor", *ESSENTIAL, "portal", "warden", "allow")
 
 
@@ -119,7 +119,7 @@ def use_of(machine):
     """The descriptors and KiB of each of our lasting processes."""
     return {kind: (len(os.listdir(f"/proc/{pid}/fd")),
                    int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4)
-            for kind in ("supervisor", "init", "broker", "control", "keeper")
+            for kind in ("supervisor", "init", "broker", "control", "keeper", "watcher")
             for pid in sorted(processes_of(machine, kind))[:1]}
 
 

@@ -15,7 +15,7 @@
 #include "sandbox/root/graft.h"
 
 /* A supervisor that is carrying a large commit to the host answers late. */
-enum { PATIENCE_MS = 5000, GLANCE_MS = 500, BINDING_SECONDS = 5, FACTS_MAX = 64 << 20 };
+enum { PATIENCE_MS = 5000, GLANCE_MS = 500, BINDING_SECONDS = 5 };
 
 int running_reread(struct running *run)
 {

@@ -8,9 +8,9 @@
 int main(int argc, char **argv)
 {
     static const char *const names[HELPER_KINDS] = {
-        [HELPER_INIT] = "init",       [HELPER_RELAY] = "relay",    [HELPER_BROKER] = "broker",
-        [HELPER_CONTROL] = "control", [HELPER_KEEPER] = "keeper",  [HELPER_WARDEN] = "warden",
-        [HELPER_WATCHER] = "watcher", [HELPER_LOG_READER] = "log",
+        [HELPER_INIT] = "init",       [HELPER_RELAY] = "relay",   [HELPER_BROKER] = "broker",
+        [HELPER_CONTROL] = "control", [HELPER_KEEPER] = "keeper", [HELPER_WARDEN] = "warden",
+        [HELPER_WATCHER] = "watcher", [HELPER_READER] = "log",
     };
     long call[4] = {0};
     for (int i = 2; i < argc && i < 6; i++)
