@@ -158,16 +158,37 @@ static void on_signal(int fd, short events, void *context)
     sandbox_signal(&self->sandbox, signal, whole_job);
 }
 
-static int watch_signals(struct supervisor *self, sigset_t *callers_mask)
+/* Returns those that it has blocked: all but the faults. */
+static sigset_t block_signals(sigset_t *callers_mask)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
     sigset_t all;
     sigfillset(&all);
     array_each (fault, faults)
         sigdelset(&all, *fault);
+    sigprocmask(SIG_BLOCK, &all, callers_mask);
+    return all;
+}
+
+int launch_warm_up(void)
+{
+    sigset_t callers_mask;
+    block_signals(&callers_mask);
+    int result = watcher_spawn();
+    sigprocmask(SIG_SETMASK, &callers_mask, NULL);
+    return result;
+}
+
+void launch_cancel(void)
+{
+    watcher_reap();
+}
+
+static int watch_signals(struct supervisor *self, sigset_t *callers_mask)
+{
     /* If the caller ignores SIGCHLD, no child could be waited for. */
     signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &all, callers_mask);
+    sigset_t all = block_signals(callers_mask);
     int fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
     if (fd < 0)
         return fail_errno("cannot watch for signals");
@@ -200,7 +221,7 @@ static int start(struct supervisor *self, struct sandbox_setup *setup)
     struct run *run = &self->run;
     if (inside_sandbox())
         return fail("this is a sandbox already, and cannot start another; run it outside");
-    if (watch_signals(self, &setup->inherited.signal_mask) < 0)
+    if (watch_signals(self, &setup->inherited.signal_mask) < 0 || watcher_spawn() < 0)
         return -1;
     array_each (stage, stages)
         if (begin_stage(self, *stage) < 0)
@@ -219,11 +240,9 @@ static int start(struct supervisor *self, struct sandbox_setup *setup)
         if ((*stage)->ready && (*stage)->ready(run) < 0)
             return -1;
 
-    if (watcher_prepare(run) < 0 || relay_start(&self->sandbox) < 0 ||
-        sandbox_go(&self->sandbox) < 0)
+    if (watcher_start(run) < 0 || relay_start(&self->sandbox) < 0 || sandbox_go(&self->sandbox) < 0)
         return -1;
     run->started = true;
-    watcher_start();
     loop_watch(self->sandbox.channel, POLLIN, on_sandbox, self);
     return 0;
 }

@@ -37,6 +37,11 @@ struct launch_options {
     bool trial; /* no work of the user's runs (verify, doctor): leave no log, review or state */
 };
 
+/* Optional, before planning: starts the watcher, which then loads while a second core is idle. A
+ * caller that does not go on to launch cancels. */
+int launch_warm_up(void);
+void launch_cancel(void);
+
 /* Returns the command's status (128+N for a signal), or 125 after saying what failed. Once for a
  * process: fork for a second launch. */
 int launch(const struct plan *plan, const struct launch_options *options);

@@ -74,6 +74,9 @@ int helper_spawn(struct helper_process *helper, serial_layout *layout, void *set
     pid_t pid = clone(exec_helper, spawning->stack + sizeof spawning->stack,
                       CLONE_VM | SIGCHLD | (helper->overlaps ? 0 : CLONE_VFORK), spawning);
     helper->pid = pid < 0 ? 0 : pid;
+    /* A child may be queued behind its parent though a core is idle. Its exec moves it there. */
+    if (helper->overlaps)
+        sched_yield();
     return pid < 0 ? fail_to_start(helper->path) : 0;
 }
 

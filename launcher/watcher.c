@@ -24,7 +24,7 @@ struct watcher_process {
 struct watcher_setup watcher_setup = {NO_SETUP};
 
 static struct watcher_process own = {{WATCHER_PATH, "the file watcher", .overlaps = true}, -1, -1};
-static struct run *run;
+static struct run *run; /* set once the watcher has its setup */
 static notice_handler *handlers[NOTICE_KINDS];
 static struct {
     pid_t pid;
@@ -33,14 +33,13 @@ static struct {
     void (*serve)(void);
 } stand_in = {.listener = -1};
 
-static int spawn(struct watcher_process *process, struct watcher_setup *setup)
+static int spawn(struct watcher_process *process)
 {
-    int result = open_channel(&process->channel, &setup->channel) < 0
-                     ? -1
-                     : helper_spawn(&process->helper, watcher_layout, setup);
-    close_fd(&setup->channel);
-    close_fd(&setup->repairs);
-    return result;
+    AUTO_CLOSE int theirs = -1;
+    signal(SIGCHLD, SIG_DFL); /* if the caller ignores it, no child can be waited for */
+    return open_channel(&process->channel, &theirs) < 0
+               ? -1
+               : helper_spawn(&process->helper, watcher_channel_layout, &theirs);
 }
 
 /* 1 at the end of an answer. */
@@ -58,6 +57,16 @@ static int receive(struct watcher_process *process, struct buffer *answer)
     else
         buffer_add(answer, message.bytes, message.number);
     return message.kind == ANSWER_END;
+}
+
+static int send_setup(struct watcher_process *process, struct watcher_setup *setup)
+{
+    if (serial_send(process->channel, watcher_layout, setup) == 0)
+        return 0;
+    /* A watcher that has ended may have said why. */
+    return errno == EPIPE || errno == ECONNRESET
+               ? receive(process, NULL)
+               : fail_errno("cannot start %s", process->helper.title);
 }
 
 /* A watcher that is gone is noticed on its other channel. */
@@ -128,30 +137,33 @@ void watcher_on_notice(enum watcher_message_kind kind, notice_handler *handler)
     handlers[kind] = handler;
 }
 
-int watcher_prepare(struct run *given)
+int watcher_spawn(void)
 {
-    run = given;
-    const int *handles = run_sandbox(run)->handles;
-    watcher_setup.root = handles[HANDLE_ROOT];
-    watcher_setup.mount_table = handles[HANDLE_MOUNT_TABLE];
-    watcher_setup.state_dir = run->plan->host->state_dir;
-    /* So far the mount table has seen only our own set-up. */
-    (void)poll(&(struct pollfd){watcher_setup.mount_table, POLLPRI, 0}, 1, 0);
-    return helper_pin(&own.helper) < 0 ? -1 : open_channel(&own.repairs, &watcher_setup.repairs);
+    return own.helper.pid ? 0 : helper_pin(&own.helper) < 0 ? -1 : spawn(&own);
 }
 
-void watcher_start(void)
+int watcher_start(struct run *given)
 {
-    if (spawn(&own, &watcher_setup) < 0)
-        lose();
+    const int *handles = run_sandbox(given)->handles;
+    watcher_setup.root = handles[HANDLE_ROOT];
+    watcher_setup.mount_table = handles[HANDLE_MOUNT_TABLE];
+    watcher_setup.state_dir = given->plan->host->state_dir;
+    /* So far the mount table has seen only our own set-up. */
+    (void)poll(&(struct pollfd){watcher_setup.mount_table, POLLPRI, 0}, 1, 0);
+    if (open_channel(&own.repairs, &watcher_setup.repairs) < 0 ||
+        send_setup(&own, &watcher_setup) < 0)
+        return -1;
+    close_fd(&watcher_setup.repairs);
+    run = given;
     loop_watch(own.channel, POLLIN, on_message, NULL);
     loop_watch(own.repairs, POLLIN, on_repair, NULL);
+    return 0;
 }
 
 int watcher_check(enum watcher_check kind, unsigned number, struct strings *answer)
 {
     *answer = (struct strings){0};
-    if (own.channel < 0)
+    if (!run || own.channel < 0)
         return fail("%s has ended", own.helper.title);
     return ask(&own, &(struct watcher_request){kind, .number = number}, answer) < 0 ? lose() : 0;
 }
@@ -186,11 +198,11 @@ int watcher_check_git(const char *state_dir, const cJSON *job, enum watcher_chec
     struct watcher_setup setup = {NO_SETUP, .state_dir = state_dir,
                                   .git_job = json_bytes(job, false)};
     struct watcher_request request = {.kind = kind};
-    signal(SIGCHLD, SIG_DFL); /* if the caller ignores it, no child can be waited for */
     int result = snprintf(request.text, sizeof request.text, "%s", text) >= PATH_MAX
                      ? fail("a path is too long")
-                 : spawn(&process, &setup) < 0 ? -1
-                                               : ask(&process, &request, answer);
+                 : spawn(&process) < 0 || send_setup(&process, &setup) < 0
+                     ? -1
+                     : ask(&process, &request, answer);
     helper_reap(&process.helper);
     close_fd(&process.channel);
     return result;

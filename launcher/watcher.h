@@ -11,10 +11,10 @@ extern struct watcher_setup watcher_setup;
 typedef void notice_handler(unsigned number);
 void watcher_on_notice(enum watcher_message_kind kind, notice_handler *handler);
 
-/* Before the command starts. */
-int watcher_prepare(struct run *run);
-/* Just after. If the watcher dies or fails from then on, the run ends. */
-void watcher_start(void);
+/* With signals blocked, for the watcher to inherit. A second call does nothing. */
+int watcher_spawn(void);
+/* Before the command starts. If the watcher dies or fails from then on, the run ends. */
+int watcher_start(struct run *run);
 
 /* Waits for the answer, which is in the arena. If the watcher is lost, the run has been aborted,
  * and the caller must assume the worst. */

@@ -49,19 +49,27 @@ static bool pause_at_notices(const struct plan *plan)
     return true;
 }
 
+static int plan_run(struct session *session, struct call *call, const char *agent)
+{
+    const struct request *request = &session->request;
+    if (host_gather(&session->host, &call->env) < 0 ||
+        (request->start_agent &&
+         typed_workspace_enter(request->agent, &call->args, &session->host) < 0) ||
+        config_load(&session->config, &session->host, agent) < 0)
+        return -1;
+    session->request.argv = call->args;
+    review_recover(&session->host);
+    return session_plan(session);
+}
+
 static int run_sandboxed(struct call *call, const char *agent, bool start_agent)
 {
     struct session session = {
         .request = {.agent = agent ? agent_find(agent) : NULL, .start_agent = start_agent}};
-    if (host_gather(&session.host, &call->env) < 0 ||
-        (start_agent &&
-         typed_workspace_enter(session.request.agent, &call->args, &session.host) < 0) ||
-        config_load(&session.config, &session.host, agent) < 0)
+    if (launch_warm_up() < 0 || plan_run(&session, call, agent) < 0) {
+        launch_cancel();
         return complain(EXIT_SANDBOX_FAILED);
-    session.request.argv = call->args;
-    review_recover(&session.host);
-    if (session_plan(&session) < 0)
-        return complain(EXIT_SANDBOX_FAILED);
+    }
     uint64_t jobs = jobs_stamp(&session.plan);
     int status =
         launch(&session.plan, &(struct launch_options){.quiet = pause_at_notices(&session.plan)});

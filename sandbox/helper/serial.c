@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "policy/base/file.h"
+#include "policy/base/message.h"
 
 void serial_bytes(struct serial *serial, void *bytes, size_t size)
 {
@@ -50,6 +51,8 @@ void serial_strings(struct serial *serial, struct strings *strings)
 void serial_fd(struct serial *serial, int *fd)
 {
     serial_value(serial, *fd);
+    if (*fd >= 0 && serial->received)
+        *fd = *serial->received++;
     if (*fd >= 0)
         vec_push(&serial->fds, *fd);
 }
@@ -67,17 +70,45 @@ int serial_write(serial_layout *layout, void *settings, struct descriptors *fds)
     return take_fd(&fd);
 }
 
-int serial_read(int fd, serial_layout *layout, void *settings, struct descriptors *fds)
+static int read_settings(struct serial *serial, int fd, serial_layout *layout, void *settings)
 {
-    struct serial serial = {.reading = true};
+    serial->reading = true;
     if (lseek(fd, 0, SEEK_SET) < 0)
         return fail_errno("cannot read the settings");
-    if (!(serial.bytes.at = read_fd(fd, "the settings", INT_MAX, &serial.bytes.count)))
+    if (!(serial->bytes.at = read_fd(fd, "the settings", INT_MAX, &serial->bytes.count)))
         return -1;
-    layout(&serial, settings);
+    layout(serial, settings);
+    return 0;
+}
+
+int serial_read(int fd, serial_layout *layout, void *settings, struct descriptors *fds)
+{
+    struct serial serial = {0};
+    int result = read_settings(&serial, fd, layout, settings);
     if (fds)
         *fds = serial.fds;
-    return 0;
+    return result;
+}
+
+int serial_send(int channel, serial_layout *layout, void *settings)
+{
+    struct descriptors named;
+    AUTO_CLOSE int file = serial_write(layout, settings, &named);
+    struct message_fds fds = {0};
+    if (file < 0)
+        return -1;
+    vec_each (fd, &named)
+        fds.at[fds.count++] = *fd;
+    return message_send(channel, "", 1, &fds);
+}
+
+int serial_receive(int channel, serial_layout *layout, void *settings)
+{
+    struct message_fds fds;
+    if (message_receive(channel, &(char){0}, 1, &fds) <= 0)
+        return fail_errno("cannot receive the settings");
+    AUTO_CLOSE int file = fds.at[fds.count - 1];
+    return read_settings(&(struct serial){.received = fds.at}, file, layout, settings);
 }
 
 int close_all_but(const struct descriptors *kept)

@@ -12,6 +12,7 @@ struct serial {
     struct buffer bytes;
     size_t offset;          /* of the next read */
     struct descriptors fds; /* each one that the layout has named */
+    const int *received;    /* for serial_receive: the next descriptor of the message */
 };
 
 typedef void serial_layout(struct serial *serial, void *settings);
@@ -35,6 +36,10 @@ void *serial_array(struct serial *serial, void *items, size_t *count, size_t ite
  * it may be null. */
 int serial_write(serial_layout *layout, void *settings, struct descriptors *fds);
 int serial_read(int fd, serial_layout *layout, void *settings, struct descriptors *fds);
+
+/* For a helper that runs already: the memfd and the descriptors travel in one message. */
+int serial_send(int channel, serial_layout *layout, void *settings);
+int serial_receive(int channel, serial_layout *layout, void *settings);
 
 /* Closes every descriptor above 2 that is not listed. */
 int close_all_but(const struct descriptors *kept);

@@ -9,6 +9,7 @@
 #include "sandbox/watcher/watcher.h"
 
 struct watcher watcher;
+static int channel;
 
 static watcher_handler *const handlers[CHECK_KINDS] = {
     [CHECK_RELEASE] = check_release,
@@ -27,7 +28,7 @@ static watcher_handler *const handlers[CHECK_KINDS] = {
 
 static void send_message(const struct watcher_message *message)
 {
-    if (message_send(watcher.setup.channel, message, sizeof *message, NULL) < 0)
+    if (message_send(channel, message, sizeof *message, NULL) < 0)
         _exit(EXIT_COULD_NOT_RUN);
 }
 
@@ -41,7 +42,7 @@ void watcher_fail(void)
 
 bool watcher_notify(struct watch_client *client, enum watcher_message_kind kind, unsigned number)
 {
-    bool room = poll(&(struct pollfd){watcher.setup.channel, POLLOUT, 0}, 1, 0) > 0;
+    bool room = poll(&(struct pollfd){channel, POLLOUT, 0}, 1, 0) > 0;
     if (room)
         send_message(&(struct watcher_message){kind, .number = number});
     else
@@ -64,9 +65,9 @@ static void send_answer(const struct strings *texts)
     send_message(&(struct watcher_message){.kind = ANSWER_END});
 }
 
-static void on_request(int channel, short events, void *context)
+static void on_request(int fd, short events, void *context)
 {
-    (void)events, (void)context;
+    (void)fd, (void)events, (void)context;
     struct watcher_request request;
     if (message_receive(channel, &request, sizeof request, NULL) <= 0)
         _exit(EXIT_GOOD);
@@ -83,16 +84,17 @@ static void on_request(int channel, short events, void *context)
 int main(int argc, char **argv)
 {
     (void)argc;
-    helper_begin(argv, watcher_layout, &watcher.setup);
+    helper_begin(argv, watcher_channel_layout, &channel);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         close(fd);
-    if (events_open() < 0 || confine(HELPER_WATCHER) < 0)
+    if (events_open() < 0 || confine(HELPER_WATCHER) < 0 ||
+        serial_receive(channel, watcher_layout, &watcher.setup) < 0)
         watcher_fail();
     if (watcher.setup.root >= 0)
         guards_start();
     git_folders_start();
     state_items_start();
-    loop_watch(watcher.setup.channel, POLLIN, on_request, NULL);
+    loop_watch(channel, POLLIN, on_request, NULL);
     while (loop_turn() == 0)
         continue;
     watcher_fail();

@@ -13,10 +13,14 @@ static void state_layout(struct serial *serial, struct state_watch *state)
     }
 }
 
+void watcher_channel_layout(struct serial *serial, void *channel)
+{
+    serial_fd(serial, channel);
+}
+
 void watcher_layout(struct serial *serial, void *settings)
 {
     struct watcher_setup *setup = settings;
-    serial_fd(serial, &setup->channel);
     serial_fd(serial, &setup->repairs);
     serial_fd(serial, &setup->root);
     serial_fd(serial, &setup->mount_table);

@@ -9,9 +9,12 @@
 #include "policy/state/due.h"
 #include "sandbox/helper/serial.h"
 
-/* Each stage fills in its own members. A descriptor that the run lacks is -1. */
+/* The watcher starts with only its channel, for checks and notices. */
+serial_layout watcher_channel_layout;
+
+/* The first message there. Each stage fills in its own members. A descriptor that the run lacks is
+ * -1. */
 struct watcher_setup {
-    int channel; /* for checks and notices */
     int repairs; /* a channel of its own, which a child serves while the supervisor is stopped */
     int root, mount_table; /* the sandbox's. Without them the watcher only answers checks */
     const char *state_dir;
