@@ -237,6 +237,11 @@ static int start(struct supervisor *self, struct sandbox_setup *setup)
     if (result < 0)
         return -1;
     vec_each (stage, &self->begun)
+        if ((*stage)->meanwhile && (*stage)->meanwhile(run) < 0)
+            return -1;
+    if (sandbox_await(&self->sandbox) < 0)
+        return -1;
+    vec_each (stage, &self->begun)
         if ((*stage)->ready && (*stage)->ready(run) < 0)
             return -1;
 

@@ -17,14 +17,15 @@ struct run {
     void *context;             /* the caller's */
 };
 
-/* Something that accompanies a run. Any member may be null. A failure of before or ready stops the
- * launch. after is called, in reverse order, for each stage whose before succeeded. Signals are
- * blocked and go to the sandbox, so a child of a stage must clear its mask, and is the stage's to
- * reap (by pid or pidfd). The sandbox ends if the supervisor dies. */
+/* Something that accompanies a run. Any member may be null. A failure of one of the first three
+ * stops the launch. after is called, in reverse order, for each stage whose before succeeded.
+ * Signals are blocked and go to the sandbox, so a child of a stage must clear its mask, and is the
+ * stage's to reap (by pid or pidfd). The sandbox ends if the supervisor dies. */
 struct stage {
-    int (*before)(struct run *run); /* no sandbox exists yet */
-    int (*ready)(struct run *run);  /* it is built; the command has not started */
-    void (*after)(struct run *run); /* every process inside is dead */
+    int (*before)(struct run *run);    /* no sandbox exists yet */
+    int (*meanwhile)(struct run *run); /* it is being built */
+    int (*ready)(struct run *run);     /* it is built; the command has not started */
+    void (*after)(struct run *run);    /* every process inside is dead */
     /* Host and sandbox must agree now: the run stops or resumes, or calls the companion. */
     void (*flush)(struct run *run);
 };

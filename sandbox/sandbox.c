@@ -92,7 +92,11 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_setup *setup)
         return fail_errno("cannot keep debuggers off the supervisor");
     (void)init_send(sandbox->channel, INIT_MAPPED, 0, NULL);
     (void)init_send(sandbox->channel, INIT_MAPPED, 0, NULL);
+    return 0;
+}
 
+int sandbox_await(struct sandbox *sandbox)
+{
     struct init_message message;
     struct message_fds fds;
     if (init_receive(sandbox->channel, &message, &fds) < 0)

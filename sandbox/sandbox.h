@@ -22,9 +22,10 @@ struct sandbox {
 /* A sandbox that has not started. */
 struct sandbox sandbox_none(void);
 
-/* Returns once every defence is in place and confirmed; the command waits for sandbox_go. After a
- * failure too, call sandbox_end. */
+/* Returns while the sandbox is being built. After a failure too, call sandbox_end. */
 int sandbox_start(struct sandbox *sandbox, const struct sandbox_setup *setup);
+/* Returns once every defence is in place and confirmed; the command waits for sandbox_go. */
+int sandbox_await(struct sandbox *sandbox);
 int sandbox_go(struct sandbox *sandbox);
 
 /* To the command, or to the whole job that is in the foreground inside. */

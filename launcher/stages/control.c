@@ -64,11 +64,16 @@ static void on_first_connection(int listener, short events, void *run)
     loop_watch(channel, POLLIN, on_request, run);
 }
 
+static int meanwhile(struct run *run)
+{
+    grants_listen(run);
+    return helper_pin(&reader);
+}
+
 static int ready(struct run *run)
 {
     loop_watch(run_sandbox(run)->handles[HANDLE_CONTROL], POLLIN, on_first_connection, run);
-    grants_listen(run);
-    return helper_pin(&reader);
+    return 0;
 }
 
 static void after(struct run *run)
@@ -79,4 +84,4 @@ static void after(struct run *run)
     helper_reap(&reader);
 }
 
-const struct stage stage_control = {.ready = ready, .after = after};
+const struct stage stage_control = {.meanwhile = meanwhile, .ready = ready, .after = after};

@@ -161,4 +161,4 @@ static void dismiss_all(struct run *run)
             dismiss(worker);
 }
 
-const struct stage stage_portal = {.ready = pin, .after = dismiss_all};
+const struct stage stage_portal = {.meanwhile = pin, .after = dismiss_all};

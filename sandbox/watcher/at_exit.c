@@ -7,6 +7,14 @@
 static const struct watcher_setup *const setup = &watcher.setup;
 static struct links noted; /* from check_planted, for check_ledger */
 
+static struct baseline baseline;
+
+void at_exit_prepare(void)
+{
+    if (setup->quiet_stamp && baseline_read(&baseline, setup->pending) < 0)
+        baseline.workspace = NULL;
+}
+
 static int answer_if(bool condition, struct strings *answer)
 {
     if (condition)
@@ -28,8 +36,7 @@ int check_shadows(const struct watcher_request *request, struct strings *answer)
 int check_quiet(const struct watcher_request *request, struct strings *answer)
 {
     (void)request;
-    struct baseline baseline;
-    return answer_if(baseline_read(&baseline, setup->pending) == 0 &&
+    return answer_if(baseline.workspace &&
                          quiet_at_exit(&baseline, &setup->git_pointers, setup->quiet_stamp),
                      answer);
 }

@@ -94,6 +94,7 @@ int main(int argc, char **argv)
         guards_start();
     git_folders_start();
     state_items_start();
+    at_exit_prepare();
     loop_watch(channel, POLLIN, on_request, NULL);
     while (loop_turn() == 0)
         continue;

@@ -25,6 +25,8 @@ int watcher_links(struct links *links);
 void guards_start(void);
 void git_folders_start(void);
 void state_items_start(void);
+/* Reads the review's baseline now, so that the exit does not wait for that. */
+void at_exit_prepare(void);
 
 /* Fills in the answer that protocol.h describes. A failure ends the run. */
 typedef int watcher_handler(const struct watcher_request *request, struct strings *answer);

@@ -219,6 +219,13 @@ static int before(struct run *run)
     if (!run_keeps_records(run))
         return 0;
     review_recover(run->plan->host);
+    return 0;
+}
+
+static int meanwhile(struct run *run)
+{
+    if (!run_keeps_records(run))
+        return 0;
     uint64_t now = realtime_us();
     stage.no_findings = no_findings_since(now);
     watcher_setup.shadows = shadows_record(run->plan, now);
@@ -282,4 +289,4 @@ static void after(struct run *run)
             (unsigned)ending.files, ending.files > 1 ? "s" : "");
 }
 
-const struct stage stage_review = {.before = before, .after = after};
+const struct stage stage_review = {.before = before, .meanwhile = meanwhile, .after = after};

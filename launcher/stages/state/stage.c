@@ -285,4 +285,4 @@ static void after(struct run *run)
     }
 }
 
-const struct stage stage_state = {before, ready, after, flush};
+const struct stage stage_state = {.before = before, .ready = ready, .after = after, .flush = flush};
