@@ -97,11 +97,11 @@ int refs_remember(struct member *member, const struct refs *refs)
 int refs_git(struct member *member, struct side *side, const struct strings *names,
              struct git_call *call)
 {
-    struct strings locks = strings_from(LIST(path_join(side->dir, "HEAD.lock"),
-                                             path_join(side->common, "packed-refs.lock"),
-                                             path_join(side->common, "packed-refs.new"),
-                                             path_join(side->dir, "reftable/tables.list.lock"),
-                                             path_join(side->common, "reftable/tables.list.lock")));
+    /* After a change to a reftable, git may lock any of its tables to merge them. */
+    struct strings locks = strings_from(LIST(
+        path_join(side->dir, "HEAD.lock"), path_join(side->common, "packed-refs.lock"),
+        path_join(side->common, "packed-refs.new"), path_join(side->dir, "reftable/" EVERY_LOCK),
+        path_join(side->common, "reftable/" EVERY_LOCK)));
     vec_each (name, names)
         vec_push(&locks,
                  strf("%s/%s.lock", ref_is_per_worktree(*name) ? side->dir : side->common, *name));

@@ -157,6 +157,23 @@ int locks_expect(const struct carry *carry, const struct strings *paths)
     return file_put(carry->folder, LOCKS_FILE, (struct content){record.at, .size = record.count});
 }
 
+static struct strings recorded_locks(const struct carry *carry, struct content record)
+{
+    struct strings locks = {0};
+    struct strings paths = buffer_fields(&(struct buffer){(char *)record.at, record.size, 0});
+    vec_each (given, &paths) {
+        const char *path = path_within(*given, carry->copy.path) ? warden_conceal(*given) : *given;
+        struct strings names;
+        if (!str_eq(path_name(path), EVERY_LOCK))
+            vec_push(&locks, path);
+        else if (list_folder(AT_FDCWD, path_parent(path), &names) == 0)
+            vec_each (name, &names)
+                if (str_ends(*name, ".lock"))
+                    vec_push(&locks, path_join(path_parent(path), *name));
+    }
+    return locks;
+}
+
 static void remove_left_locks(const struct carry *carry, struct content record)
 {
     struct left {
@@ -164,10 +181,9 @@ static void remove_left_locks(const struct carry *carry, struct content record)
         struct stat status;
     };
     struct VEC(struct left) found = {0};
-    struct strings paths = buffer_fields(&(struct buffer){(char *)record.at, record.size, 0});
+    struct strings paths = recorded_locks(carry, record);
     vec_each (path, &paths) {
-        struct left lock = {.path = path_within(*path, carry->copy.path) ? warden_conceal(*path)
-                                                                         : *path};
+        struct left lock = {.path = *path};
         if (lstat(lock.path, &lock.status) == 0 && lock.status.st_size <= OUR_LOCK_SIZE &&
             lock.status.st_ctime >= record.status.st_ctime &&
             lock.status.st_ctime <= record.status.st_ctime + STEP_SECONDS)

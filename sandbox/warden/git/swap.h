@@ -32,6 +32,8 @@ int file_put(const char *folder, const char *name, struct content wanted);
 int file_swap(struct carry *carry, const char *folder, const char *name, struct content seen,
               struct content wanted);
 
+/* As a name for locks_expect: all locks in that folder. No ref has this name. */
+#define EVERY_LOCK "*.lock"
 /* Records the lock files that the next step may create, so that none outlives a kill. */
 int locks_expect(const struct carry *carry, const struct strings *paths);
 /* Ends that step. After a kill, also removes the recorded locks that were left. */

@@ -196,4 +196,5 @@ def assert_sound(user: User, cwd: str = ".") -> None:
     result = user.run("git", "fsck", "--strict", "--no-dangling", "--no-progress", cwd=cwd)
     assert (result.returncode, result.stdout) == (0, "") and "error" not in result.stderr
     folder = Path(git(user, "rev-parse", "--path-format=absolute", "--git-common-dir", cwd=cwd))
-    assert not [*folder.rglob("*.lock"), *folder.rglob("*.tmp")]
+    left = [*folder.rglob("*.lock"), *folder.rglob("*.tmp")]
+    assert not left, left

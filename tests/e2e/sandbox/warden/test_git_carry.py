@@ -449,12 +449,15 @@ def test_when_both_sides_stage_a_path_a_line_says_so(user):
     assert git(user, "show", ":file") == "outside"
 
 
-def test_a_lock_that_a_killed_warden_left_is_removed(user):
-    start(user)
+@by_turns("options, recorded, left", [
+    ("", "index.lock", "index.lock"),
+    ("--ref-format=reftable", "reftable/*.lock", "reftable/0x01-0x01-0.ref.lock")])
+def test_a_lock_that_a_killed_warden_left_is_removed(user, options, recorded, left):
+    start(user, "newest" if options else "debian", options)
     session = Session(user)
     folder, = private_folders(user)
-    user.write(folder / "locks", f"{user.workspace}/.git/index.lock\0")
-    user.write(".git/index.lock")
+    user.write(folder / "locks", f"{user.workspace}/.git/{recorded}\0")
+    user.write(f".git/{left}")
     assert session.run("touch new; git add new")
     assert session.end() == "" and "new" in git(user, "ls-files")
     assert_sound(user)
