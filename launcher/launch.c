@@ -57,6 +57,9 @@ void run_abort(struct run *run)
     if (!self->trouble)
         self->trouble = strncpy(trouble, failure(), sizeof trouble - 1);
     self->ended = true;
+    /* At once, since a guard may be missing and the way to the end may be slow. */
+    if (self->sandbox.init > 0)
+        kill(self->sandbox.init, SIGKILL);
 }
 
 void run_flush(struct run *run)
@@ -105,6 +108,8 @@ static void follow_stop(struct run *run)
     self->stop_asked = false;
 
     run_flush(run);
+    if (self->ended)
+        return;
     relay_show_messages();
     watcher_stand_in();
     take_signal(whom, SIGTSTP);
@@ -263,7 +268,7 @@ static void report_trouble(struct supervisor *self)
 
 static void finish(struct supervisor *self)
 {
-    (void)watcher_confirms(CHECK_RELEASE);
+    watcher_release();
     sandbox_end(&self->sandbox);
     network_wind_up();
     close_fd(&self->run.jail_channel);

@@ -53,7 +53,7 @@ bool run_keeps_records(const struct run *run);
 /* Calls each stage's flush. */
 void run_flush(struct run *run);
 
-/* Ends the run with status 125, saying failure(). */
+/* Kills the sandbox, and ends the run with status 125, saying failure(). */
 void run_abort(struct run *run);
 
 /* From ready until after: opens (O_PATH) the folder behind a MOUNT_SCRATCH row, without what is

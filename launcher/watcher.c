@@ -33,11 +33,17 @@ static struct {
     void (*serve)(void);
 } stand_in = {.listener = -1};
 
+/* A watcher that does not read must not be able to stall the supervisor. */
+static int open_unblocked(int *ours, int *theirs)
+{
+    return open_channel(ours, theirs) < 0 ? -1 : fcntl(*ours, F_SETFL, O_NONBLOCK);
+}
+
 static int spawn(struct watcher_process *process)
 {
     AUTO_CLOSE int theirs = -1;
     signal(SIGCHLD, SIG_DFL); /* if the caller ignores it, no child can be waited for */
-    return open_channel(&process->channel, &theirs) < 0
+    return open_unblocked(&process->channel, &theirs) < 0
                ? -1
                : helper_spawn(&process->helper, watcher_channel_layout, &theirs);
 }
@@ -59,43 +65,31 @@ static int receive(struct watcher_process *process, struct buffer *answer)
     return message.kind == ANSWER_END;
 }
 
-static int send_setup(struct watcher_process *process, struct watcher_setup *setup)
-{
-    if (serial_send(process->channel, watcher_layout, setup) == 0)
-        return 0;
-    /* A watcher that has ended may have said why. */
-    return errno == EPIPE || errno == ECONNRESET
-               ? receive(process, NULL)
-               : fail_errno("cannot start %s", process->helper.title);
-}
-
-/* A watcher that is gone is noticed on its other channel. */
+/* After a failed repair the watcher is still needed, for the checks at exit. One that is gone is
+ * noticed on its other channel. */
 static void on_repair(int repairs, short events, void *context)
 {
     (void)events, (void)context;
     int result = repair_serve(run_sandbox(run), repairs);
     if (result < 0)
         run_abort(run);
-    if (result <= 0) {
+    if (result == 0)
         loop_forget(repairs);
-        close_fd(&own.repairs);
-    }
 }
 
-static int ask(struct watcher_process *process, const struct watcher_request *request,
-               struct strings *answer)
+static int await_answer(struct watcher_process *process, struct strings *answer)
 {
-    /* If this fails, what the watcher sent last tells why. */
-    (void)message_send(process->channel, request, sizeof *request, NULL);
+    struct pollfd polled[] = {{process->channel, POLLIN, 0}, {process->repairs, POLLIN, 0}};
     struct buffer bytes = {0};
     int64_t deadline = monotonic_ms() + (int64_t)CHECK_SECONDS * 1000;
     int ended = 0;
     while (!ended) {
-        struct pollfd polled[] = {{process->channel, POLLIN, 0}, {process->repairs, POLLIN, 0}};
         int64_t left = deadline - monotonic_ms();
         if (left < 0 || poll(polled, LENGTH(polled), (int)left) == 0)
             return fail("%s did not answer within %d s", process->helper.title, CHECK_SECONDS);
-        if (polled[1].revents)
+        if (polled[1].revents & POLLHUP)
+            polled[1].fd = -1;
+        else if (polled[1].revents)
             on_repair(process->repairs, 0, NULL);
         if (polled[0].revents && (ended = receive(process, &bytes)) < 0)
             return -1;
@@ -104,10 +98,30 @@ static int ask(struct watcher_process *process, const struct watcher_request *re
     return 0;
 }
 
+static int ask(struct watcher_process *process, const struct watcher_request *request,
+               struct strings *answer)
+{
+    /* If this fails, what the watcher sent last tells why. */
+    (void)message_send(process->channel, request, sizeof *request, NULL);
+    return await_answer(process, answer);
+}
+
+/* Once the watcher has said that it is confined. */
+static int send_setup(struct watcher_process *process, struct watcher_setup *setup)
+{
+    if (await_answer(process, &(struct strings){0}) < 0)
+        return -1;
+    return serial_send(process->channel, watcher_layout, setup) < 0
+               ? fail_errno("cannot start %s", process->helper.title)
+               : 0;
+}
+
 void watcher_dismiss(void)
 {
     loop_forget(own.channel);
+    loop_forget(own.repairs);
     close_fd(&own.channel);
+    close_fd(&own.repairs);
     if (own.helper.pid)
         kill(own.helper.pid, SIGKILL);
 }
@@ -150,7 +164,7 @@ int watcher_start(struct run *given)
     watcher_setup.state_dir = given->plan->host->state_dir;
     /* So far the mount table has seen only our own set-up. */
     (void)poll(&(struct pollfd){watcher_setup.mount_table, POLLPRI, 0}, 1, 0);
-    if (open_channel(&own.repairs, &watcher_setup.repairs) < 0 ||
+    if (open_unblocked(&own.repairs, &watcher_setup.repairs) < 0 ||
         send_setup(&own, &watcher_setup) < 0)
         return -1;
     close_fd(&watcher_setup.repairs);
@@ -172,6 +186,19 @@ bool watcher_confirms(enum watcher_check kind)
 {
     struct strings answer;
     return watcher_check(kind, 0, &answer) == 0 && answer.count;
+}
+
+void watcher_release(void)
+{
+    struct strings none;
+    if (!run || watcher_check(CHECK_RELEASE, 0, &none) == 0)
+        return;
+    /* A run that made its watcher fail must not escape the checks at exit. */
+    watcher_reap();
+    watcher_setup.mount_table = -1;
+    if (spawn(&own) < 0 || send_setup(&own, &watcher_setup) < 0)
+        lose();
+    (void)watcher_check(CHECK_RELEASE, 0, &none);
 }
 
 void watcher_numbers(const struct strings *answer, bool *flags, size_t count)
@@ -220,7 +247,10 @@ static bool serve_while_stopped(int leash)
     struct pollfd polled[] = {
         {leash, POLLIN, 0}, {own.repairs, POLLIN, 0}, {stand_in.listener, POLLIN, 0}};
     while (poll(polled, LENGTH(polled), -1) > 0 && !polled[0].revents) {
-        if (polled[1].revents && repair_serve(run_sandbox(run), own.repairs) <= 0)
+        int served = polled[1].revents ? repair_serve(run_sandbox(run), own.repairs) : 1;
+        if (served < 0)
+            say("%s", failure());
+        if (served <= 0)
             return false;
         if (polled[2].revents)
             stand_in.serve();
@@ -233,7 +263,6 @@ void watcher_stand_in(void)
     int leash = -1;
     if (open_channel(&stand_in.leash, &leash) < 0 || (stand_in.pid = fork()) < 0) {
         failure_set_errno("cannot keep the guards up while the run is stopped");
-        kill(run_sandbox(run)->init, SIGKILL);
         run_abort(run);
     } else if (stand_in.pid == 0) {
         close(stand_in.leash);

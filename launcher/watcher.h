@@ -16,6 +16,9 @@ int watcher_spawn(void);
 /* Before the command starts. If the watcher dies or fails from then on, the run ends. */
 int watcher_start(struct run *run);
 
+/* Once the run has ended, and before the sandbox's handles are closed. Replaces a lost watcher. */
+void watcher_release(void);
+
 /* Waits for the answer, which is in the arena. If the watcher is lost, the run has been aborted,
  * and the caller must assume the worst. */
 int watcher_check(enum watcher_check kind, unsigned number, struct strings *answer);

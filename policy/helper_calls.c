@@ -61,18 +61,18 @@ const struct helper_calls helper_calls[HELPER_KINDS] = {
 
     /* say() asks whether stderr is a terminal, and musl's stdio uses writev. */
     [HELPER_READER] = {"read write pread64 lseek flock writev",
-                           RULES(NO_NEW_CODE, REFUSE(ioctl, ENOTTY))},
+                       RULES(NO_NEW_CODE, REFUSE(ioctl, ENOTTY))},
 
-    /* A filter cannot read the flags of openat2, so no call that writes to a descriptor is here.
-     * qsort asks for the size of the memory. */
+    /* A filter cannot read the flags of openat2, so open_exact must do without it. qsort asks for
+     * the size of the memory. */
     [HELPER_WATCHER] = {
-        EVENT_LOOP "read recvmsg sendmsg openat2 getdents64 readlink readlinkat stat lstat fstat "
+        EVENT_LOOP "read recvmsg sendmsg getdents64 readlink readlinkat stat lstat fstat "
         "newfstatat statx fstatfs access faccessat faccessat2 lseek sysinfo "
         "inotify_init1 inotify_add_watch",
         RULES(WITHOUT(open, 1, CHANGING), WITHOUT(openat, 2, CHANGING),
               {"mmap", 0, 0, {{2, PROT_EXEC, 0}, {3, MAP_ANONYMOUS, MAP_ANONYMOUS}}},
               ONLY(fcntl, 1, F_GETFL), ONLY(fcntl, 1, F_SETFD), REFUSE(write, EPERM),
-              REFUSE(ioctl, ENOTTY)),
+              REFUSE(openat2, ENOSYS), REFUSE(ioctl, ENOTTY)),
     },
 
     /* The warden runs git, so it needs files, processes and threads. */

@@ -23,8 +23,11 @@ struct job {
 
 /* A guard is cloned from the view inside or is empty, so that it can only take away. Any other part
  * exists only if the plan had that row. */
-static int clone_overmount(enum mount_kind kind, const char *path, int parent)
+static int clone_overmount(enum mount_kind kind, const char *path)
 {
+    AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(path));
+    if (parent < 0)
+        return -1;
     if (kind == MOUNT_PROTECT || kind == MOUNT_PIN)
         return tree_clone(parent, path_name(path), kind == MOUNT_PROTECT ? MOUNT_ATTR_RDONLY : 0);
     AUTO_CLOSE int parts = open_folder_exact(AT_FDCWD, PARTS_DIR);
@@ -37,42 +40,81 @@ static int clone_overmount(enum mount_kind kind, const char *path, int parent)
     return tree_clone(parts, part, TREE_READ_ONLY);
 }
 
-static int overmount(const struct job *job)
+/* The published plan has the rows of the grants too. Returns the request's row, if there is one,
+ * and tells whether another row is mounted on top of it. */
+static const cJSON *find_row(const cJSON *plan, const struct repair_request *request, bool *covered)
+{
+    const cJSON *row = NULL;
+    for (const cJSON *item = json_first(plan, "mounts"); item; item = item->next) {
+        if (!str_eq(json_string(item, "path"), request->path))
+            continue;
+        *covered = !str_eq(json_string(item, "kind"), mount_kind_name(request->mount));
+        row = *covered ? row : item;
+    }
+    return row;
+}
+
+static int attach(const char *path, int tree)
+{
+    AUTO_CLOSE int parent = tree < 0 ? -1 : open_folder_exact(AT_FDCWD, path_parent(path));
+    return parent < 0 ? -1 : tree_attach(tree, parent, path_name(path));
+}
+
+static bool is_mounted(const char *path)
+{
+    AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_PATH | O_NOFOLLOW, 0);
+    return fd >= 0 && root_is_mount_point(fd);
+}
+
+/* A new match of hide or protect has no row. Anything else only puts back a row that fell off. */
+static int overmount(const struct job *job, const cJSON *row)
 {
     const char *path = job->request->path;
+    enum mount_kind kind = job->request->mount;
     if (setns(job->handles[HANDLE_MOUNT_NAMESPACE], CLONE_NEWNS) < 0)
         return -1;
-    AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(path));
-    AUTO_CLOSE int tree = parent < 0 ? -1 : clone_overmount(job->request->mount, path, parent);
-    return tree < 0 ? -1 : tree_attach(tree, parent, path_name(path));
+    if (kind != MOUNT_HIDE && kind != MOUNT_PROTECT && (!row || is_mounted(path)))
+        return 0;
+    AUTO_CLOSE int tree = clone_overmount(kind, path);
+    return attach(path, tree);
 }
 
-/* The published plan has the rows of the grants too. A folder with guards in it is never mounted
- * again, but for a private copy, which the host can replace. */
-static int clone_source(const struct job *job)
+/* Whether the path shows another file than the tree, which is no folder. */
+static bool is_outdated(const char *path, int tree)
 {
-    const struct repair_request *request = job->request;
-    AUTO_JSON cJSON *plan = sandbox_plan(job->handles[HANDLE_ROOT]);
-    const cJSON *row = NULL;
-    for (const cJSON *item = json_first(plan, "mounts"); item; item = item->next)
-        if (str_eq(json_string(item, "path"), request->path) &&
-            str_eq(json_string(item, "kind"), mount_kind_name(request->mount)))
-            row = item;
-    const char *source = json_string(row, "source");
-    /* No row: the grant was revoked meanwhile. */
-    errno = plan && !row ? ENOENT : EINVAL;
-    if (!source || (request->mount != MOUNT_READ && request->mount != MOUNT_WRITE) ||
-        (is_folder(source) && !json_is_true(row, "private_copy")))
-        return -1;
-    return root_clone_host(&(struct mount){request->mount, .source = source});
+    AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_PATH | O_NOFOLLOW, 0);
+    struct stat shown, wanted;
+    return fd >= 0 && fstat(fd, &shown) == 0 && fstat(tree, &wanted) == 0 &&
+           !S_ISDIR(wanted.st_mode) && shown.st_ino != wanted.st_ino;
 }
 
-static int refresh(const struct job *job)
+/* No unmount may uncover anything: neither a guarded file, nor the host's own under a private
+ * copy. */
+static int refresh(const struct job *job, const cJSON *row, bool covered)
 {
-    AUTO_CLOSE int tree = unshare(CLONE_NEWNS) < 0 ? -1 : clone_source(job);
+    const char *path = job->request->path;
+    struct mount host = {job->request->mount, .source = json_string(row, "source")};
+    bool private_copy = json_is_true(row, "private_copy");
+    if (!host.source || (host.kind != MOUNT_READ && host.kind != MOUNT_WRITE) ||
+        (covered && !private_copy))
+        return 0;
+    AUTO_CLOSE int tree = unshare(CLONE_NEWNS) < 0 ? -1 : root_clone_host(&host);
     if (tree < 0 || setns(job->handles[HANDLE_MOUNT_NAMESPACE], CLONE_NEWNS) < 0)
         return -1;
-    return root_swap(job->request->path, tree);
+    if (private_copy)
+        return is_mounted(path) ? 0 : attach(path, tree);
+    return is_outdated(path, tree) ? root_swap(path, tree) : 0;
+}
+
+/* A request that is not due, or whose grant was revoked meanwhile, does nothing. */
+static int mount_if_due(const struct job *job)
+{
+    AUTO_JSON cJSON *plan = sandbox_plan(job->handles[HANDLE_ROOT]);
+    bool covered = false;
+    const cJSON *row = find_row(plan, job->request, &covered);
+    if (!plan || setns(job->handles[HANDLE_USER_NAMESPACE], CLONE_NEWUSER) < 0)
+        return -1;
+    return job->request->kind == REPAIR_REFRESH ? refresh(job, row, covered) : overmount(job, row);
 }
 
 /* In a child, since joining a user namespace cannot be undone. Its owner has every capability
@@ -81,8 +123,7 @@ static int mount_again(void *context)
 {
     const struct job *job = context;
     const struct repair_request *request = job->request;
-    if (setns(job->handles[HANDLE_USER_NAMESPACE], CLONE_NEWUSER) == 0 &&
-        (request->kind == REPAIR_REFRESH ? refresh(job) : overmount(job)) == 0)
+    if (mount_if_due(job) == 0)
         return 0;
     /* If the host has changed the name once more, that is the watcher's next event. */
     return errno == ENOENT ? 0

@@ -15,33 +15,32 @@
 
 static int activity = -1;
 
-/* Parallel launches each add to the ledger, so it is read again under this lock. */
-static int lock_ledger(int state)
-{
-    AUTO_CLOSE int lock = open_exact(state, "links.lock", O_RDWR | O_CREAT, 0600);
-    return lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0
-               ? fail_errno("cannot lock " LINKS_LEDGER)
-               : take_fd(&lock);
-}
-
+/* Parallel launches each add to the ledger, so it is read again under a lock. */
 int records_save_links(const struct plan *plan, int state)
 {
-    AUTO_CLOSE int lock = lock_ledger(state);
+    AUTO_CLOSE int lock = open_exact(state, "links.lock", O_RDWR | O_CREAT, 0600);
     struct links all;
-    if (lock < 0 || links_load(&all, plan->host) < 0)
+    if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
+        return fail_errno("cannot lock " LINKS_LEDGER);
+    if (links_load(&all, plan->host) < 0)
         return -1;
     links_merge(&all, plan->links);
     const char *text = links_text(&all);
     return replace_file(state, LINKS_LEDGER, text, strlen(text), 0600);
 }
 
-static int save_planted_links(int state)
+/* The watcher's answer can only make a later launch trust fewer symlinks. */
+static int save_planted_links(const struct run *run)
 {
-    AUTO_CLOSE int lock = lock_ledger(state);
-    struct strings text;
-    if (lock < 0 || watcher_check(CHECK_LEDGER, 0, &text) < 0)
-        return -1;
-    return text.count ? replace_file(state, LINKS_LEDGER, *text.at, strlen(*text.at), 0600) : 0;
+    struct strings found;
+    struct links noted = {0};
+    if (watcher_check(CHECK_PLANTED, 0, &found) < 0)
+        return fail("the agent's state was not checked for new symlinks: %s", failure());
+    for (size_t i = 0; i + 1 < found.count; i += 2)
+        vec_push(&noted.planted, {found.at[i], found.at[i + 1]});
+    return found.count ? records_save_links(
+                             &(struct plan){.host = run->plan->host, .links = &noted}, run->state)
+                       : 0;
 }
 
 static int lock_activity(int command, short type)
@@ -105,8 +104,7 @@ static int before(struct run *run)
 
 static void after(struct run *run)
 {
-    if (watcher_setup.shared_state.count && watcher_confirms(CHECK_PLANTED) &&
-        save_planted_links(run->state) < 0)
+    if (run->started && watcher_setup.shared_state.count && save_planted_links(run) < 0)
         say("%s", failure());
     /* Only the last run gets this lock. If emptying fails, links are just trusted less. */
     if (activity >= 0 && lock_activity(F_OFD_SETLK, F_WRLCK) == 0 && ftruncate(activity, 0) < 0)

@@ -22,7 +22,7 @@ void close_fd(int *fd)
     errno = saved;
 }
 
-/* openat2 is absent inside a sandbox that root launched: the filter cannot read its mode. */
+/* The watcher and a sandbox that root launched lack openat2: a filter cannot read its flags. */
 static int open_stepwise(int dir, const char *path, int flags, mode_t mode)
 {
     struct strings parts = str_split(path, "/");

@@ -5,6 +5,7 @@
 
 /* A flood of files must not stall the exit, so past this many the host's folders are listed. */
 enum { LISTED_MAX = 2000 };
+#define WRITABLE "writable"
 
 struct path_folder {
     const char *real;
@@ -21,7 +22,6 @@ struct shadows VEC(struct shadow);
 
 struct record {
     struct strings path, entry_points;
-    uint64_t since;
     struct shadows shadows;
 };
 
@@ -34,7 +34,6 @@ static const struct field shadow_fields[] = {
 static const struct field record_fields[] = {
     FIELD(record, path, FIELD_TEXTS),
     FIELD(record, entry_points, FIELD_TEXTS),
-    FIELD(record, since, FIELD_NUMBER),
     FIELD_LIST_OF(record, shadows, shadow_fields),
     {0},
 };
@@ -64,11 +63,18 @@ static struct path_folders folders_on_path(const struct plan *plan, const struct
     return folders;
 }
 
+/* Not is_program: root's shell runs a file with any x bit, but root's watcher could not. */
+static bool is_executable(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & 0111);
+}
+
 static const char *program_after(const struct path_folders *folders,
                                  const struct path_folder *folder, const char *name)
 {
     while (++folder < folders->at + folders->count)
-        if (!folder->writable && is_program(path_join(folder->real, name)))
+        if (!folder->writable && is_executable(path_join(folder->real, name)))
             return path_join(folder->real, name);
     return NULL;
 }
@@ -121,7 +127,7 @@ static struct shadows find(const struct plan *plan, struct path_folders folders,
         vec_each (name, &names) {
             const char *path = path_join(folder->real, *name);
             /* The entry-point guard has a review of its own. */
-            const char *shadowed = is_program(path) && !strings_has(entry_points, *name)
+            const char *shadowed = is_executable(path) && !strings_has(entry_points, *name)
                                        ? program_after(&folders, folder, *name)
                                        : NULL;
             const char *real = shadowed ? canonical_path(path) : NULL;
@@ -132,9 +138,9 @@ static struct shadows find(const struct plan *plan, struct path_folders folders,
     return shadows;
 }
 
-const char *shadows_record(const struct plan *plan, uint64_t since)
+const char *shadows_record(const struct plan *plan)
 {
-    struct record record = {entries_of_path(plan->host), entry_names(), .since = since};
+    struct record record = {entries_of_path(plan->host), .entry_points = entry_names()};
     struct path_folders folders = folders_on_path(plan, &record.path);
     bool writable = false;
     vec_each (folder, &folders)
@@ -143,26 +149,45 @@ const char *shadows_record(const struct plan *plan, uint64_t since)
     return writable ? fields_text(record_fields, &record) : NULL;
 }
 
-int shadows_compare(const struct plan *plan, const char *text, struct ledger *ledger)
+static int record_parse(struct record *record, const char *text)
 {
-    struct record before = {0};
-    if (fields_parse(record_fields, &before, text, strlen(text), "the programs on PATH") < 0)
+    *record = (struct record){0};
+    return fields_parse(record_fields, record, text, strlen(text), "the programs on PATH");
+}
+
+int shadows_compare(const struct plan *plan, const char *text, struct strings *found)
+{
+    struct record before;
+    if (record_parse(&before, text) < 0)
         return -1;
-    ledger->written = before.since;
     struct shadows now = find(plan, folders_on_path(plan, &before.path), &before.entry_points);
     vec_each (shadow, &now) {
-        const struct shadow *old = shadow_at(&before.shadows, shadow->info.path);
-        if (old && str_eq(old->stamp, shadow->stamp))
-            continue;
-        struct finding finding = {.path = shadow->info.path,
-                                  .what = strf("on PATH, it runs in place of %s", shadow->shadowed),
+        const char *path = shadow->info.path;
+        const struct shadow *old = shadow_at(&before.shadows, path);
+        if (!old || !str_eq(old->stamp, shadow->stamp))
+            strings_extend(found, strings_from(LIST(path, shadow->shadowed,
+                                                    plan_writes(plan, path) ? WRITABLE : "")));
+    }
+    return 0;
+}
+
+int shadows_report(const char *text, const struct strings *found, struct findings *findings)
+{
+    struct record before;
+    if (record_parse(&before, text) < 0)
+        return -1;
+    for (size_t i = 0; i + 2 < found->count; i += 3) {
+        const char *path = found->at[i];
+        const struct shadow *old = shadow_at(&before.shadows, path);
+        struct finding finding = {.path = path,
+                                  .what = strf("on PATH, it runs in place of %s", found->at[i + 1]),
                                   .change = old ? CHANGE_CHANGED : CHANGE_ADDED,
-                                  .before = old ? old->info
-                                                : (struct file_info){.path = shadow->info.path}};
+                                  .before = old ? old->info : (struct file_info){.path = path}};
         /* --undo must not move a file of the host's that a redirected folder leads to. */
-        if (!plan_writes(plan, finding.path))
+        if (!str_eq(found->at[i + 2], WRITABLE))
             finding.change = CHANGE_REPLACED;
-        vec_push(&ledger->findings, finding);
+        if (*path == '/' && str_eq(path, path_clean(path)))
+            vec_push(findings, finding);
     }
     return 0;
 }

@@ -31,19 +31,19 @@ static const struct confinement {
      */
     bool sees_as_user;
 } confinements[HELPER_KINDS] = {
-    [HELPER_INIT] = {false, 64, {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS}},
-    [HELPER_RELAY] = {true, 1024, {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
-    [HELPER_BROKER] = {true, 1024, {ALL_FILES, 0, ABSTRACT_SOCKETS | SIGNALS}},
-    [HELPER_CONTROL] = {true, 64, {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
-    [HELPER_KEEPER] = {true, 2048, {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
+    [HELPER_INIT] = {false, 64, .landlock = {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS}},
+    [HELPER_RELAY] = {true, 1024, .landlock = {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
+    [HELPER_BROKER] = {true, 1024, .landlock = {ALL_FILES, 0, ABSTRACT_SOCKETS | SIGNALS}},
+    [HELPER_CONTROL] = {true, 64, .landlock = {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
+    [HELPER_KEEPER] = {true, 2048, .landlock = {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
     [HELPER_WATCHER] = {true,
                         2048,
                         {ALL_FILES & ~READING, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS},
-                        true},
+                        .sees_as_user = true},
     /* `log` has to work on a host that refuses user namespaces. */
-    [HELPER_READER] = {false, 2048, {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
+    [HELPER_READER] = {false, 2048, .landlock = {ALL_FILES, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
     /* Its mount namespace decides which files it sees. */
-    [HELPER_WARDEN] = {false, 2048, {0, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
+    [HELPER_WARDEN] = {false, 2048, .landlock = {0, ALL_TCP, ABSTRACT_SOCKETS | SIGNALS}},
 };
 
 static int cap_memory(rlim_t bytes)

@@ -14,6 +14,8 @@ enum { NAMED_MAX = 5 };
 static int keep(const char *path, const char *folder)
 {
     const char *parent = path_parent(path);
+    if (!str_eq(strf("/%s", path), path_clean(strf("/%s", path))))
+        return fail("it is no path in the home");
     AUTO_CLOSE int from = open_folder_exact(WARDEN_PASSED_FD, parent);
     AUTO_CLOSE int to = make_folders(AT_FDCWD, path_clean(path_join(folder, parent)), 0700);
     return from < 0 || to < 0 ? -1 : copy_tree(from, path_name(path), to, path_name(path));

@@ -5,7 +5,6 @@
 #include "sandbox/watcher/watcher.h"
 
 static const struct watcher_setup *const setup = &watcher.setup;
-static struct links noted; /* from check_planted, for check_ledger */
 
 static struct baseline baseline;
 
@@ -25,12 +24,7 @@ static int answer_if(bool condition, struct strings *answer)
 int check_shadows(const struct watcher_request *request, struct strings *answer)
 {
     (void)request;
-    struct ledger ledger = {0};
-    if (shadows_compare(&watcher.plan, setup->shadows, &ledger) < 0)
-        return -1;
-    if (ledger.findings.count)
-        vec_push(answer, fields_text(ledger_fields, &ledger));
-    return 0;
+    return shadows_compare(&watcher.plan, setup->shadows, answer);
 }
 
 int check_quiet(const struct watcher_request *request, struct strings *answer)
@@ -55,20 +49,14 @@ int watcher_links(struct links *links)
 int check_planted(const struct watcher_request *request, struct strings *answer)
 {
     (void)request;
-    if (watcher_links(&noted) < 0)
+    struct links links;
+    if (watcher_links(&links) < 0)
         return -1;
+    size_t known = links.planted.count;
     vec_each (folder, &setup->shared_state)
-        links_note_planted(&noted, *folder);
-    return answer_if(noted.changed, answer);
-}
-
-int check_ledger(const struct watcher_request *request, struct strings *answer)
-{
-    (void)request;
-    struct links all;
-    if (watcher_links(&all) < 0)
-        return -1;
-    links_merge(&all, &noted);
-    vec_push(answer, links_text(&all));
+        links_note_planted(&links, *folder);
+    for (size_t i = known; i < links.planted.count; i++)
+        strings_extend(answer,
+                       strings_from(LIST(links.planted.at[i].path, links.planted.at[i].target)));
     return 0;
 }

@@ -28,9 +28,10 @@ static void look(struct watch_client *client)
     struct watched *one = (struct watched *)client;
     const char *stamps = git_private_uncarried(&one->copy, watch_git_folder, client);
     const char *digest = stamps ? digest_text(stamps) : NULL;
-    if (digest && !str_eq(digest, one->told) &&
-        watcher_notify(client, NOTICE_GIT, (unsigned)(one - all.at)))
-        memcpy(one->told, digest, sizeof one->told);
+    if (!digest || str_eq(digest, one->told))
+        return;
+    watcher_notify(NOTICE_GIT, (unsigned)(one - all.at));
+    memcpy(one->told, digest, sizeof one->told);
 }
 
 void git_folders_start(void)
@@ -45,7 +46,7 @@ void git_folders_start(void)
                          .ignores = git_file_is_transient, .settle_ms = SETTLE_MS},
                         .copy = git_private_from_json(json)});
     vec_each (one, &all)
-        if (watcher.setup.root >= 0)
+        if (watcher.setup.mount_table >= 0)
             watch_start(&one->client);
 }
 

@@ -11,6 +11,12 @@
 struct watcher watcher;
 static int channel;
 
+struct notice {
+    enum watcher_message_kind kind;
+    unsigned number;
+};
+static struct VEC(struct notice) notices; /* not sent yet; on the heap */
+
 static watcher_handler *const handlers[CHECK_KINDS] = {
     [CHECK_RELEASE] = check_release,
     [CHECK_GIT_UNCARRIED] = check_git_uncarried,
@@ -23,7 +29,6 @@ static watcher_handler *const handlers[CHECK_KINDS] = {
     [CHECK_HOME_WORKTREE] = check_home_worktree,
     [CHECK_WORKTREE_ADD] = check_worktree_add,
     [CHECK_PLANTED] = check_planted,
-    [CHECK_LEDGER] = check_ledger,
 };
 
 static void send_message(const struct watcher_message *message)
@@ -40,14 +45,26 @@ void watcher_fail(void)
     _exit(EXIT_COULD_NOT_RUN);
 }
 
-bool watcher_notify(struct watch_client *client, enum watcher_message_kind kind, unsigned number)
+static void on_channel(int fd, short events, void *context);
+
+/* Never waits, since the supervisor may be stopped. */
+static void send_notices(void)
 {
-    bool room = poll(&(struct pollfd){channel, POLLOUT, 0}, 1, 0) > 0;
-    if (room)
-        send_message(&(struct watcher_message){kind, .number = number});
-    else
-        watch_soon(client);
-    return room;
+    while (notices.count && poll(&(struct pollfd){channel, POLLOUT, 0}, 1, 0) > 0) {
+        struct notice *last = &notices.at[--notices.count];
+        send_message(&(struct watcher_message){last->kind, .number = last->number});
+    }
+    loop_watch(channel, notices.count ? POLLIN | POLLOUT : POLLIN, on_channel, NULL);
+}
+
+void watcher_notify(enum watcher_message_kind kind, unsigned number)
+{
+    vec_each (notice, &notices)
+        if (notice->kind == kind && notice->number == number)
+            return;
+    notices.at = xrealloc(notices.at, (notices.count + 1) * sizeof *notices.at);
+    notices.at[notices.count++] = (struct notice){kind, number};
+    send_notices();
 }
 
 static void send_answer(const struct strings *texts)
@@ -65,9 +82,8 @@ static void send_answer(const struct strings *texts)
     send_message(&(struct watcher_message){.kind = ANSWER_END});
 }
 
-static void on_request(int fd, short events, void *context)
+static void answer_request(void)
 {
-    (void)fd, (void)events, (void)context;
     struct watcher_request request;
     if (message_receive(channel, &request, sizeof request, NULL) <= 0)
         _exit(EXIT_GOOD);
@@ -81,21 +97,32 @@ static void on_request(int fd, short events, void *context)
         arena_release(mark);
 }
 
+static void on_channel(int fd, short events, void *context)
+{
+    (void)fd, (void)context;
+    if (events & ~POLLOUT)
+        answer_request();
+    if (notices.count)
+        send_notices();
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
     helper_begin(argv, watcher_channel_layout, &channel);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         close(fd);
-    if (events_open() < 0 || confine(HELPER_WATCHER) < 0 ||
-        serial_receive(channel, watcher_layout, &watcher.setup) < 0)
+    if (events_open() < 0 || confine(HELPER_WATCHER) < 0)
         watcher_fail();
-    if (watcher.setup.root >= 0)
+    send_answer(&(struct strings){0});
+    if (serial_receive(channel, watcher_layout, &watcher.setup) < 0)
+        watcher_fail();
+    loop_watch(channel, POLLIN, on_channel, NULL);
+    if (watcher.setup.mount_table >= 0)
         guards_start();
     git_folders_start();
     state_items_start();
     at_exit_prepare();
-    loop_watch(channel, POLLIN, on_request, NULL);
     while (loop_turn() == 0)
         continue;
     watcher_fail();

@@ -9,14 +9,15 @@
 #include "policy/state/due.h"
 #include "sandbox/helper/serial.h"
 
-/* The watcher starts with only its channel, for checks and notices. */
+/* The watcher starts with only its channel, for checks and notices. Once it is confined, it sends
+ * an empty answer. */
 serial_layout watcher_channel_layout;
 
-/* The first message there. Each stage fills in its own members. A descriptor that the run lacks is
- * -1. */
+/* The supervisor's first message. Each stage fills in its own members. A descriptor that the run
+ * lacks is -1. */
 struct watcher_setup {
     int repairs; /* a channel of its own, which a child serves while the supervisor is stopped */
-    int root, mount_table; /* the sandbox's. Without them the watcher only answers checks */
+    int root, mount_table; /* the sandbox's. Without the table, the watcher only answers checks */
     const char *state_dir;
     const char *git_job; /* JSON, as in launcher/stages/git/job.h */
     struct state_watch state;
@@ -41,13 +42,13 @@ struct watcher_request {
         CHECK_GIT_WRITTEN,   /* the numbers of those that a run has written */
         CHECK_GIT_REMOTE,    /* the path in `text`, if no sandbox can write the repository there */
         CHECK_STATE,         /* the numbers of the items that are due in the lane `number` */
-        CHECK_SHADOWS,       /* the new programs on PATH, as a review's findings; or nothing */
+        CHECK_SHADOWS,       /* what shadows_compare finds */
         CHECK_QUIET,         /* a word, if there is nothing to review */
         CHECK_HOME,          /* the work in the home, as paths in it */
         CHECK_HOME_WORKTREE, /* the first of them that is a git worktree */
         CHECK_WORKTREE_ADD,  /* a word, if `git worktree add` seems to have failed */
-        CHECK_PLANTED,       /* a word, if there are new untrusted symlinks in shared_state */
-        CHECK_LEDGER,        /* the stored ledger of symlinks, with those added */
+        CHECK_PLANTED, /* the untrusted symlinks that are new in shared_state, each with its target
+                        */
         CHECK_KINDS
     } kind;
     unsigned number;

@@ -38,14 +38,14 @@ static void look(struct watch_client *client)
         if (item->facts.kind != STATE_MIRROR)
             watch_towards(client, item->inside);
     }
-    if (!lane->told && state_any_due(state, number))
-        lane->told = watcher_notify(client, NOTICE_STATE, number);
+    if (!lane->told && (lane->told = state_any_due(state, number)))
+        watcher_notify(NOTICE_STATE, number);
 }
 
 void state_items_start(void)
 {
     array_each (lane, lanes)
-        if (state->items.count)
+        if (state->items.count && watcher.setup.mount_table >= 0)
             watch_start(&lane->client);
 }
 

@@ -14,9 +14,7 @@ extern struct watcher watcher;
 /* Tells the supervisor failure(), and exits. */
 _Noreturn void watcher_fail(void);
 
-/* Never waits, since the supervisor may be stopped. If its channel is full, returns false and has
- * the client look again. */
-bool watcher_notify(struct watch_client *client, enum watcher_message_kind kind, unsigned number);
+void watcher_notify(enum watcher_message_kind kind, unsigned number);
 
 /* The ledger as it is stored now. */
 int watcher_links(struct links *links);
@@ -32,4 +30,4 @@ void at_exit_prepare(void);
 typedef int watcher_handler(const struct watcher_request *request, struct strings *answer);
 watcher_handler check_release, check_git_uncarried, check_git_written, check_git_remote,
     check_state, check_shadows, check_quiet, check_home, check_home_worktree, check_worktree_add,
-    check_planted, check_ledger;
+    check_planted;

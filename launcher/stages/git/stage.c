@@ -199,7 +199,9 @@ static int before(struct run *run)
 
 static int ready(struct run *run)
 {
-    if (run->plan->git && !run_keeps_records(run))
+    if (!run->plan->git)
+        return 0;
+    if (!run_keeps_records(run))
         vec_each (copy, &run->plan->git->copies)
             if (git_prepare_trial(run, copy) < 0)
                 return fail("cannot make the sandbox's copy of %s: %s", copy->path, failure());

@@ -25,22 +25,17 @@ static struct {
     struct pending pending;
     /* Taken before the recovery, so that this run's findings join those and do not replace them. */
     uint64_t launched;
-    const char *git;         /* that took the snapshot, or null */
-    const char *no_findings; /* for struct ending */
+    const char *git; /* that took the snapshot, or null */
+    uint64_t since;  /* for struct ending */
 } stage = {.pending.fd = -1};
 
 struct ending {
-    const char *git;     /* null to leave the snapshot out */
-    const char *heading; /* null to say nothing of the findings */
-    /* A struct ledger: what is known already. What was found from its time on is said. */
-    const char *findings;
-    uint64_t files; /* the answer: how many the run changed */
+    const char *git;        /* null to leave the snapshot out */
+    const char *heading;    /* null to say nothing of the findings */
+    uint64_t since;         /* what was found from this time on is said */
+    struct strings shadows; /* policy/review/shadows.h */
+    uint64_t files;         /* the answer: how many the run changed */
 };
-
-static const char *no_findings_since(uint64_t time)
-{
-    return fields_text(ledger_fields, &(struct ledger){.written = time});
-}
 
 static int run_end_job(const struct pending *pending, struct ending *ending)
 {
@@ -56,7 +51,9 @@ static int run_end_job(const struct pending *pending, struct ending *ending)
     json_add_string(job.input, "pending", pending->path);
     json_add_string(job.input, "id", ending->git ? baseline->snapshot : NULL);
     json_add_string(job.input, "heading", ending->heading);
-    json_add_string(job.input, "findings", ending->findings);
+    json_add_string(job.input, "since", strf("%ju", (uintmax_t)ending->since));
+    json_add_string(job.input, "path_record", watcher_setup.shadows);
+    json_add_strings(job.input, "shadows", &ending->shadows);
     cJSON_AddBoolToObject(job.input, "killed", pending != &stage.pending);
     struct buffer answer;
     if (review_job_run(&job, &answer) < 0)
@@ -101,7 +98,7 @@ static void recover_one(const struct host *host, struct pending *pending, bool q
         close_fd(&pending->fd);
         return;
     }
-    struct ending ending = {.findings = no_findings_since(baseline->started)};
+    struct ending ending = {.since = baseline->started};
     if (baseline->snapshot && is_folder(baseline->workspace) && links_load(&links, host) == 0)
         ending.git = git_find_program(host, &links);
     if (!quietly)
@@ -226,9 +223,8 @@ static int meanwhile(struct run *run)
 {
     if (!run_keeps_records(run))
         return 0;
-    uint64_t now = realtime_us();
-    stage.no_findings = no_findings_since(now);
-    watcher_setup.shadows = shadows_record(run->plan, now);
+    stage.since = realtime_us();
+    watcher_setup.shadows = shadows_record(run->plan);
     return begin(run, wants_snapshot(run->plan));
 }
 
@@ -266,7 +262,7 @@ void review_end_grant(const struct message_fds *fds)
     if (serial_read(fds->at[1], pending_layout, &grant, NULL) < 0)
         say("cannot review a granted folder: %s; the next launch tries again", failure());
     else
-        end(&grant, &(struct ending){.findings = stage.no_findings});
+        end(&grant, &(struct ending){.since = stage.since});
 }
 
 static void after(struct run *run)
@@ -276,9 +272,9 @@ static void after(struct run *run)
     struct strings shadows = {0};
     if (run->started && watcher_setup.shadows && watcher_check(CHECK_SHADOWS, 0, &shadows) < 0)
         say("the writable folders on PATH were not checked for new programs: %s", failure());
-    struct ending ending = {stage.git,
-                            "this run changed what the host or a later run would execute:",
-                            .findings = shadows.count ? shadows.at[0] : stage.no_findings};
+    struct ending ending = {
+        stage.git, "this run changed what the host or a later run would execute:", stage.since,
+        .shadows = shadows};
     if (!shadows.count && !stage.git &&
         (!run->started || (watcher_setup.quiet_stamp && watcher_confirms(CHECK_QUIET))))
         pending_remove(&stage.pending);

@@ -6,6 +6,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/review/known.h"
+#include "policy/review/shadows.h"
 #include "sandbox/warden/review/disarm.h"
 #include "sandbox/warden/review/file_copies.h"
 #include "sandbox/warden/review/job.h"
@@ -185,13 +186,16 @@ static void record_disarming(struct store *store, struct recording *recording)
 int review_end(struct store *store, const cJSON *input)
 {
     struct baseline baseline;
-    struct ledger given = {0};
+    struct findings findings = {0};
     struct recording recording = {0};
-    const char *text = json_string(input, "findings"), *heading = json_string(input, "heading");
+    struct strings shadows = json_strings(input, "shadows");
+    const char *heading = json_string(input, "heading");
+    uint64_t since = 0;
+    str_number(json_string(input, "since"), UINT64_MAX, &since);
     if (load_baseline(&baseline, json_string(input, "pending")) < 0 ||
-        fields_parse(ledger_fields, &given, text, strlen(text), "the launcher's findings") < 0)
+        (shadows.count &&
+         shadows_report(json_string(input, "path_record"), &shadows, &findings) < 0))
         return -1;
-    struct findings findings = given.findings;
     vec_each (finding, &findings)
         finding->after = finding_fingerprint(finding);
     known_add_appeared(&baseline);
@@ -203,7 +207,7 @@ int review_end(struct store *store, const cJSON *input)
 
     bool changed = disarm(&baseline, &findings);
     find_known_changes(&baseline, &findings);
-    findings = record(&baseline, &findings, given.written);
+    findings = record(&baseline, &findings, since);
     if (heading)
         report_brief(&findings, baseline.workspace, heading);
     if (recorded && changed)

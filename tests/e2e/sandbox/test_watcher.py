@@ -1,6 +1,8 @@
 """The watcher can change nothing, and a run that loses it fails closed."""
+import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -8,26 +10,50 @@ from pathlib import Path
 import pytest
 
 from git_support import Session, git, make_repo
-from processes import SANITIZED, call_number, helper_pid, memory_of, proc_text, waits_in
+from processes import (SANITIZED, call_number, helper_pid, is_asleep, memory_of, paused, proc_text,
+                       waits_in)
 from world.user import wait_for
 
 WATCHER = Path("/usr/libexec/claude-sandbox/watcher")
+# Root's shell runs a file with any x bit.
+LEAVE_WORK = "echo work >~/notes && echo x >.venv/bin/ls && chmod 655 .venv/bin/ls"
+UNTIL_REPAIRED = "until [ -e /srv/out/repaired ]; do {}; done"
 killing_filters = pytest.mark.skipif(
     SANITIZED, reason="a sanitized build has no memory caps, and its filters only log")
 
 
-def confined_watcher(machine):
-    """It starts beside the command, and is confined by the time that it waits."""
+def waiting_watcher(machine):
     wait_for(lambda: any(line.startswith("sandbox-watcher ") and waits_in(pid, "epoll_pwait")
                          for pid, line in machine.processes().items()))
     return helper_pid(machine, "watcher")
+
+
+def activate(user):
+    user.write(".venv/pyvenv.cfg")
+    user.write(".venv/bin/python")
+    user.env["VIRTUAL_ENV"] = str(user.path(".venv"))
+    user.env["PATH"] = f"{user.path('.venv/bin')}:{user.env['PATH']}"
+
+
+def assert_work_is_named(said):
+    assert "kept what was written outside the workspace (~/notes)" in said
+    assert re.search(r"\.venv/bin/ls.*in place of", said)
+
+
+def install_faulty_watcher(user, **orders):
+    """See tests/e2e/programs/faulty_watcher.c."""
+    WATCHER.unlink()
+    shutil.copy("/build/faulty-watcher", WATCHER)
+    user.mkdir("/srv/out")
+    for name, text in orders.items():
+        user.write(f"/srv/{name}", text)
 
 
 @killing_filters
 def test_it_is_confined_and_holds_no_secret(user, machine):
     user.env["SECRET"] = "hunter2"
     session = Session(user)
-    pid = confined_watcher(machine)
+    pid = waiting_watcher(machine)
     assert any(b"hunter2" in part for part in memory_of(session.process.pid))
     assert not any(b"hunter2" in part for part in memory_of(pid))
     assert re.search(r"Max data size +\d", proc_text(pid, "limits"))
@@ -50,21 +76,24 @@ def test_its_filter_lets_it_only_look():
                    (os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_TRUNC))]:
         assert status(*call) == -signal.SIGSYS, call
     assert status("openat", -1, 0, os.O_RDONLY) == status("newfstatat") == 0
-    trace = subprocess.run(["strace", "-e", "write", "/build/confined", "watcher",
-                            str(call_number("write")), "1"], capture_output=True, text=True).stderr
-    assert "EPERM" in trace
+    for name, error in ("write", "EPERM"), ("openat2", "ENOSYS"):
+        assert error in subprocess.run(["strace", "-e", name, "/build/confined", "watcher",
+                                        str(call_number(name)), "1"], capture_output=True,
+                                       text=True).stderr
 
 
 def test_if_it_dies_the_run_ends_and_is_still_carried_and_reviewed(dev, machine):
     make_repo(dev)
+    activate(dev)
     session = Session(dev)
-    pid = confined_watcher(machine)
+    pid = waiting_watcher(machine)
     os.kill(pid, signal.SIGSTOP)
-    assert session.run("git commit --allow-empty -m unseen && echo x >.envrc")
+    assert session.run(f"git commit --allow-empty -m unseen && echo x >.envrc && {LEAVE_WORK}")
     os.kill(pid, signal.SIGKILL)
     assert session.process.wait(30) == 125
     said = session.end()
     assert re.search("file watcher .*has died", said) and "added .envrc" in said
+    assert_work_is_named(said)
     assert "unseen" in git(dev, "log", "-1", "--format=%s")
     wait_for(lambda: not machine.processes())
 
@@ -73,7 +102,7 @@ def test_if_it_dies_during_a_stop_the_sandbox_is_killed(dev, machine):
     terminal = dev.pty("bash", "--norc", env={"PS1": "host> "})
     terminal.send("claude-sandbox run -- sh -c 'echo $((6 * 7)); exec cat'\n")
     terminal.expect("42")
-    pid, init = confined_watcher(machine), helper_pid(machine, "init")
+    pid, init = waiting_watcher(machine), helper_pid(machine, "init")
     terminal.send("\x1a")
     terminal.expect("Stopped")
     os.kill(pid, signal.SIGKILL)
@@ -97,3 +126,80 @@ def test_root_keeps_a_guard_up_below_a_closed_folder_of_another_user(root, dev):
     session = Session(root, cwd=project)
     root.write(project / ".env", "secret")
     wait_for(lambda: session.run("test -e .env && ! grep -q secret .env"))
+
+
+@pytest.mark.parametrize("trouble", [
+    "for name in claude codex pi claude-sandbox; do echo >.venv/bin/$name; done",
+    "chmod 0 .venv/bin; echo >.venv/bin/claude; chmod 755 .venv/bin; echo >.venv/bin/claude"])
+def test_a_run_that_defeats_a_repair_is_still_reviewed(user, trouble):
+    activate(user)
+    result = user.sandbox_sh(f"{LEAVE_WORK}; while :; do {trouble}; done 2>&-")
+    assert result.returncode == 125
+    assert_work_is_named(result.stderr)
+
+
+def test_an_aborted_run_is_killed_without_waiting_for_the_watcher(dev, machine):
+    session = Session(dev)
+    init = helper_pid(machine, "init")
+    with paused(waiting_watcher(machine)):
+        os.kill(helper_pid(machine, "broker"), signal.SIGKILL)
+        wait_for(lambda: "\nState:\tZ" in proc_text(init, "status"))
+    assert session.process.wait(30) == 125
+
+
+def test_if_it_dies_as_the_run_stops_the_run_ends(dev, machine):
+    make_repo(dev)
+    session = Session(dev)
+    pid = waiting_watcher(machine)
+    os.kill(pid, signal.SIGSTOP)
+    session.process.send_signal(signal.SIGTSTP)
+    wait_for(lambda: waits_in(session.process.pid, "poll", "ppoll"))
+    with paused(session.process.pid):
+        os.kill(pid, signal.SIGKILL)
+        wait_for(lambda: "\nState:\tZ" in proc_text(pid, "status"))
+    assert session.process.wait(30) == 125
+
+
+def test_it_sleeps_while_nobody_takes_its_notices(dev, machine):
+    make_repo(dev)
+    session = Session(dev)
+    pid = waiting_watcher(machine)
+    with paused(session.process.pid):
+        for number in range(60):
+            git(dev, "branch", f"b{number}")
+            wait_for(lambda: is_asleep(pid))
+    wait_for(lambda: session.run("git rev-parse b59"))
+
+
+def test_a_faulty_one_cannot_uncover_a_guarded_file(user):
+    file = user.write("~/file", "secret")
+    user.config("allow-read = ~/file\nallow-read = /srv/out\nhide = ~/file")
+    install_faulty_watcher(user, repair=f"1 refresh read {file}")
+    assert user.sandbox_sh(UNTIL_REPAIRED.format(":") + "; cat ~/file", check=True).stdout == ""
+
+
+def test_a_faulty_one_cannot_uncover_the_hosts_git_folder(user):
+    make_repo(user)
+    user.config("allow-read = /srv/out")
+    install_faulty_watcher(user, repair=f"300 refresh write {user.path('.git')}")
+    user.sandbox_sh(UNTIL_REPAIRED.format("echo >.git/marker") + "; true", check=True)
+    assert not user.path(".git/marker").exists()
+
+
+def test_a_faulty_one_cannot_stack_mounts(user):
+    user.config("allow-read = /srv/out")
+    install_faulty_watcher(user, repair="3 overmount pin /srv/out")
+    script = UNTIL_REPAIRED.format(":") + "; grep -c ' /srv/out ' /proc/self/mounts"
+    assert user.sandbox_sh(script).stdout == "1\n"
+
+
+def test_a_faulty_ones_answers_stay_data(user):
+    activate(user)
+    user.config("agent-state = shared")
+    user.mkdir("~/.claude")
+    install_faulty_watcher(user, planted="not\njson\nodd", home="../etc\n/etc/passwd",
+                           shadows='{"written": 9000000000000000}\na\nwritable\nodd')
+    said = user.sandbox_sh("echo x >.envrc", agent="claude", check=True).stderr
+    assert "added .envrc" in said and said.count("it is no path in the home") == 2
+    ledger = json.loads(user.read("~/.local/state/claude-sandbox/links.json"))
+    assert ledger["planted"] == ["not", "json"] and ledger["workspaces"] == [str(user.workspace)]
