@@ -10,7 +10,7 @@ add_sources(policy advice.c agent_arguments.c agent_claude.c agent_codex.c agent
   copies.c entry.c environment.c explain.c host.c inside.c key_values.c keys.c links.c prerequisites.c
   remote.c syscalls.c tamper.c typed.c)
 add_sources(policy/audit inventory.c secrets.c)
-add_sources(policy/base clock.c digest.c error.c file.c inert.c json.c json_edit.c memory.c
+add_sources(policy/base clock.c digest.c error.c file.c hash.c inert.c json.c json_edit.c memory.c
   message.c pairs.c path.c resolve.c seen.c stored.c text.c toml.c tree.c whole.c)
 add_sources(policy/credentials logins.c path.c plan.c rules.c secret.c slots.c trust.c)
 add_sources(policy/git access.c borrowed.c config.c curated.c edit.c enclosing.c folder.c forges.c
@@ -81,7 +81,7 @@ add_sources(launcher/commands/isolate child.c command.c errors.c expect.c inheri
 add_sources(launcher/commands/snapshots diff.c print.c request.c rollback.c)
 add_sources(launcher/commands/verify canaries.c doctor.c examine.c probe.c verify.c)
 add_sources(launcher/stages control.c create.c grants.c kept.c limits.c portal.c questions.c
-  records.c worktree.c)
+  records.c sweep.c worktree.c)
 add_sources(launcher/stages/git job.c prepare.c stage.c)
 add_sources(launcher/stages/keeper stage.c)
 add_sources(launcher/stages/network log.c stage.c)

@@ -20,7 +20,7 @@
 static const struct stage *const stages[] = {
     &stage_records,  &stage_keeper_channel, &stage_network, &stage_create, &stage_review,
     &stage_git,      &stage_state,          &stage_keeper,  &stage_limits, &stage_kept,
-    &stage_worktree, &stage_portal,         &stage_control,
+    &stage_worktree, &stage_portal,         &stage_control, &stage_sweep,
 };
 
 struct supervisor {

@@ -52,7 +52,7 @@ static struct net_answer explain_path(const struct plan *plan, const char *path,
     }
     if (str_eq(shown, path)) {
         bool writable = row->kind == MOUNT_WRITE || row->kind == MOUNT_DEVICE;
-        bool widens = row->kind == MOUNT_READ && !str_eq(row->why, "system");
+        bool widens = row->kind == MOUNT_READ && !mount_is_system(row);
         *access = writable ? "write" : "read";
         return (struct net_answer){
             true, row->why,

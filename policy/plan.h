@@ -115,6 +115,9 @@ struct strings plan_idle_paths(const struct plan *plan);
 const char *mount_kind_name(enum mount_kind kind);
 bool mount_is_guard(const struct mount *row);
 bool mount_shows_host(const struct mount *row);
+/* Whether the row shows a part of the operating system, as every plan does: its why is this. */
+#define WHY_SYSTEM "system"
+bool mount_is_system(const struct mount *row);
 /* The mount that a row is placed in or on: the deepest earlier row that is not a guard. */
 const struct mount *plan_mount_under(const struct plan *plan, const struct mount *row);
 

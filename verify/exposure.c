@@ -181,7 +181,7 @@ struct exposure exposure_of(const struct subject *subject, const char *path, boo
     if (shown && stat(real, &status) == 0 && S_ISSOCK(status.st_mode))
         return (struct exposure){COST_SOCKET, "all that the service behind it can do"};
     if (path_within(real, own) ||
-        (shown && !writable && str_eq(subject_base_row(subject, real)->why, "system")))
+        (shown && !writable && mount_is_system(subject_base_row(subject, real))))
         return (struct exposure){COST_NONE, "that is shown anyway"};
     if (!writable && S_ISREG(status.st_mode) && !status.st_size)
         return (struct exposure){COST_NONE, "an empty file can be read"};
@@ -226,8 +226,8 @@ struct socket_search exposure_sockets(const struct subject *subject)
     const char *searched = NULL;
     /* /usr and /opt can be vast, so only the sockets that the host's kernel lists count there. */
     vec_each (row, &subject->rows) {
-        if (!mount_shows_host(row) || !str_eq(row->source, row->path) ||
-            str_eq(row->why, "system") || (searched && path_within(row->path, searched)))
+        if (!mount_shows_host(row) || !str_eq(row->source, row->path) || mount_is_system(row) ||
+            (searched && path_within(row->path, searched)))
             continue;
         search_folder(&search, searched = row->path);
         if (search.gave_up && is_folder(row->path))
@@ -249,7 +249,7 @@ struct socket_search exposure_sockets(const struct subject *subject)
 static bool is_partly_shown(const struct plan *plan, const char *path)
 {
     vec_each (row, &plan->mounts)
-        if (mount_shows_host(row) && !str_eq(row->why, "system") &&
+        if (mount_shows_host(row) && !mount_is_system(row) &&
             (path_within(path, row->path) || path_within(row->path, path)))
             return true;
     return false;

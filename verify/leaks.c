@@ -174,7 +174,7 @@ static void check_leaks(const struct subject *subject, struct notes *notes)
         if (!mount_shows_host(row) || !is_folder(row->path))
             continue;
         strings_add_once(&others, row->path);
-        if (!str_eq(row->why, "system") && !path_within(row->path, "/sys"))
+        if (!mount_is_system(row) && !path_within(row->path, "/sys"))
             strings_add_once(&later, row->path);
     }
     search_processes(search, subject);

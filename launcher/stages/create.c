@@ -9,7 +9,6 @@
 #include "policy/base/whole.h"
 #include "policy/entry.h"
 #include "policy/tools/gaps.h"
-#include "sandbox/sweep.h"
 
 enum { LOCK_TRIES = 200, LOCK_PAUSE_US = 5000 };
 
@@ -85,8 +84,7 @@ static int create(const struct plan *plan, const struct mount *row)
 
 static void after(struct run *run)
 {
-    if (run->started && sweep_all() < 0)
-        run->status = complain(EXIT_SANDBOX_FAILED);
+    (void)run;
     while (placeholders.count)
         drop_placeholder(&placeholders.at[--placeholders.count]);
 }
@@ -114,7 +112,6 @@ static int before(struct run *run)
         }
     }
     note_seen_gaps(run);
-    sweep_prepare(run->plan);
     return 0;
 }
 

@@ -5,7 +5,7 @@
 #include "sandbox/sandbox.h"
 
 extern const struct stage stage_records, stage_network, stage_create, stage_review, stage_git,
-    stage_limits, stage_kept, stage_worktree, stage_portal, stage_control;
+    stage_limits, stage_kept, stage_worktree, stage_portal, stage_control, stage_sweep;
 
 control_handler serve_verdict, serve_companion;
 

@@ -1,5 +1,7 @@
 #include "policy/net/rules.h"
 
+#include "policy/base/hash.h"
+
 /* A name's key is the name, and a suffix's starts with its dot. A prefix's is a NUL, its length and
  * its first address. */
 enum { PREFIX_KEY_SIZE = 2 + sizeof(struct address) };
@@ -11,14 +13,6 @@ static const uint8_t *prefix_key(uint8_t *key, const struct address *address, un
     key[1] = bits;
     memcpy(key + 2, &start, sizeof start);
     return key;
-}
-
-uint64_t hash_bytes(const void *bytes, size_t size)
-{
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
-    return hash ^ hash >> 32;
 }
 
 static struct rule **bucket(const struct rules *rules, const void *key, size_t size, int port)

@@ -30,6 +30,3 @@ void rules_add_prefix(struct rules *rules, const struct address *start, unsigned
 const struct rule *rules_find_name(const struct rules *rules, const char *name, int port);
 const struct rule *rules_find_address(const struct rules *rules, const struct address *address,
                                       int port);
-
-/* For tables in memory; it does not resist chosen input. */
-uint64_t hash_bytes(const void *bytes, size_t size);

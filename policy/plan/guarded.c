@@ -36,7 +36,7 @@ static struct strings folders_for_relative(const struct plan *plan, bool locked)
      * allow-read, would lift it. */
     add_with_ancestors(plan, &folders, plan->cwd);
     vec_each (row, &plan->mounts)
-        if (mount_shows_host(row) && str_eq(row->source, row->path) && !str_eq(row->why, "system"))
+        if (mount_shows_host(row) && str_eq(row->source, row->path) && !mount_is_system(row))
             add_with_ancestors(plan, &folders, row->path);
     return folders;
 }

@@ -80,7 +80,7 @@ int plan_apply_locks(struct plan *plan)
         struct mount *row = &plan->mounts.at[i];
         const char *path = row->private_copy ? row->path : row->source, *lock;
         bool workspace = str_eq(row->path, plan->workspace);
-        if (!mount_shows_host(row) || str_eq(row->why, "system") || folder_is_ours(plan, path) ||
+        if (!mount_shows_host(row) || mount_is_system(row) || folder_is_ours(plan, path) ||
             (!workspace && plan_mount_at(plan, row->path)->kind == MOUNT_HIDE))
             continue;
         if ((lock = against(plan, &locked, path, false)))

@@ -2,6 +2,7 @@
  * look-up costs one probe of a hash table for each step of the path. */
 #include "policy/plan/lookup.h"
 
+#include "policy/base/hash.h"
 #include "policy/base/path.h"
 #include "policy/net/rules.h"
 #include "policy/plan/parts.h"
@@ -32,6 +33,11 @@ struct above {
 bool mount_is_guard(const struct mount *row)
 {
     return row->kind == MOUNT_PROTECT || row->kind == MOUNT_HIDE || row->kind == MOUNT_PIN;
+}
+
+bool mount_is_system(const struct mount *row)
+{
+    return str_eq(row->why, WHY_SYSTEM);
 }
 
 bool mount_shows_host(const struct mount *row)

@@ -99,7 +99,7 @@ void plan_guard(struct plan *plan, enum mount_kind kind, const char *path, const
         vec_push(&plan->closed, (struct mount){.kind = kind, .path = real.closed, .why = why});
     /* A planted symlink into /etc must not make a guard hide the administrator's settings. */
     const struct mount *base = plan_base_at(plan, real.path);
-    if (real.exists && !(real.suspect && str_eq(base->why, "system")))
+    if (real.exists && !(real.suspect && mount_is_system(base)))
         plan_add(plan, (struct mount){.kind = kind, .path = real.path, .why = why});
 }
 

@@ -10,7 +10,7 @@
 #include "policy/remote.h"
 
 static const struct mount fresh[] = {
-    {MOUNT_ETC, "/etc", .why = "system"},
+    {MOUNT_ETC, "/etc", .why = WHY_SYSTEM},
     {MOUNT_PROC, "/proc", .why = "fresh"},
     {MOUNT_PTS, "/dev/pts", .why = "fresh"},
     {MOUNT_SCRATCH, "/dev/shm", .why = "fresh"},
@@ -23,12 +23,12 @@ static const struct mount fresh[] = {
     {MOUNT_LINK, "/dev/stdin", "/proc/self/fd/0", .why = "fresh"},
     {MOUNT_LINK, "/dev/stdout", "/proc/self/fd/1", .why = "fresh"},
     {MOUNT_LINK, "/dev/stderr", "/proc/self/fd/2", .why = "fresh"},
-    {MOUNT_DEVICE, "/dev/null", .why = "system"},
-    {MOUNT_DEVICE, "/dev/zero", .why = "system"},
-    {MOUNT_DEVICE, "/dev/full", .why = "system"},
-    {MOUNT_DEVICE, "/dev/random", .why = "system"},
-    {MOUNT_DEVICE, "/dev/urandom", .why = "system"},
-    {MOUNT_DEVICE, "/dev/tty", .why = "system"},
+    {MOUNT_DEVICE, "/dev/null", .why = WHY_SYSTEM},
+    {MOUNT_DEVICE, "/dev/zero", .why = WHY_SYSTEM},
+    {MOUNT_DEVICE, "/dev/full", .why = WHY_SYSTEM},
+    {MOUNT_DEVICE, "/dev/random", .why = WHY_SYSTEM},
+    {MOUNT_DEVICE, "/dev/urandom", .why = WHY_SYSTEM},
+    {MOUNT_DEVICE, "/dev/tty", .why = WHY_SYSTEM},
 };
 
 static const char *const read_only[] = {
@@ -90,13 +90,13 @@ int plan_system(struct plan *plan)
     array_each (row, fresh)
         plan_add(plan, *row);
     array_each (path, read_only)
-        plan_expose(plan, MOUNT_READ, *path, "system");
+        plan_expose(plan, MOUNT_READ, *path, WHY_SYSTEM);
     /* Some sites serve /opt from the network. If it is an automount map, only the parts that PATH
      * and allow-read name are shown. */
     if (!path_answers("/opt"))
         plan_notice(plan, "/opt is not shown, because its file server does not answer");
     else if (!is_automount_map("/opt"))
-        plan_expose(plan, MOUNT_READ, "/opt", "system");
+        plan_expose(plan, MOUNT_READ, "/opt", WHY_SYSTEM);
     if (plan->host->uid == 0)
         array_each (path, root_only)
             plan_add(plan, (struct mount){MOUNT_HIDE, *path, .why = "only root may read it"});

@@ -145,7 +145,7 @@ static void show_program(struct plan *plan, const char *path, int hops, const ch
 static bool stays_in_system(const struct plan *plan, const char *bin, const char *target)
 {
     return str_eq(bin, WRAPPER_DIR) &&
-           str_eq(plan_mount_at(plan, path_clean(path_join(bin, target)))->why, "system");
+           mount_is_system(plan_mount_at(plan, path_clean(path_join(bin, target))));
 }
 
 /* pipx, uv and npm put links on PATH, and a virtualenv links to its interpreter. */
@@ -207,7 +207,7 @@ static void show_entry(struct plan *plan, const char *entry)
     if (!S_ISDIR(real.mode) || real.suspect)
         return;
     const struct mount *around = plan_mount_at(plan, real.path);
-    if (str_eq(around->why, "system") && folder_objection(plan, real.path)) {
+    if (mount_is_system(around) && folder_objection(plan, real.path)) {
         plan_add_links(plan, &real, WHY);
         /* /usr/bin is too large to read at each launch, so doctor looks there. */
         if (path_within(real.path, "/usr/local"))

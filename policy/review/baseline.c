@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "policy/base/file.h"
+#include "policy/base/hash.h"
 #include "policy/base/path.h"
 #include "policy/snapshot.h"
 
@@ -107,7 +108,7 @@ static uint64_t sum_of_stamps(const char *path, bool folder, size_t *budget)
     if (!folder || str_eq(path_name(path), "node_modules") ||
         (inspect_folder(path, *budget, &listing) < 0 && errno != ENOENT)) {
         struct file_info info = inspect(path);
-        sum = info.stamp ? quick_hash(strf("%s %s", path, info.stamp)) : 0;
+        sum = info.stamp ? hash_text(strf("%s %s", path, info.stamp)) : 0;
     }
     *budget -= listing.count;
     vec_each (entry, &listing)
@@ -243,7 +244,7 @@ const char *review_store(const char *folder)
 
 const char *copy_link(const struct file_info *file)
 {
-    return strf(COPY_LINKS "/%016" PRIx64 "-%s", quick_hash(file->path), file->stamp);
+    return strf(COPY_LINKS "/%016" PRIx64 "-%s", hash_text(file->path), file->stamp);
 }
 
 bool scope_guards(const struct scope *scope, const char *path)

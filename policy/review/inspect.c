@@ -97,11 +97,3 @@ int open_parent(const char *path)
     AUTO_CLOSE int above = open_parent(parent);
     return above < 0 ? -1 : open_folder_exact(above, path_name(parent));
 }
-
-uint64_t quick_hash(const char *text)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    return hash;
-}

@@ -41,6 +41,3 @@ bool folder_lacks(const struct folder_names *folder, const char *name, bool patt
 
 /* An O_PATH descriptor of the folder that holds a path, even a path longer than PATH_MAX. */
 int open_parent(const char *path);
-
-/* For names and stamps. It does not withstand a chosen collision. */
-uint64_t quick_hash(const char *text);

@@ -9,7 +9,6 @@
 uint64_t stamp_of(const struct stat *status);
 /* A final symlink is not followed. */
 uint64_t stamp_at(int dir, const char *path);
-uint64_t stamp_text(const char *text);
 
 /* The file in a store's records that belongs to an item. */
 const char *stamp_record(const char *store, const char *item, const char *suffix);

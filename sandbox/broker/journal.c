@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "policy/base/file.h"
+#include "policy/base/hash.h"
 #include "policy/net/log.h"
 
 /* Allowed and denied lines each have a budget: every line is written up to the first limit, and

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "policy/base/hash.h"
 #include "policy/net/route.h"
 #include "sandbox/broker/cursor.h"
 #include "sandbox/broker/shared.h"

@@ -206,7 +206,7 @@ static int guard_match(struct pattern_walk *walk, const struct pattern *pattern,
     if (!real || !str_eq(plan_host_path(walk->plan, real), real))
         return 0;
     /* As at launch, a planted symlink must not take the administrator's settings out of view. */
-    if (str_eq(plan_mount_at(walk->plan, real)->why, "system") && is_behind_planted_link(path))
+    if (mount_is_system(plan_mount_at(walk->plan, real)) && is_behind_planted_link(path))
         return 0;
     struct mount guard = {pattern_guard(pattern), real, .why = pattern->why};
     if (lacks_guard(&guard))

@@ -68,8 +68,7 @@ static void find_system_links(struct plan *plan)
     vec_each (entry, &entries) {
         const char *folder = **entry == '/' ? canonical_path(*entry) : NULL;
         struct strings names = {0};
-        if (!folder || strings_has(&seen, folder) ||
-            !str_eq(plan_mount_at(plan, folder)->why, "system"))
+        if (!folder || strings_has(&seen, folder) || !mount_is_system(plan_mount_at(plan, folder)))
             continue;
         vec_push(&seen, folder);
         list_folder(AT_FDCWD, folder, &names);

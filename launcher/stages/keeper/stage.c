@@ -6,7 +6,8 @@
 #include "policy/credentials/plan.h"
 #include "policy/places.h"
 
-static struct helper_process keeper = {.path = KEEPER_PATH, .overlaps = true, .title = "the credential keeper"};
+static struct helper_process keeper = {
+    .path = KEEPER_PATH, .overlaps = true, .title = "the credential keeper"};
 static int channel = -1, brokers_end = -1;
 
 /* The command has not started, so the keeper has read nothing hostile. The root's builder has

@@ -15,6 +15,7 @@
 #include "launcher/stages/portal.h"
 #include "launcher/stages/stages.h"
 #include "policy/base/file.h"
+#include "policy/base/hash.h"
 #include "policy/credentials/plan.h"
 #include "policy/places.h"
 #include "sandbox/broker/protocol.h"

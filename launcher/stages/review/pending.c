@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "policy/base/file.h"
+#include "policy/base/hash.h"
 #include "policy/base/path.h"
 #include "policy/links.h"
 
@@ -36,7 +37,7 @@ const char *review_folder(const struct host *host, const char *workspace)
 
 static const char *name_prefix(const char *workspace)
 {
-    return strf("%016" PRIx64 "-", quick_hash(workspace));
+    return strf("%016" PRIx64 "-", hash_text(workspace));
 }
 
 struct strings pending_files(const struct host *host, const char *workspace)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "policy/base/file.h"
+#include "policy/base/hash.h"
 #include "policy/base/path.h"
 #include "policy/base/whole.h"
 #include "policy/credentials/plan.h"
@@ -54,7 +55,7 @@ struct state_watched state_item_watched(const struct plan *plan, const struct st
                                   path_join(path_join(store, STATE_FILES), item->name),
                                   stamp_record(store, item->name, STAMP_LIST),
                                   {item->kind, item->row->session_key,
-                                   stamp_text(request_text(plan, item)), .host = item->stamp}};
+                                   hash_text(request_text(plan, item)), .host = item->stamp}};
 }
 
 static void add_list(cJSON *object, const char *key, const char *const *list)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "policy/base/file.h"
+#include "policy/base/hash.h"
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
 #include "policy/state/stamp.h"
@@ -117,7 +118,7 @@ int draft_open(struct draft *draft, int dir, const char *path, off_t size)
         return draft->fd < 0 ? -1 : 0;
     }
     /* A fixed name for each file, so that drafts which a crash left behind do not pile up. */
-    draft->temporary = strf(".claude-sandbox-%jx", (uintmax_t)stamp_text(draft->name));
+    draft->temporary = strf(".claude-sandbox-%jx", (uintmax_t)hash_text(draft->name));
     remove_tree(draft->dir, draft->temporary);
     draft->fd = open_exact(draft->dir, draft->temporary, O_RDWR | O_CREAT | O_EXCL, 0600);
     return draft->fd < 0 ? -1 : 0;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "policy/base/file.h"
+#include "policy/base/hash.h"
 #include "policy/base/path.h"
 #include "policy/state/stamp.h"
 #include "sandbox/warden/state/item.h"
@@ -50,7 +51,7 @@ static int sync_item(const struct job *job, const cJSON *spec)
         item = item_of(job, spec);
         /* A file that the user cannot write, as in a Nix store, still has to come in. */
         item.read_only |= item.kind == STATE_SETTINGS && is_unwritable(item.host);
-        stamp_list_add(&item.stamps, stamp_text(json_string(spec, "request")), "");
+        stamp_list_add(&item.stamps, hash_text(json_string(spec, "request")), "");
         size_t empty = item.stamps.count;
         result = handlers[item.kind](&item);
         if (item.stamps.count == empty)

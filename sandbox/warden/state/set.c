@@ -1,6 +1,7 @@
 #include "sandbox/warden/state/set.h"
 
 #include "policy/base/file.h"
+#include "policy/base/hash.h"
 #include "policy/state/stamp.h"
 #include "sandbox/warden/state/item.h"
 
@@ -13,7 +14,7 @@ static int by_number(const void *left, const void *right)
 void set_extend(struct set *set, const struct strings *texts)
 {
     vec_each (text, texts)
-        vec_push(set, stamp_text(*text));
+        vec_push(set, hash_text(*text));
     if (texts->count)
         vec_sort(set, by_number);
 }
@@ -27,7 +28,7 @@ struct set set_of(const struct strings *texts)
 
 bool set_has(const struct set *set, const char *text)
 {
-    uint64_t stamp = stamp_text(text);
+    uint64_t stamp = hash_text(text);
     return vec_search(set, &stamp, by_number) != NULL;
 }
 

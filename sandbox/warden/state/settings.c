@@ -7,6 +7,7 @@
 
 #include "policy/base/digest.h"
 #include "policy/base/file.h"
+#include "policy/base/hash.h"
 #include "policy/base/pairs.h"
 #include "policy/base/path.h"
 #include "policy/state/stamp.h"
@@ -247,7 +248,7 @@ static void merge_key(struct merge *merge, const struct entry *host, const struc
         take_from_host(merge, host, either);
         note(item->job, "undone: %s", what);
     } else if (!is_chosen(item, STATE_ACCEPT, item->shown)) {
-        hold(item, (struct held){what, .stamp = inside ? stamp_text(inside->plain) : 0},
+        hold(item, (struct held){what, .stamp = inside ? hash_text(inside->plain) : 0},
              as_shown(host), as_shown(inside));
     } else if (carry(merge, host, inside, KEY_CLASS_SETUP)) {
         note(item->job, "accepted: %s", what);

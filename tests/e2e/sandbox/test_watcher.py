@@ -203,3 +203,8 @@ def test_a_faulty_ones_answers_stay_data(user):
     assert "added .envrc" in said and said.count("it is no path in the home") == 2
     ledger = json.loads(user.read("~/.local/state/claude-sandbox/links.json"))
     assert ledger["planted"] == ["not", "json"] and ledger["workspaces"] == [str(user.workspace)]
+
+
+def test_closing_a_folder_on_path_hides_no_program_from_the_review(dev):
+    activate(dev)
+    assert_work_is_named(dev.sandbox_sh(f"{LEAVE_WORK}; chmod 0 .venv/bin", check=True).stderr)
