@@ -162,8 +162,6 @@ int watcher_start(struct run *given)
     watcher_setup.root = handles[HANDLE_ROOT];
     watcher_setup.mount_table = handles[HANDLE_MOUNT_TABLE];
     watcher_setup.state_dir = given->plan->host->state_dir;
-    /* So far the mount table has seen only our own set-up. */
-    (void)poll(&(struct pollfd){watcher_setup.mount_table, POLLPRI, 0}, 1, 0);
     if (open_unblocked(&own.repairs, &watcher_setup.repairs) < 0 ||
         send_setup(&own, &watcher_setup) < 0)
         return -1;

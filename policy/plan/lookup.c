@@ -4,7 +4,6 @@
 
 #include "policy/base/hash.h"
 #include "policy/base/path.h"
-#include "policy/net/rules.h"
 #include "policy/plan/parts.h"
 
 static const struct mount empty_root = {.kind = MOUNT_SEALED, .path = "/", .why = "the empty root"};

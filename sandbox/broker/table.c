@@ -1,7 +1,6 @@
 #include "sandbox/broker/table.h"
 
 #include "policy/base/hash.h"
-#include "policy/net/rules.h"
 
 /* Returns the link that points to the tuple's entry, or the null link at the end of its chain. */
 static struct table_entry **place_of(struct table *table, const struct tuple *tuple)

@@ -34,6 +34,9 @@ static int await_root(struct init_setup *init)
     struct message_fds fds;
     if (init_receive(channel, &message, &fds) < 0)
         return -1;
+    /* Forgets the builder's changes to the mount table, so that the watcher wakes only for later
+     * ones. */
+    (void)poll(&(struct pollfd){init->handles[HANDLE_MOUNT_TABLE], POLLPRI, 0}, 1, 0);
     init->handles[HANDLE_SCRATCH] = fds.at[0];
     init->handles[HANDLE_CONTROL] = fds.at[1];
     init->handles[HANDLE_ROOT] = open("/", O_PATH | O_CLOEXEC);
