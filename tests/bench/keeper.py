@@ -1,5 +1,6 @@
 #!/usr/bin/python3
 """What the keeper costs: a launch, a request, an event's delay, and 1 GiB in each direction."""
+import contextlib
 import os
 import re
 import statistics
@@ -83,8 +84,9 @@ def launch() -> None:
 def traffic(machine: Machine) -> None:
     rows = []
     for title, command in MEASURES.items():
-        samples = [[float(machine.dev.run(*wrapper, *command, env=KEPT, check=True).stdout)
-                    for wrapper in ([], OURS)] for _ in range(ROUNDS)]
+        with contextlib.redirect_stdout(None):  # run() prints each result
+            samples = [[float(machine.dev.run(*wrapper, *command, env=KEPT, check=True).stdout)
+                        for wrapper in ([], OURS)] for _ in range(ROUNDS)]
         direct, kept = map(statistics.median, zip(*samples))
         rows.append((title, direct, kept, kept - direct, kept / direct))
     table([f"Median of {ROUNDS}", "No sandbox", "Through the keeper", "Difference", "Ratio"], rows)

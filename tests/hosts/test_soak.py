@@ -77,7 +77,9 @@ def test_kills(busy, machine, rounds, chance, capsys):
         time.sleep(chance.expovariate(5))
         # Until it execs, the command has init's name.
         choose = min if kind == "init" else chance.choice
-        victim = choose(wait_for(lambda: processes_of(machine, kind)))
+        found = []
+        terminal.until(lambda: found.extend(processes_of(machine, kind)) or found, f"a {kind}")
+        victim = choose(found)
         with contextlib.suppress(ProcessLookupError):
             os.kill(victim, signal.SIGKILL)
             killed[kind] += 1

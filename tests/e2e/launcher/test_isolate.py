@@ -149,12 +149,13 @@ def test_an_output_has_its_name_only_when_it_is_whole(dev, machine, output):
 
 def test_only_the_warden_reads_what_the_tool_wrote(root):
     trace = root.path("~/trace")
-    root.run("strace", "-fyo", trace, "-e", "trace=execve,clone,pread64,sendfile", *ISOLATE,
-             "--private", "needle", "--keep", "secret", *sh("echo needle >secret; chmod 0 secret"),
-             check=True)
+    root.run("strace", "-fyo", trace, "-e", "trace=execve,clone,?fork,pread64,sendfile",
+             *ISOLATE, "--private", "needle", "--keep", "secret",
+             *sh("echo needle >secret; chmod 0 secret"), check=True)
     calls = [line.split(maxsplit=1) for line in trace.read_text().splitlines()]
     wardens = {pid for pid, call in calls if '["sandbox-warden"]' in call}
-    jobs = {call.split()[-1] for pid, call in calls if pid in wardens and "clone" in call}
+    jobs = {call.split()[-1] for pid, call in calls
+            if pid in wardens and ("clone" in call or "fork" in call)}
     readers = {pid for pid, call in calls if "/secret>" in call}
     assert len(readers) == 2 and readers <= jobs and root.read("secret") == "needle\n"
 
