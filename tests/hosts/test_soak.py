@@ -68,6 +68,8 @@ def assert_recovered(user, machine):
 
 
 def test_kills(busy, machine, rounds, chance, capsys):
+    # The run commits for as long as it takes to catch a short-lived process.
+    machine.root.run("mount", "-o", "remount,size=2g", busy.home, check=True)
     mounts, killed = Path("/proc/thread-self/mounts").read_text(), collections.Counter()
     for number in range(rounds):
         kind = KINDS[number % len(KINDS)]
