@@ -174,8 +174,10 @@ static int run_child(struct attempt *attempt, struct parent *parent, const sigse
     const char *record = lseek(ends.record, 0, SEEK_SET) < 0
                              ? NULL
                              : read_fd(ends.record, "the run's record", RECORD_MAX, NULL);
+    if (error_reader_finish(&parent->errors, &parent->result->line) < 0)
+        return -1;
     parent->result->record = record ? cJSON_Parse(record) : NULL;
-    return error_reader_finish(&parent->errors, &parent->result->line);
+    return 0;
 }
 
 int attempt_run(struct attempt *attempt, struct attempt_result *result)

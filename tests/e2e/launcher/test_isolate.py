@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from by_turns import by_turns
-from processes import kill_at_first_file
+from processes import kill_at_first_file, traces_isolate
 from world.addresses import OTHER_PUBLIC, PUBLIC
 from world.agents import FOLDER, KEY, ONE_PROMPT
 from world.model import ANSWER
@@ -147,6 +147,7 @@ def test_an_output_has_its_name_only_when_it_is_whole(dev, machine, output):
     assert result.returncode == 1 and "No space left" in result.stderr and not os.listdir(full)
 
 
+@traces_isolate
 def test_only_the_warden_reads_what_the_tool_wrote(root):
     trace = root.path("~/trace")
     root.run("strace", "-fyo", trace, "-e", "trace=execve,clone,?fork,pread64,sendfile",

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from processes import limits_memory
 from registries import archive, company_ca, on_path, serve, wheel
 from tool_support import conda_tools, doctor_lines, js_tools, with_uv
 from world.addresses import PUBLIC
@@ -256,6 +257,7 @@ def test_a_file_that_activates_a_maven_profile_is_only_named(dev):
     assert result.stdout == "jar" and f"add: allow-read = {key}\n" in result.stderr
 
 
+@limits_memory
 @pytest.mark.parametrize("text", [
     "cafile: " + "/a" * 130000, "cafile: " + ("/a" * 2000 + " ") * 60, "cafile: " + "${" * 130000,
     "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(5000)),

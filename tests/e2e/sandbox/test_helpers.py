@@ -178,5 +178,5 @@ def test_isolate_reads_stderr_in_a_confined_process(dev):
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
     reader, = (pid for pid in children if "NoNewPrivs:\t1" in dev.read(f"/proc/{pid}/status"))
     os.kill(int(reader), signal.SIGKILL)
-    assert "stderr has died" in process.communicate("\n", timeout=30)[1]
-    assert process.returncode == 125
+    said = process.communicate("\n", timeout=30)[1]
+    assert "stderr has died" in said and process.returncode == 125, said

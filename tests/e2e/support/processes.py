@@ -10,10 +10,14 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+import pytest
+
 from world.machine import Machine
 from world.user import User, Word, wait_for
 
 SANITIZED = "SANITIZE:BOOL=ON" in Path("/build/CMakeCache.txt").read_text()
+limits_memory = pytest.mark.skipif(SANITIZED, reason="ASan cannot start under a limit on memory")
+traces_isolate = pytest.mark.skipif(SANITIZED, reason="ASan's leak check fails under strace")
 BYSTANDERS = {f"sandbox-{name}\n" for name in ("init", "relay", "broker", "keeper", "control")}
 
 

@@ -1,6 +1,7 @@
 """What the helpers read in place of the supervisor, the portal and the commands."""
 import pytest
 from net_helpers import command
+from processes import traces_isolate
 from world.user import wait_for
 
 
@@ -29,11 +30,12 @@ def test_a_url_is_checked_without_a_broker_too(dev):
              dev.read("~/opened") == "https://public.example/\n")
 
 
-@pytest.mark.parametrize("words", [["doctor"], ["log"], ["isolate", "--", "curl", "a.lan"]])
+@pytest.mark.parametrize("words", [
+    ["doctor"], ["log"], pytest.param(["isolate", "--", "curl", "a.lan"], marks=traces_isolate)])
 def test_only_a_confined_process_reads_a_log(root, words):
     root.sandbox("curl", "a.lan")
     root.run("strace", "-fo", "/tmp/trace", "-s", "40", "-e", "read,seccomp", "claude-sandbox",
-             *words, env={"ASAN_OPTIONS": "detect_leaks=0"})
+             *words)
     calls = [line.split(None, 1) for line in root.read("/tmp/trace").splitlines()]
     reads = [at for at, (_, call) in enumerate(calls) if r'{\"version\":1,\"time\"' in call]
     assert reads

@@ -4,6 +4,7 @@ import pytest
 from by_turns import by_turns
 from git_support import (Session, add_submodule, assert_sound, git, in_one_step, kept_tips,
                          make_repo, use_git)
+from processes import limits_memory
 from reviewing import TOOLS, git_runs_payload
 from world.user import wait_for
 
@@ -299,6 +300,7 @@ def test_past_the_limit_of_the_search_a_line_says_so(dev):
     assert "search for repositories in" in dev.sandbox("true", check=True).stderr
 
 
+@limits_memory
 def test_an_index_bomb_stops_neither_this_run_nor_the_next(dev):
     make_repo(dev)
     dev.write("bomb.py", """import hashlib, struct, sys
