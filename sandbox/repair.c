@@ -23,11 +23,8 @@ struct job {
 
 /* A guard is cloned from the view inside or is empty, so that it can only take away. Any other part
  * exists only if the plan had that row. */
-static int clone_overmount(enum mount_kind kind, const char *path)
+static int clone_overmount(enum mount_kind kind, const char *path, int parent)
 {
-    AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(path));
-    if (parent < 0)
-        return -1;
     if (kind == MOUNT_PROTECT || kind == MOUNT_PIN)
         return tree_clone(parent, path_name(path), kind == MOUNT_PROTECT ? MOUNT_ATTR_RDONLY : 0);
     AUTO_CLOSE int parts = open_folder_exact(AT_FDCWD, PARTS_DIR);
@@ -54,12 +51,6 @@ static const cJSON *find_row(const cJSON *plan, const struct repair_request *req
     return row;
 }
 
-static int attach(const char *path, int tree)
-{
-    AUTO_CLOSE int parent = tree < 0 ? -1 : open_folder_exact(AT_FDCWD, path_parent(path));
-    return parent < 0 ? -1 : tree_attach(tree, parent, path_name(path));
-}
-
 static bool is_mounted(const char *path)
 {
     AUTO_CLOSE int fd = open_exact(AT_FDCWD, path, O_PATH | O_NOFOLLOW, 0);
@@ -75,8 +66,9 @@ static int overmount(const struct job *job, const cJSON *row)
         return -1;
     if (kind != MOUNT_HIDE && kind != MOUNT_PROTECT && (!row || is_mounted(path)))
         return 0;
-    AUTO_CLOSE int tree = clone_overmount(kind, path);
-    return attach(path, tree);
+    AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(path));
+    AUTO_CLOSE int tree = parent < 0 ? -1 : clone_overmount(kind, path, parent);
+    return tree < 0 ? -1 : tree_attach(tree, parent, path_name(path));
 }
 
 /* Whether the path shows another file than the tree, which is no folder. */
@@ -101,9 +93,12 @@ static int refresh(const struct job *job, const cJSON *row, bool covered)
     AUTO_CLOSE int tree = unshare(CLONE_NEWNS) < 0 ? -1 : root_clone_host(&host);
     if (tree < 0 || setns(job->handles[HANDLE_MOUNT_NAMESPACE], CLONE_NEWNS) < 0)
         return -1;
-    if (private_copy)
-        return is_mounted(path) ? 0 : attach(path, tree);
-    return is_outdated(path, tree) ? root_swap(path, tree) : 0;
+    if (!private_copy)
+        return is_outdated(path, tree) ? root_swap(path, tree) : 0;
+    if (is_mounted(path))
+        return 0;
+    AUTO_CLOSE int parent = open_folder_exact(AT_FDCWD, path_parent(path));
+    return parent < 0 ? -1 : tree_attach(tree, parent, path_name(path));
 }
 
 /* A request that is not due, or whose grant was revoked meanwhile, does nothing. */

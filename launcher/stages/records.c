@@ -16,17 +16,22 @@
 static int activity = -1;
 
 /* Parallel launches each add to the ledger, so it is read again under a lock. */
-int records_save_links(const struct plan *plan, int state)
+static int save_links(const struct host *host, const struct links *links, int state)
 {
     AUTO_CLOSE int lock = open_exact(state, "links.lock", O_RDWR | O_CREAT, 0600);
     struct links all;
     if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
         return fail_errno("cannot lock " LINKS_LEDGER);
-    if (links_load(&all, plan->host) < 0)
+    if (links_load(&all, host) < 0)
         return -1;
-    links_merge(&all, plan->links);
+    links_merge(&all, links);
     const char *text = links_text(&all);
     return replace_file(state, LINKS_LEDGER, text, strlen(text), 0600);
+}
+
+int records_save_links(const struct plan *plan, int state)
+{
+    return save_links(plan->host, plan->links, state);
 }
 
 /* The watcher's answer can only make a later launch trust fewer symlinks. */
@@ -38,9 +43,7 @@ static int save_planted_links(const struct run *run)
         return fail("the agent's state was not checked for new symlinks: %s", failure());
     for (size_t i = 0; i + 1 < found.count; i += 2)
         vec_push(&noted.planted, {found.at[i], found.at[i + 1]});
-    return found.count ? records_save_links(
-                             &(struct plan){.host = run->plan->host, .links = &noted}, run->state)
-                       : 0;
+    return found.count ? save_links(run->plan->host, &noted, run->state) : 0;
 }
 
 static int lock_activity(int command, short type)

@@ -28,6 +28,11 @@ def waiting_watcher(machine):
     return helper_pid(machine, "watcher")
 
 
+def await_death(pid):
+    """Of a child whose parent is held up, and so cannot reap it."""
+    wait_for(lambda: "\nState:\tZ" in proc_text(pid, "status"))
+
+
 def activate(user):
     user.write(".venv/pyvenv.cfg")
     user.write(".venv/bin/python")
@@ -106,7 +111,7 @@ def test_if_it_dies_during_a_stop_the_sandbox_is_killed(dev, machine):
     terminal.send("\x1a")
     terminal.expect("Stopped")
     os.kill(pid, signal.SIGKILL)
-    wait_for(lambda: "\nState:\tZ" in proc_text(init, "status"))
+    await_death(init)
     terminal.send("fg; echo status $?\n")
     terminal.expect("status 125")
 
@@ -143,7 +148,7 @@ def test_an_aborted_run_is_killed_without_waiting_for_the_watcher(dev, machine):
     init = helper_pid(machine, "init")
     with paused(waiting_watcher(machine)):
         os.kill(helper_pid(machine, "broker"), signal.SIGKILL)
-        wait_for(lambda: "\nState:\tZ" in proc_text(init, "status"))
+        await_death(init)
     assert session.process.wait(30) == 125
 
 
@@ -156,7 +161,7 @@ def test_if_it_dies_as_the_run_stops_the_run_ends(dev, machine):
     wait_for(lambda: waits_in(session.process.pid, "poll", "ppoll"))
     with paused(session.process.pid):
         os.kill(pid, signal.SIGKILL)
-        wait_for(lambda: "\nState:\tZ" in proc_text(pid, "status"))
+        await_death(pid)
     assert session.process.wait(30) == 125
 
 
